@@ -1,0 +1,1 @@
+//! An embeddable supervisor for fleets of coding agents.

@@ -1,0 +1,1 @@
+//! The ao command: supervise coding agents in git worktrees and tmux.

@@ -1,0 +1,126 @@
+//! The environment variables that an agent and its commands run with.
+
+use std::{collections::BTreeMap, ffi::OsString, fmt};
+
+use serde::{Deserialize, Serialize};
+
+/// Variables that describe the spawner's own tmux, git, shell or agent. A trailing `*` is a prefix.
+#[rustfmt::skip]
+const SPAWNERS_OWN: &[&str] = &[
+    "TMUX", "TMUX_PANE", "STY", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLUMNS", "LINES",
+    "PWD", "OLDPWD", "SHLVL", "_",
+    "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_REFLOG_ACTION",
+    "AO_SESSION_*", "AO_PROJECT_*", "AO_PORT_BASE", "AO_SIGNAL*",
+    "CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE", "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_SESSION_*", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_EXECPATH",
+    "CODEX_SANDBOX*", "CODEX_THREAD_ID", "CODEX_CI", "GEMINI_CLI", "OPENCODE", "OPENCODE_PID",
+];
+
+/// Variables that point at something which ends with a login.
+#[rustfmt::skip]
+const LOGINS: &[&str] = &[
+    "SSH_AUTH_SOCK", "SSH_AGENT_PID", "SSH_CONNECTION", "SSH_CLIENT", "DISPLAY", "WAYLAND_DISPLAY",
+    "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "XDG_SESSION_ID", "KRB5CCNAME",
+];
+
+/// A set of environment variables. They hold secrets, so `Debug` shows only the names.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(transparent)]
+pub struct Environment(BTreeMap<String, String>);
+
+impl Environment {
+    /// What an agent should inherit from `vars`, usually [`std::env::vars_os`]: all but those of
+    /// the spawner's own tmux, git, shell or agent, and those that are not UTF-8.
+    pub fn inherited(
+        vars: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Self {
+        let is_own = |name: &str| {
+            SPAWNERS_OWN.iter().any(|own| {
+                own.strip_suffix('*').map_or(*own == name, |start| name.starts_with(start))
+            })
+        };
+        vars.into_iter()
+            .filter_map(|(name, value)| {
+                Some((name.into().into_string().ok()?, value.into().into_string().ok()?))
+            })
+            .filter(|(name, _)| !is_own(name))
+            .collect()
+    }
+
+    /// Takes from `fresh` what belongs to a login, such as `SSH_AUTH_SOCK`, and nothing else.
+    pub fn renew_login(&mut self, fresh: &Self) {
+        self.extend(fresh.iter().filter(|(name, _)| LOGINS.contains(name)));
+    }
+
+    /// The value of one variable.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// Sets one variable.
+    pub fn set(&mut self, name: impl Into<String>, value: impl Into<String>) {
+        self.0.insert(name.into(), value.into());
+    }
+
+    /// Removes one variable.
+    pub fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
+    /// The names and values, by name.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    /// Whether no variable is set.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<N: Into<String>, V: Into<String>> Extend<(N, V)> for Environment {
+    fn extend<I: IntoIterator<Item = (N, V)>>(&mut self, vars: I) {
+        self.0.extend(vars.into_iter().map(|(name, value)| (name.into(), value.into())));
+    }
+}
+
+impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Environment {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(vars: I) -> Self {
+        let mut environment = Self::default();
+        environment.extend(vars);
+        environment
+    }
+}
+
+impl fmt::Debug for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_spawners_own_variables_are_left_behind() {
+        let vars = [
+            ("TMUX", "x"),
+            ("GIT_DIR", "x"),
+            ("AO_SESSION_MARKER", "x"),
+            ("GIT_AUTHOR_NAME", "me"),
+            ("KEY", "secret"),
+        ];
+        assert_eq!(format!("{:?}", Environment::inherited(vars)), r#"{"GIT_AUTHOR_NAME", "KEY"}"#);
+    }
+
+    #[test]
+    fn a_new_login_renews_only_its_own_variables() {
+        let mut kept: Environment =
+            [("SSH_AUTH_SOCK", "old"), ("KEY", "mine")].into_iter().collect();
+        kept.renew_login(&[("SSH_AUTH_SOCK", "new"), ("KEY", "theirs")].into_iter().collect());
+        assert_eq!((kept.get("SSH_AUTH_SOCK"), kept.get("KEY")), (Some("new"), Some("mine")));
+    }
+}

@@ -1,0 +1,254 @@
+//! The port through which pull requests and issues are seen.
+
+use std::fmt;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::MergeMethod;
+use crate::{Result, Timestamp};
+
+/// Reads pull requests and issues on any number of hosts, and merges pull requests.
+///
+/// An answer is whole or it is an error: the supervisor ends sessions on what it is told here.
+/// While a host limits the rate, calls for it fail at once, without a request.
+#[async_trait]
+pub trait Forge: fmt::Debug + Send + Sync + 'static {
+    /// The repo that a git remote's URL, or a repo's web address, names today. `None` if that is no
+    /// forge at all (a local path). An unknown host or a missing token is an error that says so.
+    async fn locate(&self, url: &str) -> Result<Option<Located>>;
+
+    /// Looks, in as few requests as it can, at everything on the list.
+    async fn observe(&self, repo: &ForgeRepo, list: &Watchlist) -> Result<Observation>;
+
+    /// One pull request.
+    async fn pull_request(&self, repo: &ForgeRepo, number: u64) -> Result<PullRequest>;
+
+    /// One issue. A pull request's number is not an issue's.
+    async fn issue(&self, repo: &ForgeRepo, number: u64) -> Result<Issue>;
+
+    /// Merges the pull request, only if its head is still [`PullRequest::head`].
+    async fn merge(&self, pull: &PullRequest, method: MergeMethod) -> Result<()>;
+}
+
+/// A repo at a forge. Its host and id are its identity; its name can change.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct ForgeRepo {
+    /// The host, with its port if that is not the usual one.
+    pub host: String,
+    /// The forge's own id for it.
+    pub id: String,
+    /// `owner/name`, when last seen.
+    pub name: String,
+}
+
+impl ForgeRepo {
+    /// Whether both are the same repo, whatever they are called.
+    pub fn is(&self, other: &Self) -> bool {
+        self.host == other.host && self.id == other.id
+    }
+}
+
+/// What a URL names.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Located {
+    /// The repo.
+    pub repo: ForgeRepo,
+    /// The repo that it is a fork of.
+    pub parent: Option<ForgeRepo>,
+}
+
+/// What to look at in one repo.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Watchlist {
+    /// Find the pull requests, in any state and from any fork, whose head branch has one of these names.
+    pub branches: Vec<String>,
+    /// Pull requests that were closed before this instant may be left out of that search.
+    pub since: Timestamp,
+    /// Pull requests by number.
+    pub pulls: Vec<u64>,
+    /// Issues by number.
+    pub issues: Vec<u64>,
+}
+
+/// What was seen. A number that the forge does not know is left out, and means nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Observation {
+    /// Each pull request once, with all its present feedback if it is open.
+    pub pulls: Vec<(PullRequest, Vec<Feedback>)>,
+    /// The issues.
+    pub issues: Vec<Issue>,
+}
+
+/// A pull request.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct PullRequest {
+    /// The repo that it would be merged into.
+    pub repo: ForgeRepo,
+    /// Its number there.
+    pub number: u64,
+    /// Its web page.
+    pub url: String,
+    /// Its title.
+    pub title: String,
+    /// Open, merged or closed.
+    pub state: PullState,
+    /// Whether it is a draft.
+    pub is_draft: bool,
+    /// Its head commit.
+    pub head: String,
+    /// The branch that it comes from.
+    pub head_branch: String,
+    /// The id of the repo that it comes from; `None` if that was deleted.
+    pub head_repo_id: Option<String>,
+    /// The branch that it would be merged into.
+    pub base_branch: String,
+    /// When it was opened.
+    pub created_at: Timestamp,
+    /// The checks of its head commit.
+    pub checks: Checks,
+    /// The verdict of those who can push.
+    pub review: Review,
+    /// Whether it can be merged.
+    pub mergeability: Mergeability,
+}
+
+impl PullRequest {
+    /// Whether both are the same pull request, at whatever time they were seen.
+    pub fn is(&self, other: &Self) -> bool {
+        self.number == other.number && self.repo.is(&other.repo)
+    }
+}
+
+/// The state of a pull request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum PullState {
+    /// Open, or in a state that the adapter does not know.
+    #[default]
+    Open,
+    /// Merged.
+    Merged,
+    /// Closed without a merge.
+    Closed,
+}
+
+/// The checks of one commit, taken together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Checks {
+    /// There are none.
+    #[default]
+    None,
+    /// None has failed, and some have no known result.
+    Pending,
+    /// All have passed.
+    Passed,
+    /// At least one has failed.
+    Failed,
+}
+
+/// The reviews of a pull request, taken together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Review {
+    /// None was given or asked for.
+    #[default]
+    None,
+    /// One was asked for, or is required.
+    Pending,
+    /// Changes were requested.
+    ChangesRequested,
+    /// It is approved.
+    Approved,
+}
+
+/// Whether a pull request can be merged.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Mergeability {
+    /// The forge has not worked it out. This neither raises a conflict nor clears one.
+    #[default]
+    Unknown,
+    /// It can.
+    Clean,
+    /// It has no conflict, but a rule of the repo holds it back.
+    Blocked,
+    /// It conflicts with its base.
+    Conflict,
+}
+
+/// Something on a pull request that its author should act on.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Feedback {
+    /// Tells it from all other feedback on the pull request, and stays the same while it stands.
+    /// A check that fails on a new commit has a new id.
+    pub id: String,
+    /// What sort it is.
+    pub kind: FeedbackKind,
+    /// The check's name, or the author's login.
+    pub source: String,
+    /// Whether the author can push to the repo. It is ignored for checks.
+    pub can_push: bool,
+    /// Whether the author is a bot.
+    pub is_bot: bool,
+    /// The comment, or the end of the check's log. It is a stranger's text, and may hold anything.
+    pub text: String,
+    /// The file that a comment is about.
+    pub path: Option<String>,
+    /// The line in that file.
+    pub line: Option<u64>,
+    /// Where to read more.
+    pub url: Option<String>,
+}
+
+/// The sorts of [`Feedback`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FeedbackKind {
+    /// A comment in an unresolved review thread, other than a reply by the token's own user.
+    #[default]
+    Comment,
+    /// A review that requests changes.
+    ChangesRequested,
+    /// A failed check of the head commit.
+    CheckFailed,
+}
+
+/// An issue.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Issue {
+    /// Its repo.
+    pub repo: ForgeRepo,
+    /// Its number there.
+    pub number: u64,
+    /// Its web page.
+    pub url: String,
+    /// Its title.
+    pub title: String,
+    /// Its text, from [`Forge::issue`] only. It is not stored.
+    #[serde(skip)]
+    pub body: String,
+    /// When it was closed, if it is closed now.
+    pub closed_at: Option<Timestamp>,
+}

@@ -1,0 +1,18 @@
+//! What the supervisor needs from the outside world: somewhere to run agents, somewhere for them
+//! to work, and a forge to watch.
+//!
+//! The supervisor may die between any two calls, or in the middle of one, and another then makes
+//! the same call again. So every method that changes something can be repeated, and takes "already
+//! done" as success. The supervisor may also drop a call's future at any await.
+//!
+//! Structs here may gain fields. Build them with `new` or `Default`, then set what you know.
+
+mod forge;
+mod runtime;
+mod workspace;
+
+/// The attribute that an `impl` of a port needs.
+pub use async_trait::async_trait;
+pub use forge::*;
+pub use runtime::*;
+pub use workspace::*;

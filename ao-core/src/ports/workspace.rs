@@ -1,0 +1,335 @@
+//! The port through which sessions get somewhere to work, and through which work is saved.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use crate::{Environment, Permit, ProjectId, Result, SessionId};
+
+/// Makes, saves, removes and remakes worktrees.
+///
+/// Calls that change one worktree never overlap, but for what a dropped future left running, which
+/// the workspace must end or wait for. Calls for different worktrees, and reads, do overlap.
+#[async_trait]
+pub trait Workspace: fmt::Debug + Send + Sync + 'static {
+    /// Checks that worktrees can be made, and names the tool and its version. A spawn calls this
+    /// first, so a success should be remembered.
+    async fn check(&self) -> Result<String>;
+
+    /// The repo that `path` is in, from any of its worktrees. It must have a commit.
+    async fn open(&self, path: &Path) -> Result<Repo>;
+
+    /// Checks a spawn's branch and base, and picks the commit to start from. It makes nothing,
+    /// though it may fetch.
+    async fn plan(&self, repo: &Repo, wish: &Wish) -> Result<Origin>;
+
+    /// Claims for good the first id of `project`, from the number `first` up, that nobody has
+    /// claimed in this repo and that no `ao/<id>/…` branch uses.
+    async fn claim(&self, repo: &Repo, project: &ProjectId, first: u64) -> Result<SessionId>;
+
+    /// Makes the worktree: as `saved` has it, with the kept files moved back, or else as the branch
+    /// has it. A branch that is missing is made, at the saved tip or the base commit. Files that
+    /// the project includes are copied in where no kept file is.
+    ///
+    /// What an interrupted call left is redone, without losing a kept file that it had moved.
+    /// If the branch has moved since `saved`, or is checked out elsewhere, nothing changes.
+    async fn make(&self, worktree: &Worktree, saved: Option<&Saved>) -> Result<()>;
+
+    /// Whether the worktree is there. It is quick, and takes no lock.
+    async fn inspect(&self, site: &Site) -> Presence;
+
+    /// Commits HEAD, the index and the files to the session's ref number `generation`, checks that
+    /// commit, and lists what must be kept beside it. The worktree is not changed.
+    /// `disposable` names the ignored folders that are caches.
+    ///
+    /// If the worktree has gone, it saves what git still holds of it.
+    async fn save(
+        &self,
+        worktree: &Worktree,
+        generation: u32,
+        disposable: &[String],
+    ) -> Result<Saved>;
+
+    /// Moves the files that `saved` lists to [`Worktree::keep`], then removes the worktree, whole
+    /// or half made, and the repo's entry for it. Files are deleted in the background.
+    ///
+    /// A listed file that is already in `keep` stays as it is there. With no `saved`, no agent has
+    /// ever run in the worktree.
+    async fn remove(
+        &self,
+        permit: &Permit,
+        worktree: &Worktree,
+        saved: Option<&Saved>,
+    ) -> Result<Removal>;
+
+    /// Deletes the branch if `ao` made it and it is merged or has no commits of its own, and if its
+    /// tip stays reachable. `merged_head` is a commit that a forge reported as merged.
+    async fn retire_branch(
+        &self,
+        permit: &Permit,
+        worktree: &Worktree,
+        merged_head: Option<&str>,
+    ) -> Result<BranchFate>;
+
+    /// Deletes the kept files of the kind [`KeptKind::Ignored`]. `make` does without them.
+    async fn expire(&self, worktree: &Worktree, saved: &Saved) -> Result<()>;
+
+    /// Deletes all of a terminated session's snapshots and kept files. Its id stays claimed.
+    async fn purge(&self, worktree: &Worktree) -> Result<()>;
+
+    /// Finishes the deletions that an earlier supervisor began.
+    async fn empty_trash(&self) -> Result<()>;
+
+    /// All of the session's work against its base as a unified diff: commits, uncommitted changes
+    /// and untracked files. It reads `saved` if given, and else the worktree.
+    async fn diff(&self, worktree: &Worktree, saved: Option<&Saved>) -> Result<String>;
+
+    /// Whether the worktree holds changes or untracked files that are in no commit.
+    async fn is_dirty(&self, worktree: &Worktree) -> Result<bool>;
+
+    /// Lands the branch on its local base, and returns the base's new commit. A conflict, or changes
+    /// in the way in the user's checkout, fail it with everything as it was.
+    async fn merge(&self, worktree: &Worktree, method: MergeMethod) -> Result<String>;
+
+    /// Where the session's branch stands. It is cheap while neither it nor its base has moved.
+    async fn branch(&self, site: &Site) -> Result<Branch>;
+
+    /// How the session's commits relate to `commit`, which need not be in the repo.
+    async fn compare(&self, site: &Site, commit: &str) -> Result<Comparison>;
+
+    /// The URLs of the repo's remotes, as they are now, the one that branches are pushed to first.
+    async fn remotes(&self, repo: &Repo) -> Result<Vec<String>>;
+
+    /// Fetches from the base's remote, if there is one, with a time limit and no password prompt.
+    async fn fetch(&self, repo: &Repo, env: &Environment) -> Result<()>;
+
+    /// Waits until the repo's branches may have moved since the call that returned `seen`, and
+    /// returns a new value for the next call. With 0 it returns at once.
+    async fn branches_moved(&self, repo: &Repo, seen: u64) -> u64;
+}
+
+/// A repo. Its common directory is its identity.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Repo {
+    /// The project's own checkout, or the repo itself if it is bare, with links resolved.
+    pub checkout: PathBuf,
+    /// The directory that all its worktrees share, with links resolved.
+    pub common_dir: PathBuf,
+}
+
+/// What a spawn asked for.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Wish {
+    /// A branch to use if it exists, here or at the remote, or else to make.
+    pub branch: Option<String>,
+    /// A branch, tag or commit. The default is the remote's default branch, else the repo's own.
+    pub base: Option<String>,
+    /// The spawner's environment, for a fetch.
+    pub env: Environment,
+}
+
+/// Where a session starts.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The base's name: a branch without its remote (`main`), or a tag or commit as given.
+    pub base: String,
+    /// The commit to start from.
+    pub commit: String,
+    /// Whether the wished-for branch exists here already, and so is not `ao`'s to delete.
+    pub branch_exists: bool,
+    /// What the spawner should know, such as a fetch that failed.
+    pub warnings: Vec<String>,
+}
+
+/// The names of a session's place. They are stored before anything is made, and never change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Site {
+    /// Whose it is. Snapshots are `refs/ao/<session>/<generation>`.
+    pub session: SessionId,
+    /// The repo.
+    pub repo: Repo,
+    /// The worktree's folder.
+    pub path: PathBuf,
+    /// The branch, without `refs/heads/`.
+    pub branch: String,
+    /// Whether `ao` makes the branch.
+    pub owns_branch: bool,
+    /// See [`Origin::base`].
+    pub base: String,
+    /// See [`Origin::commit`].
+    pub base_commit: String,
+}
+
+impl Site {
+    /// The site of a session that starts at `origin`.
+    pub fn new(
+        session: SessionId,
+        repo: Repo,
+        path: PathBuf,
+        branch: String,
+        origin: &Origin,
+    ) -> Self {
+        let (base, base_commit) = (origin.base.clone(), origin.commit.clone());
+        Self { session, repo, path, branch, owns_branch: !origin.branch_exists, base, base_commit }
+    }
+}
+
+/// A site, with what is needed to work on it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Worktree {
+    /// Its names.
+    pub site: Site,
+    /// The folder, outside the worktree, for files that a commit cannot hold. It may not exist yet.
+    pub keep: PathBuf,
+    /// Variables to add for the programs that the workspace runs. They include the session's
+    /// marker, so that the runtime ends whatever a hook or a dead supervisor left running.
+    pub env: Environment,
+}
+
+impl Worktree {
+    /// The worktree at `site`.
+    pub fn new(site: Site, keep: PathBuf, env: Environment) -> Self {
+        Self { site, keep, env }
+    }
+}
+
+/// What is at a worktree's path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Presence {
+    /// The worktree.
+    Present,
+    /// The user has locked the worktree, which counts as a pin.
+    Locked,
+    /// Nothing.
+    Missing,
+    /// Something that no agent should be started in, as the text says: a symlink, say.
+    Foreign(String),
+}
+
+/// A session's saved work.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Saved {
+    /// The ref that holds the snapshot.
+    pub reference: String,
+    /// The snapshot's commit.
+    pub commit: String,
+    /// Where the session's branch stood, if it existed.
+    pub tip: Option<String>,
+    /// How many files differed from HEAD, untracked ones included.
+    pub changed_files: usize,
+    /// What is moved aside in place of being committed.
+    pub kept: Vec<Kept>,
+    /// The caches that go with the worktree, such as `node_modules/`.
+    pub disposed: Vec<String>,
+    /// What could not be saved because it had gone already, or another thing the user should know.
+    pub note: Option<String>,
+}
+
+/// A file or folder that is moved aside.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Kept {
+    /// Its path in the worktree, for people to read.
+    pub path: String,
+    /// Why it is kept.
+    pub kind: KeptKind,
+}
+
+/// Why something is moved aside.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum KeptKind {
+    /// A commit cannot hold it exactly. It stays until the session is purged.
+    #[default]
+    Work,
+    /// It is ignored, so a commit should not hold it. It expires.
+    Ignored,
+}
+
+/// What became of a worktree.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Removal {
+    /// It was removed.
+    Removed,
+    /// It had gone already, or was never made.
+    AlreadyGone,
+    /// Something that `ao` did not make is at its path, as the text says, and was left alone.
+    Left(String),
+}
+
+/// What became of a branch.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum BranchFate {
+    /// It was deleted.
+    Deleted,
+    /// It had gone already, or was never made.
+    AlreadyGone,
+    /// It stays, for this reason: "it has 2 unmerged commits".
+    Kept(String),
+}
+
+/// How to land a branch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum MergeMethod {
+    /// Keep its commits, with a merge commit where one is needed.
+    #[default]
+    Merge,
+    /// As one commit.
+    Squash,
+    /// Replay its commits on the base.
+    Rebase,
+}
+
+/// Where a session's branch stands.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Branch {
+    /// Its commit, if it exists.
+    pub tip: Option<String>,
+    /// The ref (`main`, `origin/main`) that it was merged, squashed or rebased into. That needs
+    /// commits of its own with a net change, and no commit in the worktree that the ref lacks.
+    pub merged_into: Option<String>,
+    /// The names that the session's work may have at a forge: this branch, others that were checked
+    /// out in its worktree or lie under `ao/<session>/`, and those they are pushed as. Never the base.
+    pub names: Vec<String>,
+}
+
+/// How a session's commits relate to some commit.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// Whether the commit is one that the session added to its starting point.
+    pub is_ours: bool,
+    /// How many of the session's commits, on its branch or at its HEAD, neither that commit nor the
+    /// base contains. `None` if the repo does not have that commit.
+    pub later: Option<usize>,
+}

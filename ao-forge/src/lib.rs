@@ -1,0 +1,1 @@
+//! Follows the pull requests of ao's sessions on GitHub and Gitea.

@@ -1,0 +1,1 @@
+//! Runs ao's agents in tmux, and ends their process trees.

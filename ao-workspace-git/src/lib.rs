@@ -1,0 +1,1 @@
+//! Gives ao's sessions git worktrees, and saves and restores their work.
