@@ -1,1 +1,56 @@
-//! Follows the pull requests of ao's sessions on GitHub and Gitea.
+//! Follows the pull requests of `ao`'s sessions on GitHub (github.com, `*.ghe.com`, Enterprise
+//! Server) and on Gitea or Forgejo.
+//!
+//! [`Forges`] is the [`Forge`](ao_core::ports::Forge) port. It reads a remote's URL, picks the host
+//! that the URL names, and asks that host's API.
+//!
+//! ```
+//! use ao_core::Environment;
+//! use ao_forge::{Forges, Host, Kind};
+//!
+//! let forges = Forges::new(Environment::inherited(std::env::vars_os()))
+//!     .host(Host::new("git.example.com", Kind::Gitea).token_env("MY_TOKEN"));
+//! ```
+//!
+//! # Tokens
+//!
+//! | host | looked for, in order |
+//! |---|---|
+//! | with [`Host::token_env`] | that variable only |
+//! | github.com, `*.ghe.com` | `GH_TOKEN`, `GITHUB_TOKEN`, `gh auth token` |
+//! | Enterprise Server | `GH_ENTERPRISE_TOKEN`, `GITHUB_ENTERPRISE_TOKEN`, `gh auth token` |
+//! | Gitea, Forgejo | `GITEA_TOKEN`, `FORGEJO_TOKEN` |
+//!
+//! The variables of the last two rows do not say which server they are for. So they serve
+//! `GH_HOST`, or the only host of its kind that has no `token_env`, and no other. A host that is
+//! merely named by a remote gets no request at all.
+//!
+//! # Requests
+//!
+//! Requests to one host go one at a time, each limited to 30 seconds and 32 MiB. A list is read to
+//! its end, or the call fails. While a host limits the rate, calls fail without a request.
+//!
+//! On GitHub, one GraphQL query covers 25 sessions; comments and logs are fetched when they change.
+//! Gitea has no batches, so there each open pull request takes two requests.
+
+/// Builds a port's struct, which is `non_exhaustive`, from the fields that are known.
+macro_rules! build {
+    ($type:ty { $($field:ident: $value:expr),* $(,)? }) => {{
+        let mut built = <$type>::default();
+        $(built.$field = $value;)*
+        built
+    }};
+}
+
+mod cache;
+mod checks;
+mod connection;
+mod forges;
+mod gitea;
+mod github;
+mod host;
+mod remote;
+mod token;
+
+pub use forges::Forges;
+pub use host::{Host, Kind};
