@@ -1,0 +1,139 @@
+//! Running a set-up or teardown command.
+
+use std::{
+    fs::{self, File, OpenOptions},
+    io,
+    os::unix::fs::{FileExt, OpenOptionsExt},
+    path::Path,
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use ao_core::{
+    Error, Result,
+    ports::{Exit, Job, JobResult, Marker, Seat},
+};
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::Child,
+};
+
+use crate::{
+    Subreaper, folder,
+    notes::{self, Claim, Noted, Notes},
+    order::{self, Order},
+    outside::{self, OUTSIDE},
+    process::Identity,
+};
+
+/// How much of the output is returned.
+const TAIL: usize = 16 * 1024;
+/// Past this size, the output on disk is cut back to its tail.
+const LARGEST: u64 = 8 << 20;
+
+pub(crate) async fn run(
+    folder: &Path,
+    subreaper: Option<&Subreaper>,
+    seat: &Seat,
+    job: &Job,
+) -> Result<JobResult> {
+    let argv = ["/bin/sh", "-c", "--", &job.script].map(str::to_owned);
+    let order = Order::new(seat, &job.directory, &argv, &job.env, subreaper)?;
+    let notes = Notes::of_new_job(folder);
+    let failed = |error| Error::io("run a command in", &job.directory, &error);
+    folder::make_private(folder)?;
+    let mut output = Output::create(&notes.file("output")).map_err(failed)?;
+
+    let mut child = match subreaper.and_then(|subreaper| subreaper.argv(&notes)) {
+        Some(argv) => {
+            order.place(&notes)?;
+            let mut command = Command::new(&argv[0]);
+            command.args(&argv[1..]).current_dir("/").env_clear().stdout(Stdio::piped());
+            command.env(Marker::VARIABLE, seat.marker.as_str()).env(OUTSIDE, "1");
+            spawn(command, &output)
+        }
+        None => spawn_bare(&order, &notes, &output),
+    }
+    .map_err(failed)?;
+
+    let finished = async {
+        tokio::select! {
+            exit = exit(&mut child) => exit,
+            error = output.keep_small() => Err(error),
+        }
+    };
+    let exit = tokio::time::timeout(job.time_limit.unwrap_or(Duration::MAX), finished).await;
+    let mut result = JobResult::default();
+    result.exit = exit.ok().transpose().map_err(failed)?;
+    result.output = String::from_utf8_lossy(&output.tail().map_err(failed)?).into_owned();
+    // It stays for as long as anything that the job left, and must then be collected.
+    tokio::spawn(async move { child.wait().await });
+    Ok(result)
+}
+
+fn spawn(mut command: Command, output: &Output) -> io::Result<Child> {
+    outside::detach(command.stdin(Stdio::null()).stderr(output.file.try_clone()?));
+    tokio::process::Command::from(command).spawn()
+}
+
+/// With no subreaper the shell is our own child, and is noted in case it sheds its marker.
+fn spawn_bare(order: &Order, notes: &Notes, output: &Output) -> io::Result<Child> {
+    let mut command = order.command();
+    command.stdout(output.file.try_clone()?);
+    let child = spawn(command, output)?;
+    if let Some(shell) = child.id().and_then(|pid| Identity::of(pid).ok()) {
+        notes::write(&notes.program(), &shell)?;
+        let by = Noted::new(Identity::NOBODY)?;
+        notes::write(&notes.claim(), &Claim { by, subreaper: false, pane: None })?;
+    }
+    Ok(child)
+}
+
+/// A subreaper outlives the job, so it reports the job's exit as a line.
+async fn exit(child: &mut Child) -> io::Result<Exit> {
+    let Some(report) = child.stdout.take() else { return child.wait().await.map(order::exit_of) };
+    let mut line = String::new();
+    BufReader::new(report).read_line(&mut line).await?;
+    Ok(serde_json::from_str(&line).unwrap_or_else(|_| Exit::Lost("no exit was recorded".into())))
+}
+
+/// A file with no name. A pipe would kill what the job leaves running once nobody read from it.
+struct Output {
+    file: File,
+    earlier: Vec<u8>,
+}
+
+impl Output {
+    fn create(path: &Path) -> io::Result<Self> {
+        let file =
+            OpenOptions::new().read(true).append(true).create_new(true).mode(0o600).open(path)?;
+        fs::remove_file(path)?;
+        Ok(Self { file, earlier: Vec::new() })
+    }
+
+    fn tail(&self) -> io::Result<Vec<u8>> {
+        let mut latest = vec![0; TAIL];
+        let from = self.file.metadata()?.len().saturating_sub(TAIL as u64);
+        let length = self.file.read_at(&mut latest, from)?;
+        let earlier = &self.earlier[self.earlier.len().saturating_sub(TAIL - length)..];
+        Ok([earlier, &latest[..length]].concat())
+    }
+
+    /// Keeps a command that prints without end from filling the disk. It returns only on a failure.
+    async fn keep_small(&mut self) -> io::Error {
+        loop {
+            tokio::time::sleep(Duration::from_millis(250)).await;
+            if let Err(error) = self.cut_back() {
+                return error;
+            }
+        }
+    }
+
+    fn cut_back(&mut self) -> io::Result<()> {
+        if self.file.metadata()?.len() > LARGEST {
+            self.earlier = self.tail()?;
+            self.file.set_len(0)?;
+        }
+        Ok(())
+    }
+}

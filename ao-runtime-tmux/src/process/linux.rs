@@ -1,0 +1,96 @@
+//! Processes on Linux: `/proc` and pidfds.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read},
+    os::{
+        fd::OwnedFd,
+        unix::fs::{DirEntryExt, FileTypeExt, MetadataExt},
+    },
+};
+
+use rustix::process::{Pid, PidfdFlags, Signal};
+
+use super::{Identity, Status};
+
+pub(crate) fn status(pid: u32) -> io::Result<Option<Status>> {
+    let mut line = [0; 2048];
+    match File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut line)) {
+        Ok(length) => parse(pid, &String::from_utf8_lossy(&line[..length]))
+            .map(Some)
+            .ok_or_else(|| io::Error::other(format!("/proc/{pid}/stat has an unknown form"))),
+        Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ESRCH)) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+fn parse(pid: u32, line: &str) -> Option<Status> {
+    // The name is the program's own choice, and may hold spaces and brackets.
+    let (program, rest) = line.split_once('(')?.1.rsplit_once(") ")?;
+    let fields: Vec<&str> = rest.split(' ').take(20).collect();
+    let [state, parent, .., threads, _, start] = *<&[&str; 20]>::try_from(&fields[..]).ok()?;
+    Some(Status {
+        identity: Identity { pid, start: start.parse().ok()? },
+        parent: parent.parse().ok()?,
+        program: program.to_owned(),
+        // A process whose first thread has exited reads as a zombie while the others run on.
+        zombie: matches!(state, "Z" | "X") && matches!(threads, "0" | "1"),
+        stopped: state == "T",
+    })
+}
+
+/// Every pid, each with a number that changes when the pid is reused.
+pub(crate) fn pids() -> io::Result<Vec<(u32, Option<u64>)>> {
+    let mut pids = Vec::new();
+    for entry in fs::read_dir("/proc")? {
+        let entry = entry?;
+        if let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) {
+            pids.push((pid, Some(entry.ino())));
+        }
+    }
+    Ok(pids)
+}
+
+pub(crate) fn environment(pid: u32) -> io::Result<Vec<u8>> {
+    let mut block = Vec::with_capacity(8192);
+    File::open(format!("/proc/{pid}/environ"))?.read_to_end(&mut block)?;
+    Ok(block)
+}
+
+pub(crate) fn reads_a_terminal(pid: u32) -> bool {
+    // Opening it to ask could block, or take it as our own terminal. These are the majors of
+    // consoles and serial lines, `/dev/tty`, and pseudo-terminals.
+    fs::metadata(format!("/proc/{pid}/fd/0")).is_ok_and(|input| {
+        input.file_type().is_char_device()
+            && matches!(rustix::fs::major(input.rdev()), 4 | 5 | 136..=143)
+    })
+}
+
+pub(crate) fn boot() -> io::Result<String> {
+    Ok(fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().to_owned())
+}
+
+/// A descriptor that becomes readable when the process exits.
+pub(crate) fn exit_handle(pid: Pid) -> io::Result<OwnedFd> {
+    Ok(rustix::process::pidfd_open(pid, PidfdFlags::empty())?)
+}
+
+pub(crate) fn signal(pid: Pid, handle: Option<OwnedFd>, signal: Signal) -> io::Result<()> {
+    Ok(match handle {
+        Some(handle) => rustix::process::pidfd_send_signal(handle, signal),
+        None => rustix::process::kill_process(pid, signal),
+    }?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_cannot_pass_for_dead_by_its_name() {
+        let line = "7 (a) Z 1 (b) S 42 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 9001 0 0";
+        let status = parse(7, line).unwrap();
+        assert_eq!((status.program.as_str(), status.parent), ("a) Z 1 (b", 42));
+        assert_eq!((status.identity.start, status.zombie), (9001, false));
+    }
+}

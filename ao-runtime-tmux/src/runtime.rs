@@ -1,0 +1,167 @@
+//! The [`Runtime`] port, over the other modules.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use ao_core::{
+    Error, Result, SessionId,
+    ports::{
+        Ended, Exit, Extent, Input, Job, JobResult, Launch, Probe, Runtime, Screen, Seat,
+        TmuxAddress, Typed,
+    },
+};
+use async_trait::async_trait;
+
+use crate::{
+    Subreaper,
+    census::{self, SharedCensus},
+    ending, job, launch,
+    notes::Notes,
+    probe::{self, Started},
+    process::Identity,
+    server::Server,
+    terminal::Pane,
+};
+
+/// How long a reader waits for the last output of an agent that has only just exited.
+const LAST_OUTPUT: Duration = Duration::from_secs(1);
+
+/// Runs agents in a private tmux server. Clones share that server.
+#[derive(Clone, Debug)]
+pub struct Tmux {
+    home: PathBuf,
+    program: PathBuf,
+    config: Option<PathBuf>,
+    subreaper: Option<Subreaper>,
+    server: Arc<OnceLock<Server>>,
+    census: Arc<SharedCensus>,
+}
+
+impl Tmux {
+    /// A runtime that keeps its files in `<home>/tmux`. Nothing is made until it is needed.
+    ///
+    /// If that path is too long for a socket, the socket goes in `/tmp/ao-<uid>`.
+    pub fn new(home: impl Into<PathBuf>) -> Self {
+        Self {
+            home: home.into(),
+            program: "tmux".into(),
+            config: None,
+            subreaper: None,
+            server: Arc::default(),
+            census: Arc::default(),
+        }
+    }
+
+    /// Makes this program the parent of each agent and job. See [`subreaper`](crate::subreaper()).
+    #[must_use]
+    pub fn subreaper(self, subreaper: Subreaper) -> Self {
+        Self { subreaper: Some(subreaper), ..self }
+    }
+
+    /// A tmux config of the user's, read when the server starts. It may change keys and looks, but
+    /// not the options that the runtime relies on. A fault in it is logged and stops nothing.
+    #[must_use]
+    pub fn config(self, path: impl Into<PathBuf>) -> Self {
+        Self { config: Some(path.into()), server: Arc::default(), ..self }
+    }
+
+    /// The tmux to run, instead of the one on the `PATH`.
+    #[must_use]
+    pub fn program(self, path: impl Into<PathBuf>) -> Self {
+        Self { program: path.into(), server: Arc::default(), ..self }
+    }
+
+    fn server(&self) -> &Server {
+        self.server.get_or_init(|| Server::new(&self.home, &self.program, self.config.clone()))
+    }
+
+    fn folder(&self, seat: &Seat) -> PathBuf {
+        self.server().folder.seat(&seat.session)
+    }
+
+    /// The seat's latest launch, if it has a pane.
+    fn pane<'a>(&self, seat: &'a Seat) -> Result<Option<(Pane<'a>, Started)>> {
+        let all = Notes::all(&self.folder(seat))?;
+        let Some(notes) = all.iter().max_by_key(|notes| notes.launch()) else { return Ok(None) };
+        let started = Started::read(notes, Some(&seat.marker))
+            .map_err(|error| Error::io("read", &notes.0, &error))?;
+        Ok(started.and_then(|started| {
+            Some((Pane { session: &seat.session, id: started.claim.pane? }, started))
+        }))
+    }
+}
+
+#[async_trait]
+impl Runtime for Tmux {
+    async fn check(&self) -> Result<String> {
+        self.server().version().await.map(str::to_owned)
+    }
+
+    fn address(&self, session: &SessionId) -> Option<TmuxAddress> {
+        let mut address = TmuxAddress::default();
+        address.socket.clone_from(&self.server().folder.socket);
+        address.session = session.to_string();
+        Some(address)
+    }
+
+    async fn launch(&self, seat: &Seat, launch: &Launch) -> Result<()> {
+        launch::launch(self.server(), self.subreaper.as_ref(), seat, launch).await
+    }
+
+    async fn probe(&self, seat: &Seat, launch: u32) -> Probe {
+        probe::probe(&Notes::of_launch(&self.folder(seat), launch), &seat.marker).await
+    }
+
+    async fn wait(&self, seat: &Seat, launch: u32) -> Exit {
+        probe::wait(&Notes::of_launch(&self.folder(seat), launch), &seat.marker).await
+    }
+
+    async fn patrol(&self) -> Result<()> {
+        self.server().patrol().await?;
+        self.server().remove_left().await
+    }
+
+    async fn screen(&self, seat: &Seat, extent: Extent) -> Result<Option<Screen>> {
+        let Some((pane, started)) = self.pane(seat)? else { return Ok(None) };
+        // The parent stays until tmux has read all that the agent wrote.
+        if let Some(parent) = started.parent
+            && started.program.is_none_or(Identity::is_gone)
+        {
+            tokio::time::timeout(LAST_OUTPUT, parent.exited()).await.ok();
+        }
+        self.server().read(&pane, extent).await
+    }
+
+    async fn type_in(&self, seat: &Seat, input: &Input) -> Result<Typed> {
+        match self.pane(seat)? {
+            Some((pane, started)) if !started.program.is_none_or(Identity::is_gone) => {
+                self.server().type_in(&pane, input).await
+            }
+            _ => Ok(Typed::NoAgent),
+        }
+    }
+
+    async fn run(&self, seat: &Seat, job: &Job) -> Result<JobResult> {
+        job::run(&self.folder(seat), self.subreaper.as_ref(), seat, job).await
+    }
+
+    async fn end(&self, seat: &Seat, grace: Duration) -> Result<Ended> {
+        ending::end(self.server(), &self.census, seat, grace).await
+    }
+
+    async fn owner(&self, pid: u32, seats: &[Seat]) -> Option<SessionId> {
+        census::owner(pid, seats)
+    }
+
+    async fn terminals(&self) -> Result<Vec<String>> {
+        self.server().terminals().await
+    }
+
+    async fn release(&self) -> Result<()> {
+        self.server().remove_left().await?;
+        self.server().release().await
+    }
+}

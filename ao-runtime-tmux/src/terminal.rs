@@ -1,0 +1,199 @@
+//! A session's terminal: opening, reading, typing into and removing it.
+
+use std::{ffi::OsString, time::Duration};
+
+use ao_core::{
+    Error, Result, SessionId, Timestamp,
+    ports::{Extent, Input, Marker, Screen, Seat, Typed},
+};
+use tmux_interface::{
+    CapturePane, DisplayMessage, IfShell, ListClients, ListSessions, LoadBuffer, NewSession,
+    SetOption, TmuxCommand,
+};
+
+use crate::{
+    client::{self, BRIEF, PATIENT, Script},
+    folder, notes,
+    server::{self, Server},
+};
+
+/// The session option that says which launch opened a terminal.
+const LAUNCH: &str = "@ao-launch";
+
+/// A teardown waits this long for the last screen.
+const READ_LIMIT: Duration = Duration::from_secs(4);
+
+const ABOUT: &str = "#{pane_width} #{pane_height} #{cursor_flag} #{cursor_x} #{cursor_y} \
+                     #{window_activity} #{pane_title}";
+
+/// Names exactly this session. With less, `app-1` would also find `app-10`.
+pub(crate) fn target(session: &str) -> String {
+    format!("={session}:")
+}
+
+/// Runs `then` if the format `test` holds for `target`, which tmux does not insist on finding.
+pub(crate) fn only_if<'a>(
+    target: &str,
+    test: &str,
+    then: &str,
+    otherwise: &str,
+) -> TmuxCommand<'a> {
+    let mut command = IfShell::new().not_execute().target_pane(target.to_owned()).build();
+    for word in [test, then, otherwise] {
+        command.push_param(word.to_owned());
+    }
+    command
+}
+
+/// The agent's pane. A person may have opened others beside it.
+pub(crate) struct Pane<'a> {
+    pub session: &'a SessionId,
+    pub id: u32,
+}
+
+impl Pane<'_> {
+    /// Ids begin again with each server, so the session is named too.
+    fn target(&self) -> String {
+        format!("{}.%{}", target(self.session.as_str()), self.id)
+    }
+}
+
+impl Server {
+    pub(crate) async fn open(&self, seat: &Seat, launch: u32, argv: &[OsString]) -> Result<()> {
+        let name = seat.session.as_str();
+        let new = NewSession::new().detached().session_name(name).window_name(name);
+        let label =
+            SetOption::new().target_pane(target(name)).option(LAUNCH).value(launch.to_string());
+        let script = Script::of(new.environment(Marker::VARIABLE, seat.marker.as_str()).build())
+            .words(["--"])
+            .words(argv)
+            .then(label.build());
+        let opened = self.call(&script, &[], PATIENT).await?;
+        opened.map(drop).ok_or_else(|| client::failure("the tmux server has exited"))
+    }
+
+    /// Removes the terminal of this launch or an earlier one, and says whether there was one. A
+    /// call that timed out may run much later, and must not then hit the terminal of a later launch.
+    pub(crate) async fn remove(&self, session: &SessionId, launch: u32) -> Result<bool> {
+        let target = target(session.as_str());
+        let ours = format!("#{{&&:#{{{LAUNCH}}},#{{e|<=:#{{{LAUNCH}}},{launch}}}}}");
+        let test = format!("#{{&&:#{{==:#{{session_name}},{session}}},{ours}}}");
+        let kill = format!("kill-session -t {target} ; display-message -p removed");
+        let answer = self.call(&Script::of(only_if(&target, &test, &kill, "")), &[], BRIEF).await?;
+        Ok(answer.is_some_and(|answer| !answer.is_empty()))
+    }
+
+    /// Notes a terminal that could not be removed, for [`remove_left`](Self::remove_left).
+    pub(crate) fn leave(&self, session: &SessionId, launch: u32) -> Result<()> {
+        folder::make_private(&self.folder.left())?;
+        let note = self.folder.left().join(session.as_str());
+        folder::remove(&note)?;
+        notes::write(&note, &launch).map_err(|error| Error::io("write", &note, &error))
+    }
+
+    pub(crate) async fn remove_left(&self) -> Result<()> {
+        for name in folder::names(&self.folder.left())? {
+            let note = self.folder.left().join(&name);
+            if let (Ok(session), Ok(Some(launch))) = (name.parse(), notes::read(&note)) {
+                self.remove(&session, launch).await?;
+                if notes::read(&note).is_ok_and(|now| now == Some(launch)) {
+                    folder::remove(&note)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn terminals(&self) -> Result<Vec<String>> {
+        let list = Script::of(ListSessions::new().format("#{session_name}").build());
+        let names = self.call(&list, &[], PATIENT).await?.unwrap_or_default();
+        Ok(names.lines().map(str::to_owned).collect())
+    }
+
+    pub(crate) async fn read(&self, pane: &Pane<'_>, extent: Extent) -> Result<Option<Screen>> {
+        let capture = CapturePane::new().stdout().target_pane(pane.target());
+        let capture = match extent {
+            Extent::Styled => capture.escape_sequences(),
+            Extent::History => capture.join().start_line("-"),
+            _ => capture,
+        };
+        let clients = ListClients::new().format("#{client_activity}");
+        let script = Script::of(clients.build())
+            .words(["-t", &target(pane.session.as_str())])
+            .then(DisplayMessage::new().print().target_pane(pane.target()).message(ABOUT).build())
+            .then(capture.build());
+        match self.call(&script, &[], READ_LIMIT).await {
+            Ok(None) => Ok(None),
+            Ok(Some(answer)) => parse_screen(&answer, extent)
+                .map(Some)
+                .ok_or_else(|| client::failure("tmux described the pane in an unknown form")),
+            Err(error) if is_missing(&error) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(crate) async fn type_in(&self, pane: &Pane<'_>, input: &Input) -> Result<Typed> {
+        let (text, brackets, enter) = match input {
+            Input::Paste(text) => (text, "-p", false),
+            Input::Keys(text) => (text, "", false),
+            Input::Line(text) => (text, "-p", true),
+            other => return Err(client::failure(format!("tmux cannot type {other:?}"))),
+        };
+        let (target, buffer) = (pane.target(), format!("ao-{}", notes::unique_name()));
+        // From 3.7 on, tmux makes control characters visible unless it is told not to.
+        let exact = server::release(self.version().await?).is_none_or(|release| release >= (3, 7));
+        let paste =
+            format!("paste-buffer -dr{} -b {buffer} -t {target}", if exact { "S" } else { "" });
+
+        // In copy mode a paste would lose its brackets.
+        let mut then = vec![format!("copy-mode -q -t {target}")];
+        let (mut script, mut otherwise) = (Script::default(), String::new());
+        if !text.is_empty() {
+            script = script.then(LoadBuffer::new().buffer_name(&buffer).path("-").build());
+            then.push(format!("{paste} {brackets}"));
+            otherwise = format!("delete-buffer -b {buffer}");
+        }
+        if enter {
+            then.push(format!(r#"set-buffer -b {buffer} "\r" ; {paste}"#));
+        }
+        then.push("display-message -p sent".to_owned());
+        // The server itself checks, in the same turn as it pastes: a dead pane would crash 3.3a.
+        let (session, id) = (pane.session, pane.id);
+        let live =
+            format!("#{{==:#{{session_name}} #{{pane_id}} #{{pane_dead}},{session} %{id} 0}}");
+        let script = script.then(only_if(&target, &live, &then.join(" ; "), &otherwise));
+        let answer = self.call(&script, text.as_bytes(), PATIENT).await?;
+        Ok(if answer.is_some_and(|sent| !sent.is_empty()) { Typed::Sent } else { Typed::NoAgent })
+    }
+}
+
+fn is_missing(error: &Error) -> bool {
+    ["can't find", "no current target"].iter().any(|words| error.message.contains(words))
+}
+
+/// Reads one number for each client, a line of [`ABOUT`], and the text.
+fn parse_screen(answer: &str, extent: Extent) -> Option<Screen> {
+    let time =
+        |seconds: &str| Some(Timestamp::from_millis(seconds.parse::<u32>().ok()? as i64 * 1000));
+    let mut screen = Screen::default();
+    let (mut about, mut text) = answer.split_once('\n')?;
+    while let Some(pressed) = time(about) {
+        screen.typed_at = screen.typed_at.max(Some(pressed));
+        (about, text) = text.split_once('\n')?;
+    }
+    let fields: Vec<&str> = about.splitn(7, ' ').collect();
+    let [columns, rows, shown, x, y, printed, title] = fields[..] else { return None };
+    (screen.columns, screen.rows) = (columns.parse().ok()?, rows.parse().ok()?);
+    screen.cursor = x.parse().ok().zip(y.parse().ok()).filter(|_| shown == "1");
+    screen.printed_at = time(printed);
+    // Until the program sets a title, tmux shows the host's name.
+    if title.as_bytes() != rustix::system::uname().nodename().to_bytes() {
+        title.clone_into(&mut screen.title);
+    }
+    screen.text = match (extent, text.trim_end()) {
+        (Extent::History, "") => String::new(),
+        (Extent::History, lines) => format!("{lines}\n"),
+        _ => text.to_owned(),
+    };
+    Some(screen)
+}
