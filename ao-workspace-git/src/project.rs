@@ -1,0 +1,151 @@
+//! A project's repo, opened for one job.
+
+use std::{
+    cell::OnceCell,
+    fs::{File, TryLockError},
+    path::{Path, PathBuf},
+    thread,
+    time::Duration,
+};
+
+use ao_core::{Error, ErrorCode, Result, SessionId, ports::Repo};
+
+use crate::{
+    disk::{self, Doing},
+    job::Job,
+    store::{self, Id, Store},
+};
+
+/// The oldest git that has every option used here.
+const OLDEST_GIT: [u32; 2] = [2, 32];
+
+pub(crate) struct Project<'a> {
+    pub(crate) job: &'a Job,
+    pub(crate) repo: &'a Repo,
+    pub(crate) store: Box<dyn Store + 'a>,
+    config: OnceCell<Vec<(String, String)>>,
+}
+
+/// Accepts what `git --version` printed, if that git will do.
+pub(crate) fn accept_version(printed: &str) -> Result<String> {
+    let version = printed.split(' ').nth(2).unwrap_or(printed);
+    let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
+    if numbers[..] < OLDEST_GIT[..] {
+        let [major, minor] = OLDEST_GIT;
+        return Err(Error::new(ErrorCode::ToolTooOld, format!("git {version} is too old"))
+            .hint(format!("install git {major}.{minor} or later")));
+    }
+    Ok(format!("git {version}"))
+}
+
+pub(crate) fn discover(job: &Job, path: &Path) -> Result<Repo> {
+    let Some(folder) = path.ancestors().take(2).find(|it| it.is_dir()).filter(|_| path.exists())
+    else {
+        return Err(Error::new(ErrorCode::NotARepo, format!("{} does not exist", path.display()))
+            .hint("give the path of a git repo"));
+    };
+    let [common_dir, checkout] = store::discover(job, folder)?;
+    let mut repo = Repo::default();
+    repo.common_dir = common_dir.canonicalize().doing("find", &common_dir)?;
+    repo.checkout = checkout.canonicalize().doing("find", &checkout)?;
+    let store = store::open(job, &repo.common_dir);
+    if store.target("HEAD")?.is_none() && store.refs("refs/heads/")?.is_empty() {
+        let message = format!("{} has no commit to start from", repo.checkout.display());
+        return Err(Error::new(ErrorCode::NoCommits, message)
+            .hint("make one: `git commit --allow-empty -m start`"));
+    }
+    Ok(repo)
+}
+
+pub(crate) fn has_gone(repo: &Repo) -> Result<bool> {
+    Ok(disk::look(&repo.common_dir.join("HEAD"))?.is_none())
+}
+
+pub(crate) fn branch_ref(branch: &str) -> String {
+    format!("refs/heads/{branch}")
+}
+
+pub(crate) fn session_ref(session: &SessionId, leaf: impl std::fmt::Display) -> String {
+    format!("refs/ao/{session}/{leaf}")
+}
+
+impl<'a> Project<'a> {
+    pub(crate) fn open(job: &'a Job, repo: &'a Repo) -> Result<Self> {
+        if has_gone(repo)? {
+            let message = format!("the repo at {} has gone", repo.checkout.display());
+            return Err(Error::new(ErrorCode::NotARepo, message).hint("put it back at that path"));
+        }
+        Ok(Self { job, repo, store: store::open(job, &repo.common_dir), config: OnceCell::new() })
+    }
+
+    /// A path in `ao`'s own folder of the common directory.
+    pub(crate) fn own_path(&self, name: &str) -> PathBuf {
+        self.repo.common_dir.join("ao").join(name)
+    }
+
+    /// Serialises changes to the worktree list and to refs, across data folders too.
+    pub(crate) fn lock(&self) -> Result<File> {
+        self.lock_file("lock")
+    }
+
+    pub(crate) fn lock_file(&self, name: &str) -> Result<File> {
+        let path = self.own_path(name);
+        disk::make_parent(&path)?;
+        let file = File::options().append(true).create(true).open(&path).doing("open", &path)?;
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(file),
+                Err(TryLockError::WouldBlock) => self.job.still_wanted()?,
+                Err(TryLockError::Error(error)) => return Err(error).doing("lock", &path),
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    pub(crate) fn tip(&self, branch: &str) -> Result<Option<Id>> {
+        self.store.target(&branch_ref(branch))
+    }
+
+    /// Points one of `ao`'s own refs at `id`, wherever it was.
+    pub(crate) fn set_ref(&self, name: &str, id: Option<&str>) -> Result<()> {
+        let _lock = self.lock()?;
+        let old = self.store.target(name)?;
+        // Only `ao` writes these refs, and under the lock, so a lock file is a dead writer's.
+        disk::delete_file(&self.repo.common_dir.join(format!("{name}.lock")))?;
+        if old.as_deref() == id { Ok(()) } else { self.store.swap(name, old.as_deref(), id, "ao") }
+    }
+
+    pub(crate) fn config(&self) -> Result<&[(String, String)]> {
+        if let Some(config) = self.config.get() {
+            return Ok(config);
+        }
+        let config = self.store.config()?;
+        Ok(self.config.get_or_init(|| config))
+    }
+
+    /// One setting. The section and the last part of `key` must be in lower case.
+    pub(crate) fn setting(&self, key: &str) -> Result<Option<&str>> {
+        Ok(self.config()?.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.as_str()))
+    }
+
+    pub(crate) fn flag(&self, key: &str) -> Result<Option<bool>> {
+        Ok(self.setting(key)?.and_then(|value| git2::Config::parse_bool(value).ok()))
+    }
+
+    /// Changes the repo's config. The caller holds [`Self::lock`].
+    pub(crate) fn configure(&self, args: &[&str]) -> Result<()> {
+        self.job.git(&self.repo.common_dir, &["config", "--local"]).args(args).bytes().map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_compare_by_number() {
+        assert_eq!(accept_version("git version 2.39.5 (Apple Git-154)").unwrap(), "git 2.39.5");
+        assert_eq!(accept_version("git version 3.0.0-rc1").unwrap(), "git 3.0.0-rc1");
+        assert_eq!(accept_version("git version 2.9.5").unwrap_err().code, ErrorCode::ToolTooOld);
+    }
+}

@@ -1,0 +1,149 @@
+//! The store through the git program.
+
+use std::path::{Path, PathBuf};
+
+use ao_core::{Error, ErrorCode, Result};
+
+use super::{Files, Id, Kind, Store, TREE};
+use crate::{
+    disk,
+    job::{Job, Run, text},
+    name::{Name, records},
+};
+
+pub(super) struct Program<'a> {
+    pub(super) job: &'a Job,
+    pub(super) git_dir: PathBuf,
+}
+
+pub(super) fn discover(job: &Job, path: &Path) -> Result<[PathBuf; 2]> {
+    let ask = |what| job.git_from(path, &["rev-parse", "--path-format=absolute", what]).output();
+    let found = ask("--git-common-dir")?;
+    if !found.status.success() {
+        let message = format!("{} is not in a git repo that can be used", path.display());
+        return Err(Error::new(ErrorCode::NotARepo, message)
+            .hint("go to a git repo, or make one with `git init`")
+            .detail(found.stderr.trim_end()));
+    }
+    let common = disk::path_in(&found.stdout);
+    let top = ask("--show-toplevel")?;
+    let checkout = if top.status.success() && ask("--git-dir")?.stdout == found.stdout {
+        disk::path_in(&top.stdout)
+    } else {
+        common.parent().filter(|_| common.ends_with(".git")).unwrap_or(common)
+    };
+    Ok([common, checkout].map(Path::to_owned))
+}
+
+impl Program<'_> {
+    fn git(&self, args: &[&str]) -> Run<'_> {
+        self.job.git(&self.git_dir, args)
+    }
+
+    fn lines(&self, args: &[&str]) -> Result<Vec<String>> {
+        Ok(self.git(args).text()?.lines().map(str::to_owned).collect())
+    }
+}
+
+impl Store for Program<'_> {
+    fn find(&self, spec: &str) -> Result<Option<(Id, Kind)>> {
+        let line = self.git(&["cat-file", "--batch-check"]).input(format!("{spec}\n")).text()?;
+        Ok(match line.split(' ').collect::<Vec<_>>()[..] {
+            [id, "commit", _] => Some((id.to_owned(), Kind::Commit)),
+            [id, "tree", _] => Some((id.to_owned(), Kind::Tree)),
+            [id, "blob", _] => Some((id.to_owned(), Kind::Blob)),
+            [id, "tag", _] => self.find(&format!("{id}^{{}}"))?,
+            _ => None,
+        })
+    }
+
+    fn refs(&self, folder: &str) -> Result<Vec<String>> {
+        self.lines(&["for-each-ref", "--format=%(refname)", folder])
+    }
+
+    fn target(&self, name: &str) -> Result<Option<Id>> {
+        self.git(&["rev-parse", "--quiet", "--verify", name]).answer()
+    }
+
+    fn follow(&self, name: &str) -> Result<Option<String>> {
+        self.git(&["symbolic-ref", "--quiet", name]).answer()
+    }
+
+    fn swap(&self, name: &str, old: Option<&str>, new: Option<&str>, why: &str) -> Result<()> {
+        let change = new.map_or(["-d", name], |new| [name, new]);
+        self.git(&["update-ref", "-m", why])
+            .args(change)
+            .args([old.unwrap_or("")])
+            .bytes()
+            .map(drop)
+    }
+
+    fn reflog(&self, name: &str) -> Result<Vec<(Id, String)>> {
+        if self.target(name)?.is_none() {
+            return Ok(Vec::new());
+        }
+        let lines =
+            self.lines(&["log", "-g", "--no-show-signature", "--format=%H %gs", name, "--"])?;
+        let entries = lines.iter().filter_map(|line| line.split_once(' '));
+        Ok(entries.map(|(id, why)| (id.to_owned(), why.to_owned())).collect())
+    }
+
+    fn config(&self) -> Result<Vec<(String, String)>> {
+        let all = self.git(&["config", "--list", "-z"]).bytes()?;
+        let settings = records(&all).map(text).map(|setting| {
+            let (key, value) = setting.split_once('\n').unwrap_or((&setting, "true"));
+            (key.to_owned(), value.to_owned())
+        });
+        Ok(settings.collect())
+    }
+
+    fn read(&self, blob: &str) -> Result<Vec<u8>> {
+        self.git(&["cat-file", "blob", blob]).bytes()
+    }
+
+    fn write(&self, kind: Kind, bytes: &[u8]) -> Result<Id> {
+        let kind = format!("{kind:?}").to_lowercase();
+        self.git(&["hash-object", "-w", "--stdin", "-t", &kind]).input(bytes).text()
+    }
+
+    fn write_tree(&self, files: &Files) -> Result<Id> {
+        let scratch = disk::scratch()?;
+        let index = scratch.path().join("index");
+        let git = |args| self.git(&["-c", "core.splitIndex=false"]).args(args).index(&index);
+        let mut input = Vec::new();
+        for (name, object) in files.iter().filter(|(_, object)| object.mode != TREE) {
+            input.extend(format!("{:o} {}\t", object.mode, object.id).bytes());
+            input.extend(name.0.iter().chain(&[0]));
+        }
+        git(["update-index", "-z", "--index-info"]).input(input).bytes()?;
+        for (name, tree) in files.iter().filter(|(_, object)| object.mode == TREE) {
+            let prefix = format!("--prefix={name}/");
+            self.git(&["read-tree", "-i", &prefix, &tree.id]).index(&index).bytes()?;
+        }
+        git(["write-tree", "--missing-ok", "--"]).text()
+    }
+
+    fn merge_base(&self, one: &str, other: &str) -> Result<Option<Id>> {
+        self.git(&["merge-base", one, other]).answer()
+    }
+
+    fn range(&self, tips: &[&str], hidden: &[&str]) -> Result<Vec<Id>> {
+        self.lines(&[&["rev-list", "--topo-order", "--reverse"], tips, &["--not"], hidden].concat())
+    }
+
+    fn changed(&self, old: &str, new: &str) -> Result<Vec<Name>> {
+        let names = self.git(&["diff-tree", "-r", "-z", "--name-only", old, new]).bytes()?;
+        Ok(records(&names).map(Name::new).collect())
+    }
+
+    fn merge(&self, base: &str, ours: &str, theirs: &str) -> Result<Result<Id, Vec<Name>>> {
+        let args = ["merge-tree", "-z", "--name-only", "--no-messages", "--merge-base", base];
+        let output = self.git(&args).args([ours, theirs]).output()?;
+        let mut records = records(&output.stdout);
+        match (output.status.code(), records.next()) {
+            (Some(0), Some(tree)) => Ok(Ok(text(tree))),
+            (Some(1), Some(_)) => Ok(Err(records.map(Name::new).collect())),
+            _ => Err(output.failure("git merge-tree")),
+        }
+    }
+}

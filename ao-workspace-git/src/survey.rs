@@ -1,0 +1,227 @@
+//! A walk through a worktree that gives each thing in it one fate: committed, kept or disposed of.
+
+use std::{
+    collections::HashSet,
+    fs::{self, DirEntry, Metadata},
+    ops::Bound,
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    path::Path,
+};
+
+use ao_core::{Result, ports::KeptKind};
+use rustix::fs::{Access, access};
+
+use crate::{
+    disk::{self, Doing},
+    index::Listing,
+    name::Name,
+    place::{Moment, changed_at},
+    store::SUBMODULE,
+};
+
+/// An untracked file over this size is kept, so that it does not weigh on the repo.
+const LARGEST_UNTRACKED: u64 = 16 << 20;
+
+#[derive(Default)]
+pub(crate) struct Survey {
+    /// The tracked files and submodules that are there.
+    pub(crate) present: HashSet<Name>,
+    /// The files and links for the commit that may not be as the index has them.
+    pub(crate) suspects: Vec<(Name, Metadata)>,
+    pub(crate) kept: Vec<(Name, KeptKind)>,
+    pub(crate) disposed: Vec<Name>,
+    /// Folders that hold nothing, or nothing that a checkout would make them for.
+    pub(crate) folders: Vec<Name>,
+    /// The modes that a checkout would not give, each folder's after those of what it holds.
+    pub(crate) modes: Vec<(Name, u32)>,
+}
+
+struct Walk<'a> {
+    root: &'a Path,
+    listing: &'a Listing,
+    disposable: &'a [String],
+    checked_out: Moment,
+    /// The mode of a new folder or program. The root's tells what the umask was.
+    usual: u32,
+    survey: Survey,
+}
+
+/// A folder with nothing in it that git lists.
+enum Unlisted {
+    /// It holds only empty folders.
+    Hollow,
+    /// It can be kept in one piece.
+    Plain,
+    /// It holds a cache or a repo, so its parts have different fates.
+    Mixed,
+}
+
+pub(crate) fn survey(
+    root: &Path,
+    listing: &Listing,
+    disposable: &[String],
+    checked_out: Moment,
+) -> Result<Survey> {
+    let usual = fs::metadata(root).doing("look at", root)?.mode() & 0o7777;
+    let mut walk =
+        Walk { root, listing, disposable, checked_out, usual, survey: Survey::default() };
+    walk.enter(&Name::default(), &disk::list(root)?)?;
+    walk.survey.kept.sort_by(|one, other| one.0.cmp(&other.0));
+    walk.survey.disposed.sort();
+    Ok(walk.survey)
+}
+
+fn has(items: &[DirEntry], name: &str) -> bool {
+    items.iter().any(|item| item.file_name() == name)
+}
+
+fn is_repo(items: &[DirEntry]) -> bool {
+    has(items, ".git") || ["HEAD", "objects", "refs"].iter().all(|name| has(items, name))
+}
+
+fn is_folder(item: &DirEntry) -> bool {
+    item.file_type().is_ok_and(|kind| kind.is_dir())
+}
+
+impl Walk<'_> {
+    fn enter(&mut self, folder: &Name, items: &[DirEntry]) -> Result<()> {
+        for item in items {
+            let name = folder.child(item.file_name().as_bytes());
+            let found = item.metadata().doing("look at", &name.under(self.root))?;
+            if item.file_name() == ".git" {
+                // The worktree's own link is made anew.
+                if !folder.0.is_empty() || found.is_dir() {
+                    self.survey.kept.push((name, KeptKind::Work));
+                }
+            } else if found.is_dir() {
+                self.folder(name, &found)?;
+            } else {
+                self.file(name, found);
+            }
+        }
+        Ok(())
+    }
+
+    fn file(&mut self, name: Name, found: Metadata) {
+        let tracked = self.listing.tracked(&name).is_some();
+        let storable = found.is_file() || found.is_symlink();
+        if !tracked && !self.listing.untracked.contains(&name) {
+            let kind = if storable { KeptKind::Ignored } else { KeptKind::Work };
+            return self.survey.kept.push((name, kind));
+        }
+        let suspect = !tracked
+            || changed_at(&found) >= self.checked_out
+            || self.listing.doubtful.contains(&name);
+        if tracked {
+            self.survey.present.insert(name.clone());
+        }
+        let unfit = || match found.is_symlink() {
+            true => name.path().ends_with(".gitmodules"),
+            false => access(name.under(self.root), Access::READ_OK).is_err(),
+        };
+        let unwelcome = !tracked && (found.len() > LARGEST_UNTRACKED || name.is_reserved());
+        if !storable || unwelcome || suspect && unfit() {
+            return self.survey.kept.push((name, KeptKind::Work));
+        }
+        let mode = found.mode() & 0o7777;
+        let by_index = self.listing.staged.get(&name).map(|object| object.mode);
+        let usual = self.usual & if by_index.unwrap_or(0) & 0o100 == 0 { 0o666 } else { 0o777 };
+        if found.is_file() && (mode != usual || suspect && mode & 0o100 != 0) {
+            self.survey.modes.push((name.clone(), mode));
+        }
+        if suspect {
+            self.survey.suspects.push((name, found));
+        }
+    }
+
+    fn folder(&mut self, name: Name, found: &Metadata) -> Result<()> {
+        let is_submodule = self.listing.tracked(&name).is_some_and(|it| it.mode == SUBMODULE);
+        if is_submodule {
+            self.survey.present.insert(name.clone());
+        }
+        let items = match disk::list(&name.under(self.root)) {
+            Ok(items) if items.is_empty() || !is_submodule => items,
+            _ => return self.keep(name, KeptKind::Work),
+        };
+        if self.lists_any_in(&name) {
+            self.survey
+                .folders
+                .extend(items.iter().all(|it| !self.is_tracked(&name, it)).then(|| name.clone()));
+        } else if is_repo(&items) {
+            return self.keep(name, KeptKind::Work);
+        } else if self.is_cache(&name, &items) {
+            self.rescue_repos(&name, &items);
+            self.survey.disposed.push(name);
+            return Ok(());
+        } else if let Unlisted::Plain = self.judge(&name, &items) {
+            return self.keep(name, KeptKind::Ignored);
+        } else {
+            self.survey.folders.push(name.clone());
+        }
+        self.enter(&name, &items)?;
+        if found.mode() & 0o7777 != self.usual {
+            self.survey.modes.push((name, found.mode() & 0o7777));
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, name: Name, kind: KeptKind) -> Result<()> {
+        self.survey.kept.push((name, kind));
+        Ok(())
+    }
+
+    fn is_tracked(&self, folder: &Name, item: &DirEntry) -> bool {
+        self.listing.staged.contains_key(&folder.child(item.file_name().as_bytes()))
+    }
+
+    fn lists_any_in(&self, folder: &Name) -> bool {
+        let prefix = folder.child("").0;
+        let onwards = (Bound::Included(&prefix[..]), Bound::Unbounded);
+        let Listing { staged, conflicts, untracked, .. } = self.listing;
+        let tracked =
+            [staged, conflicts].map(|it| it.range::<[u8], _>(onwards).next().map(|it| it.0));
+        let next = tracked.into_iter().chain([untracked.range::<[u8], _>(onwards).next()]);
+        next.flatten().any(|name| name.0.starts_with(&prefix))
+    }
+
+    fn is_cache(&self, folder: &Name, items: &[DirEntry]) -> bool {
+        let named = |cache: &String| match cache.trim_end_matches('/') {
+            "" => false,
+            cache => match cache.strip_prefix('/') {
+                Some(from_root) => folder.path() == Path::new(from_root),
+                None => folder.path().ends_with(cache),
+            },
+        };
+        !items.is_empty() && (has(items, "CACHEDIR.TAG") || self.disposable.iter().any(named))
+    }
+
+    fn judge(&self, folder: &Name, items: &[DirEntry]) -> Unlisted {
+        let mut verdict = Unlisted::Hollow;
+        for item in items {
+            let name = folder.child(item.file_name().as_bytes());
+            let inner = is_folder(item).then(|| disk::list(&item.path()).ok()).flatten();
+            let part = match inner {
+                Some(inner) if is_repo(&inner) || self.is_cache(&name, &inner) => Unlisted::Mixed,
+                Some(inner) => self.judge(&name, &inner),
+                None => Unlisted::Plain,
+            };
+            match part {
+                Unlisted::Mixed => return part,
+                Unlisted::Plain => verdict = part,
+                Unlisted::Hollow => {}
+            }
+        }
+        verdict
+    }
+
+    /// A repo inside a cache, such as an editable install, may hold the only copy of a commit.
+    fn rescue_repos(&mut self, folder: &Name, items: &[DirEntry]) {
+        for item in items.iter().filter(|item| is_folder(item)) {
+            let name = folder.child(item.file_name().as_bytes());
+            match disk::list(&item.path()) {
+                Ok(inner) if !is_repo(&inner) => self.rescue_repos(&name, &inner),
+                _ => self.survey.kept.push((name, KeptKind::Work)),
+            }
+        }
+    }
+}
