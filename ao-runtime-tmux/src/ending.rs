@@ -90,6 +90,8 @@ struct Tree {
     /// The runtime's own. They go last, since they hold the orphans.
     parents: Vec<Identity>,
     programs: Vec<Identity>,
+    /// The pids of parents that are shells, whose other children are the runtime's own too.
+    shells: Vec<u32>,
 }
 
 impl Tree {
@@ -97,11 +99,19 @@ impl Tree {
         if let Some(parent) = started.parent {
             if started.claim.subreaper {
                 parent.signal(HOLD);
+            } else {
+                self.shells.push(parent.pid);
             }
             parent.signal(Signal::CONT);
             self.parents.push(parent);
         }
         self.programs.extend(started.program);
+    }
+
+    fn is_own(&self, member: Identity) -> bool {
+        !self.shells.is_empty()
+            && !self.programs.contains(&member)
+            && member.status().ok().flatten().is_none_or(|it| self.shells.contains(&it.parent))
     }
 
     /// Returns how many it ended, once a census has found none left.
@@ -114,7 +124,7 @@ impl Tree {
         let began = Instant::now();
         let mut killing_since = None;
         let mut signalled = HashSet::new();
-        let mut idle = false;
+        let (mut count, mut idle) = (0, false);
         loop {
             // Those found once stay roots: they may since have lost their parent and the marker.
             let roots: Vec<Identity> =
@@ -128,23 +138,19 @@ impl Tree {
                 .into_iter()
                 .partition(|member| self.parents.contains(member));
             if parents.is_empty() && members.is_empty() {
-                return Ok(signalled.len());
+                return Ok(count);
             }
             if killing_since.is_some_and(|since: Instant| since.elapsed() > KILL_LIMIT) {
                 return Err(survivors(if members.is_empty() { &parents } else { &members }));
             }
 
-            // Even with no grace, TERM comes before KILL.
+            // Counted before any is signalled, since one's death may be another's.
+            let new: Vec<_> = members.iter().copied().filter(|it| signalled.insert(*it)).collect();
+            count += new.iter().filter(|member| !self.is_own(**member)).count();
+            new.iter().for_each(|member| member.terminate());
             let overdue = began.elapsed() >= grace;
-            for &member in &members {
-                if signalled.insert(member) {
-                    member.terminate();
-                }
-                if overdue {
-                    member.signal(Signal::KILL);
-                }
-            }
             if overdue {
+                members.iter().for_each(|member| member.signal(Signal::KILL));
                 killing_since.get_or_insert_with(Instant::now);
             }
             // A parent stays if it has adopted a process that was started outside the session.
