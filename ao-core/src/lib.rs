@@ -1,14 +1,51 @@
-//! The vocabulary, rules and ports of `ao`.
+//! The vocabulary, rules and ports of `ao`, a supervisor for fleets of coding agents.
+//!
+//! This crate does no I/O and reads no clock. It says what a session is ([`SessionInfo`]), what can
+//! be ordered ([`Task`], [`Kill`], [`Sweep`]), how each change is recorded ([`Event`], [`Cause`]),
+//! and what the supervisor needs from the outside world ([`ports`]).
+//!
+//! ```
+//! use ao_core::{Cause, Task};
+//!
+//! let task = Task::prompt("fix the flaky test").agent("claude-code");
+//! let cause = Cause::embedder("release-bot").because("the nightly run failed");
+//! assert!(task.check().is_ok());
+//! assert_eq!(cause.reason(), Some("the nightly run failed"));
+//! ```
+//!
+//! To supervise sessions, depend on `ao-actors`, which re-exports all of this. Depend on this crate
+//! alone to write an adapter.
 
+#[doc(hidden)]
+pub mod agent;
+mod cause;
 mod environment;
 mod error;
-mod guard;
+mod event;
+mod event_text;
 mod id;
+mod info;
+mod orders;
 pub mod ports;
+mod report;
+#[doc(hidden)]
+pub mod rules;
+pub mod settings;
+mod task;
+pub mod text;
 mod time;
 
+pub use cause::{Caller, Cause};
 pub use environment::Environment;
 pub use error::{Error, ErrorCode, Result};
-pub use guard::Permit;
+pub use event::{Birth, Change, Event, Queued};
 pub use id::{ProjectId, SessionId};
+pub use info::{
+    AgentInfo, Breaker, Delivery, Kind, Notice, NoticeKind, Opening, ProjectInfo, Receipt,
+    SessionInfo, State, Status,
+};
+pub use orders::{Action, Kill, LONGEST_MESSAGE, Left, Message, Plan, Restore, Sweep};
+pub use report::{CommandResult, Report, TeardownStep};
+pub use rules::guard::Permit;
+pub use task::{LONGEST_PROMPT, Task};
 pub use time::{Span, Timestamp};

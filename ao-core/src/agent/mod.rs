@@ -1,0 +1,243 @@
+//! Agent profiles: how to launch, prompt, resume and hear from an agent.
+//!
+//! The TOML form of these types is a promise. The types are not.
+
+mod signal;
+pub mod template;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
+pub use signal::{Means, Pattern, Payload, ScreenRule, SignalKind};
+use template::{Template, Values};
+
+use crate::{AgentInfo, Span, ports::Screen, rules::steps::Transcript};
+
+/// The `harness` of a session that runs a command of its own.
+pub const COMMAND: &str = "command";
+
+/// The built-in profiles. With no setting, the first agent here that is installed is used.
+pub const BUILT_IN: [(&str, &str); 6] = [
+    ("claude-code", include_str!("profiles/claude-code.toml")),
+    ("codex", include_str!("profiles/codex.toml")),
+    ("opencode", include_str!("profiles/opencode.toml")),
+    ("gemini", include_str!("profiles/gemini.toml")),
+    ("aider", include_str!("profiles/aider.toml")),
+    (SHELL, include_str!("profiles/shell.toml")),
+];
+
+/// The one built-in profile that is never the default.
+pub const SHELL: &str = "shell";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    /// Starts a conversation. With no `{prompt}` in it, the prompt is typed in.
+    pub command: Vec<Word>,
+    /// Goes on with a conversation.
+    pub resume: Vec<Word>,
+    /// What the word `{args}` stands for in both.
+    pub args: Vec<Word>,
+    /// What the word `{permission}` stands for, by mode.
+    pub permissions: BTreeMap<String, Permission>,
+    /// Variables for the agent. One with an empty placeholder is left out.
+    pub env: BTreeMap<String, Template>,
+    /// Files to write into `{state}` before each launch.
+    pub files: BTreeMap<String, Template>,
+    /// How long the agent must stay alive to count as started, unless it says so sooner.
+    pub settle: Span,
+    /// The signals that it sends.
+    pub signals: Vec<SignalKind>,
+    /// Where a hook's JSON has what `ao` wants.
+    pub payload: Payload,
+    /// What its screen means. The first rule that matches wins.
+    pub screen: Vec<ScreenRule>,
+    /// What it prints when it has no conversation of that id.
+    pub no_conversation: Vec<Pattern>,
+    /// Whether a prompt that is sent during a turn gets a turn, and an `idle`, of its own.
+    pub queues_prompts: bool,
+    /// The starts of input that it reads as its own commands.
+    pub command_prefixes: Vec<String>,
+    /// How long it needs between a paste and Enter.
+    pub paste_delay: Span,
+    /// Whether its instructions go before the first prompt, for want of another way.
+    pub instructions_in_prompt: bool,
+    /// Whether automatic messages are safe at any time, though it reports no status.
+    pub automatic_messages: bool,
+    /// How to install it.
+    pub install: Option<String>,
+}
+
+/// One argument, or a group of them that is left out if a placeholder in it is empty.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+pub enum Word {
+    One(Template),
+    Group(Vec<Template>),
+}
+
+/// How a permission mode reaches the agent.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Permission {
+    pub args: Vec<Word>,
+    pub env: BTreeMap<String, Template>,
+}
+
+impl Default for Profile {
+    fn default() -> Self {
+        Self {
+            command: Vec::new(),
+            resume: Vec::new(),
+            args: Vec::new(),
+            permissions: BTreeMap::new(),
+            env: BTreeMap::new(),
+            files: BTreeMap::new(),
+            settle: Span(Duration::from_millis(300)),
+            signals: Vec::new(),
+            payload: Payload::default(),
+            screen: Vec::new(),
+            no_conversation: Vec::new(),
+            queues_prompts: false,
+            command_prefixes: Vec::new(),
+            paste_delay: Span::default(),
+            instructions_in_prompt: false,
+            automatic_messages: false,
+            install: None,
+        }
+    }
+}
+
+impl Profile {
+    /// The profile of a command whose arguments mean only themselves.
+    pub fn literal(argv: &[String]) -> Self {
+        Self {
+            command: argv.iter().map(|word| Word::One(Template::literal(word))).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn program(&self) -> String {
+        self.argv(false, None, &Values::new()).into_iter().next().unwrap_or_default()
+    }
+
+    pub fn argv(&self, resume: bool, permission: Option<&str>, values: &Values) -> Vec<String> {
+        let permission = permission
+            .and_then(|mode| self.permissions.get(mode))
+            .map_or(&[][..], |mode| &mode.args);
+        let spliced =
+            if resume { &self.resume } else { &self.command }.iter().flat_map(|word| match word {
+                Word::One(template) if template.is("args") => &self.args,
+                Word::One(template) if template.is("permission") => permission,
+                word => std::slice::from_ref(word),
+            });
+        let kept = spliced.filter(|word| {
+            matches!(word, Word::One(_))
+                || word.templates().iter().all(|template| template.is_filled(values))
+        });
+        kept.flat_map(Word::templates).map(|template| template.render(values)).collect()
+    }
+
+    pub fn environment(&self, permission: Option<&str>, values: &Values) -> Vec<(String, String)> {
+        let of_mode = permission
+            .and_then(|mode| self.permissions.get(mode))
+            .into_iter()
+            .flat_map(|mode| &mode.env);
+        let filled = self.env.iter().chain(of_mode).filter(|(_, value)| value.is_filled(values));
+        filled.map(|(name, value)| (name.clone(), value.render(values))).collect()
+    }
+
+    pub fn render_files(&self, values: &Values) -> BTreeMap<String, String> {
+        self.files.iter().map(|(name, content)| (name.clone(), content.render(values))).collect()
+    }
+
+    /// Whether a new conversation gets this placeholder's value in any way.
+    pub fn uses(&self, name: &str) -> bool {
+        let words = self.command.iter().chain(&self.args).flat_map(Word::templates);
+        words
+            .chain(self.env.values())
+            .chain(self.files.values())
+            .any(|template| template.uses(name))
+    }
+
+    /// Whether `ao` chooses the conversation's id.
+    pub fn starts_by_id(&self) -> bool {
+        self.uses("conversation")
+    }
+
+    pub fn resumes_by_id(&self) -> bool {
+        self.resume.iter().flat_map(Word::templates).any(|template| template.uses("conversation"))
+    }
+
+    pub fn sends(&self, kind: SignalKind) -> bool {
+        self.signals.contains(&kind)
+    }
+
+    pub fn reads_screen(&self) -> bool {
+        self.screen.iter().any(|rule| rule.means == Means::Idle)
+    }
+
+    /// Whether the end of a turn can be told.
+    pub fn reports(&self) -> bool {
+        self.sends(SignalKind::Idle) || self.reads_screen()
+    }
+
+    pub fn takes_automatic_messages(&self) -> bool {
+        self.reports() || self.automatic_messages
+    }
+
+    pub fn read_screen(&self, screen: &Screen) -> Option<(Means, Option<String>)> {
+        self.screen.iter().find_map(|rule| rule.read(screen))
+    }
+
+    pub fn transcript(&self, last_screen: &str) -> Transcript {
+        match &self.no_conversation[..] {
+            [] => Transcript::CannotTell,
+            patterns if patterns.iter().any(|pattern| pattern.matches(last_screen)) => {
+                Transcript::Missing
+            }
+            _ => Transcript::NotMissing,
+        }
+    }
+
+    pub fn info(&self, name: &str) -> AgentInfo {
+        AgentInfo {
+            name: name.to_owned(),
+            program: self.program(),
+            install: self.install.clone(),
+            status: self.reports(),
+            resume: !self.resume.is_empty(),
+            confirms: self.sends(SignalKind::Prompted),
+            permissions: self.permissions.keys().cloned().collect(),
+            ..AgentInfo::default()
+        }
+    }
+}
+
+impl Word {
+    fn templates(&self) -> &[Template] {
+        match self {
+            Self::One(template) => std::slice::from_ref(template),
+            Self::Group(templates) => templates,
+        }
+    }
+}
+
+/// By hand, because an untagged enum would hide a template's own error behind "matched no variant".
+impl<'de> Deserialize<'de> for Word {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "expected an argument, or a list of arguments")]
+        enum Raw {
+            One(String),
+            Group(Vec<String>),
+        }
+        let word = match Raw::deserialize(deserializer)? {
+            Raw::One(text) => text.try_into().map(Self::One),
+            Raw::Group(texts) => {
+                texts.into_iter().map(Template::try_from).collect::<Result<_, _>>().map(Self::Group)
+            }
+        };
+        word.map_err(serde::de::Error::custom)
+    }
+}

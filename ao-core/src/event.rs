@@ -1,0 +1,321 @@
+//! The journal's events: every change, with its cause.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Breaker, Cause, CommandResult, Delivery, Error, Kind, Opening, ProjectId, Report, SessionId,
+    TeardownStep, Timestamp,
+    ports::{Ended, Exit, Issue, Marker, PullRequest, Repo, Saved, Site},
+};
+
+/// One line of the journal.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Event {
+    /// Its place in the journal, from 1.
+    pub seq: u64,
+    /// When it was written.
+    pub at: Timestamp,
+    /// What changed.
+    #[serde(flatten)]
+    pub change: Change,
+    /// The project, unless it concerns them all.
+    pub project_id: Option<ProjectId>,
+    /// The session, unless it concerns a whole project.
+    pub session_id: Option<SessionId>,
+    /// Who or what changed it.
+    pub cause: Cause,
+}
+
+/// What an [`Event`] records. In JSON the variant is the event's `type`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+pub enum Change {
+    /// A supervisor took the data folder.
+    SupervisorStarted {
+        /// Its release.
+        version: String,
+        /// Its process.
+        pid: u32,
+    },
+    /// The supervisor shut down.
+    SupervisorStopped,
+    /// Lines of the journal cannot be read. Automatic endings stop.
+    JournalDamaged {
+        /// Their numbers, from 1.
+        lines: Vec<u64>,
+    },
+    /// A person has looked at the damage, and automatic endings go on.
+    DamageAccepted,
+    /// An order for many sessions was confirmed, and none of them has been touched yet.
+    BulkOrdered {
+        /// What was ordered, such as `cleanup`.
+        trigger: String,
+        /// The sessions that it applies to.
+        sessions: Vec<SessionId>,
+    },
+    /// The guard or a breaker said no.
+    OrderRefused {
+        /// What was ordered, such as `kill`.
+        order: String,
+        /// Why not.
+        error: Error,
+    },
+
+    /// A repo became a project.
+    ProjectAdded {
+        /// The repo.
+        repo: Repo,
+    },
+    /// The commands in the project's `ao.toml` were approved.
+    ProjectTrusted {
+        /// The SHA-256 of what was approved.
+        digest: String,
+    },
+    /// The project is no longer supervised. Its sessions' saved work stays.
+    ProjectRemoved,
+    /// Too many unconfirmed endings came in a short time.
+    BreakerOpened {
+        /// From whom.
+        breaker: Breaker,
+    },
+    /// A person closed the project's breakers.
+    BreakerReset,
+
+    /// A session was named. Nothing of it has been made yet.
+    SessionSpawned {
+        /// Its names.
+        session: Box<Birth>,
+    },
+    /// The session left the queue.
+    SessionAdmitted,
+    /// A restore was accepted.
+    RestoreOrdered {
+        /// Whether to begin a new conversation.
+        fresh: bool,
+        /// Whether to tell an agent that was stopped in mid-turn to go on.
+        go_on: bool,
+        /// Its ports, which are the old ones unless another session has those.
+        port_base: u16,
+        /// The branch's commit, if that is merged already and so must not end the session.
+        merged_tip: Option<String>,
+    },
+    /// The restore failed, and the session is as it was before.
+    RestoreFailed {
+        /// Why.
+        error: Error,
+    },
+    /// The worktree had gone, and is to be made again.
+    WorktreeMissing,
+    /// The worktree is whole.
+    WorktreeMade {
+        /// Whether set-up commands have yet to run in it.
+        needs_setup: bool,
+    },
+    /// The set-up commands succeeded.
+    SetupFinished,
+    /// The agent is about to be started.
+    AgentLaunching {
+        /// The launch's number.
+        launch: u32,
+        /// How its conversation begins.
+        opening: Opening,
+        /// The conversation's id, if it is known.
+        conversation: Option<String>,
+        /// Whether its arguments hold a prompt.
+        prompted: bool,
+    },
+    /// The agent had nothing to resume, and is to be started afresh.
+    ConversationMissing {
+        /// Whether it said so, and the id is therefore given up.
+        certain: bool,
+    },
+    /// The agent named its conversation.
+    ConversationChanged {
+        /// The id.
+        conversation: String,
+    },
+    /// The agent is verified to be up.
+    SessionStarted,
+    /// The agent ended by itself, or could not be started.
+    SessionExited {
+        /// How it ended, if it ran.
+        exit: Option<Exit>,
+        /// Why the start failed, if this was one.
+        error: Option<Error>,
+    },
+    /// The session is to be suspended.
+    SuspendOrdered {
+        /// Whether its agent is in the middle of a turn.
+        mid_turn: bool,
+    },
+    /// The agent was suspended or lost.
+    SessionStopped {
+        /// Whether it was in the middle of a turn.
+        mid_turn: bool,
+    },
+    /// What a dead agent left is gone, and its last screen is saved.
+    LaunchCleared,
+
+    /// The guard permitted the session's termination.
+    TerminationOrdered {
+        /// Whether that overrode a pin.
+        forced: bool,
+    },
+    /// The session's processes are gone.
+    ProcessesEnded {
+        /// What there was.
+        ended: Ended,
+    },
+    /// The work is in a checked snapshot.
+    WorkSaved {
+        /// Where.
+        saved: Saved,
+    },
+    /// The worktree is about to be removed, and the teardown can no longer be called off.
+    WorktreeRemoving {
+        /// How the teardown commands went.
+        commands: Vec<CommandResult>,
+    },
+    /// A step of the teardown failed. It will be tried again.
+    TeardownStuck {
+        /// The step.
+        step: TeardownStep,
+        /// Why.
+        error: Error,
+    },
+    /// The teardown finished.
+    SessionTerminated {
+        /// What it did.
+        report: Box<Report>,
+    },
+    /// The session's ignored files, environment and scrollback were deleted.
+    SessionExpired,
+    /// The session's saved work is to be deleted.
+    PurgeOrdered,
+    /// The session's saved work was deleted, and the session forgotten.
+    SessionPurged,
+
+    /// The session was pinned.
+    SessionPinned,
+    /// The session was unpinned.
+    SessionUnpinned,
+    /// The session got a name.
+    SessionRenamed {
+        /// The name.
+        name: String,
+    },
+    /// A message joined the queue. Its text is in the session's folder.
+    MessageQueued {
+        /// The message.
+        message: Queued,
+    },
+    /// A message moved on.
+    MessageMoved {
+        /// Its number.
+        message_id: u64,
+        /// Where it now stands.
+        delivery: Delivery,
+    },
+    /// A pull request was found or claimed, or has changed.
+    PullRequestSeen {
+        /// As it is now.
+        pull: Box<PullRequest>,
+    },
+    /// The session's issue has changed.
+    IssueSeen {
+        /// As it is now.
+        issue: Box<Issue>,
+    },
+    /// What was merged or closed by now is known, and will not end the session.
+    EndingsSpent {
+        /// The branch's commit, if that is merged.
+        merged_tip: Option<String>,
+    },
+    /// Feedback on a pull request was passed on, to the agent or to a person.
+    FeedbackPassed {
+        /// The items, which are never passed on again.
+        items: Vec<String>,
+        /// Whether it went to the agent, and so counts against the budget.
+        to_agent: bool,
+    },
+    /// The session's work was landed on request.
+    MergeMade {
+        /// The pull request's URL, or the local branch.
+        target: String,
+        /// The head that was merged, or the local branch's new commit.
+        commit: String,
+    },
+}
+
+/// What is fixed about a session when it is spawned.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Birth {
+    /// Its id, branch, path and base.
+    pub site: Site,
+    /// What its processes carry.
+    pub marker: Marker,
+    /// Its name.
+    pub display_name: Option<String>,
+    /// The start of its prompt.
+    pub summary: String,
+    /// Worker or orchestrator.
+    pub kind: Kind,
+    /// Its agent's profile.
+    pub harness: String,
+    /// Whether that profile reports a status.
+    pub reports: bool,
+    /// Whether it is pinned from the start.
+    pub pinned: bool,
+    /// Whether it waits for a place under `max_running`.
+    pub queued: bool,
+    /// The first of its ten ports.
+    pub port_base: u16,
+    /// Its issue.
+    pub issue: Option<Issue>,
+    /// What its spawner should know.
+    pub warnings: Vec<String>,
+}
+
+impl Birth {
+    /// An unnamed worker at `site`.
+    pub(crate) fn new(site: Site, marker: Marker) -> Self {
+        Self {
+            site,
+            marker,
+            display_name: None,
+            summary: String::new(),
+            kind: Kind::Worker,
+            harness: crate::agent::COMMAND.to_owned(),
+            reports: false,
+            pinned: false,
+            queued: false,
+            port_base: 0,
+            issue: None,
+            warnings: Vec::new(),
+        }
+    }
+}
+
+/// A message in a session's queue.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Queued {
+    /// Its number within the session.
+    pub id: u64,
+    /// Whether it is the session's first prompt, which goes before all others.
+    pub is_prompt: bool,
+    /// Whether it waits until the agent is idle and nobody is typing.
+    pub when_idle: bool,
+    /// Whether it is typed as it is. The agent may read it as a command, and never confirm it.
+    pub is_raw: bool,
+}

@@ -1,0 +1,114 @@
+//! Events in words.
+
+use std::fmt;
+
+use crate::{
+    Change,
+    ports::PullState,
+    text::{counted, short_commit},
+};
+
+/// A few words for people. They hold users' text as it was given.
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::SupervisorStarted { version, pid } => {
+                write!(f, "supervisor {version} started as pid {pid}")
+            }
+            Self::SupervisorStopped => write!(f, "supervisor stopped"),
+            Self::JournalDamaged { lines } => {
+                write!(f, "journal damaged in {}", counted(lines.len(), "line"))
+            }
+            Self::DamageAccepted => write!(f, "journal damage accepted"),
+            Self::BulkOrdered { trigger, sessions } => {
+                write!(f, "{trigger} ordered for {}", counted(sessions.len(), "session"))
+            }
+            Self::OrderRefused { order, error } => write!(f, "{order} refused: {error}"),
+            Self::ProjectAdded { repo } => {
+                write!(f, "project added at {}", repo.checkout.display())
+            }
+            Self::ProjectTrusted { .. } => write!(f, "ao.toml approved"),
+            Self::ProjectRemoved => write!(f, "project removed"),
+            Self::BreakerOpened { breaker } => write!(f, "breaker opened for {breaker}"),
+            Self::BreakerReset => write!(f, "breaker reset"),
+            Self::SessionSpawned { session } => write!(
+                f,
+                "spawned on {} from {}",
+                session.site.branch,
+                short_commit(&session.site.base_commit)
+            ),
+            Self::SessionAdmitted => write!(f, "left the queue"),
+            Self::RestoreOrdered { .. } => write!(f, "restore ordered"),
+            Self::RestoreFailed { error } => write!(f, "restore failed: {error}"),
+            Self::WorktreeMissing => write!(f, "worktree found missing"),
+            Self::WorktreeMade { .. } => write!(f, "worktree made"),
+            Self::SetupFinished => write!(f, "set-up finished"),
+            Self::AgentLaunching { opening, .. } => {
+                write!(f, "launching the agent ({opening} conversation)")
+            }
+            Self::ConversationMissing { .. } => write!(f, "no conversation to resume"),
+            Self::ConversationChanged { conversation } => {
+                write!(f, "conversation is {conversation}")
+            }
+            Self::SessionStarted => write!(f, "running"),
+            Self::SessionExited { error: Some(error), .. } => write!(f, "start failed: {error}"),
+            Self::SessionExited { .. } => write!(f, "exited"),
+            Self::SuspendOrdered { .. } => write!(f, "stop ordered"),
+            Self::SessionStopped { mid_turn } => {
+                write!(f, "stopped{}", if *mid_turn { " in mid-turn" } else { "" })
+            }
+            Self::LaunchCleared => write!(f, "last screen saved"),
+            Self::TerminationOrdered { forced } => {
+                write!(f, "termination ordered{}", if *forced { ", over its pin" } else { "" })
+            }
+            Self::ProcessesEnded { ended } => {
+                write!(f, "{} ended", counted(ended.processes, "process"))
+            }
+            Self::WorkSaved { saved } => write!(f, "work saved in {}", saved.reference),
+            Self::WorktreeRemoving { .. } => write!(f, "removing the worktree"),
+            Self::TeardownStuck { step, error } => write!(f, "teardown stuck {step}: {error}"),
+            Self::SessionTerminated { .. } => write!(f, "terminated"),
+            Self::SessionExpired => write!(f, "ignored files, environment and scrollback expired"),
+            Self::PurgeOrdered => write!(f, "purge ordered"),
+            Self::SessionPurged => write!(f, "purged"),
+            Self::SessionPinned => write!(f, "pinned"),
+            Self::SessionUnpinned => write!(f, "unpinned"),
+            Self::SessionRenamed { name } => write!(f, "renamed to {name}"),
+            Self::MessageQueued { message } => write!(f, "message {} accepted", message.id),
+            Self::MessageMoved { message_id, delivery } => {
+                write!(f, "message {message_id} {delivery}")
+            }
+            Self::PullRequestSeen { pull } => {
+                let state = match pull.state {
+                    PullState::Open => "open",
+                    PullState::Merged => "merged",
+                    PullState::Closed => "closed",
+                };
+                write!(
+                    f,
+                    "pull request #{} is {state} at {}",
+                    pull.number,
+                    short_commit(&pull.head)
+                )
+            }
+            Self::IssueSeen { issue } => write!(
+                f,
+                "issue #{} is {}",
+                issue.number,
+                if issue.closed_at.is_some() { "closed" } else { "open" }
+            ),
+            Self::EndingsSpent { .. } => write!(f, "stays, whatever was merged or closed so far"),
+            Self::FeedbackPassed { items, to_agent } => {
+                write!(
+                    f,
+                    "{} of feedback passed to {}",
+                    counted(items.len(), "item"),
+                    if *to_agent { "the agent" } else { "a person" }
+                )
+            }
+            Self::MergeMade { target, commit } => {
+                write!(f, "merged through {target} at {}", short_commit(commit))
+            }
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The terms of orders for sessions that exist, one at a time or in bulk.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Environment, Error, ProjectId, SessionInfo, Timestamp};
+
+/// The longest message, in bytes.
+pub const LONGEST_MESSAGE: usize = 1024 * 1024;
+
+/// The terms of a kill.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+#[must_use]
+pub struct Kill {
+    /// End it though it is pinned. Agents cannot.
+    pub force: bool,
+    /// End it though it is an orchestrator.
+    pub include_orchestrator: bool,
+    /// A script or API client vouches for this order, so the breaker does not count it.
+    pub confirmed: bool,
+}
+
+impl Kill {
+    /// Terms that override a pin.
+    pub fn forced() -> Self {
+        Self { force: true, ..Self::default() }
+    }
+}
+
+/// The terms of a restore.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+#[must_use]
+pub struct Restore {
+    /// Begin a new conversation, with the first prompt.
+    pub fresh: bool,
+    /// Tell an agent that was stopped in mid-turn to go on.
+    pub go_on: bool,
+    /// The restorer's environment. Only what belongs to a login is taken from it, unless
+    /// `refresh_env` is set or the session's own has expired.
+    pub environment: Option<Environment>,
+    /// Replace the session's environment with that one.
+    pub refresh_env: bool,
+}
+
+/// A message for an agent.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+#[must_use]
+pub struct Message {
+    /// The text.
+    pub text: String,
+    /// Type it as it is, so that the agent may read it as a command or as keys.
+    pub raw: bool,
+    /// Hold it until the agent is idle, so that it begins a turn of its own.
+    pub when_idle: bool,
+}
+
+impl<T: Into<String>> From<T> for Message {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
+/// What a bulk order does, and to which sessions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Action {
+    /// Terminates all that are not terminated.
+    Kill,
+    /// Terminates the exited, and finishes unfinished teardowns.
+    Cleanup,
+    /// Suspends those that are starting or running.
+    Stop,
+    /// Restores the stopped.
+    Restore(Restore),
+    /// Restores all that exited, stopped or were terminated at this instant or later.
+    RestoreSince(Timestamp, Restore),
+    /// Purges those that were terminated before this instant.
+    Purge(Timestamp),
+    /// The same, but only those whose work was merged.
+    PurgeMerged(Timestamp),
+}
+
+/// A bulk order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[must_use]
+pub struct Sweep {
+    /// What to do.
+    pub action: Action,
+    /// Only in this project.
+    pub project: Option<ProjectId>,
+    /// Include pinned sessions.
+    pub force: bool,
+    /// Include orchestrators in a kill or cleanup.
+    pub include_orchestrator: bool,
+}
+
+impl Sweep {
+    /// The order for every project, sparing pins and orchestrators.
+    pub fn new(action: Action) -> Self {
+        Self { action, project: None, force: false, include_orchestrator: false }
+    }
+
+    /// Narrows it to one project.
+    pub fn project(self, project: ProjectId) -> Self {
+        Self { project: Some(project), ..self }
+    }
+}
+
+/// What a bulk order would do, or has done.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Plan {
+    /// The sessions that it would change, or did.
+    pub sessions: Vec<SessionInfo>,
+    /// Those that the guard spares.
+    pub skipped: Vec<Left>,
+    /// Those for which it was tried, and failed.
+    pub failed: Vec<Left>,
+}
+
+/// A session that a bulk order left, and why.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Left {
+    /// The session.
+    pub session: SessionInfo,
+    /// Why, and what to do.
+    pub error: Error,
+}
+
+impl Left {
+    /// `session` was left because of `error`.
+    pub fn new(session: SessionInfo, error: Error) -> Self {
+        Self { session, error }
+    }
+}

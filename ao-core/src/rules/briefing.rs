@@ -1,0 +1,72 @@
+//! What agents are told: their standing instructions, and the automatic messages.
+
+use super::record::Record;
+use crate::{
+    Kind, Notice, NoticeKind,
+    ports::Issue,
+    text::{cut, inert, one_line},
+};
+
+/// For an agent that was stopped in mid-turn, when the restore asks for it.
+pub const GO_ON: &str = "[ao] You were stopped in the middle of your turn, and have been restored. Go on from where you were.";
+
+const LONGEST_ISSUE: usize = 30_000;
+
+/// The instructions for the session's agent, followed by the project's own.
+pub fn instructions(record: &Record, standing: Option<&str>) -> String {
+    let (id, branch, base) = (record.id(), &record.site.branch, &record.site.base);
+    let project = id.project();
+    let mut text = match record.kind {
+        Kind::Worker => format!(
+            "You are the worker session {id}, supervised by ao. You have a git worktree to yourself, on the branch {branch}, which started \
+             from {base}. Work only there, and commit to that branch. The ten ports from $AO_PORT_BASE up are yours alone. \
+             When you finish, or cannot go on, end your turn with a short report of what you did and what is left. \
+             Messages that start with [ao] come from the supervisor, about your pull request for instance."
+        ),
+        Kind::Orchestrator => format!(
+            "You are {id}, the orchestrator of the project {project} for the branch {base}, supervised by ao. Split the work into tasks and \
+             give each to a worker, which gets its own worktree and branch. Do not edit the code yourself. \
+             Use the MCP tools of the server \"ao\" if you have them, and otherwise these commands:\n\
+             - ao spawn --name NAME \"TASK\" starts a worker and prints its id. It knows nothing but what TASK says.\n\
+             - ao ls lists the sessions, ao output ID shows a worker's screen, and ao diff ID its work.\n\
+             - ao send ID \"TEXT\" gives a worker a message.\n\
+             - ao kill ID --reason \"WHY\" ends a worker and saves its work. ao restore ID brings it back.\n\
+             You get one message that starts with [ao] whenever a worker of yours finishes, needs input or dies, so end your turn rather than poll. \
+             Only a person can answer a worker's permission dialog or end a pinned worker. If ao refuses an order, tell the person; do not work around it."
+        ),
+    };
+    if let (Kind::Worker, Some(spawner)) = (record.kind, &record.spawned_by) {
+        text += &format!(
+            " You were spawned by {spawner}. To ask it something, run: ao send {spawner} \"TEXT\"."
+        );
+    }
+    text.extend(standing.map(|standing| format!("\n\n{}", standing.trim())));
+    text
+}
+
+/// What an orchestrator is told of a notice about its worker, if anything.
+pub fn for_orchestrator(notice: &Notice) -> Option<String> {
+    let id = notice.session_id.as_ref()?;
+    let next = match notice.kind {
+        NoticeKind::Finished => "Read its report and its diff.",
+        NoticeKind::NeedsInput => "A person must answer that.",
+        NoticeKind::Died => "Read its last output; you may restore it.",
+        _ => return None,
+    };
+    Some(format!("[ao] Your worker {id}: {}. {next}", notice.message))
+}
+
+/// The first prompt of a session that is spawned for `issue`, with the spawner's own words.
+pub fn issue_prompt(issue: &Issue, extra: Option<&str>) -> String {
+    let mut prompt = format!(
+        "Resolve issue #{} ({}). Its title and text are quoted here.\n\n> {}\n>",
+        issue.number,
+        issue.url,
+        one_line(&issue.title, 300)
+    );
+    prompt.extend(
+        inert(&cut(issue.body.trim(), LONGEST_ISSUE)).lines().map(|line| format!("\n> {line}")),
+    );
+    prompt.extend(extra.map(|extra| format!("\n\n{extra}")));
+    prompt
+}

@@ -1,0 +1,78 @@
+//! Which sessions a bulk order is for, and what it orders each of them.
+
+use super::{
+    guard::Terms,
+    lifecycle::Order,
+    record::{Phase, Record},
+    status,
+};
+use crate::{Action, Kill, State, Sweep, Timestamp};
+
+impl Action {
+    /// The word for it in the journal.
+    pub fn trigger(&self) -> &'static str {
+        match self {
+            Self::Kill => "kill",
+            Self::Cleanup => "cleanup",
+            Self::Stop => "stop",
+            Self::Restore(_) | Self::RestoreSince(..) => "restore",
+            Self::Purge(_) | Self::PurgeMerged(_) => "purge",
+        }
+    }
+}
+
+/// The times of termination that the action looks at, if it looks at terminated sessions.
+pub fn terminated_between(action: &Action) -> Option<(Timestamp, Timestamp)> {
+    match action {
+        Action::Kill | Action::Cleanup | Action::Stop | Action::Restore(_) => None,
+        Action::RestoreSince(since, _) => Some((*since, Timestamp::from_millis(i64::MAX))),
+        Action::Purge(before) | Action::PurgeMerged(before) => {
+            Some((Timestamp::default(), *before))
+        }
+    }
+}
+
+pub fn selects(sweep: &Sweep, record: &Record) -> bool {
+    let state = record.phase.state();
+    let by_state = match &sweep.action {
+        Action::Kill => state != State::Terminated,
+        Action::Cleanup => matches!(state, State::Exited | State::Terminating),
+        Action::Stop => record.phase.is_live(),
+        Action::Restore(_) => state == State::Stopped,
+        // A spawn that never had an agent has nothing to bring back.
+        Action::RestoreSince(since, _) => {
+            !record.phase.is_live()
+                && record.since >= *since
+                && (record.launch > 0 || !matches!(record.cause, crate::Cause::StartFailed { .. }))
+        }
+        Action::Purge(before) => state == State::Terminated && record.since <= *before,
+        Action::PurgeMerged(before) => {
+            matches!(record.phase, Phase::Terminated(_))
+                && record.since <= *before
+                && status::is_done(record)
+        }
+    };
+    by_state && sweep.project.as_ref().is_none_or(|project| project == record.id().project())
+}
+
+/// The order that each selected session gets.
+pub fn order(sweep: &Sweep, record: &Record, locked: bool) -> Order {
+    let kill = Kill {
+        force: sweep.force,
+        include_orchestrator: sweep.include_orchestrator,
+        confirmed: true,
+    };
+    let terms = Terms { kill, bulk: true, locked };
+    match &sweep.action {
+        Action::Kill => Order::Terminate(terms),
+        Action::Cleanup => Order::Cleanup(terms),
+        Action::Stop => Order::Suspend { terms, mid_turn: false },
+        Action::Restore(restore) | Action::RestoreSince(_, restore) => Order::Restore {
+            fresh: restore.fresh,
+            go_on: restore.go_on,
+            port_base: record.port_base,
+            merged_tip: None,
+        },
+        Action::Purge(_) | Action::PurgeMerged(_) => Order::Purge(terms),
+    }
+}

@@ -1,0 +1,178 @@
+//! Automatic endings. None is ever queued: each is derived afresh from the present facts.
+
+use std::time::Duration;
+
+use super::{
+    activity::{Activity, Doing},
+    messages::is_typing,
+    pulls::Tracked,
+    record::{Phase, Record},
+};
+use crate::{
+    Cause, Timestamp,
+    ports::{Branch, PullState, Screen},
+    settings::{OnEnding, Settings},
+};
+
+/// An agent that reports nothing is taken to have finished once it has printed nothing for this long.
+const QUIET: Duration = Duration::from_secs(3);
+
+/// The evidence that the session's work is over, unless it has had its effect already.
+pub fn evidence(record: &Record, branch: Option<&Branch>) -> Option<Cause> {
+    let pulls = &record.pulls;
+    let at_rest =
+        matches!(record.phase, Phase::Running | Phase::Exited { .. } | Phase::Stopped { .. });
+    if !at_rest || pulls.in_state(PullState::Open).next().is_some() {
+        return None;
+    }
+    let unspent = |state| {
+        pulls
+            .in_state(state)
+            .rfind(|tracked| !tracked.spent && !pulls.catching_up)
+            .map(|tracked| tracked.pull.clone())
+    };
+    let of_branch = branch
+        .and_then(|branch| branch.merged_into.clone().zip(branch.tip.clone()))
+        .filter(|(_, tip)| {
+            // The merge of a pull request shows in the repo as well, and is one piece of evidence.
+            let by_pull =
+                pulls.in_state(PullState::Merged).any(|tracked| tracked.heads.contains(tip));
+            !by_pull && pulls.spent_tip.as_ref() != Some(tip)
+        });
+    let of_issue = pulls.issue.as_ref().and_then(|issue| {
+        let closed_at =
+            issue.closed_at.filter(|at| pulls.spent_closing != Some(*at) && !pulls.catching_up)?;
+        Some(Cause::IssueClosed { number: issue.number, url: issue.url.clone(), closed_at })
+    });
+    match (unspent(PullState::Merged), of_branch, unspent(PullState::Closed)) {
+        (merged, Some((into, head)), _) if merged.as_ref().is_none_or(|pull| pull.head != head) => {
+            Some(Cause::BranchMerged { into, head })
+        }
+        (Some(pull), ..) => {
+            Some(Cause::PrMerged { number: pull.number, url: pull.url, head: pull.head })
+        }
+        (None, _, Some(pull)) => {
+            Some(Cause::PrClosed { number: pull.number, url: pull.url, head: pull.head })
+        }
+        (None, _, None) => of_issue,
+    }
+}
+
+/// When the exited session has waited for a person for long enough, and the cause that it then has.
+pub fn time_out(record: &Record, settings: &Settings) -> Option<(Timestamp, Cause)> {
+    let cause = Cause::Timeout { setting: "exited_ttl".to_owned(), after: settings.exited_ttl };
+    matches!(record.phase, Phase::Exited { .. })
+        .then(|| (record.since + settings.exited_ttl.0, cause))
+}
+
+pub fn response(cause: &Cause, settings: &Settings) -> OnEnding {
+    match cause {
+        Cause::PrMerged { .. } => settings.endings.pr_merged,
+        Cause::PrClosed { .. } => settings.endings.pr_closed,
+        Cause::IssueClosed { .. } => settings.endings.issue_closed,
+        Cause::BranchMerged { .. } => settings.endings.branch_merged,
+        _ => OnEnding::Teardown,
+    }
+}
+
+/// The commits that a session must have nothing after, for this cause to end it. Any one will do.
+pub fn last_heads<'a>(record: &'a Record, cause: &Cause) -> Vec<&'a str> {
+    if !matches!(cause, Cause::PrMerged { .. } | Cause::PrClosed { .. }) {
+        return Vec::new();
+    }
+    let heads = |tracked: &'a Tracked| tracked.heads.iter().map(String::as_str);
+    record
+        .pulls
+        .tracked
+        .iter()
+        .rev()
+        .flat_map(heads)
+        .chain([record.site.base_commit.as_str()])
+        .collect()
+}
+
+/// Whether the agent is known to be at work, or has work waiting.
+pub fn is_busy(record: &Record, activity: &Activity) -> bool {
+    record.phase == Phase::Running && (activity.is_mid_turn() || record.mailbag.sending.is_some())
+}
+
+/// Whether the screen shows a person typing, or output from an agent that reports no status.
+pub fn is_in_use(screen: &Screen, activity: &Activity, now: Timestamp) -> bool {
+    let printing = screen.printed_at.is_some_and(|at| now.since(at) < QUIET);
+    is_typing(screen, now) || (printing && activity.doing != Doing::Idle)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Change, ports::Issue, rules::fixture::*};
+
+    fn kind(record: &Record, branch: Option<&Branch>) -> Option<String> {
+        evidence(record, branch)
+            .map(|cause| serde_json::to_value(cause).unwrap()["kind"].as_str().unwrap().to_owned())
+    }
+
+    fn with(states: &[PullState]) -> Record {
+        after(running(), states.iter().zip(1..).map(|(state, number)| seen(pull(number, *state))))
+    }
+
+    fn merged(tip: &str) -> Branch {
+        Branch { tip: Some(tip.into()), merged_into: Some("main".into()), names: vec![] }
+    }
+
+    fn revived(record: Record) -> Record {
+        after(
+            record,
+            [Change::TerminationOrdered { forced: false }, restore(), Change::SessionStarted],
+        )
+    }
+
+    #[test]
+    fn an_open_pull_request_holds_every_ending_back() {
+        assert_eq!(kind(&with(&[PullState::Merged, PullState::Open]), Some(&merged("tip"))), None);
+    }
+
+    #[test]
+    fn one_merge_outweighs_any_closings() {
+        assert_eq!(
+            kind(&with(&[PullState::Merged, PullState::Closed]), None).unwrap(),
+            "pr_merged"
+        );
+        assert_eq!(
+            kind(&with(&[PullState::Closed, PullState::Closed]), None).unwrap(),
+            "pr_closed"
+        );
+        assert_eq!(kind(&with(&[]), None), None);
+    }
+
+    #[test]
+    fn a_restored_session_is_not_ended_again_by_the_same_merge_in_any_form() {
+        let restored =
+            after(revived(with(&[PullState::Merged])), [Change::EndingsSpent { merged_tip: None }]);
+        assert_eq!(kind(&restored, Some(&merged("head1"))), None);
+        assert_eq!(kind(&restored, Some(&merged("newer"))).unwrap(), "branch_merged");
+        assert_eq!(
+            kind(&after(restored, [seen(pull(2, PullState::Merged))]), None).unwrap(),
+            "pr_merged"
+        );
+    }
+
+    #[test]
+    fn a_merge_from_before_a_restore_does_not_end_the_session_when_it_comes_to_light() {
+        let told = after(revived(with(&[PullState::Open])), [seen(pull(1, PullState::Merged))]);
+        assert_eq!(kind(&told, None), None);
+        assert_eq!(kind(&after(told, [Change::EndingsSpent { merged_tip: None }]), None), None);
+    }
+
+    #[test]
+    fn each_closing_of_an_issue_counts_once() {
+        let closed = |second| Change::IssueSeen {
+            issue: Box::new(Issue { closed_at: Some(at(second)), ..Issue::default() }),
+        };
+        let once = after(running(), [closed(5)]);
+        assert_eq!(kind(&once, None).unwrap(), "issue_closed");
+        let restored = after(revived(once), [Change::EndingsSpent { merged_tip: None }]);
+        assert_eq!(kind(&restored, None), None);
+        assert_eq!(kind(&after(restored, [closed(9)]), None).unwrap(), "issue_closed");
+    }
+}

@@ -1,0 +1,256 @@
+//! The table of phases and orders. Every no-op is written out, as an empty answer.
+
+use super::{
+    guard::{self, Terms},
+    record::{Phase, Record},
+};
+use crate::{Cause, Change, Error, ErrorCode, Result};
+
+/// An order that may change a session's phase or its pin.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Order {
+    Terminate(Terms),
+    /// A termination that holds only while the agent is dead, for it may be restored after the plan is made.
+    Cleanup(Terms),
+    Suspend {
+        terms: Terms,
+        mid_turn: bool,
+    },
+    Restore {
+        fresh: bool,
+        go_on: bool,
+        port_base: u16,
+        merged_tip: Option<String>,
+    },
+    Admit,
+    Pin,
+    Unpin,
+    Expire,
+    Purge(Terms),
+}
+
+impl Order {
+    /// The word for it in a stored refusal.
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Terminate(_) => "kill",
+            Self::Cleanup(_) => "cleanup",
+            Self::Suspend { .. } => "stop",
+            Self::Restore { .. } => "restore",
+            Self::Admit => "admit",
+            Self::Pin => "pin",
+            Self::Unpin => "unpin",
+            Self::Expire => "expire",
+            Self::Purge(_) => "purge",
+        }
+    }
+}
+
+/// The change that `order` makes, `None` if things are so already, or why it cannot be.
+pub fn decide(record: &Record, order: Order, cause: &Cause) -> Result<Option<Change>> {
+    use Phase::{
+        Exited, Purging, Queued, Running, Starting, Stopped, Suspending, Terminated, Terminating,
+    };
+
+    let id = record.id();
+    let not_now = |why: &str, hint: String| {
+        Err(Error::new(ErrorCode::WrongState, format!("{id} {why}")).hint(hint))
+    };
+    let terminate = |terms: Terms| {
+        guard::permit(record, cause, terms)?;
+        Ok(Some(Change::TerminationOrdered {
+            forced: terms.kill.force && (record.pinned || terms.locked),
+        }))
+    };
+
+    match (order, &record.phase) {
+        (Order::Terminate(_) | Order::Cleanup(_), Terminated(_) | Purging(_)) => Ok(None),
+        (Order::Terminate(terms) | Order::Cleanup(terms), Terminating(_)) => {
+            guard::permit(record, cause, terms).map(|_| None)
+        }
+        (
+            Order::Terminate(terms),
+            Queued | Starting(_) | Running | Suspending { .. } | Exited { .. } | Stopped { .. },
+        )
+        | (Order::Cleanup(terms), Exited { .. }) => terminate(terms),
+        (
+            Order::Cleanup(_),
+            Queued | Starting(_) | Running | Suspending { .. } | Stopped { .. },
+        ) => not_now(
+            "has been restored since the plan was made",
+            format!("run `ao kill {id}` if it should end all the same"),
+        ),
+
+        (Order::Suspend { terms, mid_turn }, Queued | Starting(_) | Running) => {
+            guard::allow_over_pin(record, cause, "stop sessions", terms)
+                .map(|()| Some(Change::SuspendOrdered { mid_turn }))
+        }
+        (
+            Order::Suspend { .. },
+            Suspending { .. }
+            | Exited { .. }
+            | Stopped { .. }
+            | Terminating(_)
+            | Terminated(_)
+            | Purging(_),
+        ) => Ok(None),
+
+        (Order::Restore { .. }, Queued | Starting(_) | Running) => Ok(None),
+        (Order::Restore { .. }, Purging(_)) => {
+            not_now("is being purged", "spawn a new session".to_owned())
+        }
+        (Order::Restore { .. }, Terminating(teardown)) if teardown.commands.is_some() => not_now(
+            "has lost part of its worktree to its teardown",
+            format!("run `ao kill {id}` to finish that, then restore it"),
+        ),
+        (
+            Order::Restore { fresh, go_on, port_base, merged_tip },
+            Suspending { .. } | Exited { .. } | Stopped { .. } | Terminating(_) | Terminated(_),
+        ) => {
+            guard::allow_leader(record, cause, "restore")?;
+            let go_on = go_on && record.phase == Stopped { mid_turn: true };
+            Ok(Some(Change::RestoreOrdered { fresh, go_on, port_base, merged_tip }))
+        }
+
+        (Order::Admit, phase) => Ok((*phase == Queued).then_some(Change::SessionAdmitted)),
+
+        (Order::Pin, Terminating(_) | Purging(_)) => not_now(
+            "is being ended already, and a pin would not stop that",
+            format!("run `ao restore {id}` first"),
+        ),
+        (
+            Order::Pin,
+            Queued
+            | Starting(_)
+            | Running
+            | Suspending { .. }
+            | Exited { .. }
+            | Stopped { .. }
+            | Terminated(_),
+        ) => Ok((!record.pinned).then_some(Change::SessionPinned)),
+        (Order::Unpin, _) => guard::not_an_agent(cause, "unpin a session")
+            .map(|()| record.pinned.then_some(Change::SessionUnpinned)),
+
+        (Order::Expire, Terminated(report)) => {
+            Ok((!report.is_expired && !record.pinned).then_some(Change::SessionExpired))
+        }
+        (
+            Order::Expire,
+            Queued
+            | Starting(_)
+            | Running
+            | Suspending { .. }
+            | Exited { .. }
+            | Stopped { .. }
+            | Terminating(_)
+            | Purging(_),
+        ) => Ok(None),
+
+        (Order::Purge(terms), Terminated(_)) => {
+            guard::allow_over_pin(record, cause, "purge saved work", terms)
+                .map(|()| Some(Change::PurgeOrdered))
+        }
+        (Order::Purge(_), Purging(_)) => Ok(None),
+        (
+            Order::Purge(_),
+            Queued
+            | Starting(_)
+            | Running
+            | Suspending { .. }
+            | Exited { .. }
+            | Stopped { .. }
+            | Terminating(_),
+        ) => not_now("is not terminated", format!("run `ao kill {id}` first")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        Kill, Kind, State,
+        ports::Saved,
+        rules::{fixture::*, record::Checkout},
+    };
+
+    fn restore_order() -> Order {
+        Order::Restore { fresh: false, go_on: false, port_base: 0, merged_tip: None }
+    }
+
+    fn saving() -> Record {
+        after(
+            running(),
+            [
+                Change::TerminationOrdered { forced: false },
+                Change::WorkSaved { saved: Saved::default() },
+            ],
+        )
+    }
+
+    #[test]
+    fn a_kill_outranks_a_stop() {
+        let stopping = after(running(), [Change::SuspendOrdered { mid_turn: false }]);
+        let killed = after(
+            stopping.clone(),
+            decide(&stopping, Order::Terminate(Terms::default()), &person()).unwrap(),
+        );
+        assert_eq!(killed.phase.state(), State::Terminating);
+        assert_eq!(
+            decide(&killed, Order::Suspend { terms: Terms::default(), mid_turn: false }, &person()),
+            Ok(None)
+        );
+    }
+
+    #[test]
+    fn a_stop_passes_a_pin_only_with_force() {
+        let pinned = Record { pinned: true, ..running() };
+        let stop = |kill| {
+            decide(
+                &pinned,
+                Order::Suspend { terms: Terms { kill, ..Terms::default() }, mid_turn: false },
+                &person(),
+            )
+        };
+        assert_eq!(stop(Kill::default()).unwrap_err().code, ErrorCode::SessionPinned);
+        assert_eq!(stop(Kill::forced()), Ok(Some(Change::SuspendOrdered { mid_turn: false })));
+    }
+
+    #[test]
+    fn a_restore_calls_a_teardown_off_until_removal_begins() {
+        let revived = after(saving(), decide(&saving(), restore_order(), &person()).unwrap());
+        assert_eq!(
+            (revived.phase.state(), revived.checkout, revived.saved),
+            (State::Starting, Checkout::Ready, None)
+        );
+
+        let removing = after(saving(), [Change::WorktreeRemoving { commands: vec![] }]);
+        assert_eq!(
+            decide(&removing, restore_order(), &person()).unwrap_err().code,
+            ErrorCode::WrongState
+        );
+    }
+
+    #[test]
+    fn a_cleanup_spares_a_session_that_was_restored_after_its_plan() {
+        assert_eq!(
+            decide(&running(), Order::Cleanup(Terms::default()), &person()).unwrap_err().code,
+            ErrorCode::WrongState
+        );
+    }
+
+    #[test]
+    fn an_agent_may_pin_but_not_unpin_and_only_an_orchestrator_restores() {
+        let (worker, orchestrator) =
+            (agent("app-2", Kind::Worker), agent("app-2", Kind::Orchestrator));
+        assert_eq!(decide(&running(), Order::Pin, &worker), Ok(Some(Change::SessionPinned)));
+        assert_eq!(
+            decide(&running(), Order::Unpin, &orchestrator).unwrap_err().code,
+            ErrorCode::NotPermitted
+        );
+        assert_eq!(
+            decide(&saving(), restore_order(), &worker).unwrap_err().code,
+            ErrorCode::NotPermitted
+        );
+        assert!(decide(&saving(), restore_order(), &orchestrator).unwrap().is_some());
+    }
+}

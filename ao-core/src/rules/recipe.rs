@@ -1,0 +1,343 @@
+//! All that a session needs to be started again, and the launch that follows from it.
+//!
+//! It holds users' text and secrets, so it lives in the session's folder and not in the journal.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    briefing,
+    record::{Phase, Record, Start},
+};
+use crate::{
+    Birth, Change, Environment, Error, ErrorCode, Kind, Opening, Queued, Restore, Result,
+    SessionId, Task,
+    agent::{Profile, template::Values},
+    ports::{Issue, Launch, Marker, Origin, Repo, Site},
+    settings::Settings,
+};
+
+/// The `PATH` of a session whose spawner passed none.
+const PLAIN_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Recipe {
+    pub profile: Profile,
+    pub prompt: Option<String>,
+    pub model: Option<String>,
+    pub permission: Option<String>,
+    pub instructions: Option<String>,
+    pub setup: Vec<String>,
+    pub teardown: Vec<String>,
+    pub disposable: Vec<String>,
+}
+
+/// The sources of a session's environment. Later ones win.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Variables {
+    pub inherited: Environment,
+    pub settings: Environment,
+    pub given: Environment,
+}
+
+/// Where the supervisor keeps what a session refers to.
+#[derive(Clone, Debug, Default)]
+pub struct Places {
+    pub home: PathBuf,
+    /// The folder that holds `ao`, if the supervisor has such a program.
+    pub bin: Option<PathBuf>,
+    /// The session's folder for its agent's files.
+    pub state: PathBuf,
+    /// The script through which the next launch signals.
+    pub signal: PathBuf,
+}
+
+/// A launch, and what must be stored and written before it.
+#[derive(Clone, Debug)]
+pub struct Prepared {
+    pub launch: Launch,
+    pub files: BTreeMap<String, String>,
+    pub change: Change,
+    /// A message to queue with it: the prompt, where that is typed in, or the word to go on.
+    pub message: Option<(Queued, String)>,
+}
+
+impl Variables {
+    pub fn merged(&self) -> Environment {
+        let plain = [("PATH", PLAIN_PATH)].into_iter();
+        plain
+            .chain(self.inherited.iter())
+            .chain(self.settings.iter())
+            .chain(self.given.iter())
+            .collect()
+    }
+
+    pub fn renew(&mut self, restore: &Restore) {
+        match &restore.environment {
+            Some(fresh) if restore.refresh_env || self.inherited.is_empty() => {
+                self.inherited = fresh.clone()
+            }
+            Some(fresh) => self.inherited.renew_login(fresh),
+            None => {}
+        }
+    }
+
+    /// The environment of the session's agent and commands.
+    pub fn of(&self, record: &Record, places: &Places) -> Environment {
+        let mut env = self.merged();
+        let path = places
+            .bin
+            .iter()
+            .map(|bin| text(bin))
+            .chain(env.get("PATH").map(str::to_owned))
+            .collect::<Vec<_>>()
+            .join(":");
+        env.extend([
+            ("PATH", path),
+            ("AO_SESSION_ID", record.id().to_string()),
+            ("AO_PROJECT_ID", record.id().project().to_string()),
+            ("AO_PROJECT_PATH", text(&record.site.repo.checkout)),
+            ("AO_HOME", text(&places.home)),
+            ("AO_PORT_BASE", record.port_base.to_string()),
+        ]);
+        env
+    }
+}
+
+impl Recipe {
+    pub fn new(task: &Task, profile: Profile, settings: &Settings) -> Result<Self> {
+        let applies = |mode: &&String| profile.permissions.contains_key(*mode);
+        let permission = task
+            .permission
+            .clone()
+            .or_else(|| settings.permission.as_ref().filter(applies).cloned());
+        if let Some(mode) =
+            permission.as_ref().filter(|mode| !profile.permissions.contains_key(*mode))
+        {
+            let modes: Vec<&str> = profile.permissions.keys().map(String::as_str).collect();
+            let hint = if modes.is_empty() {
+                "leave --permission out: it has none".to_owned()
+            } else {
+                format!("use one of: {}", modes.join(", "))
+            };
+            return Err(Error::new(
+                ErrorCode::InvalidInput,
+                format!("this agent has no permission mode {mode:?}"),
+            )
+            .hint(hint));
+        }
+        if task.model.is_some() && !profile.uses("model") {
+            return Err(Error::new(ErrorCode::InvalidInput, "this agent takes no model")
+                .hint("leave --model out, or add {model} to its profile's command"));
+        }
+        let mut recipe = Self {
+            prompt: task.prompt.clone().filter(|prompt| !prompt.is_empty()),
+            model: task.model.clone(),
+            permission,
+            teardown: settings.teardown.clone(),
+            ..Self::default()
+        };
+        recipe.follow(profile, settings);
+        Ok(recipe)
+    }
+
+    /// Takes up the present settings. The teardown commands stay those that were approved at the spawn.
+    pub fn follow(&mut self, profile: Profile, settings: &Settings) {
+        (self.profile, self.instructions, self.setup, self.disposable) =
+            (profile, settings.instructions.clone(), settings.setup.clone(), settings.caches());
+    }
+
+    /// The next launch. `new_id` is for a conversation whose id `ao` chooses.
+    pub fn prepare(
+        &self,
+        record: &Record,
+        mut env: Environment,
+        places: &Places,
+        new_id: String,
+    ) -> Prepared {
+        let profile = &self.profile;
+        let start = if let Phase::Starting(start) = &record.phase {
+            start.clone()
+        } else {
+            Start::default()
+        };
+        let can_resume = !profile.resume.is_empty()
+            && (record.conversation.is_some() || !profile.resumes_by_id());
+        let opening = match record.launch {
+            0 => Opening::First,
+            _ if can_resume && !start.fresh => Opening::Resumed,
+            _ => Opening::Fresh,
+        };
+        let conversation = match opening {
+            Opening::Resumed => record.conversation.clone(),
+            _ if start.keeps_id && record.conversation.is_some() => record.conversation.clone(),
+            _ => profile.starts_by_id().then_some(new_id),
+        };
+        let instructions = briefing::instructions(record, self.instructions.as_deref());
+        let prompt = match (&self.prompt, opening) {
+            (_, Opening::Resumed) => None,
+            (prompt, _)
+                if profile.instructions_in_prompt
+                    && (prompt.is_some() || record.kind == Kind::Orchestrator) =>
+            {
+                Some(format!(
+                    "{instructions}\n\n{}",
+                    prompt.as_deref().unwrap_or("Wait for your first task.")
+                ))
+            }
+            (prompt, _) => prompt.clone(),
+        };
+        let by_argument = profile.uses("prompt");
+        let mcp = places
+            .bin
+            .as_ref()
+            .filter(|_| record.kind == Kind::Orchestrator)
+            .map(|bin| text(&bin.join("ao")));
+        let values = Values::from([
+            ("prompt", prompt.clone().unwrap_or_default()),
+            ("model", self.model.clone().unwrap_or_default()),
+            ("conversation", conversation.clone().unwrap_or_default()),
+            ("instructions", instructions),
+            ("session", record.id().to_string()),
+            ("worktree", text(&record.site.path)),
+            ("project", text(&record.site.repo.checkout)),
+            ("git_dir", text(&record.site.repo.common_dir)),
+            ("state", text(&places.state)),
+            ("home", text(&places.home)),
+            ("mcp", mcp.unwrap_or_default()),
+        ]);
+        env.extend(profile.environment(self.permission.as_deref(), &values));
+        env.set("AO_SIGNAL", text(&places.signal));
+        let argv = profile.argv(opening == Opening::Resumed, self.permission.as_deref(), &values);
+
+        let entry = Queued { id: record.mailbag.last_id + 1, ..Queued::default() };
+        let is_queued = record.mailbag.waiting.iter().any(|message| message.is_prompt);
+        let message = match &prompt {
+            Some(prompt) if !by_argument && !is_queued => {
+                Some((Queued { is_prompt: true, ..entry }, prompt.clone()))
+            }
+            None if start.go_on && opening == Opening::Resumed => {
+                Some((Queued { when_idle: true, ..entry }, briefing::GO_ON.to_owned()))
+            }
+            _ => None,
+        };
+        let number = record.launch + 1;
+        Prepared {
+            launch: Launch { number, directory: record.site.path.clone(), argv, env },
+            files: profile.render_files(&values),
+            change: Change::AgentLaunching {
+                launch: number,
+                opening,
+                conversation,
+                prompted: by_argument && prompt.is_some(),
+            },
+            message,
+        }
+    }
+}
+
+/// What a spawn has settled before the session gets its id.
+#[derive(Debug)]
+pub struct Conception<'a> {
+    pub task: &'a Task,
+    pub harness: &'a str,
+    pub recipe: &'a Recipe,
+    pub repo: Repo,
+    pub origin: Origin,
+    pub issue: Option<Issue>,
+}
+
+impl Conception<'_> {
+    pub fn birth(self, id: SessionId, path: PathBuf, marker: Marker) -> Birth {
+        let title = self.issue.as_ref().map(|issue| issue.title.clone());
+        let branch =
+            self.task.branch.clone().unwrap_or_else(|| self.task.branch_for(&id, title.as_deref()));
+        Birth {
+            display_name: self.task.name.clone(),
+            summary: title
+                .map_or_else(|| self.task.summary(), |title| crate::text::one_line(&title, 80)),
+            kind: self.task.kind,
+            harness: self.harness.to_owned(),
+            reports: self.recipe.profile.reports(),
+            pinned: self.task.pinned,
+            issue: self.issue,
+            warnings: self.origin.warnings.clone(),
+            ..Birth::new(Site::new(id, self.repo, path, branch, &self.origin), marker)
+        }
+    }
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::fixture::*;
+
+    fn recipe(profile: &str) -> Recipe {
+        Recipe {
+            profile: toml::from_str(profile).unwrap(),
+            prompt: Some("{model} $(x)".into()),
+            ..Recipe::default()
+        }
+    }
+
+    fn prepare(recipe: &Recipe, record: &Record) -> Prepared {
+        recipe.prepare(record, Environment::default(), &Places::default(), "new".into())
+    }
+
+    const RESUMABLE: &str = r#"
+        command = ["agent", "--id", "{conversation}", ["--model", "{model}"], ["--", "{prompt}"]]
+        resume = ["agent", "--resume", "{conversation}", ["--", "{prompt}"]]
+    "#;
+
+    fn restoring() -> Record {
+        after(running(), [Change::SessionStopped { mid_turn: false }, restore()])
+    }
+
+    #[test]
+    fn a_resumed_conversation_never_gets_the_first_prompt_again() {
+        assert_eq!(
+            prepare(&recipe(RESUMABLE), &spawned()).launch.argv,
+            ["agent", "--id", "new", "--", "{model} $(x)"]
+        );
+        assert_eq!(
+            prepare(&recipe(RESUMABLE), &restoring()).launch.argv,
+            ["agent", "--resume", "c"]
+        );
+    }
+
+    #[test]
+    fn the_id_is_given_up_only_when_the_agent_says_it_has_no_such_conversation() {
+        let id_after = |certain| {
+            prepare(
+                &recipe(RESUMABLE),
+                &after(restoring(), [Change::ConversationMissing { certain }]),
+            )
+            .launch
+            .argv[2]
+                .clone()
+        };
+        assert_eq!((id_after(true), id_after(false)), ("new".into(), "c".into()));
+    }
+
+    #[test]
+    fn a_prompt_with_no_place_in_the_arguments_is_typed_in_once() {
+        let typed = recipe(r#"command = ["agent"]"#);
+        let (entry, text) = prepare(&typed, &spawned()).message.unwrap();
+        assert_eq!((entry.is_prompt, text.as_str()), (true, "{model} $(x)"));
+        assert!(
+            prepare(&typed, &after(restoring(), [Change::MessageQueued { message: entry }]))
+                .message
+                .is_none()
+        );
+    }
+}

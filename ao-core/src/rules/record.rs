@@ -1,0 +1,361 @@
+//! A session's record: the sum of its events.
+
+use serde::{Deserialize, Serialize};
+
+use super::{messages::Mailbag, pulls::Pulls};
+use crate::{
+    Birth, Cause, Change, CommandResult, Error, Event, Kind, Opening, Report, SessionId, State,
+    TeardownStep, Timestamp,
+    ports::{Ended, Exit, Marker, Saved, Seat, Site},
+};
+
+/// A run of this length makes the next failure a first one again.
+const HEALTHY_RUN: std::time::Duration = std::time::Duration::from_secs(600);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    pub site: Site,
+    pub marker: Marker,
+    pub name: Option<String>,
+    pub summary: String,
+    pub kind: Kind,
+    pub harness: String,
+    pub reports: bool,
+    pub spawned_by: Option<SessionId>,
+    pub port_base: u16,
+    pub warnings: Vec<String>,
+    pub created_at: Timestamp,
+    pub pinned: bool,
+
+    pub phase: Phase,
+    /// Why, and when, the phase last changed.
+    pub cause: Cause,
+    pub since: Timestamp,
+    /// Why the latest restore left the phase as it was.
+    pub failed_restore: Option<Error>,
+
+    pub checkout: Checkout,
+    /// The snapshot that the worktree is to be made from. It is dropped only once that is done.
+    pub saved: Option<Saved>,
+    pub snapshots: u32,
+
+    pub launch: u32,
+    /// Whether the runtime may hold a process or a terminal of this session.
+    pub occupied: bool,
+    pub opening: Option<Opening>,
+    pub conversation: Option<String>,
+    /// Whether the conversation is known to have been given a prompt or a message.
+    pub spoken: bool,
+    /// Automatic restarts since the last healthy run or restore by hand.
+    pub restarts: u32,
+
+    pub mailbag: Mailbag,
+    pub pulls: Pulls,
+}
+
+/// The public [`State`]s, with the intents and progress that a new actor needs to carry on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    Queued,
+    Starting(Start),
+    Running,
+    Suspending { mid_turn: bool },
+    Exited { exit: Option<Exit>, error: Option<Error> },
+    Stopped { mid_turn: bool },
+    Terminating(Teardown),
+    Terminated(Box<Report>),
+    Purging(Box<Report>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Start {
+    pub fresh: bool,
+    /// Whether a fresh conversation takes the old id, so that an agent which has it after all refuses.
+    pub keeps_id: bool,
+    pub go_on: bool,
+    /// Whether the record's latest launch belongs to this start.
+    pub launched: bool,
+    /// What a restore falls back to. A spawn has nothing.
+    pub prior: Option<Box<Prior>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Prior {
+    pub phase: Phase,
+    pub cause: Cause,
+    pub since: Timestamp,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Teardown {
+    pub ended: Ended,
+    /// Whether this teardown has taken its snapshot.
+    pub saved: bool,
+    /// The results of the teardown commands. Once they are here, removal has begun.
+    pub commands: Option<Vec<CommandResult>>,
+    pub stuck: Option<Stuck>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stuck {
+    pub step: TeardownStep,
+    pub error: Error,
+    pub attempts: u32,
+    pub at: Timestamp,
+}
+
+/// How far the worktree has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Checkout {
+    /// Missing or half made. It holds no work, and must never be saved over a good snapshot.
+    Unmade,
+    /// Whole, but its set-up commands have not finished.
+    Made,
+    Ready,
+}
+
+impl Phase {
+    pub fn state(&self) -> State {
+        match self {
+            Self::Queued | Self::Starting(_) => State::Starting,
+            Self::Running | Self::Suspending { .. } => State::Running,
+            Self::Exited { .. } => State::Exited,
+            Self::Stopped { .. } => State::Stopped,
+            Self::Terminating(_) => State::Terminating,
+            Self::Terminated(_) | Self::Purging(_) => State::Terminated,
+        }
+    }
+
+    /// Whether an agent is, or is about to be, alive.
+    pub fn is_live(&self) -> bool {
+        matches!(self.state(), State::Starting | State::Running)
+    }
+
+    pub fn report(&self) -> Option<&Report> {
+        match self {
+            Self::Terminated(report) | Self::Purging(report) => Some(report),
+            _ => None,
+        }
+    }
+}
+
+impl Record {
+    pub fn born(birth: &Birth, cause: &Cause, at: Timestamp) -> Self {
+        Self {
+            site: birth.site.clone(),
+            marker: birth.marker.clone(),
+            name: birth.display_name.clone(),
+            summary: birth.summary.clone(),
+            kind: birth.kind,
+            harness: birth.harness.clone(),
+            reports: birth.reports,
+            spawned_by: if let Cause::Agent { session_id, .. } = cause {
+                Some(session_id.clone())
+            } else {
+                None
+            },
+            port_base: birth.port_base,
+            warnings: birth.warnings.clone(),
+            created_at: at,
+            pinned: birth.pinned,
+            phase: if birth.queued { Phase::Queued } else { Phase::Starting(Start::default()) },
+            cause: cause.clone(),
+            since: at,
+            failed_restore: None,
+            checkout: Checkout::Unmade,
+            saved: None,
+            snapshots: 0,
+            launch: 0,
+            occupied: false,
+            opening: None,
+            conversation: None,
+            spoken: false,
+            restarts: 0,
+            mailbag: Mailbag::default(),
+            pulls: Pulls::of_issue(birth.issue.clone()),
+        }
+    }
+
+    pub fn id(&self) -> &SessionId {
+        &self.site.session
+    }
+
+    pub fn seat(&self) -> Seat {
+        Seat::new(self.id().clone(), self.marker.clone())
+    }
+
+    /// Adds one event. It refuses nothing, and later events restate what earlier ones implied, so
+    /// that a journal with a damaged line still adds up to a record that destroys no work.
+    pub fn apply(&mut self, event: &Event) {
+        self.mailbag.apply(&event.change);
+        self.pulls.apply(event);
+        if let Some(phase) = self.advance(event) {
+            self.phase = phase;
+            self.cause = event.cause.clone();
+            self.since = event.at;
+            self.failed_restore = None;
+        }
+    }
+
+    /// Updates the facts, and returns the new phase if there is one.
+    fn advance(&mut self, event: &Event) -> Option<Phase> {
+        match &event.change {
+            Change::SessionAdmitted => return Some(Phase::Starting(Start::default())),
+            Change::RestoreOrdered { fresh, go_on, port_base, merged_tip } => {
+                self.port_base = *port_base;
+                self.restarts = if matches!(event.cause, Cause::AgentExited { .. }) {
+                    self.restarts + 1
+                } else {
+                    0
+                };
+                if matches!(self.phase.state(), State::Terminating | State::Terminated) {
+                    self.pulls.revive(merged_tip.as_deref());
+                }
+                if self.checkout != Checkout::Unmade {
+                    // The teardown is called off, and the worktree is newer than its snapshot.
+                    self.saved = None;
+                }
+                let prior = Prior {
+                    phase: self.phase.clone(),
+                    cause: self.cause.clone(),
+                    since: self.since,
+                };
+                return Some(Phase::Starting(Start {
+                    fresh: *fresh,
+                    go_on: *go_on,
+                    prior: Some(Box::new(prior)),
+                    ..Start::default()
+                }));
+            }
+            Change::RestoreFailed { error } => {
+                if let Phase::Starting(Start { prior: Some(prior), .. }) = self.phase.clone() {
+                    Prior { phase: self.phase, cause: self.cause, since: self.since } = *prior;
+                    self.occupied = self.phase.report().is_none();
+                    self.failed_restore = Some(error.clone());
+                }
+            }
+            Change::WorktreeMissing => self.checkout = Checkout::Unmade,
+            Change::WorktreeMade { needs_setup } => {
+                self.hold_work(if *needs_setup { Checkout::Made } else { Checkout::Ready })
+            }
+            Change::SetupFinished => self.hold_work(Checkout::Ready),
+            Change::AgentLaunching { launch, opening, conversation, prompted } => {
+                self.hold_work(Checkout::Ready);
+                (self.launch, self.occupied, self.opening) = (*launch, true, Some(*opening));
+                self.conversation.clone_from(conversation);
+                self.spoken = *prompted || (self.spoken && *opening == Opening::Resumed);
+                match &mut self.phase {
+                    Phase::Starting(start) => start.launched = true,
+                    _ => {
+                        return Some(Phase::Starting(Start { launched: true, ..Start::default() }));
+                    }
+                }
+            }
+            Change::ConversationMissing { certain } => {
+                if let Phase::Starting(start) = &mut self.phase {
+                    (start.fresh, start.launched, start.keeps_id) = (true, false, !certain);
+                }
+            }
+            Change::ConversationChanged { conversation } => {
+                self.conversation = Some(conversation.clone())
+            }
+            Change::SessionStarted => {
+                self.hold_work(Checkout::Ready);
+                self.occupied = true;
+                return Some(Phase::Running);
+            }
+            Change::SessionExited { exit, error } => {
+                if self.phase == Phase::Running && event.at.since(self.since) >= HEALTHY_RUN {
+                    self.restarts = 0;
+                }
+                self.occupied = true;
+                return Some(Phase::Exited { exit: exit.clone(), error: error.clone() });
+            }
+            Change::SuspendOrdered { mid_turn } => {
+                return Some(Phase::Suspending { mid_turn: *mid_turn });
+            }
+            Change::SessionStopped { mid_turn } => {
+                self.occupied = !matches!(self.phase, Phase::Suspending { .. });
+                return Some(Phase::Stopped { mid_turn: *mid_turn });
+            }
+            Change::LaunchCleared => self.occupied = false,
+            Change::TerminationOrdered { .. } => {
+                return Some(Phase::Terminating(Teardown::default()));
+            }
+            Change::ProcessesEnded { .. }
+            | Change::WorkSaved { .. }
+            | Change::WorktreeRemoving { .. }
+            | Change::TeardownStuck { .. } => self.advance_teardown(event),
+            Change::SessionTerminated { report } => {
+                (self.checkout, self.occupied) = (Checkout::Unmade, false);
+                self.saved.clone_from(&report.saved);
+                return Some(Phase::Terminated(report.clone()));
+            }
+            Change::SessionExpired => {
+                if let Phase::Terminated(report) = &mut self.phase {
+                    report.is_expired = true;
+                }
+            }
+            Change::PurgeOrdered => {
+                return self.phase.report().cloned().map(|report| Phase::Purging(Box::new(report)));
+            }
+            Change::SessionPinned => self.pinned = true,
+            Change::SessionUnpinned => self.pinned = false,
+            Change::SessionRenamed { name } => self.name = Some(name.clone()),
+            Change::MessageMoved { .. } => self.spoken = true,
+            Change::MessageQueued { .. }
+            | Change::PullRequestSeen { .. }
+            | Change::IssueSeen { .. }
+            | Change::EndingsSpent { .. }
+            | Change::FeedbackPassed { .. }
+            | Change::MergeMade { .. }
+            | Change::OrderRefused { .. }
+            | Change::SessionSpawned { .. }
+            | Change::SessionPurged
+            | Change::SupervisorStarted { .. }
+            | Change::SupervisorStopped
+            | Change::JournalDamaged { .. }
+            | Change::DamageAccepted
+            | Change::BulkOrdered { .. }
+            | Change::ProjectAdded { .. }
+            | Change::ProjectTrusted { .. }
+            | Change::ProjectRemoved
+            | Change::BreakerOpened { .. }
+            | Change::BreakerReset => {}
+        }
+        None
+    }
+
+    /// From here on the worktree holds the work, and no earlier snapshot does.
+    fn hold_work(&mut self, checkout: Checkout) {
+        (self.checkout, self.saved) = (checkout, None);
+    }
+
+    fn advance_teardown(&mut self, event: &Event) {
+        if !matches!(self.phase, Phase::Terminating(_)) {
+            (self.phase, self.cause, self.since) =
+                (Phase::Terminating(Teardown::default()), event.cause.clone(), event.at);
+        }
+        let Phase::Terminating(teardown) = &mut self.phase else { return };
+        match &event.change {
+            Change::ProcessesEnded { ended } => {
+                teardown.ended.processes += ended.processes;
+                teardown.ended.terminal |= ended.terminal;
+                teardown.ended.terminal_left.clone_from(&ended.terminal_left);
+                self.occupied = false;
+            }
+            Change::WorkSaved { saved } => {
+                teardown.saved = true;
+                self.saved = Some(saved.clone());
+                self.snapshots += 1;
+            }
+            Change::WorktreeRemoving { commands } => teardown.commands = Some(commands.clone()),
+            Change::TeardownStuck { step, error } => {
+                let attempts = teardown.stuck.as_ref().map_or(1, |stuck| stuck.attempts + 1);
+                teardown.stuck =
+                    Some(Stuck { step: *step, error: error.clone(), attempts, at: event.at });
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! What to show for a session. It is derived from facts each time, and never stored.
+
+use super::{
+    activity::{Activity, Doing},
+    record::{Checkout, Phase, Record},
+};
+use crate::{
+    Error, Notice, NoticeKind, ProjectId, SessionId, SessionInfo, Status, Timestamp,
+    ports::{Checks, Exit, Mergeability, PullRequest, PullState, Review, TmuxAddress},
+    text::{counted, one_line},
+};
+
+/// What is known of a session beside its record.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Facts {
+    pub activity: Activity,
+    /// A failure that could not be stored, or that is being retried.
+    pub trouble: Option<Error>,
+    /// Whether the branch, as it is now, is in its base.
+    pub is_merged: bool,
+    /// Why an automatic ending has not ended it: "pinned", "2 later commits".
+    pub spared: Option<String>,
+    /// What its next message waits for.
+    pub held: Option<&'static str>,
+}
+
+/// Whether the session's work has landed.
+pub fn is_done(record: &Record) -> bool {
+    let has = |state| record.pulls.in_state(state).next().is_some();
+    record.cause.is_merge() || (has(PullState::Merged) && !has(PullState::Open))
+}
+
+/// `unreachable` is why no terminal can be reached just now, if none can.
+pub fn describe(
+    record: &Record,
+    facts: &Facts,
+    unreachable: Option<&Error>,
+    tmux: Option<TmuxAddress>,
+) -> SessionInfo {
+    let unreachable = unreachable.filter(|_| record.phase == Phase::Running);
+    let running = record.phase == Phase::Running;
+    let doing = if running && facts.activity.launch == record.launch {
+        facts.activity.doing
+    } else {
+        Doing::Unknown
+    };
+    let status = status(record, facts, doing, unreachable.is_some());
+    let exit = if let Phase::Exited { exit, .. } = &record.phase { exit.clone() } else { None };
+    let stored_problem = match &record.phase {
+        Phase::Exited { error: Some(error), .. } => Some(error.clone()),
+        Phase::Terminating(teardown) => teardown.stuck.as_ref().map(|stuck| stuck.error.clone()),
+        _ => record.failed_restore.clone(),
+    };
+    let is_stuck =
+        matches!(&record.phase, Phase::Terminating(teardown) if teardown.stuck.is_some());
+    let is_unseen = facts.activity.unseen
+        && (doing == Doing::Idle || matches!(record.phase, Phase::Exited { .. }));
+    SessionInfo {
+        id: record.id().clone(),
+        project_id: record.id().project().clone(),
+        display_name: record.name.clone(),
+        summary: record.summary.clone(),
+        kind: record.kind,
+        harness: record.harness.clone(),
+        state: record.phase.state(),
+        status,
+        note: note(record, facts, doing),
+        problem: facts.trouble.clone().or(stored_problem).or_else(|| unreachable.cloned()),
+        needs_person: doing == Doing::NeedsInput || is_stuck || is_unseen,
+        is_pinned: record.pinned,
+        is_terminated: record.phase.report().is_some(),
+        is_idle: doing == Doing::Idle && record.mailbag.pending() == 0,
+        is_mid_turn: record.phase == Phase::Stopped { mid_turn: true },
+        branch: record.site.branch.clone(),
+        base: record.site.base.clone(),
+        base_commit: record.site.base_commit.clone(),
+        worktree: record.site.path.clone(),
+        tmux,
+        port_base: record.port_base,
+        exit_code: if let Some(Exit::Code(code)) = exit { Some(code) } else { None },
+        exit,
+        conversation_id: record.conversation.clone(),
+        opening: record.opening,
+        queued_messages: record.mailbag.pending(),
+        uncertain_messages: record.mailbag.uncertain,
+        prs: record.pulls.tracked.iter().map(|tracked| tracked.pull.clone()).collect(),
+        issue: record.pulls.issue.clone(),
+        spawned_by: record.spawned_by.clone(),
+        warnings: record.warnings.clone(),
+        teardown: record.phase.report().cloned(),
+        cause: record.cause.clone(),
+        created_at: record.created_at,
+        changed_at: record.since,
+    }
+}
+
+fn status(record: &Record, facts: &Facts, doing: Doing, unreachable: bool) -> Status {
+    let open = || record.pulls.in_state(PullState::Open).map(|tracked| pull_status(&tracked.pull));
+    let done = is_done(record) || (facts.is_merged && open().next().is_none());
+    match (&record.phase, doing) {
+        (Phase::Queued, _) => Status::Queued,
+        (Phase::Starting(_), _) => Status::Starting,
+        (Phase::Terminating(_), _) => Status::Terminating,
+        (Phase::Running, _) if unreachable => Status::Unknown,
+        (Phase::Running, Doing::NeedsInput) => Status::NeedsInput,
+        (Phase::Running, Doing::Working) => Status::Working,
+        _ if done => Status::Merged,
+        (Phase::Exited { .. }, _) => Status::Exited,
+        (Phase::Stopped { .. }, _) => Status::Stopped,
+        (Phase::Terminated(_) | Phase::Purging(_), _) => Status::Terminated,
+        (Phase::Suspending { .. }, _) => Status::Running,
+        (Phase::Running, Doing::Idle | Doing::Unknown) => open().min().map_or(
+            match doing {
+                Doing::Idle => Status::Idle,
+                _ if record.reports => Status::Unknown,
+                _ => Status::Running,
+            },
+            |(_, status)| status,
+        ),
+    }
+}
+
+/// The status of an open pull request, behind its rank: the one that most needs work is least.
+fn pull_status(pull: &PullRequest) -> (u8, Status) {
+    let checked = matches!(pull.checks, Checks::Passed | Checks::None);
+    match pull.review {
+        _ if pull.checks == Checks::Failed => (0, Status::CiFailed),
+        _ if pull.mergeability == Mergeability::Conflict => (1, Status::MergeConflict),
+        Review::ChangesRequested => (2, Status::ChangesRequested),
+        _ if pull.is_draft => (3, Status::Draft),
+        Review::Pending => (4, Status::ReviewPending),
+        // "No checks yet" is not "passed", so a pull request with neither checks nor an approval is only open.
+        Review::None
+            if pull.checks != Checks::Passed || pull.mergeability != Mergeability::Clean =>
+        {
+            (5, Status::PrOpen)
+        }
+        Review::Approved if !checked || pull.mergeability != Mergeability::Clean => {
+            (6, Status::Approved)
+        }
+        Review::None | Review::Approved => (7, Status::Mergeable),
+    }
+}
+
+fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
+    let of_phase = match &record.phase {
+        Phase::Queued => Some("waits for a place under max_running".to_owned()),
+        Phase::Starting(start) => Some(
+            match record.checkout {
+                Checkout::Unmade => "making the worktree",
+                Checkout::Made => "running set-up commands",
+                Checkout::Ready if start.launched => "waiting for the agent",
+                Checkout::Ready => "starting the agent",
+            }
+            .to_owned(),
+        ),
+        Phase::Running => facts.activity.remark.clone().filter(|_| doing != Doing::Unknown),
+        Phase::Suspending { .. } => Some("stopping".to_owned()),
+        Phase::Exited { exit, .. } => {
+            Some(exit.as_ref().map_or_else(|| "could not start".to_owned(), ToString::to_string))
+        }
+        Phase::Stopped { mid_turn } => mid_turn.then(|| "in mid-turn".to_owned()),
+        Phase::Terminating(teardown) => {
+            teardown.stuck.as_ref().map(|stuck| format!("stuck {}", stuck.step))
+        }
+        Phase::Terminated(_) | Phase::Purging(_) => return None,
+    };
+    let messages = |count, how| (count > 0).then(|| format!("{} {how}", counted(count, "message")));
+    let parts = [
+        facts.spared.clone(),
+        of_phase,
+        messages(record.mailbag.waiting.len(), "queued"),
+        messages(record.mailbag.uncertain, "uncertain"),
+    ];
+    Some(parts.into_iter().flatten().collect::<Vec<_>>().join("; ")).filter(|note| !note.is_empty())
+}
+
+pub fn notice(
+    kind: NoticeKind,
+    project: &ProjectId,
+    session: Option<&SessionId>,
+    message: &str,
+    at: Timestamp,
+) -> Notice {
+    Notice {
+        kind,
+        at,
+        project_id: project.clone(),
+        session_id: session.cloned(),
+        message: one_line(message, 400),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Change, ErrorCode, rules::fixture::*};
+
+    fn shown(record: &Record, doing: Doing) -> Status {
+        let facts = Facts {
+            activity: Activity { launch: 1, doing, ..Activity::default() },
+            ..Facts::default()
+        };
+        describe(record, &facts, None, None).status
+    }
+
+    fn with(checks: Checks, review: Review, mergeability: Mergeability) -> Record {
+        after(
+            running(),
+            [seen(PullRequest { checks, review, mergeability, ..pull(1, PullState::Open) })],
+        )
+    }
+
+    #[test]
+    fn a_pull_request_shows_what_it_needs_most() {
+        use {Checks as C, Mergeability as M, Review as R};
+        for (record, status) in [
+            (with(C::Failed, R::Approved, M::Conflict), Status::CiFailed),
+            (with(C::Passed, R::Approved, M::Conflict), Status::MergeConflict),
+            (with(C::Passed, R::ChangesRequested, M::Clean), Status::ChangesRequested),
+            (with(C::Passed, R::Pending, M::Blocked), Status::ReviewPending),
+            (with(C::None, R::None, M::Clean), Status::PrOpen),
+            (with(C::Pending, R::Approved, M::Clean), Status::Approved),
+            (with(C::Passed, R::None, M::Clean), Status::Mergeable),
+        ] {
+            assert_eq!(shown(&record, Doing::Idle), status);
+            assert_eq!(shown(&record, Doing::NeedsInput), Status::NeedsInput);
+        }
+    }
+
+    #[test]
+    fn a_merged_session_is_done_whatever_became_of_its_agent() {
+        let merged = after(
+            running(),
+            [
+                seen(pull(1, PullState::Merged)),
+                Change::SessionExited { exit: Some(Exit::Code(1)), error: None },
+            ],
+        );
+        assert_eq!(shown(&merged, Doing::Working).label(), "Done");
+    }
+
+    #[test]
+    fn what_is_not_known_is_shown_as_unknown() {
+        assert_eq!(shown(&Record { reports: true, ..running() }, Doing::Unknown), Status::Unknown);
+        assert_eq!(
+            shown(&Record { reports: true, launch: 2, ..running() }, Doing::Idle),
+            Status::Unknown
+        );
+        let hung = Error::new(ErrorCode::RuntimeFailed, "tmux hangs");
+        assert_eq!(
+            describe(&running(), &Facts::default(), Some(&hung), None).status,
+            Status::Unknown
+        );
+    }
+}

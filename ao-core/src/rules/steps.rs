@@ -1,0 +1,323 @@
+//! What a session needs next, and what each step's outcome means.
+//!
+//! Both look only at the record, so an actor that takes over after a crash runs the same code as
+//! one that has been there all along.
+
+use std::time::Duration;
+
+use super::{
+    Draft,
+    guard::{self, Terms},
+    record::{Checkout, Phase, Record, Start, Teardown},
+};
+use crate::{
+    Cause, Change, Error, ErrorCode, Opening, Report, Timestamp,
+    ports::{BranchFate, Exit, Removal},
+    settings::{RestartPolicy, Settings},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Save the last screen of a dead agent, and end what it left.
+    Clear,
+    MakeWorktree,
+    SetUp,
+    Launch,
+    /// Wait until the launched agent is up or dead.
+    Verify,
+    /// Wait until the running agent dies.
+    Watch,
+    /// Stop the actor, whose stop handler does what the stored intent says.
+    Leave,
+    /// Do nothing until then.
+    Wait(Timestamp),
+    Rest,
+}
+
+pub fn next(record: &Record, now: Timestamp) -> Step {
+    match &record.phase {
+        Phase::Queued => Step::Rest,
+        Phase::Starting(start) if start.launched => Step::Verify,
+        Phase::Starting(_) | Phase::Exited { .. } | Phase::Stopped { .. } if record.occupied => {
+            Step::Clear
+        }
+        Phase::Starting(_) => match record.checkout {
+            Checkout::Unmade => Step::MakeWorktree,
+            Checkout::Made => Step::SetUp,
+            Checkout::Ready => Step::Launch,
+        },
+        Phase::Running => Step::Watch,
+        Phase::Exited { .. } | Phase::Stopped { .. } => Step::Rest,
+        Phase::Terminating(Teardown { stuck: Some(stuck), .. }) => {
+            match stuck.at + back_off(stuck.attempts) {
+                retry if retry > now => Step::Wait(retry),
+                _ => Step::Leave,
+            }
+        }
+        Phase::Suspending { .. }
+        | Phase::Terminating(_)
+        | Phase::Terminated(_)
+        | Phase::Purging(_) => Step::Leave,
+    }
+}
+
+/// One second after the first failure, doubling up to about an hour.
+fn back_off(failures: u32) -> Duration {
+    Duration::from_secs(1 << failures.saturating_sub(1).min(12))
+}
+
+/// What a dead agent's last screen says about the conversation that it was to resume.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transcript {
+    Missing,
+    NotMissing,
+    /// The profile does not know how its agent says so.
+    CannotTell,
+}
+
+/// The agent is dead. That leads to `exited` or `stopped`, and never to a teardown.
+pub fn died(record: &Record, exit: Exit, transcript: Transcript, mid_turn: bool) -> Draft {
+    let id = record.id();
+    if let Exit::Lost(detail) = exit {
+        return Draft::session(
+            id,
+            Change::SessionStopped { mid_turn },
+            &Cause::RuntimeLost { detail },
+        );
+    }
+    let starting = matches!(record.phase, Phase::Starting(_));
+    let resuming = starting && record.opening == Some(Opening::Resumed);
+    if resuming
+        && (transcript == Transcript::Missing
+            || (transcript == Transcript::CannotTell && !record.spoken))
+    {
+        return Draft::session(
+            id,
+            Change::ConversationMissing { certain: transcript == Transcript::Missing },
+            &record.cause,
+        );
+    }
+    let is_spawn = matches!(record.phase, Phase::Starting(Start { prior: None, .. }));
+    let finished_job = is_spawn && record.harness == crate::agent::COMMAND && exit == Exit::Code(0);
+    let error = (starting && !finished_job).then(|| {
+        let afresh = if resuming { " (with --fresh for a new conversation)" } else { "" };
+        Error::new(ErrorCode::AgentExited, format!("the agent of {id} {exit} as it started")).hint(
+            format!("run `ao restore {id}` to try again{afresh}, or `ao kill {id}` to remove it"),
+        )
+    });
+    Draft::session(
+        id,
+        Change::SessionExited { exit: Some(exit.clone()), error },
+        &Cause::AgentExited { exit },
+    )
+}
+
+/// The start failed before any agent ran. `nothing_made` says that no worktree is at its path.
+pub fn start_failed(record: &Record, error: Error, nothing_made: bool) -> Vec<Draft> {
+    let id = record.id();
+    let Phase::Starting(start) = &record.phase else { return Vec::new() };
+    let cause = Cause::StartFailed {
+        message: error.message.clone(),
+        ordered_by: Box::new(record.cause.clone()),
+    };
+    let refused =
+        matches!(error.code, ErrorCode::BranchMoved | ErrorCode::BranchInUse | ErrorCode::NotARepo);
+    let tear_down = match start.prior.as_ref().map(|prior| &prior.phase) {
+        Some(Phase::Terminated(_))
+            if record.checkout == Checkout::Unmade && nothing_made && refused =>
+        {
+            None
+        }
+        Some(Phase::Stopped { .. }) => None,
+        Some(Phase::Terminated(_)) => Some(record.checkout == Checkout::Unmade),
+        Some(_) => Some(false),
+        None => Some(true),
+    };
+    let changes = match tear_down {
+        None => vec![Change::RestoreFailed { error }],
+        Some(tear_down) => {
+            let permitted = tear_down && guard::permit(record, &cause, Terms::default()).is_ok();
+            let exited = Change::SessionExited { exit: None, error: Some(error) };
+            std::iter::once(exited)
+                .chain(permitted.then_some(Change::TerminationOrdered { forced: false }))
+                .collect()
+        }
+    };
+    changes.into_iter().map(|change| Draft::session(id, change, &cause)).collect()
+}
+
+/// When the restart policy starts the exited agent again, if it does.
+pub fn restart_at(record: &Record, settings: &Settings) -> Option<Timestamp> {
+    let Phase::Exited { exit: Some(exit), error } = &record.phase else { return None };
+    // Whoever ordered a start that failed has been told, and decides.
+    let unattended = error.is_none() || record.restarts > 0;
+    let wanted =
+        settings.restart == RestartPolicy::OnFailure && *exit != Exit::Code(0) && unattended;
+    (wanted && record.restarts < settings.restart_budget)
+        .then(|| record.since + back_off(record.restarts + 1))
+}
+
+/// The last event of a teardown.
+pub fn terminated(
+    record: &Record,
+    worktree: Removal,
+    branch: BranchFate,
+    keep_until: Timestamp,
+) -> Change {
+    let teardown = if let Phase::Terminating(teardown) = &record.phase {
+        teardown.clone()
+    } else {
+        Teardown::default()
+    };
+    let (ended, commands) = (teardown.ended, teardown.commands.unwrap_or_default());
+    let report = Report {
+        ended,
+        saved: record.saved.clone(),
+        commands,
+        worktree,
+        branch,
+        keep_until,
+        is_expired: false,
+    };
+    Change::SessionTerminated { report: Box::new(report) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{State, TeardownStep, ports::Saved, rules::fixture::*};
+
+    fn with(record: Record, drafts: impl IntoIterator<Item = Draft>) -> Record {
+        drafts
+            .into_iter()
+            .fold(record, |record, draft| after_by(record, &draft.cause, [draft.change]))
+    }
+
+    fn gone() -> Record {
+        let saving = after(
+            running(),
+            [
+                Change::TerminationOrdered { forced: false },
+                Change::WorkSaved { saved: Saved::default() },
+            ],
+        );
+        after(saving.clone(), [terminated(&saving, Removal::Removed, BranchFate::Deleted, at(9))])
+    }
+
+    fn resuming(spoken: bool) -> Record {
+        let launching = Change::AgentLaunching {
+            launch: 2,
+            opening: Opening::Resumed,
+            conversation: Some("c".into()),
+            prompted: false,
+        };
+        after(Record { spoken, ..gone() }, [restore(), launching])
+    }
+
+    fn failure(code: ErrorCode) -> Error {
+        Error::new(code, "no")
+    }
+
+    #[test]
+    fn a_dead_agent_is_exited_or_stopped_and_never_torn_down() {
+        for (exit, state) in [
+            (Exit::Code(0), State::Exited),
+            (Exit::Signal(9), State::Exited),
+            (Exit::Lost("reboot".into()), State::Stopped),
+        ] {
+            assert_eq!(
+                with(running(), [died(&running(), exit, Transcript::CannotTell, false)])
+                    .phase
+                    .state(),
+                state
+            );
+        }
+    }
+
+    #[test]
+    fn a_failed_resume_starts_afresh_only_where_nothing_can_be_lost() {
+        let outcome = |spoken, transcript| {
+            with(resuming(spoken), [died(&resuming(spoken), Exit::Code(1), transcript, false)])
+        };
+        assert_eq!(outcome(true, Transcript::Missing).phase.state(), State::Starting);
+        assert_eq!(outcome(false, Transcript::CannotTell).phase.state(), State::Starting);
+        for failed in
+            [outcome(false, Transcript::NotMissing), outcome(true, Transcript::CannotTell)]
+        {
+            assert_eq!(
+                (failed.phase.state(), failed.conversation.as_deref()),
+                (State::Exited, Some("c"))
+            );
+        }
+    }
+
+    #[test]
+    fn a_failed_spawn_is_torn_down_even_if_pinned() {
+        let pinned = Record { pinned: true, ..spawned() };
+        assert_eq!(
+            with(pinned.clone(), start_failed(&pinned, failure(ErrorCode::SetupFailed), false))
+                .phase
+                .state(),
+            State::Terminating
+        );
+    }
+
+    #[test]
+    fn a_refused_restore_keeps_the_cause_and_the_snapshot() {
+        let restoring = after_by(gone(), &Cause::board(), [restore()]);
+        let refused = with(
+            restoring.clone(),
+            start_failed(&restoring, failure(ErrorCode::BranchMoved), true),
+        );
+        assert_eq!(
+            (&refused.phase, &refused.cause, &refused.saved),
+            (&gone().phase, &person(), &gone().saved)
+        );
+    }
+
+    #[test]
+    fn a_stopped_session_that_cannot_start_is_still_owed_a_restore() {
+        let restoring = after(running(), [Change::SessionStopped { mid_turn: true }, restore()]);
+        let failed = with(
+            restoring.clone(),
+            start_failed(&restoring, failure(ErrorCode::RuntimeFailed), false),
+        );
+        assert_eq!(failed.phase, Phase::Stopped { mid_turn: true });
+    }
+
+    #[test]
+    fn a_stuck_teardown_is_retried_ever_more_slowly() {
+        let stuck = || Change::TeardownStuck {
+            step: TeardownStep::SaveWork,
+            error: failure(ErrorCode::Io),
+        };
+        let thrice = after(
+            running(),
+            [Change::TerminationOrdered { forced: false }, stuck(), stuck(), stuck()],
+        );
+        assert_eq!((next(&thrice, at(3)), next(&thrice, at(4))), (Step::Wait(at(4)), Step::Leave));
+    }
+
+    #[test]
+    fn restarts_back_off_and_stop_at_their_budget() {
+        let settings = Settings {
+            restart: RestartPolicy::OnFailure,
+            restart_budget: 3,
+            ..Settings::default()
+        };
+        let due = |restarts, code| {
+            let record = Record { restarts, ..running() };
+            restart_at(
+                &with(
+                    record.clone(),
+                    [died(&record, Exit::Code(code), Transcript::CannotTell, false)],
+                ),
+                &settings,
+            )
+        };
+        assert_eq!(
+            [due(0, 1), due(2, 1), due(3, 1), due(0, 0)],
+            [Some(at(1)), Some(at(4)), None, None]
+        );
+    }
+}

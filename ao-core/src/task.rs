@@ -1,0 +1,218 @@
+//! What a spawn asks for.
+
+use crate::{Environment, Error, ErrorCode, Kind, Result, SessionId, id::slug, text::one_line};
+
+/// The longest prompt, in bytes. Linux passes at most 128 KiB as one argument.
+pub const LONGEST_PROMPT: usize = 120 * 1024;
+
+const LONGEST_NAME: usize = 60;
+
+/// What a new session is to do, and with which agent.
+///
+/// ```
+/// use ao_core::Task;
+///
+/// let fix = Task::prompt("fix the flaky test").agent("codex").name("flaky");
+/// let job = Task::command(["cargo", "test"]).var("RUST_LOG", "debug");
+/// ```
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+#[must_use]
+pub struct Task {
+    /// The first message.
+    pub prompt: Option<String>,
+    /// The profile's name. The default is the `agent` setting, else the first that is installed.
+    pub agent: Option<String>,
+    /// A program and its arguments, in place of a profile.
+    pub command: Vec<String>,
+    /// The model, for the profile's `{model}`.
+    pub model: Option<String>,
+    /// One of the profile's permission modes.
+    pub permission: Option<String>,
+    /// A name to use in place of the id.
+    pub name: Option<String>,
+    /// The branch to use or make. The default is `ao/<id>/<topic>`.
+    pub branch: Option<String>,
+    /// The branch, tag or commit to start from.
+    pub base: Option<String>,
+    /// Worker or orchestrator.
+    pub kind: Kind,
+    /// Whether the session is pinned from the start.
+    pub pinned: bool,
+    /// An issue to make the prompt and the branch's name from, and whose closing ends the session.
+    pub issue: Option<u64>,
+    /// A pull request to claim, by number or URL.
+    pub pull_request: Option<String>,
+    /// The spawner's environment. The default is the project's latest, else the supervisor's.
+    pub environment: Option<Environment>,
+    /// Variables that win over that environment and the settings.
+    pub vars: Environment,
+}
+
+impl Task {
+    /// A task for an agent.
+    pub fn prompt(prompt: impl Into<String>) -> Self {
+        Self { prompt: Some(prompt.into()), ..Self::default() }
+    }
+
+    /// A task that is one program, with its arguments. No shell reads them.
+    pub fn command(argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { command: argv.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+
+    /// Sets the profile.
+    pub fn agent(self, agent: impl Into<String>) -> Self {
+        Self { agent: Some(agent.into()), ..self }
+    }
+
+    /// Sets the session's name.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// Sets the branch.
+    pub fn branch(self, branch: impl Into<String>) -> Self {
+        Self { branch: Some(branch.into()), ..self }
+    }
+
+    /// Sets what to start from.
+    pub fn base(self, base: impl Into<String>) -> Self {
+        Self { base: Some(base.into()), ..self }
+    }
+
+    /// Sets the kind of session.
+    pub fn kind(self, kind: Kind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// Pins the session from the start.
+    pub fn pinned(self) -> Self {
+        Self { pinned: true, ..self }
+    }
+
+    /// Sets the spawner's environment.
+    pub fn environment(self, environment: Environment) -> Self {
+        Self { environment: Some(environment), ..self }
+    }
+
+    /// Sets one variable.
+    pub fn var(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.vars.set(name, value);
+        self
+    }
+
+    /// Refuses what no repo, setting or agent could make right.
+    pub fn check(&self) -> Result<()> {
+        let invalid = |message: String, hint: &str| {
+            Err(Error::new(ErrorCode::InvalidInput, message).hint(hint))
+        };
+        let arguments = || self.prompt.iter().chain(&self.command).chain(&self.model);
+        if let Some(long) = arguments().find(|text| text.len() > LONGEST_PROMPT) {
+            let what =
+                if self.prompt.as_ref() == Some(long) { "the prompt" } else { "an argument" };
+            return Err(Error::new(
+                ErrorCode::TooLarge,
+                format!("{what} is over the limit of {LONGEST_PROMPT} bytes (120 KiB)"),
+            )
+            .hint("put the text in a file, and name that file in a short prompt"));
+        }
+        if arguments().any(|text| text.contains('\0')) {
+            return invalid(
+                "the prompt or an argument holds a NUL byte".into(),
+                "pass text, not binary data",
+            );
+        }
+        if self.agent.is_some() && !self.command.is_empty() {
+            return invalid("both an agent and a command were given".into(), "give one of them");
+        }
+        let mut vars = self.vars.iter().chain(self.environment.iter().flat_map(Environment::iter));
+        if let Some((name, _)) = vars.find(|(name, value)| {
+            name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
+        }) {
+            return invalid(
+                format!("{name:?} cannot be set as a variable"),
+                "write it as NAME=value, with no NUL byte",
+            );
+        }
+        self.name.as_deref().map_or(Ok(()), check_name)
+    }
+
+    /// What the session is about, in a few words.
+    pub(crate) fn summary(&self) -> String {
+        let program = self.command.first().and_then(|program| program.rsplit('/').next());
+        one_line(self.prompt.as_deref().or(program).unwrap_or_default(), 80)
+    }
+
+    /// The name of the branch that `ao` makes for `session`.
+    pub(crate) fn branch_for(&self, session: &SessionId, issue_title: Option<&str>) -> String {
+        let of_issue =
+            self.issue.zip(issue_title).map(|(number, title)| format!("{number} {title}"));
+        let of_kind = (self.kind == Kind::Orchestrator).then(|| self.kind.to_string());
+        let topics = [self.name.clone(), of_issue, of_kind, Some(self.summary())];
+        let topic =
+            topics.iter().flatten().map(|topic| slug(topic, 32)).find(|topic| !topic.is_empty());
+        format!("ao/{session}/{}", topic.as_deref().unwrap_or("work"))
+    }
+}
+
+/// A name stands in for an id on command lines, so it must not read as anything else there.
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    let fault = if name.is_empty() || name.trim() != name {
+        "is empty, or starts or ends with a space"
+    } else if name.chars().count() > LONGEST_NAME {
+        "is longer than 60 characters"
+    } else if name.contains(|c: char| c.is_control() || c == ':') {
+        "holds a colon or a control character"
+    } else if name.starts_with('-') || name == "." || name == ".." {
+        "would read as a flag or a folder"
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(
+        ErrorCode::InvalidInput,
+        format!("the name {:?} {fault}", crate::text::cut(name, 70)),
+    )
+    .hint("choose a short name such as `login-fix`"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_branch_is_named_for_the_best_topic_there_is() {
+        let id = "app-1".parse().unwrap();
+        let branch = |task: Task| task.branch_for(&id, Some("Crash on start"));
+        assert_eq!(
+            branch(Task::prompt("Fix the login bug!").name("Login fix")),
+            "ao/app-1/login-fix"
+        );
+        assert_eq!(
+            branch(Task::prompt("--force; $(rm) the ../login.lock")),
+            "ao/app-1/force-rm-the-login-lock"
+        );
+        assert_eq!(
+            branch(Task { issue: Some(12), ..Task::default() }),
+            "ao/app-1/12-crash-on-start"
+        );
+        assert_eq!(branch(Task::command(["/bin/sleep", "secret"])), "ao/app-1/sleep");
+        assert_eq!(branch(Task::prompt("日本語")), "ao/app-1/work");
+    }
+
+    #[test]
+    fn a_prompt_may_reach_the_limit_and_not_pass_it() {
+        assert_eq!(Task::prompt("x".repeat(LONGEST_PROMPT)).check(), Ok(()));
+        assert_eq!(
+            Task::prompt("x".repeat(LONGEST_PROMPT + 1)).check().unwrap_err().code,
+            ErrorCode::TooLarge
+        );
+    }
+
+    #[test]
+    fn a_name_that_reads_as_something_else_is_refused() {
+        for name in ["", " x", "a:b", "-f", ".", "a\nb", &"x".repeat(61)] {
+            assert!(check_name(name).is_err(), "{name:?}");
+        }
+        assert_eq!(check_name("<b>é & co</b>"), Ok(()));
+    }
+}
