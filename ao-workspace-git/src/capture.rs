@@ -10,7 +10,7 @@ use ao_core::{Result, ports::KeptKind};
 
 use crate::{
     disk::{self, Doing},
-    index::{Bench, Listing},
+    index::{Bench, Listing, has_any_in},
     name::{Name, listed},
     place::{Moment, Place, changed_at},
     project::Project,
@@ -60,12 +60,7 @@ impl Place<'_> {
         let mut files = listing.staged.clone();
         for (name, side) in &listing.conflicts {
             // A file in conflict with a folder cannot share a tree with it.
-            let inside = name.child("");
-            let is_folder = files
-                .range(inside.clone()..)
-                .next()
-                .is_some_and(|it| it.0.0.starts_with(&inside.0));
-            if !is_folder {
+            if !has_any_in(&files, name) {
                 files.insert(name.clone(), side.clone());
             }
         }
@@ -85,22 +80,16 @@ impl Place<'_> {
         let is_absent = |name: &Name| !survey.present.contains(name);
         let mut absent: Vec<_> =
             listing.skipped.iter().filter(|it| is_absent(it)).cloned().collect();
-        absent.retain(|name| !is_shadowed(name, &survey));
+        absent.retain(|name| !listing.shadows(name));
         files.retain(|name, _| !is_absent(name) || absent.binary_search(name).is_ok());
         let mut capture = Capture { listing, survey, files, verbatim: Vec::new(), absent };
         capture.add_suspects(project, &bench)?;
         if project.flag("core.ignorecase")? == Some(true) {
             capture.spare_respelt(bench.folder);
         }
+        capture.survey.kept.sort_by(|one, other| one.0.cmp(&other.0));
         Ok(capture)
     }
-}
-
-/// Whether a file now stands where `name`'s folder would be, or a folder where `name` would.
-fn is_shadowed(name: &Name, survey: &Survey) -> bool {
-    let untracked = survey.suspects.iter().filter(|(other, _)| !survey.present.contains(other));
-    let mut others = untracked.map(|(other, _)| other.path());
-    others.any(|other| other.starts_with(name.path()) || name.path().starts_with(other))
 }
 
 impl Capture {

@@ -28,7 +28,9 @@ impl Place<'_> {
                 };
                 let (entry, head) = (entry.as_deref(), head.as_deref());
                 let source = Source { entry, head, checked_out, disposable: &[] };
-                let files = self.capture(&project, &source)?.files;
+                // The agent may delete a file between its listing and its reading.
+                let capture = || self.capture(&project, &source);
+                let files = capture().or_else(|_| capture())?.files;
                 (project.fork(self.site, head)?, project.store.write_tree(&files)?)
             }
         };

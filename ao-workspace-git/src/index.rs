@@ -38,9 +38,30 @@ pub(crate) struct Listing {
     pub(crate) untracked: BTreeSet<Name>,
 }
 
+pub(crate) fn has_any_in(files: &Files, folder: &Name) -> bool {
+    files.range(folder.inside()).next().is_some()
+}
+
 impl Listing {
     pub(crate) fn tracked(&self, name: &Name) -> Option<&Object> {
         self.staged.get(name).or_else(|| self.conflicts.get(name))
+    }
+
+    /// Whether anything in `folder`, however deep, is tracked or could be.
+    pub(crate) fn has_any_in(&self, folder: &Name) -> bool {
+        has_any_in(&self.staged, folder)
+            || has_any_in(&self.conflicts, folder)
+            || self.has_untracked_in(folder)
+    }
+
+    fn has_untracked_in(&self, folder: &Name) -> bool {
+        self.untracked.range(folder.inside()).next().is_some()
+    }
+
+    /// Whether an untracked file stands where `name`'s folder would be, or makes a folder of it.
+    pub(crate) fn shadows(&self, name: &Name) -> bool {
+        let mut above = name.path().ancestors().map(|path| path.as_os_str().as_encoded_bytes());
+        self.has_untracked_in(name) || above.any(|path| self.untracked.contains(path))
     }
 
     fn add(&mut self, record: &[u8]) -> Option<()> {

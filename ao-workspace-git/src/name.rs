@@ -4,6 +4,7 @@ use std::{
     borrow::Borrow,
     ffi::OsStr,
     fmt,
+    ops::Range,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
@@ -30,6 +31,11 @@ impl Name {
     pub(crate) fn child(&self, child: impl AsRef<[u8]>) -> Self {
         let slash: &[u8] = if self.0.is_empty() { b"" } else { b"/" };
         Self([&self.0, slash, child.as_ref()].concat())
+    }
+
+    /// The names of all that may be in this folder. `0` is the byte after `/`.
+    pub(crate) fn inside(&self) -> Range<Self> {
+        self.child("")..Self([&self.0[..], b"0"].concat())
     }
 
     pub(crate) fn path(&self) -> &Path {

@@ -68,13 +68,13 @@ impl Place<'_> {
     }
 
     pub(crate) fn unregister(&self, project: &Project<'_>, keep_modules: bool) -> Result<()> {
+        // Straight to a trash on another file system, it would stay in the list for a while.
+        let unlisted = project.own_path(&format!("removed-{}", self.site.session));
+        self.trash.discard(&unlisted)?;
         let Some(entry) = entry::find(self.site)? else { return Ok(()) };
         if keep_modules {
             self.keep_modules(&entry)?;
         }
-        // The trash may be on another file system, and would then leave it in the list a while.
-        let unlisted = project.own_path(&format!("removed-{}", self.site.session));
-        self.trash.discard(&unlisted)?;
         let lock = project.lock()?;
         fs::rename(&entry, &unlisted).if_there("remove", &entry)?;
         drop(lock);

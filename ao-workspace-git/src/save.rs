@@ -35,12 +35,13 @@ impl Place<'_> {
             return Ok(saved);
         }
         let project = Project::open(self.job, &self.site.repo)?;
-        let commit = match found {
-            // Half of a restore must not replace the snapshot that it came from.
-            Found::Ours(Stage::Partial { snapshot: Some(snapshot) }) => snapshot,
-            found => self.snapshot(&project, &found, disposable)?,
-        };
         let reference = session_ref(&self.site.session, generation);
+        let commit = match (&found, project.store.target(&reference)?) {
+            // Neither half of a restore nor a removed worktree may replace a good snapshot.
+            (Found::Ours(Stage::Partial { snapshot: Some(good) }), _) => good.clone(),
+            (Found::Nothing | Found::Foreign(_), Some(good)) => good,
+            _ => self.snapshot(&project, &found, disposable)?,
+        };
         project.set_ref(&reference, Some(&commit))?;
 
         // Read back with nothing cached: the worktree is about to go on the strength of this.

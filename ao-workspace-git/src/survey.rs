@@ -3,7 +3,7 @@
 use std::{
     collections::HashSet,
     fs::{self, DirEntry, Metadata},
-    ops::Bound,
+    io::ErrorKind,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::Path,
 };
@@ -66,7 +66,6 @@ pub(crate) fn survey(
     let mut walk =
         Walk { root, listing, disposable, checked_out, usual, survey: Survey::default() };
     walk.enter(&Name::default(), &disk::list(root)?)?;
-    walk.survey.kept.sort_by(|one, other| one.0.cmp(&other.0));
     walk.survey.disposed.sort();
     Ok(walk.survey)
 }
@@ -87,7 +86,12 @@ impl Walk<'_> {
     fn enter(&mut self, folder: &Name, items: &[DirEntry]) -> Result<()> {
         for item in items {
             let name = folder.child(item.file_name().as_bytes());
-            let found = item.metadata().doing("look at", &name.under(self.root))?;
+            let found = match item.metadata() {
+                Ok(found) => found,
+                // A diff is taken while the agent works.
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                Err(error) => return Err(error).doing("look at", &item.path()),
+            };
             if item.file_name() == ".git" {
                 // The worktree's own link is made anew.
                 if !folder.0.is_empty() || found.is_dir() {
@@ -143,7 +147,7 @@ impl Walk<'_> {
             Ok(items) if items.is_empty() || !is_submodule => items,
             _ => return self.keep(name, KeptKind::Work),
         };
-        if self.lists_any_in(&name) {
+        if self.listing.has_any_in(&name) {
             self.survey
                 .folders
                 .extend(items.iter().all(|it| !self.is_tracked(&name, it)).then(|| name.clone()));
@@ -172,16 +176,6 @@ impl Walk<'_> {
 
     fn is_tracked(&self, folder: &Name, item: &DirEntry) -> bool {
         self.listing.staged.contains_key(&folder.child(item.file_name().as_bytes()))
-    }
-
-    fn lists_any_in(&self, folder: &Name) -> bool {
-        let prefix = folder.child("").0;
-        let onwards = (Bound::Included(&prefix[..]), Bound::Unbounded);
-        let Listing { staged, conflicts, untracked, .. } = self.listing;
-        let tracked =
-            [staged, conflicts].map(|it| it.range::<[u8], _>(onwards).next().map(|it| it.0));
-        let next = tracked.into_iter().chain([untracked.range::<[u8], _>(onwards).next()]);
-        next.flatten().any(|name| name.0.starts_with(&prefix))
     }
 
     fn is_cache(&self, folder: &Name, items: &[DirEntry]) -> bool {

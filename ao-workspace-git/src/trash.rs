@@ -35,18 +35,19 @@ impl Trash {
         disk::make_private_folder(&self.0)?;
         let name = unique_name();
         let mut item = self.0.join(&name);
+        let mut elsewhere = None;
         match rename(path, &item) {
             Err(error) if error.kind() == ErrorKind::CrossesDevices => {
                 let aside = disk::resolved(path).with_file_name(format!("{DISCARDED}{name}"));
                 item.set_extension(ELSEWHERE);
                 symlink(&aside, &item).doing("write", &item)?;
-                rename(path, &aside)
+                rename(path, elsewhere.insert(aside))
             }
             result => result,
         }
         .doing("remove", path)?;
         let background = thread::Builder::new().name("ao-trash".into()).spawn(move || {
-            if let Err(error) = delete_item(&item) {
+            if let Err(error) = elsewhere.iter().chain([&item]).try_for_each(|it| delete(it)) {
                 tracing::warn!(%error, "the trash keeps an item until it is next emptied");
             }
         });

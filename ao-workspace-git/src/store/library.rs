@@ -1,7 +1,6 @@
 //! The store through git2.
 
 use std::{
-    ffi::OsStr,
     path::{Path, PathBuf},
     thread,
     time::Duration,
@@ -32,7 +31,7 @@ impl Library {
     pub(super) fn open(git_dir: &Path) -> Option<Self> {
         use RepositoryOpenFlags as Flags;
         let flags = Flags::NO_SEARCH | Flags::NO_DOTGIT | Flags::BARE;
-        Repository::open_ext(git_dir, flags, [OsStr::new(""); 0]).ok().map(Self)
+        Repository::open_ext(git_dir, flags, [""; 0]).ok().map(Self)
     }
 
     fn ask<T>(&self, question: impl FnOnce(&Repository) -> Git2<T>) -> Result<T> {

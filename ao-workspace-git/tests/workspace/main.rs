@@ -1,0 +1,9 @@
+//! The workspace against real repos.
+#![allow(clippy::unwrap_used, clippy::print_stderr, reason = "all of this is test code")]
+
+mod branches;
+mod landing;
+mod lost_work;
+mod scene;
+mod spawning;
+mod teardown;
