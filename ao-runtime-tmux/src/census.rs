@@ -28,69 +28,75 @@ struct Entry {
     marker: Option<Arc<[u8]>>,
     outside: bool,
     serial: Option<u64>,
-    first_seen: Instant,
+    /// It was past its youth when it was read.
     settled: bool,
+}
+
+impl Entry {
+    fn read(pid: u32, serial: Option<u64>) -> io::Result<Option<Self>> {
+        let status = match kernel::status(pid) {
+            Ok(Some(status)) => status,
+            Err(error) if error.kind() != io::ErrorKind::PermissionDenied => return Err(error),
+            Ok(None) | Err(_) => return Ok(None),
+        };
+        let settled = kernel::age(status.identity) > YOUTH;
+        let variables = Variables::of(pid);
+        Ok(Some(Self {
+            identity: status.identity,
+            parent: status.parent,
+            marker: variables.get(Marker::VARIABLE).map(Arc::from),
+            outside: variables.get(OUTSIDE).is_some(),
+            serial,
+            settled,
+        }))
+    }
 }
 
 #[derive(Debug)]
 pub(crate) struct Census {
     began: Instant,
     entries: HashMap<u32, Entry>,
+    /// By the parent's pid, less the children that were started outside any session.
+    children: HashMap<u32, Vec<Identity>>,
 }
 
 impl Census {
-    /// Lists the processes. What `last` knew of the settled ones is not read again.
+    /// Lists the processes. What `last` knew of a settled one is not read again.
     pub(crate) fn take(last: Option<&Self>) -> io::Result<Self> {
-        let mut census = Self { began: Instant::now(), entries: HashMap::new() };
+        let began = Instant::now();
+        let me = std::process::id();
         let serials: HashMap<u32, Option<u64>> = kernel::pids()?.into_iter().collect();
         let known = |pid: u32| {
             let entry = last?.entries.get(&pid)?;
             (entry.serial.is_some() && Some(&entry.serial) == serials.get(&pid)).then_some(entry)
         };
+        // A process whose parent has gone has a new one, which must be read.
+        let stands = |old: &&Entry| old.settled && (old.parent == 0 || known(old.parent).is_some());
+        let mut entries = HashMap::with_capacity(serials.len());
+        let mut children: HashMap<u32, Vec<Identity>> = HashMap::new();
         for (&pid, &serial) in &serials {
-            let entry = match known(pid) {
-                // One whose parent has gone has a new parent, which must be read.
-                Some(old) if old.settled && (old.parent == 0 || known(old.parent).is_some()) => {
-                    Some(old.clone())
-                }
-                old => census.read(pid, serial, old.map_or(census.began, |old| old.first_seen))?,
+            let entry = match known(pid).filter(stands) {
+                Some(old) => Some(old.clone()),
+                None => Entry::read(pid, serial)?,
             };
-            census.entries.extend(entry.map(|entry| (pid, entry)));
+            let Some(entry) = entry else { continue };
+            if !entry.outside && pid != me {
+                children.entry(entry.parent).or_default().push(entry.identity);
+            }
+            entries.insert(pid, entry);
         }
-        Ok(census)
-    }
-
-    fn read(&self, pid: u32, serial: Option<u64>, seen: Instant) -> io::Result<Option<Entry>> {
-        let status = match kernel::status(pid) {
-            Ok(Some(status)) => status,
-            Err(error) if error.kind() != io::ErrorKind::PermissionDenied => return Err(error),
-            Ok(None) | Err(_) => return Ok(None),
-        };
-        let variables = Variables::of(pid);
-        Ok(Some(Entry {
-            identity: status.identity,
-            parent: status.parent,
-            marker: variables.get(Marker::VARIABLE).map(Arc::from),
-            outside: variables.get(OUTSIDE).is_some(),
-            serial,
-            first_seen: seen,
-            settled: self.began - seen > YOUTH,
-        }))
+        Ok(Self { began, entries, children })
     }
 
     /// Those of `roots` and of the marker's carriers that have not exited, and their descendants.
     /// The caller is never among them.
     pub(crate) fn members(&self, roots: &[Identity], marker: Option<&Marker>) -> Vec<Identity> {
         let me = std::process::id();
-        let marker = marker.map(|marker| marker.as_str().as_bytes());
         let mut found = roots.to_vec();
-        let mut children: HashMap<u32, Vec<Identity>> = HashMap::new();
-        for entry in self.entries.values().filter(|entry| entry.identity.pid != me) {
-            if marker.is_some() && entry.marker.as_deref() == marker {
-                found.push(entry.identity);
-            } else if !entry.outside {
-                children.entry(entry.parent).or_default().push(entry.identity);
-            }
+        if let Some(marker) = marker.map(|marker| marker.as_str().as_bytes()) {
+            let carries =
+                |it: &&Entry| it.marker.as_deref() == Some(marker) && it.identity.pid != me;
+            found.extend(self.entries.values().filter(carries).map(|entry| entry.identity));
         }
         let mut members = Vec::new();
         let mut seen = HashSet::new();
@@ -100,8 +106,8 @@ impl Census {
             }
             // Children are filed by pid, and a root's pid may be a stranger's by now.
             if self.entries.get(&next.pid).is_some_and(|entry| entry.identity == next) {
-                let children = children.remove(&next.pid).unwrap_or_default();
-                found.extend(children.into_iter().filter(|child| child.start >= next.start));
+                let children = self.children.get(&next.pid).into_iter().flatten();
+                found.extend(children.filter(|child| child.start >= next.start));
             }
             if next.pid != me && !next.is_gone() {
                 members.push(next);

@@ -7,9 +7,13 @@ use std::{
         fd::OwnedFd,
         unix::fs::{DirEntryExt, FileTypeExt, MetadataExt},
     },
+    time::Duration,
 };
 
-use rustix::process::{Pid, PidfdFlags, Signal};
+use rustix::{
+    process::{Pid, PidfdFlags, Signal},
+    time::{ClockId, clock_gettime},
+};
 
 use super::{Identity, Status};
 
@@ -37,6 +41,12 @@ fn parse(pid: u32, line: &str) -> Option<Status> {
         zombie: matches!(state, "Z" | "X") && matches!(threads, "0" | "1"),
         stopped: state == "T",
     })
+}
+
+pub(crate) fn age(process: Identity) -> Duration {
+    let now = Duration::try_from(clock_gettime(ClockId::Boottime)).unwrap_or_default();
+    let ticks = rustix::param::clock_ticks_per_second().max(1);
+    now.saturating_sub(Duration::from_millis(process.start * 1000 / ticks))
 }
 
 /// Every pid, each with a number that changes when the pid is reused.

@@ -6,6 +6,7 @@ use std::{
     io, mem,
     os::fd::{AsRawFd, FromRawFd, OwnedFd},
     ptr,
+    time::{Duration, UNIX_EPOCH},
 };
 
 use rustix::process::{Pid, Signal};
@@ -48,6 +49,10 @@ pub(crate) fn status(pid: u32) -> io::Result<Option<Status>> {
         zombie: info.pbi_status == libc::SZOMB,
         stopped: info.pbi_status == libc::SSTOP,
     }))
+}
+
+pub(crate) fn age(process: Identity) -> Duration {
+    (UNIX_EPOCH + Duration::from_micros(process.start)).elapsed().unwrap_or_default()
 }
 
 /// Every pid. Nothing in this list shows that one was reused.

@@ -58,7 +58,8 @@ impl Subreaper {
 /// [`Tmux::subreaper`](crate::Tmux::subreaper). The runtime then starts this same program in each
 /// pane. In such a process the call does the subreaper's job, and never returns.
 ///
-/// Launches go on working after the program's file has been replaced or deleted.
+/// Launches go on working after the program's file has been replaced or deleted. On macOS they then
+/// use the new file, or go without a subreaper if there is none.
 #[must_use = "give it to `Tmux::subreaper`"]
 pub fn subreaper() -> Subreaper {
     let mut args = std::env::args_os().skip(1);
