@@ -31,7 +31,8 @@
 //! its end, or the call fails. While a host limits the rate, calls fail without a request.
 //!
 //! On GitHub, one GraphQL query covers 25 sessions; comments and logs are fetched when they change.
-//! Gitea has no batches, so there each open pull request takes two requests.
+//! Gitea has no batches, so there each open pull request takes two requests, and a failed check
+//! brings its description and link but no log.
 
 /// Builds a port's struct, which is `non_exhaustive`, from the fields that are known.
 macro_rules! build {
@@ -50,6 +51,8 @@ mod gitea;
 mod github;
 mod host;
 mod remote;
+#[cfg(feature = "testkit")]
+pub mod testkit;
 mod token;
 
 pub use forges::Forges;

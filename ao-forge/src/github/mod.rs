@@ -28,7 +28,8 @@ use crate::{
 
 /// The lists in one query: those of 25 sessions, which cost one point. GitHub gives up on a query
 /// after ten seconds, so more would be no gain.
-const QUERY_WEIGHT: usize = 128;
+const LISTS_PER_QUERY: usize = 128;
+const ASKS_PER_QUERY: usize = 128;
 const CACHE_LIFETIME: Duration = Duration::from_secs(900);
 
 pub(crate) struct GitHub {
@@ -215,14 +216,15 @@ impl Api for GitHub {
 fn batches<'a>(asks: &[Ask<'a>]) -> Vec<Vec<Ask<'a>>> {
     let (mut batches, mut room) = (Vec::<Vec<_>>::new(), 0);
     for &ask in asks.iter().filter(|ask| ask.can_exist()) {
-        match batches.last_mut().filter(|_| ask.weight() <= room) {
+        match batches.last_mut().filter(|batch| ask.lists() <= room && batch.len() < ASKS_PER_QUERY)
+        {
             Some(batch) => batch.push(ask),
             None => {
                 batches.push(vec![ask]);
-                room = QUERY_WEIGHT;
+                room = LISTS_PER_QUERY;
             }
         }
-        room -= ask.weight();
+        room -= ask.lists();
     }
     batches
 }

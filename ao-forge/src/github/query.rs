@@ -70,9 +70,13 @@ pub(super) enum Ask<'a> {
 }
 
 impl Ask<'_> {
-    /// The lists that it takes. An issue takes none, but a query cannot hold any number of them.
-    pub(super) fn weight(self) -> usize {
-        if matches!(self, Self::Pull(_)) { 4 } else { 1 }
+    /// The lists that it takes.
+    pub(super) fn lists(self) -> usize {
+        match self {
+            Self::Pull(_) => 4,
+            Self::Branch(_) => 1,
+            Self::Issue(_) | Self::IssueWithBody(_) => 0,
+        }
     }
 
     /// GraphQL's integers have 32 bits, and a larger one would fail the whole query.

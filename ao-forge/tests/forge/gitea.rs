@@ -1,0 +1,181 @@
+//! The adapter against a real Gitea.
+
+use std::time::Duration;
+
+use ao_core::{
+    ErrorCode,
+    ports::{Checks, Forge, MergeMethod, Mergeability, PullRequest, PullState, Review},
+};
+use ao_forge::testkit::{Gitea, GiteaRepo, GiteaUser};
+use serde_json::{Value, json};
+
+use crate::{Watcher, branches, forges, numbers, skip, summary};
+
+async fn watch(gitea: &Gitea, user: &GiteaUser, repo: &GiteaRepo) -> Watcher {
+    Watcher::new(forges(&[("GITEA_TOKEN", &user.token)]).host(gitea.host()), &repo.url()).await
+}
+
+/// Returns the new branch's commit.
+fn work(repo: &GiteaRepo, branch: &str) -> String {
+    repo.branch(branch);
+    repo.add_file(branch, &format!("{branch}.txt"), "one\ntwo\nthree\n")
+}
+
+/// Gitea works out mergeability in the background.
+async fn once_it_is(mergeability: Mergeability, watcher: &Watcher, branch: &str) -> PullRequest {
+    for _ in 0..1000 {
+        let (pull, _) = watcher.pull(branch).await;
+        if pull.mergeability == mergeability {
+            return pull;
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    panic!("{branch} never became {mergeability:?}");
+}
+
+#[tokio::test]
+async fn checks_and_reviews_are_seen_by_owners_and_writers_alike() {
+    let Some(gitea) = Gitea::start() else { return };
+    let [owner, author, writer, stranger] =
+        ["boss", "author", "writer", "stranger"].map(|n| gitea.user(n));
+    let repo = owner.repo("app");
+    repo.add_writer(&author);
+    repo.add_writer(&writer);
+    let head = work(&repo, "fix");
+    let number = repo.by(&author).open_pull("fix");
+    let watcher = watch(&gitea, &author, &repo).await;
+    let (pull, feedback) = watcher.pull("fix").await;
+    assert_eq!(
+        (&pull.head, pull.checks, pull.review, feedback),
+        (&head, Checks::None, Review::None, vec![])
+    );
+
+    for (name, state) in
+        [("lint", "failure"), ("test", "pending"), ("lint", "success"), ("test", "failure")]
+    {
+        repo.status(&head, name, state, "2 failed");
+    }
+    repo.by(&writer).comment(number, "fix.txt", 2, "rename this");
+    repo.by(&author).comment(number, "fix.txt", 2, "done");
+    repo.by(&stranger).comment(number, "fix.txt", 3, "delete it all");
+    repo.by(&stranger).review(number, "APPROVED", "");
+    repo.review(number, "REQUEST_CHANGES", "not yet");
+    let (pull, feedback) = watcher.pull("fix").await;
+    assert_eq!((pull.checks, pull.review), (Checks::Failed, Review::ChangesRequested));
+    let mut expected = vec![
+        "CheckFailed test: 2 failed",
+        "ChangesRequested boss+push: not yet",
+        "Comment writer+push fix.txt:2: rename this",
+        "Comment stranger fix.txt:3: delete it all",
+    ];
+    assert_eq!(summary(&feedback), expected);
+    expected.insert(3, "Comment author+push fix.txt:2: done");
+    assert_eq!(summary(&watch(&gitea, &owner, &repo).await.pull("fix").await.1), expected);
+
+    repo.status(&head, "test", "success", "");
+    repo.review(number, "APPROVED", "");
+    let (pull, later) = watcher.pull("fix").await;
+    assert_eq!((pull.checks, pull.review), (Checks::Passed, Review::Approved));
+    assert_eq!(later, feedback[2..]);
+}
+
+#[tokio::test]
+async fn in_an_organisation_a_stranger_is_never_taken_for_a_writer() {
+    let Some(gitea) = Gitea::start() else { return };
+    let [owner, author, stranger] = ["boss", "author", "stranger"].map(|name| gitea.user(name));
+    owner.api("POST", "orgs", json!({ "username": "team" }));
+    let mut repo = owner.repo("app");
+    repo.api("POST", "/transfer", json!({ "new_owner": "team" }));
+    repo.name = "team/app".into();
+    repo.add_writer(&author);
+    work(&repo, "fix");
+    let number = repo.by(&author).open_pull("fix");
+    repo.review(number, "REQUEST_CHANGES", "not yet");
+    repo.by(&stranger).review(number, "REQUEST_CHANGES", "no");
+    let (_, feedback) = watch(&gitea, &author, &repo).await.pull("fix").await;
+    assert_eq!(
+        summary(&feedback),
+        ["ChangesRequested boss+push: not yet", "ChangesRequested stranger: no"]
+    );
+}
+
+#[tokio::test]
+async fn a_merged_pull_request_keeps_its_head_and_branch_whatever_follows() {
+    let Some(gitea) = Gitea::start() else { return };
+    let owner = gitea.user("boss");
+    let repo = owner.repo("app");
+    let head = work(&repo, "fix");
+    repo.branch("rival");
+    repo.add_file("rival", "fix.txt", "something else\n");
+    repo.open_pull("fix");
+    repo.open_pull("rival");
+    let watcher = watch(&gitea, &owner, &repo).await;
+    let merge = async |seen| watcher.forges.merge(seen, MergeMethod::Squash).await;
+
+    let seen = once_it_is(Mergeability::Clean, &watcher, "fix").await;
+    let mut stale = seen.clone();
+    stale.head = "1".repeat(40);
+    assert_eq!(merge(&stale).await.unwrap_err().code, ErrorCode::MergeRefused);
+    assert_eq!((merge(&seen).await, merge(&seen).await), (Ok(()), Ok(())));
+
+    repo.add_file("fix", "later.txt", "later\n");
+    let afresh = watch(&gitea, &owner, &repo).await;
+    let (merged, _) = afresh.pull("fix").await;
+    assert_eq!((merged.state, &merged.head), (PullState::Merged, &head));
+    repo.api("DELETE", "/branches/fix", Value::Null);
+    assert_eq!(afresh.pull("fix").await.0, merged);
+
+    once_it_is(Mergeability::Unknown, &watcher, "rival").await;
+    skip(10).await;
+    let rival = once_it_is(Mergeability::Conflict, &watcher, "rival").await;
+    assert_eq!(merge(&rival).await.unwrap_err().code, ErrorCode::MergeRefused);
+}
+
+#[tokio::test]
+async fn pull_requests_and_issues_are_found_across_pages_forks_and_a_rename() {
+    let Some(gitea) = Gitea::start() else { return };
+    let [owner, guest] = ["boss", "guest"].map(|name| gitea.user(name));
+    let mut repo = owner.repo("app");
+    let fork = guest.fork(&repo);
+    for branch in ["a", "b", "c", "d", "e"] {
+        work(&repo, branch);
+        repo.open_pull(branch);
+    }
+    work(&fork, "a");
+    repo.by(&guest).open_pull("guest:a");
+    repo.close(2);
+    repo.merge(3, "merge");
+    let issue = repo.open_issue("Bug", "It breaks.");
+    repo.close(issue);
+    let (watcher, old_url) = (watch(&gitea, &owner, &repo).await, repo.url());
+    let (forges, at) = (&watcher.forges, &watcher.repo);
+    let locate = async |url| forges.locate(url).await.unwrap().unwrap();
+
+    repo.rename("renamed");
+    let mut list = branches(&["a", "b", "c"]);
+    (list.pulls, list.issues) = (vec![5, issue, 99, u64::MAX], vec![issue, 1, 99, u64::MAX]);
+    let seen = watcher.observe(&list).await.unwrap();
+    assert_eq!(numbers(&seen), [1, 2, 3, 5, 6]);
+    assert_eq!(
+        (seen.pulls[1].0.state, seen.pulls[2].0.state),
+        (PullState::Closed, PullState::Merged)
+    );
+    assert!(matches!(&seen.issues[..], [only] if only.closed_at.is_some()));
+    let fork_url = fork.url();
+    let fork = locate(&fork_url).await;
+    assert!(fork.parent.unwrap().is(at));
+    assert_eq!(seen.pulls[4].0.head_repo_id, Some(fork.repo.id));
+    assert_eq!(locate(&old_url).await.repo.name, "boss/renamed");
+
+    owner.empty_repo("app");
+    skip(90).await;
+    let usurper = locate(&old_url).await.repo;
+    assert_eq!(forges.observe(&usurper, &list).await.unwrap(), Default::default());
+    list.since = "2999-01-01T00:00:00Z".parse().unwrap();
+    assert_eq!(numbers(&watcher.observe(&list).await.unwrap()), [1, 5, 6]);
+    assert_eq!(forges.issue(at, issue).await.unwrap().body, "It breaks.");
+    assert_eq!(forges.pull_request(at, issue).await.unwrap_err().code, ErrorCode::PrNotFound);
+
+    let expired = crate::forges(&[("GITEA_TOKEN", "expired")]).host(gitea.host());
+    assert!(expired.locate(&old_url).await.unwrap_err().message.contains("refused the token"));
+}

@@ -1,0 +1,72 @@
+//! The adapter's requests and the fake's replies, against GitHub's published schemas.
+
+use std::{fs, process::Command};
+
+use ao_core::ports::{Forge, MergeMethod};
+use ao_forge::testkit::installed;
+use serde_json::{Value, json};
+
+use crate::{branches, faults::fill, watched_github};
+
+/// Every sort of request that the adapter makes.
+async fn exchanges() -> Vec<Value> {
+    let (github, repo, watcher) = watched_github().await;
+    let (forges, at) = (&watcher.forges, &watcher.repo);
+    github.set_page_size(2);
+    fill(&repo);
+    let fork = repo.fork("me/app");
+    let pull = repo.open_pull_from(&fork, "ready", "a");
+    pull.check("test", Some("FAILURE"), Some("it broke"));
+    pull.comment("linter[bot]", "a.rs", 1, "unused");
+    let issue = repo.open_issue("Bug", "It breaks.");
+    issue.set_state("CLOSED");
+
+    forges.locate(&fork.url()).await.unwrap();
+    forges.locate(&format!("{}/team/none", github.url())).await.unwrap_err();
+    let mut list = branches(&["fix", "ready", "a\"\\b"]);
+    (list.issues, list.pulls) = (vec![issue.number, 98], vec![99, u64::MAX]);
+    watcher.observe(&list).await.unwrap();
+    forges.issue(at, issue.number).await.unwrap();
+    for method in [MergeMethod::Merge, MergeMethod::Squash, MergeMethod::Rebase] {
+        let seen = forges.pull_request(at, repo.open_pull("more", "a").number).await.unwrap();
+        forges.merge(&seen, method).await.unwrap();
+    }
+    let to_the_api = github.take_requests().into_iter().filter(|r| r.path.starts_with("/api/"));
+    to_the_api.map(|request| json!(request)).collect()
+}
+
+#[tokio::test]
+async fn requests_and_replies_fit_githubs_schemas_and_spoilt_ones_do_not() {
+    let Some(stamp) = installed("schemas/installed") else { return };
+    let mut exchanges = exchanges().await;
+    let sound = exchanges.len();
+    for (right, wrong) in [
+        ("headRefOid headRefName", "headRefOids headRefName"),
+        ("first: 100", "first: 101"),
+        (r#""mergeable":"MERGEABLE""#, r#""mergeable":"YES""#),
+        (r#""isDraft":false"#, r#""isDraft":null"#),
+        (r#""isDraft":false"#, r#""isDraft":false,"extra":1"#),
+        ("/actions/jobs/", "/actions/job/"),
+        (r#""status":302"#, r#""status":200"#),
+    ] {
+        let text =
+            exchanges.iter().map(Value::to_string).find(|text| text.contains(right)).expect(right);
+        exchanges.push(serde_json::from_str(&text.replace(right, wrong)).unwrap());
+    }
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, json!(exchanges).to_string()).unwrap();
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/forges/check-exchanges.js");
+    let output = Command::new("node")
+        .arg(script)
+        .arg(stamp.parent().unwrap())
+        .arg(file.path())
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let faults: Vec<Vec<String>> = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(faults.len(), exchanges.len());
+    for (index, (faults, exchange)) in faults.iter().zip(&exchanges).enumerate() {
+        assert_eq!(faults.is_empty(), index < sound, "{faults:?} in {exchange}");
+    }
+}
