@@ -33,6 +33,7 @@ mod branch;
 mod capture;
 mod diff;
 mod disk;
+mod durable;
 mod entry;
 mod include;
 mod index;

@@ -1,6 +1,6 @@
 //! Saving a worktree as a [snapshot](crate::snapshot).
 
-use std::{collections::BTreeSet, path::Path};
+use std::{collections::BTreeSet, path::Path, time::SystemTime};
 
 use ao_core::{
     Result,
@@ -9,6 +9,7 @@ use ao_core::{
 
 use crate::{
     capture::Source,
+    durable,
     entry::{self, Contents},
     job::failed,
     name::Name,
@@ -26,7 +27,7 @@ fn kept(path: String, kind: KeptKind) -> Kept {
 
 impl Place<'_> {
     pub(crate) fn save(&self, generation: u32, disposable: &[String]) -> Result<Saved> {
-        let found = self.find()?;
+        let (began, found) = (SystemTime::now(), self.find()?);
         if project::has_gone(&self.site.repo)? {
             let mut saved = Saved::default();
             let whole = matches!(found, Found::Ours(_)).then(|| kept(".".into(), KeptKind::Work));
@@ -43,6 +44,7 @@ impl Place<'_> {
             _ => self.snapshot(&project, &found, disposable)?,
         };
         project.set_ref(&reference, Some(&commit))?;
+        durable::sync(&self.site.repo.common_dir, &reference, began)?;
 
         // Read back with nothing cached: the worktree is about to go on the strength of this.
         let project = Project::open(self.job, &self.site.repo)?;
