@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ao_core::{
     ErrorCode,
-    ports::{BranchFate, Presence, Removal, Workspace},
+    ports::{BranchFate, Presence, Removal, Saved, Workspace, Worktree},
 };
 
 use crate::scene::{Scene, fingerprint, kept, permit, sh, until};
@@ -14,6 +14,15 @@ const WORK: &str = r"commit x x; echo staged > a; git add a; echo more >> a; ech
 
 /// A data folder from which git's search for a repo would find the project's own checkout.
 const INSIDE: &str = "real/my app é/out/ao";
+
+/// A killed session, with its fingerprint from before.
+async fn killed_at_work() -> (Scene, Worktree, Vec<String>, Saved) {
+    let scene = Scene::new("").await;
+    let worktree = scene.spawn(WORK).await;
+    let before = fingerprint(&worktree.site.path);
+    let saved = scene.kill(&worktree).await;
+    (scene, worktree, before, saved)
+}
 
 #[tokio::test]
 async fn every_step_can_be_repeated() {
@@ -35,10 +44,7 @@ async fn every_step_can_be_repeated() {
 
 #[tokio::test]
 async fn a_kill_at_any_moment_of_a_restore_loses_nothing() {
-    let scene = Scene::new("").await;
-    let worktree = scene.spawn(WORK).await;
-    let before = fingerprint(&worktree.site.path);
-    let saved = scene.kill(&worktree).await;
+    let (scene, worktree, before, saved) = killed_at_work().await;
     // Each try gets longer than the last, until one is not cut short.
     let mut patience = Duration::from_millis(1);
     for step in 0.. {
@@ -57,10 +63,7 @@ async fn a_kill_at_any_moment_of_a_restore_loses_nothing() {
 
 #[tokio::test]
 async fn files_that_a_failed_restore_had_moved_back_are_kept_again() {
-    let scene = Scene::new("").await;
-    let worktree = scene.spawn(WORK).await;
-    let before = fingerprint(&worktree.site.path);
-    let saved = scene.kill(&worktree).await;
+    let (scene, worktree, before, saved) = killed_at_work().await;
     for removed in [true, false] {
         // Included files are copied after the kept ones are back, and that needs the index.
         scene.sh("touch .worktreeinclude; mv .git/index .git/good; echo damaged > .git/index");
@@ -177,10 +180,7 @@ async fn a_permit_ends_only_its_own_session() {
 
 #[tokio::test]
 async fn a_moved_or_busy_branch_stops_a_restore_until_it_is_freed() {
-    let scene = Scene::new("").await;
-    let worktree = scene.spawn(WORK).await;
-    let before = fingerprint(&worktree.site.path);
-    let saved = scene.kill(&worktree).await;
+    let (scene, worktree, before, saved) = killed_at_work().await;
     for (script, code) in [
         ("git switch -q ao/app-1/topic", ErrorCode::BranchInUse),
         ("commit y y; git switch -q main", ErrorCode::BranchMoved),
