@@ -127,8 +127,8 @@ impl Gitea {
         Ok((pull, feedback))
     }
 
-    /// A finished pull request's `head.sha` follows its branch, so later commits would pass for
-    /// merged. Its own ref stays where it was.
+    /// Asked for by number, a finished pull request's `head.sha` follows its branch, so later
+    /// commits would pass for merged. Its own ref stays where it was.
     async fn last_head(&self, repo: &ForgeRepo, number: u64) -> Result<String> {
         let refs: Vec<wire::Ref> =
             self.get(&format!("repos/{}/git/refs/pull/{number}/head", repo.name)).await?;

@@ -120,7 +120,7 @@ async fn a_merged_pull_request_keeps_its_head_and_branch_whatever_follows() {
 
     repo.add_file("fix", "later.txt", "later\n");
     let afresh = watch(&gitea, &owner, &repo).await;
-    let (merged, _) = afresh.pull("fix").await;
+    let merged = afresh.forges.pull_request(&afresh.repo, seen.number).await.unwrap();
     assert_eq!((merged.state, &merged.head), (PullState::Merged, &head));
     repo.api("DELETE", "/branches/fix", Value::Null);
     assert_eq!(afresh.pull("fix").await.0, merged);
