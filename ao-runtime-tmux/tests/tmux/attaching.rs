@@ -53,7 +53,8 @@ async fn inside_the_users_tmux_a_window_opens(rig: &mut Rig) {
     rig.start("app-1", IDLE).await;
     let own = rig.path("own").display().to_string();
     let shell = format!("{}; echo $? > attached; exec sleep 600", attach(rig, "app-1"));
-    let (desk, terminal) = person(rig, &format!("tmux -S {own} -f /dev/null new '{shell}'")).await;
+    let (desk, terminal) =
+        person(rig, &format!("tmux -S {own} -f /dev/null new sh -c '{shell}'")).await;
     assert_eq!(desk.line("attached").await, "0");
     let has_window = || {
         let mut list = std::process::Command::new("tmux");
