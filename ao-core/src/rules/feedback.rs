@@ -98,7 +98,11 @@ pub fn pass(
 /// Only people who can push, and the bots that the user lists, may steer an agent.
 fn may_steer(feedback: &Feedback, settings: &FeedbackSettings) -> bool {
     let login = |name: &str| name.trim_end_matches("[bot]").to_ascii_lowercase();
-    let is_listed = settings.bots.iter().any(|bot| login(bot) == login(&feedback.source));
+    // A person can have the login of a GitHub app, less its suffix. Gitea's bots are plain users.
+    let fits = |bot: &String| {
+        login(bot) == login(&feedback.source) && (feedback.is_bot || !bot.ends_with("[bot]"))
+    };
+    let is_listed = settings.bots.iter().any(fits);
     feedback.kind == FeedbackKind::CheckFailed
         || is_listed
         || (feedback.can_push && !feedback.is_bot)

@@ -120,7 +120,10 @@ impl Pulls {
         {
             pull.mergeability = Mergeability::Conflict;
         }
-        (known != Some(&pull)).then(|| Change::PullRequestSeen { pull: Box::new(pull) })
+        // A merge is final, so news to the contrary is old news.
+        let is_stale = known.is_some_and(|known| known.state == PullState::Merged);
+        (known != Some(&pull) && !is_stale)
+            .then(|| Change::PullRequestSeen { pull: Box::new(pull) })
     }
 }
 

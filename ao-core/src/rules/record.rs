@@ -278,7 +278,14 @@ impl Record {
                 self.occupied = !matches!(self.phase, Phase::Suspending { .. });
                 return Some(Phase::Stopped { mid_turn: *mid_turn });
             }
-            Change::LaunchCleared => self.occupied = false,
+            Change::LaunchCleared => {
+                self.occupied = false;
+                if let Phase::Starting(start @ Start { launched: true, .. }) = &mut self.phase {
+                    // The launch never happened, so a conversation that it was to begin has not begun.
+                    let begins = self.opening != Some(Opening::Resumed);
+                    (start.launched, start.fresh, start.keeps_id) = (false, begins, begins);
+                }
+            }
             Change::TerminationOrdered { .. } => {
                 return Some(Phase::Terminating(Teardown::default()));
             }

@@ -1,0 +1,141 @@
+//! Starting a supervisor.
+
+use std::{fmt, path::PathBuf, sync::Arc};
+
+use ao_core::{
+    Cause, Change, Environment, Error, ErrorCode, Notice, Result,
+    ports::{Forge, Runtime, Workspace},
+    rules::Draft,
+};
+
+use super::{Hold, Supervisor, doctor::report_damage};
+use crate::{
+    config::Config,
+    home::{Home, blocking},
+    root,
+    shared::{Listener, Shared, Wiring},
+    store::Store,
+};
+
+/// The parts of a [`Supervisor`]. A runtime and a workspace are required.
+#[must_use]
+pub struct Builder {
+    home: PathBuf,
+    runtime: Option<Arc<dyn Runtime>>,
+    workspace: Option<Arc<dyn Workspace>>,
+    forge: Option<Arc<dyn Forge>>,
+    settings_file: Option<PathBuf>,
+    environment: Environment,
+    program: Option<PathBuf>,
+    listener: Option<Listener>,
+}
+
+impl Builder {
+    pub(super) fn new(home: PathBuf) -> Self {
+        Self {
+            home,
+            runtime: None,
+            workspace: None,
+            forge: None,
+            settings_file: None,
+            environment: Environment::default(),
+            program: None,
+            listener: None,
+        }
+    }
+
+    /// Sets where agents run.
+    pub fn runtime(self, runtime: impl Runtime) -> Self {
+        Self { runtime: Some(Arc::new(runtime)), ..self }
+    }
+
+    /// Sets where they work.
+    pub fn workspace(self, workspace: impl Workspace) -> Self {
+        Self { workspace: Some(Arc::new(workspace)), ..self }
+    }
+
+    /// Sets where pull requests and issues are followed. Without one, merges are still seen in the repo.
+    pub fn forge(self, forge: impl Forge) -> Self {
+        Self { forge: Some(Arc::new(forge)), ..self }
+    }
+
+    /// Sets the user's settings file. It may be missing, and is read afresh at each use.
+    pub fn settings_file(self, path: impl Into<PathBuf>) -> Self {
+        Self { settings_file: Some(path.into()), ..self }
+    }
+
+    /// Sets the environment for spawns that bring none, usually `Environment::inherited(std::env::vars_os())`.
+    /// The default has only a plain `PATH`: the library reads no variable of its own process.
+    pub fn environment(self, environment: Environment) -> Self {
+        Self { environment, ..self }
+    }
+
+    /// Sets the program that agents find as `ao` on their `PATH`, and that serves an orchestrator's `ao mcp`.
+    pub fn program(self, path: impl Into<PathBuf>) -> Self {
+        Self { program: Some(path.into()), ..self }
+    }
+
+    /// Sets who hears that a session needs a person, has finished or has died. It must not block.
+    pub fn on_notice(self, listener: impl Fn(Notice) + Send + Sync + 'static) -> Self {
+        Self { listener: Some(Box::new(listener)), ..self }
+    }
+
+    /// Takes the data folder, making it if need be, and carries on from what it holds: running
+    /// agents are adopted and unfinished teardowns are finished. Stopped sessions stay stopped.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorCode::HomeInUse`] if another supervisor has the folder, and
+    /// [`ErrorCode::FormatTooNew`] if a later release wrote it.
+    pub async fn start(self, cause: Cause) -> Result<Supervisor> {
+        let Self { home, runtime, workspace, forge, settings_file, environment, program, listener } =
+            self;
+        let (runtime, workspace) = runtime.zip(workspace).ok_or_else(|| {
+            Error::new(ErrorCode::InvalidInput, "a supervisor needs a runtime and a workspace")
+                .hint("call `runtime` and `workspace` on its builder")
+        })?;
+        let addresses = runtime.clone();
+        let (store, bin) = blocking(move || {
+            let (home, lock) = Home::take(&home)?;
+            let bin = program.map(|program| home.link_program(&program)).transpose()?;
+            Ok::<_, Error>((Store::open(home, lock, Some(addresses))?, bin))
+        })
+        .await?;
+        let config = Config::new(settings_file);
+        let shared = Arc::new(Shared {
+            store,
+            runtime,
+            workspace,
+            forge,
+            config,
+            environment,
+            bin,
+            listener,
+            started_by: cause,
+            wiring: Wiring::default(),
+        });
+
+        // On a full disk there is still much to read, and agents to watch.
+        let started = Change::SupervisorStarted {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            pid: std::process::id(),
+        };
+        if let Err(error) = shared
+            .store
+            .commit([Draft::global(started, &shared.started_by)])
+            .await
+            .and(report_damage(&shared).await)
+        {
+            tracing::error!("{error}");
+        }
+        let last_one_out = Arc::new(shared.wiring.stopping.clone().drop_guard());
+        root::start(&shared).await?;
+        Ok(Supervisor { hold: Hold { shared, _last_one_out: last_one_out } })
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").field("home", &self.home).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,172 @@
+//! Orders for many sessions: a plan first, and then only what the plan listed.
+
+use std::{collections::HashSet, sync::Arc};
+
+use ao_core::{
+    Action, Cause, Change, Error, Left, Plan, Result, SessionId, Sweep,
+    rules::{
+        Draft, bulk,
+        lifecycle::{self, Order},
+        record::{Phase, Record},
+    },
+};
+use futures_util::{StreamExt, stream};
+
+use super::{Session, Supervisor, to_the_end};
+use crate::session::{Accepted, Request};
+
+/// How many sessions are worked on at once. Most of that time is waiting, for a grace period or a
+/// settling time, so it is well above the number of cores.
+const AT_ONCE: usize = 32;
+
+impl Supervisor {
+    /// What the order would do now, and which sessions the guard would spare. Nothing changes.
+    pub async fn plan(&self, sweep: &Sweep, cause: &Cause) -> Result<Plan> {
+        let mut plan = Plan::default();
+        for (record, refusal) in self.weigh(sweep, cause).await? {
+            let session = self.records().describe(&record);
+            match refusal {
+                None => plan.sessions.push(session),
+                Some(refusal) => plan.skipped.push(Left::new(session, refusal)),
+            }
+        }
+        Ok(plan)
+    }
+
+    /// Carries the order out for those of the `confirmed` sessions that it still applies to, and
+    /// for no others. The whole list is stored first. One session's failure does not stop the rest.
+    pub async fn carry_out(
+        &self,
+        sweep: Sweep,
+        confirmed: Vec<SessionId>,
+        cause: Cause,
+    ) -> Result<Plan> {
+        let this = self.clone();
+        to_the_end(
+            async move { this.sweep(&sweep, &confirmed.into_iter().collect(), &cause).await },
+        )
+        .await
+    }
+
+    async fn sweep(
+        &self,
+        sweep: &Sweep,
+        confirmed: &HashSet<SessionId>,
+        cause: &Cause,
+    ) -> Result<Plan> {
+        if !is_restore(sweep) {
+            self.forbid_agents(cause, &format!("{} sessions in bulk", sweep.action.trigger()))
+                .await?;
+        }
+        let mut weighed = self.weigh(sweep, cause).await?;
+        weighed.retain(|(record, refusal)| refusal.is_some() || confirmed.contains(record.id()));
+        let sessions: Vec<SessionId> = weighed
+            .iter()
+            .filter(|(_, refusal)| refusal.is_none())
+            .map(|(record, _)| record.id().clone())
+            .collect();
+        let trigger = sweep.action.trigger();
+        let refusals = weighed.iter().filter_map(|(record, refusal)| {
+            Some(Draft::session(
+                record.id(),
+                Change::OrderRefused { order: trigger.to_owned(), error: refusal.clone()? },
+                cause,
+            ))
+        });
+        let ordered = (!sessions.is_empty()).then(|| Draft {
+            project: sweep.project.clone(),
+            ..Draft::global(Change::BulkOrdered { trigger: trigger.to_owned(), sessions }, cause)
+        });
+        self.hold.store.commit(ordered.into_iter().chain(refusals).collect::<Vec<_>>()).await?;
+
+        let each: Vec<_> = weighed
+            .into_iter()
+            .map(|(record, refusal)| self.sweep_one(sweep, record, refusal, cause))
+            .collect();
+        let mut results: Vec<_> = stream::iter(each).buffer_unordered(AT_ONCE).collect().await;
+        results.sort_by(|(a, _), (b, _)| a.id().cmp(b.id()));
+        let mut done = Plan::default();
+        for (before, result) in results {
+            let session =
+                self.records().describe(&self.records().record(before.id()).unwrap_or(before));
+            match result {
+                Ok(()) => done.sessions.push(session),
+                Err(error) if error.code.is_refusal() => {
+                    done.skipped.push(Left::new(session, error))
+                }
+                Err(error) => done.failed.push(Left::new(session, error)),
+            }
+        }
+        Ok(done)
+    }
+
+    async fn sweep_one(
+        &self,
+        sweep: &Sweep,
+        record: Arc<Record>,
+        refusal: Option<Error>,
+        cause: &Cause,
+    ) -> (Arc<Record>, Result<()>) {
+        let session = Session { hold: self.hold.clone(), id: record.id().clone() };
+        let result = match (refusal, &sweep.action) {
+            (Some(refusal), _) => Err(refusal),
+            (None, Action::Restore(restore) | Action::RestoreSince(_, restore)) => {
+                session.restore_with(restore.clone(), cause.clone()).await.map(drop)
+            }
+            (None, _) => session.obey(bulk::order(sweep, &record, false), cause.clone()).await,
+        };
+        (record, result)
+    }
+
+    /// The sessions that the order is for, each with the guard's refusal if it has one.
+    async fn weigh(
+        &self,
+        sweep: &Sweep,
+        cause: &Cause,
+    ) -> Result<Vec<(Arc<Record>, Option<Error>)>> {
+        if let Some(project) = sweep
+            .project
+            .as_ref()
+            .filter(|project| self.records().project_record(project).is_none())
+        {
+            self.records().project(project.as_str())?;
+        }
+        let mut records = self.records().live();
+        if let Some((from, to)) = bulk::terminated_between(&sweep.action) {
+            records.extend(self.records().terminated_between(from, to)?);
+        }
+        records.retain(|record| bulk::selects(sweep, record));
+        records.sort_by(|a, b| a.id().cmp(b.id()));
+        records.dedup_by(|a, b| a.id() == b.id());
+        let mut weighed = Vec::new();
+        for record in records {
+            let order = bulk::order(
+                sweep,
+                &record,
+                !is_restore(sweep) && self.hold.is_locked(&record).await,
+            );
+            let refusal = lifecycle::decide(&record, order, cause)
+                .err()
+                .filter(|error| error.code.is_refusal());
+            weighed.push((record, refusal));
+        }
+        Ok(weighed)
+    }
+}
+
+fn is_restore(sweep: &Sweep) -> bool {
+    matches!(sweep.action, Action::Restore(_) | Action::RestoreSince(..))
+}
+
+impl Session {
+    /// Gives the order, and waits until whatever intent the session then has is carried out.
+    async fn obey(&self, order: Order, cause: Cause) -> Result<()> {
+        let Accepted { record, seq } = self.request(cause, Request::Order(order)).await?;
+        match record.phase {
+            Phase::Suspending { .. } => self.outcome(seq).stopped().await,
+            Phase::Terminating(_) => self.outcome(seq).terminated().await.map(drop),
+            Phase::Purging(_) => self.outcome(seq).purged().await,
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,279 @@
+//! Looking for what is wrong. Nothing that is found here is removed.
+
+use std::{
+    collections::HashSet,
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use ao_core::{
+    Cause, Change, Error, ErrorCode, Result, SessionId, State,
+    rules::{Draft, breaker},
+    text::{counted, one_line},
+};
+use serde::{Deserialize, Serialize};
+
+use super::Supervisor;
+use crate::{Filter, home::blocking, session::Request, shared::Shared};
+
+/// What is wrong with the supervisor as a whole, as far as it knows without looking.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Health {
+    /// The journal's damaged lines. Until they are [accepted](Supervisor::accept_damage), nothing ends automatically.
+    pub damaged_lines: Vec<u64>,
+    /// Why the journal's last write failed, if it did.
+    pub store_problem: Option<Error>,
+    /// Why terminals cannot be reached, if they cannot.
+    pub runtime_problem: Option<Error>,
+}
+
+/// The disk that one session holds, outside the repo.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct DiskUse {
+    /// The session.
+    pub session_id: SessionId,
+    /// Its worktree. Only [`Supervisor::doctor`] measures this.
+    pub worktree_bytes: u64,
+    /// Its own folder: kept files, scrollback and the like.
+    pub saved_bytes: u64,
+}
+
+/// What [`Supervisor::doctor`] found.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Diagnosis {
+    /// The tools that work, with their versions.
+    pub tools: Vec<String>,
+    /// What is wrong, each with the way to mend it as its hint.
+    pub findings: Vec<Error>,
+    /// Each session's disk use, the largest first.
+    pub disk: Vec<DiskUse>,
+}
+
+impl Supervisor {
+    /// What is known to be wrong. It answers at once.
+    pub fn health(&self) -> Health {
+        let damaged_lines = self.records().damage();
+        self.records().seen(|seen| Health {
+            damaged_lines,
+            store_problem: seen.store_problem.clone(),
+            runtime_problem: seen.runtime_problem.clone(),
+        })
+    }
+
+    /// The disk that each terminated session's saved files hold.
+    pub async fn disk_use(&self) -> Vec<DiskUse> {
+        let records = self.records().clone();
+        blocking(move || {
+            let terminated = records.terminated().unwrap_or_default();
+            let measure = |id: &SessionId| DiskUse {
+                session_id: id.clone(),
+                worktree_bytes: 0,
+                saved_bytes: size(records.home().session(id).path()),
+            };
+            terminated.iter().map(|record| measure(record.id())).collect()
+        })
+        .await
+    }
+
+    /// Checks the tools, the whole journal, the settings, and `ao`'s places against the store.
+    pub async fn doctor(&self) -> Diagnosis {
+        let shared = &self.hold;
+        let mut diagnosis = Diagnosis::default();
+        let (workspace, runtime, terminals) = tokio::join!(
+            shared.workspace.check(),
+            shared.runtime.check(),
+            shared.runtime.terminals()
+        );
+        for tool in [workspace, runtime] {
+            match tool {
+                Ok(version) => diagnosis.tools.push(version),
+                Err(error) => diagnosis.findings.push(error),
+            }
+        }
+        let records = self.records().clone();
+        diagnosis.findings.extend(
+            blocking(move || records.verify()).await.and(report_damage(shared).await).err(),
+        );
+        diagnosis.findings.extend(self.store_findings());
+        diagnosis.findings.extend(self.project_findings());
+        match terminals {
+            Ok(names) => diagnosis
+                .findings
+                .extend(names.iter().filter_map(|name| self.unknown_terminal(name))),
+            Err(error) => diagnosis.findings.push(error),
+        }
+        let this = self.clone();
+        let (unknown, live_disk) =
+            blocking(move || (this.unknown_worktrees(), this.live_disk_use())).await;
+        diagnosis.findings.extend(unknown);
+        let mut told = HashSet::new();
+        diagnosis.findings.retain(|finding| told.insert(finding.message.clone()));
+        diagnosis.disk = [live_disk, self.disk_use().await].concat();
+        diagnosis
+            .disk
+            .sort_by_key(|disk| std::cmp::Reverse(disk.worktree_bytes + disk.saved_bytes));
+        diagnosis
+    }
+
+    /// Says that a person has looked at the journal's damage, so that automatic endings go on.
+    pub async fn accept_damage(&self, cause: Cause) -> Result<()> {
+        self.forbid_agents(&cause, "accept damage to the journal").await?;
+        report_damage(&self.hold).await?;
+        let accepted = (!self.records().damage().is_empty())
+            .then(|| Draft::global(Change::DamageAccepted, &cause));
+        self.hold.store.commit(accepted).await?;
+        self.records()
+            .live()
+            .iter()
+            .for_each(|record| self.hold.tell(record.id(), cause.clone(), Request::Reconsider));
+        Ok(())
+    }
+
+    fn store_findings(&self) -> Vec<Error> {
+        let Health { damaged_lines, store_problem, .. } = self.health();
+        let damage = (!damaged_lines.is_empty()).then(|| {
+            let first: Vec<String> = damaged_lines.iter().take(10).map(u64::to_string).collect();
+            let journal = self.hold.home().journal();
+            Error::new(ErrorCode::StoreFailed, format!("{} has {} ({}), so nothing ends automatically", journal.display(), counted(damaged_lines.len(), "damaged line"), first.join(", ")))
+                .hint("one may have been a pin: check the pins in `ao ls`, then run `ao doctor --accept-damage`")
+        });
+        let sessions = self
+            .records()
+            .sessions(&Filter::default())
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|session| session.state != State::Exited);
+        let of_sessions = sessions.filter_map(|session| {
+            let (id, mut problem) = (session.id, session.problem?);
+            problem.message = format!(
+                "{id}: {}{}",
+                session.note.map(|note| note + ": ").unwrap_or_default(),
+                problem.message
+            );
+            if session.state == State::Terminating {
+                problem.hint = Some(format!(
+                    "{}then run `ao kill {id}`",
+                    problem.hint.map(|hint| hint + "; ").unwrap_or_default()
+                ));
+            }
+            Some(problem)
+        });
+        damage.into_iter().chain(store_problem).chain(of_sessions).collect()
+    }
+
+    fn project_findings(&self) -> Vec<Error> {
+        let mut findings = Vec::from_iter(self.settings().err());
+        for project in self.records().projects() {
+            let id = &project.id;
+            if project.is_missing {
+                let error = Error::new(
+                    ErrorCode::NotARepo,
+                    format!("the folder of {id}, {}, has gone", project.path.display()),
+                );
+                findings.push(error.hint(format!("put it back, or run `ao project rm {id}`")));
+            }
+            findings.extend(self.hold.settings(id).err());
+            findings.extend(project.open_breakers.iter().map(|open| breaker::refusal(id, *open)));
+            findings.extend(project.not_watched.map(|mut problem| {
+                problem.message =
+                    format!("the pull requests of {id} are not watched: {}", problem.message);
+                problem
+            }));
+        }
+        findings
+    }
+
+    fn unknown_terminal(&self, name: &str) -> Option<Error> {
+        let id = name.parse::<SessionId>().ok();
+        if id.as_ref().is_some_and(|id| self.records().live_record(id).is_some()) {
+            return None;
+        }
+        // Every session's terminal is at the same socket.
+        let anyone = id.or_else(|| "any-1".parse().ok())?;
+        let socket =
+            self.hold.runtime.address(&anyone).map(|address| address.socket).unwrap_or_default();
+        let (socket, target) = (quoted(&socket.to_string_lossy()), quoted(&format!("={name}:")));
+        let error = Error::new(
+            ErrorCode::RuntimeFailed,
+            format!(
+                "the tmux session {} belongs to no session that the store knows",
+                one_line(name, 80)
+            ),
+        );
+        Some(error.hint(format!("look at it with `tmux -S {socket} attach -t {target}`; `tmux -S {socket} kill-session -t {target}` ends it")))
+    }
+
+    fn unknown_worktrees(&self) -> Vec<Error> {
+        let found: Vec<PathBuf> = children(&self.hold.home().worktrees())
+            .flat_map(|project| children(&project))
+            .collect();
+        let known: HashSet<PathBuf> =
+            self.records().live().iter().map(|record| record.site.path.clone()).collect();
+        let unknown = found
+            .into_iter()
+            .filter(|path| !known.contains(path) && path.symlink_metadata().is_ok());
+        let report = |path: PathBuf| {
+            let error = Error::new(
+                ErrorCode::WorkspaceFailed,
+                format!("{} belongs to no session that the store knows", path.display()),
+            );
+            error.hint(format!("take out what you need, then run `git worktree remove --force {}` in its repo, or delete it", quoted(&path.to_string_lossy())))
+        };
+        unknown.map(report).collect()
+    }
+
+    fn live_disk_use(&self) -> Vec<DiskUse> {
+        let measure = |id: &SessionId, worktree| DiskUse {
+            session_id: id.clone(),
+            worktree_bytes: size(worktree),
+            saved_bytes: size(self.hold.home().session(id).path()),
+        };
+        self.records().live().iter().map(|record| measure(record.id(), &record.site.path)).collect()
+    }
+}
+
+/// Stores the damage that has been found, so that it is not forgotten before a person has looked.
+pub(super) async fn report_damage(shared: &Shared) -> Result<()> {
+    let lines = shared.records().unreported_damage();
+    if !lines.is_empty() {
+        tracing::error!("the journal is damaged in lines {lines:?}");
+        shared
+            .store
+            .commit([Draft::global(
+                Change::JournalDamaged { lines },
+                &Cause::Observed { source: "the journal".to_owned() },
+            )])
+            .await?;
+    }
+    Ok(())
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The blocks in use under `root`. Links are not followed.
+fn size(root: &Path) -> u64 {
+    let (mut bytes, mut pending) = (0, vec![root.to_owned()]);
+    while let Some(path) = pending.pop() {
+        if let Ok(metadata) = path.symlink_metadata() {
+            bytes += metadata.blocks() * 512;
+            pending.extend(metadata.is_dir().then(|| children(&path)).into_iter().flatten());
+        }
+    }
+    bytes
+}
+
+/// `text` as one word for a shell.
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

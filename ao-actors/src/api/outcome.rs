@@ -1,0 +1,204 @@
+//! Waiting for what comes of an order.
+//!
+//! It is read from the journal and not told by the actor, so it is right whichever actor, the first
+//! or one that took over, did the work.
+
+use std::time::Duration;
+
+use ao_core::{
+    Cause, Change, Delivery, Error, ErrorCode, Event, Receipt, Report, Result, SessionId,
+    rules::{messages::receipt, status::Facts},
+    text::last_lines,
+};
+
+use crate::{EventFilter, Events, shared::Shared, store::shut_down};
+
+/// How long a sender waits for a message that nothing is known to hold up.
+const PATIENCE: Duration = Duration::from_secs(10);
+const LAST_LINES: usize = 20;
+
+/// One session's events from some point on.
+pub(super) struct Outcome<'a> {
+    shared: &'a Shared,
+    id: &'a SessionId,
+    events: Events,
+}
+
+impl<'a> Outcome<'a> {
+    pub(super) fn after(shared: &'a Shared, id: &'a SessionId, seq: u64) -> Self {
+        Self {
+            shared,
+            id,
+            events: shared
+                .records()
+                .follow(EventFilter { after: seq, ..EventFilter::session(id.clone()) }),
+        }
+    }
+
+    /// The first answer that an event gives, or else the facts. A failure that could not be stored ends the wait.
+    async fn first<T>(
+        &mut self,
+        mut by_event: impl FnMut(Event) -> Option<Result<T>>,
+        mut by_facts: impl FnMut(&Facts) -> Option<T>,
+    ) -> Result<T> {
+        let mut is_open = true;
+        loop {
+            let facts = self.shared.records().facts(self.id);
+            while let Some(event) = self.events.ready()? {
+                if let Some(answer) = by_event(event) {
+                    return answer;
+                }
+            }
+            match (by_facts(&facts), facts.trouble) {
+                (Some(answer), _) => return Ok(answer),
+                (None, Some(trouble)) => return Err(trouble),
+                (None, None) if is_open => is_open = self.events.changed().await,
+                (None, None) => return Err(shut_down()),
+            }
+        }
+    }
+
+    pub(super) async fn started(mut self) -> Result<()> {
+        let id = self.id;
+        let by_event = |event: Event| match event.change {
+            Change::SessionStarted | Change::SessionExited { error: None, .. } => Some(Ok(None)),
+            Change::SessionExited { error: Some(error), .. } | Change::RestoreFailed { error } => {
+                Some(Ok(Some(error)))
+            }
+            Change::TerminationOrdered { .. }
+            | Change::SuspendOrdered { .. }
+            | Change::SessionStopped { .. } => Some(Err(overtaken(id, "did not start", &event))),
+            _ => None,
+        };
+        let Some(mut error) = self.first(by_event, |_| None).await? else { return Ok(()) };
+        if matches!(error.code, ErrorCode::AgentExited | ErrorCode::SetupFailed) {
+            error = error.detail(last_lines(&self.shared.records().saved_output(id), LAST_LINES));
+        }
+        // A failed start that is torn down has left nothing behind by the time its caller hears of it.
+        if let Some(Event {
+            change: Change::TerminationOrdered { .. },
+            cause: Cause::StartFailed { .. },
+            ..
+        }) = self.events.ready()?
+        {
+            let _ = self.terminated().await;
+        }
+        Err(error)
+    }
+
+    pub(super) async fn terminated(mut self) -> Result<Report> {
+        let id = self.id;
+        let by_event = |event: Event| match event.change {
+            Change::SessionTerminated { report } => Some(Ok(*report)),
+            Change::TeardownStuck { step, mut error } => {
+                error.message = format!("the teardown of {id} is stuck {step}: {error}");
+                let mend = error.hint.map(|hint| format!("{hint}. ")).unwrap_or_default();
+                error.hint = Some(format!(
+                    "{mend}No work is lost, and it is tried again by itself or with `ao kill {id}`"
+                ));
+                Some(Err(error))
+            }
+            Change::RestoreOrdered { .. } => Some(Err(overtaken(id, "was not terminated", &event))),
+            _ => None,
+        };
+        self.first(by_event, |_| None).await
+    }
+
+    pub(super) async fn stopped(mut self) -> Result<()> {
+        let id = self.id;
+        let by_event = |event: Event| match event.change {
+            Change::SessionStopped { .. } | Change::SessionTerminated { .. } => Some(Ok(())),
+            Change::RestoreOrdered { .. } | Change::TeardownStuck { .. } => {
+                Some(Err(overtaken(id, "was not stopped", &event)))
+            }
+            _ => None,
+        };
+        self.first(by_event, |_| None).await
+    }
+
+    pub(super) async fn purged(mut self) -> Result<()> {
+        self.first(|event| (event.change == Change::SessionPurged).then_some(Ok(())), |_| None)
+            .await
+    }
+
+    /// Where the message stands, once it has arrived or is known to be held up.
+    pub(super) async fn sent(mut self, message: u64) -> Result<Receipt> {
+        let (id, mut delivery) = (self.id, Delivery::Queued);
+        let held =
+            |facts: &Facts| facts.held.map(|why| receipt(message, Delivery::Queued, Some(why)));
+        let settled = self.first(|event| settles(id, message, &event, &mut delivery), held);
+        let settled = tokio::time::timeout(PATIENCE, settled).await;
+        settled.unwrap_or_else(|_| {
+            Ok(receipt(
+                message,
+                delivery,
+                Some(if delivery == Delivery::Queued {
+                    "earlier messages"
+                } else {
+                    "the agent to confirm it"
+                }),
+            ))
+        })
+    }
+
+    /// Waits for the end of the turn that the message began.
+    pub(super) async fn answered(mut self, message: u64) -> Result<Receipt> {
+        let (id, mut delivery) = (self.id, Delivery::Queued);
+        let receipt =
+            self.first(|event| settles(id, message, &event, &mut delivery), |_| None).await?;
+        if receipt.delivery != Delivery::Uncertain {
+            let is_answered = |facts: &Facts| (facts.activity.answered >= message).then_some(());
+            let ended = self
+                .first(
+                    |event| {
+                        ends_agent(&event)
+                            .then(|| Err(overtaken(id, "did not finish that turn", &event)))
+                    },
+                    is_answered,
+                )
+                .await;
+            ended.or_else(|error| is_answered(&self.shared.records().facts(id)).ok_or(error))?;
+        }
+        Ok(receipt)
+    }
+}
+
+fn settles(
+    id: &SessionId,
+    message: u64,
+    event: &Event,
+    latest: &mut Delivery,
+) -> Option<Result<Receipt>> {
+    match event.change {
+        Change::MessageMoved { message_id, delivery } if message_id == message => {
+            *latest = delivery;
+            (!matches!(delivery, Delivery::Queued | Delivery::Sending))
+                .then(|| Ok(receipt(message, delivery, None)))
+        }
+        // One that is being typed is settled next, whatever has become of the agent.
+        _ if *latest == Delivery::Queued && ends_agent(event) => {
+            Some(Err(overtaken(id, "did not get the message", event)))
+        }
+        Change::SessionTerminated { .. } => Some(Ok(receipt(message, Delivery::Uncertain, None))),
+        _ => None,
+    }
+}
+
+fn ends_agent(event: &Event) -> bool {
+    matches!(
+        event.change,
+        Change::SessionExited { .. }
+            | Change::SessionStopped { .. }
+            | Change::TerminationOrdered { .. }
+    )
+}
+
+fn overtaken(id: &SessionId, what: &str, event: &Event) -> Error {
+    let code = if matches!(event.change, Change::RestoreOrdered { .. }) {
+        ErrorCode::WrongState
+    } else {
+        ErrorCode::AgentExited
+    };
+    Error::new(code, format!("{id} {what} ({}), because {}", event.change, event.cause))
+        .hint(format!("`ao why {id}` shows where it stands"))
+}

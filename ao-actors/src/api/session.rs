@@ -1,0 +1,260 @@
+//! The handle on one session.
+
+use ao_core::{
+    Cause, Change, Environment, Error, ErrorCode, Kill, Message, Receipt, Report, Restore, Result,
+    SessionId, SessionInfo,
+    ports::{Extent, Input, Screen, Typed},
+    rules::{
+        guard::{self, Terms},
+        lifecycle::Order,
+        messages,
+        recipe::{Places, Variables},
+        record::{Checkout, Phase},
+    },
+};
+
+use super::{Hold, outcome::Outcome};
+use crate::{
+    EventFilter,
+    session::{Accepted, Request},
+    store::shut_down,
+};
+
+/// One agent, with its worktree and its terminal, in whatever state it is.
+///
+/// Every order takes a [`Cause`]; there is no way to give one without:
+///
+/// ```compile_fail,E0061
+/// async fn quietly(session: ao_actors::Session) {
+///     session.terminate().await;
+/// }
+/// ```
+///
+/// ```compile_fail,E0061
+/// async fn quietly(session: ao_actors::Session) {
+///     session.send("go on").await;
+/// }
+/// ```
+///
+/// ```
+/// async fn openly(session: ao_actors::Session, me: ao_actors::Cause) {
+///     session.send("go on", me.clone()).await;
+///     session.terminate(me).await;
+/// }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub(super) hold: Hold,
+    pub(super) id: SessionId,
+}
+
+impl Session {
+    /// Its id.
+    pub fn id(&self) -> &SessionId {
+        &self.id
+    }
+
+    /// The session as it is now.
+    pub fn info(&self) -> Result<SessionInfo> {
+        Ok(self.hold.records().describe(&*self.hold.records().record(&self.id)?))
+    }
+
+    /// Waits for the outcome of its latest spawn or restore, as [`Project::spawn`](crate::Project::spawn) does.
+    pub async fn started(&self) -> Result<SessionInfo> {
+        if self.hold.records().record(&self.id)?.phase != Phase::Queued {
+            let events = self.hold.records().events(&EventFilter::session(self.id.clone()))?;
+            let start = events.iter().rfind(|event| {
+                matches!(
+                    event.change,
+                    Change::SessionSpawned { .. } | Change::RestoreOrdered { .. }
+                )
+            });
+            self.outcome(start.map_or(0, |event| event.seq)).started().await?;
+        }
+        self.info()
+    }
+
+    /// Runs the full teardown: ends every process, saves the work, and removes the worktree.
+    /// For a session that is terminated already, it returns the report of that teardown.
+    ///
+    /// # Errors
+    ///
+    /// A [refusal](ErrorCode::is_refusal) of the guard's, which is stored; or the failure of a step,
+    /// which loses nothing and is tried again.
+    pub async fn terminate(&self, cause: Cause) -> Result<Report> {
+        self.terminate_with(Kill::default(), cause).await
+    }
+
+    /// The same, on other terms.
+    pub async fn terminate_with(&self, kill: Kill, cause: Cause) -> Result<Report> {
+        let Accepted { record, seq } = self.request(cause, Request::kill(kill)).await?;
+        match record.phase.report() {
+            Some(report) => Ok(report.clone()),
+            None => self.outcome(seq).terminated().await,
+        }
+    }
+
+    /// Brings the session back at the same path, with its work, its environment and its
+    /// conversation, and returns once its agent is verified to be up. One that is running stays so.
+    ///
+    /// # Errors
+    ///
+    /// If the agent exits as it starts, the error's `detail` has its last lines, and the restore
+    /// can be tried again.
+    pub async fn restore(&self, cause: Cause) -> Result<SessionInfo> {
+        self.restore_with(Restore::default(), cause).await
+    }
+
+    /// The same, on other terms.
+    pub async fn restore_with(&self, restore: Restore, cause: Cause) -> Result<SessionInfo> {
+        let Accepted { record, seq } = self.request(cause, Request::Restore(restore)).await?;
+        if matches!(record.phase, Phase::Starting(_)) {
+            self.outcome(seq).started().await?;
+        }
+        self.info()
+    }
+
+    /// Protects the session from every order that is not forced, and from every automatic ending.
+    pub async fn pin(&self, cause: Cause) -> Result<SessionInfo> {
+        self.change(cause, Request::Order(Order::Pin)).await
+    }
+
+    /// Takes the pin away. An automatic ending that it held back is weighed afresh.
+    pub async fn unpin(&self, cause: Cause) -> Result<SessionInfo> {
+        self.change(cause, Request::Order(Order::Unpin)).await
+    }
+
+    /// Gives the session a name to use in place of its id.
+    pub async fn rename(&self, name: impl Into<String>, cause: Cause) -> Result<SessionInfo> {
+        self.change(cause, Request::Rename(name.into())).await
+    }
+
+    /// Deletes a terminated session's saved work for good. Its events stay in the journal.
+    pub async fn purge(&self, kill: Kill, cause: Cause) -> Result<()> {
+        let Accepted { seq, .. } = self
+            .request(cause, Request::Order(Order::Purge(Terms { kill, ..Terms::default() })))
+            .await?;
+        self.outcome(seq).purged().await
+    }
+
+    /// Queues a message, and returns when it has arrived or is known to be held up.
+    pub async fn send(&self, message: impl Into<Message>, cause: Cause) -> Result<Receipt> {
+        let Accepted { record, seq } = self.request(cause, Request::Send(message.into())).await?;
+        self.outcome(seq).sent(record.mailbag.last_id).await
+    }
+
+    /// Sends a message once the agent is idle, and returns after the turn that it began.
+    /// The agent must be of a kind that reports its status.
+    pub async fn ask(&self, message: impl Into<Message>, cause: Cause) -> Result<Receipt> {
+        let mut message = message.into();
+        message.when_idle = true;
+        let record = self.hold.records().record(&self.id)?;
+        messages::accept(&record, &message)?;
+        if !record.reports {
+            return Err(Error::new(
+                ErrorCode::InvalidInput,
+                format!(
+                    "the agent of {} reports no status, so the end of its turn cannot be told",
+                    self.id
+                ),
+            )
+            .hint("nothing was sent; send the message without waiting"));
+        }
+        let Accepted { record, seq } = self.request(cause, Request::Send(message)).await?;
+        self.outcome(seq).answered(record.mailbag.last_id).await
+    }
+
+    /// Waits until `done` says so. It is asked now and after every change.
+    pub async fn wait_until(
+        &self,
+        mut done: impl FnMut(&SessionInfo) -> bool + Send,
+    ) -> Result<SessionInfo> {
+        let (mut changes, mut is_open) = (self.hold.records().changes(), true);
+        loop {
+            match self.info()? {
+                info if done(&info) => return Ok(info),
+                _ if is_open => is_open = changes.changed().await,
+                _ => return Err(shut_down()),
+            }
+        }
+    }
+
+    /// The scrollback and the screen as plain text: the terminal's while there is one, else the saved.
+    pub async fn output(&self) -> Result<String> {
+        let screen = self.read_terminal(Extent::History).await?;
+        Ok(screen.map_or_else(|| self.hold.records().saved_output(&self.id), |screen| screen.text))
+    }
+
+    /// The visible rows with their colours, and the cursor, while there is a terminal.
+    pub async fn screen(&self) -> Result<Option<Screen>> {
+        self.read_terminal(Extent::Styled).await
+    }
+
+    /// Sends the bytes of a person's keyboard straight to the terminal, as attaching to it would.
+    pub async fn press_keys(&self, keys: impl Into<String>, cause: Cause) -> Result<()> {
+        guard::not_an_agent(&cause, "press keys in a session")?;
+        let (record, mut keys) = (self.hold.records().record(&self.id)?, Message::from(keys));
+        keys.raw = true;
+        messages::accept(&record, &keys)?;
+        if keys.text.is_empty()
+            || self.hold.runtime.type_in(&record.seat(), &Input::Keys(keys.text)).await?
+                == Typed::Sent
+        {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorCode::AgentExited,
+            format!("{} has no agent to take keys just now", self.id),
+        )
+        .hint(format!("`ao why {}` shows where it stands", self.id)))
+    }
+
+    /// Notes that a person has looked, so that a finished session no longer asks for one.
+    pub fn mark_seen(&self) {
+        if self.hold.records().facts(&self.id).activity.unseen {
+            self.hold.tell(
+                &self.id,
+                Cause::Observed { source: "a person's look".to_owned() },
+                Request::MarkSeen,
+            );
+        }
+    }
+
+    /// The `AO_*` variables that the session's commands get. They do not make a process the session's.
+    pub fn environment(&self) -> Result<Environment> {
+        let places = Places { home: self.hold.home().path().to_owned(), ..Places::default() };
+        let mut env = Variables::default().of(&*self.hold.records().record(&self.id)?, &places);
+        env.remove("PATH");
+        Ok(env)
+    }
+
+    /// All of its work against its base as a unified diff, uncommitted work too, in any state.
+    pub async fn diff(&self) -> Result<String> {
+        let record = self.hold.records().record(&self.id)?;
+        if record.checkout == Checkout::Unmade && record.saved.is_none() {
+            return Ok(String::new());
+        }
+        self.hold.workspace.diff(&self.hold.worktree(&record), record.saved.as_ref()).await
+    }
+
+    async fn read_terminal(&self, extent: Extent) -> Result<Option<Screen>> {
+        let record = self.hold.records().record(&self.id)?;
+        if record.occupied {
+            self.hold.runtime.screen(&record.seat(), extent).await
+        } else {
+            Ok(None)
+        }
+    }
+
+    pub(super) async fn change(&self, cause: Cause, request: Request) -> Result<SessionInfo> {
+        Ok(self.hold.records().describe(&self.request(cause, request).await?.record))
+    }
+
+    pub(super) async fn request(&self, cause: Cause, request: Request) -> Result<Accepted> {
+        self.hold.ask(&self.id, cause, request).await
+    }
+
+    pub(super) fn outcome(&self, seq: u64) -> Outcome<'_> {
+        Outcome::after(&self.hold, &self.id, seq)
+    }
+}

@@ -1,0 +1,129 @@
+//! A session's own folder: what is too large, too secret or too frequent for the journal.
+
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use ao_core::{
+    Error, ErrorCode, Result,
+    rules::{
+        activity::Activity,
+        recipe::{Recipe, Variables},
+    },
+};
+
+use crate::home::{self, Keep};
+
+const RECIPE: &str = "recipe.json";
+const ENVIRONMENT: &str = "environment.json";
+const ACTIVITY: &str = "activity.json";
+const SCREEN: &str = "screen.txt";
+const MESSAGES: &str = "messages";
+const SIGNAL: &str = "signal";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Folder(PathBuf);
+
+impl Folder {
+    pub(crate) fn new(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Where the workspace keeps what a commit cannot hold.
+    pub(crate) fn kept(&self) -> PathBuf {
+        self.0.join("kept")
+    }
+
+    /// The profile's `{state}`. It may hold a conversation, so it stays until a purge.
+    pub(crate) fn state(&self) -> PathBuf {
+        self.0.join("agent")
+    }
+
+    pub(crate) fn recipe(&self) -> Result<Recipe> {
+        let path = self.0.join(RECIPE);
+        home::read_json(&path)?.ok_or_else(|| {
+            Error::new(
+                ErrorCode::Io,
+                format!("{} is missing, so the agent's command is not known", path.display()),
+            )
+            .hint("spawn a new session on this one's branch; `ao diff` shows its work")
+        })
+    }
+
+    pub(crate) fn save_recipe(&self, recipe: &Recipe) -> Result<()> {
+        home::write_json(&self.0.join(RECIPE), recipe, Keep::Synced)
+    }
+
+    /// Empty once they have expired.
+    pub(crate) fn variables(&self) -> Result<Variables> {
+        Ok(home::read_json(&self.0.join(ENVIRONMENT))?.unwrap_or_default())
+    }
+
+    pub(crate) fn save_variables(&self, variables: &Variables) -> Result<()> {
+        home::write_json(&self.0.join(ENVIRONMENT), variables, Keep::Synced)
+    }
+
+    pub(crate) fn activity(&self) -> Activity {
+        home::read_json(&self.0.join(ACTIVITY)).ok().flatten().unwrap_or_default()
+    }
+
+    pub(crate) fn save_activity(&self, activity: &Activity) {
+        warn_of(home::write_json(&self.0.join(ACTIVITY), activity, Keep::Cached));
+    }
+
+    pub(crate) fn screen(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.0.join(SCREEN)).unwrap_or_default()).into_owned()
+    }
+
+    /// A screen that cannot be saved holds nothing else up.
+    pub(crate) fn save_screen(&self, text: &str) {
+        warn_of(home::write(&self.0.join(SCREEN), text.as_bytes(), Keep::Cached));
+    }
+
+    pub(crate) fn message(&self, id: u64) -> Result<String> {
+        let path = self.message_path(id);
+        fs::read_to_string(&path).map_err(|error| Error::io("read", &path, &error))
+    }
+
+    pub(crate) fn save_message(&self, id: u64, text: &str) -> Result<()> {
+        home::write(&self.message_path(id), text.as_bytes(), Keep::Synced)
+    }
+
+    pub(crate) fn remove_message(&self, id: u64) {
+        warn_of(home::remove(&self.message_path(id)));
+    }
+
+    fn message_path(&self, id: u64) -> PathBuf {
+        self.0.join(MESSAGES).join(id.to_string())
+    }
+
+    pub(crate) fn signal_script(&self, launch: u32) -> PathBuf {
+        self.0.join(SIGNAL).join(launch.to_string())
+    }
+
+    pub(crate) fn save_signal_script(&self, launch: u32, script: &str) -> Result<()> {
+        let path = self.signal_script(launch);
+        home::write(&path, script.as_bytes(), Keep::Cached)?;
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o700))
+            .map_err(|error| Error::io("write", &path, &error))
+    }
+
+    /// Deletes what may hold secrets and is not work.
+    pub(crate) fn expire(&self) -> Result<()> {
+        [ENVIRONMENT, ACTIVITY, SCREEN, MESSAGES, SIGNAL]
+            .iter()
+            .try_for_each(|name| home::remove(&self.0.join(name)))
+    }
+}
+
+fn warn_of(result: Result<()>) {
+    if let Err(error) = result {
+        tracing::warn!("{error}");
+    }
+}

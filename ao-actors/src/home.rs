@@ -1,0 +1,241 @@
+//! The data folder: its layout, its format's version, and its one owner.
+
+use std::{
+    fs::{self, DirBuilder, File, OpenOptions, TryLockError},
+    io::{self, Write},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt, symlink},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use ao_core::{Error, ErrorCode, ProjectId, Result, SessionId};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::folder::Folder;
+
+/// The version of the journal and of the sessions' folders. The index has one of its own.
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Home(PathBuf);
+
+impl Home {
+    /// An existing data folder, for reading. Nothing in it changes.
+    pub(crate) fn find(path: &Path) -> Result<Self> {
+        let home = Self(path.canonicalize().map_err(|error| Error::io("open", path, &error))?);
+        let format = home.0.join("format");
+        match fs::read_to_string(&format).map(|text| text.trim().parse::<u32>()) {
+            Ok(Ok(version)) if version <= FORMAT => Ok(home),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(home),
+            Err(error) => Err(Error::io("read", &format, &error)),
+            Ok(_) => Err(Error::new(
+                ErrorCode::FormatTooNew,
+                format!(
+                    "{} has a format that this release does not know (it knows {FORMAT})",
+                    home.0.display()
+                ),
+            )
+            .hint("install the release of ao that wrote it, or a later one")),
+        }
+    }
+
+    /// Makes the folder if need be, and takes it. It is this process's until the file is dropped.
+    pub(crate) fn take(path: &Path) -> Result<(Self, File)> {
+        make_folder(path)?;
+        let home = Self::find(path)?;
+        if home.0.to_str().is_none() {
+            return Err(Error::new(
+                ErrorCode::InvalidInput,
+                format!("the path {} is not UTF-8", home.0.display()),
+            )
+            .hint("choose another data folder"));
+        }
+        let lock = home.lock()?;
+        fs::set_permissions(&home.0, fs::Permissions::from_mode(0o700))
+            .map_err(|error| Error::io("make private", &home.0, &error))?;
+        if !home.0.join("format").exists() {
+            write(&home.0.join("format"), format!("{FORMAT}\n").as_bytes(), Keep::Synced)?;
+        }
+        make_folder(&home.signals())?;
+        Ok((home, lock))
+    }
+
+    fn lock(&self) -> Result<File> {
+        let path = self.0.join("lock");
+        let failed = |error: &io::Error| Error::io("lock", &path, error);
+        let mut file = private().truncate(false).open(&path).map_err(|error| failed(&error))?;
+        // A child that an earlier owner in this process has forked holds the lock until its exec.
+        for _ in 0..20 {
+            match file.try_lock() {
+                Ok(()) => {
+                    // The owner's name is a courtesy, and a full disk must not keep it out.
+                    let _ = file.set_len(0).and_then(|()| writeln!(file, "{}", std::process::id()));
+                    return Ok(file);
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
+                Err(TryLockError::Error(error)) => return Err(failed(&error)),
+            }
+        }
+        let owner = fs::read_to_string(&path).ok().and_then(|pid| pid.trim().parse::<u32>().ok());
+        let owner =
+            owner.map_or_else(|| "another process".to_owned(), |pid| format!("process {pid}"));
+        Err(Error::new(ErrorCode::HomeInUse, format!("{} is in use by {owner}", self.0.display()))
+            .hint("stop that supervisor first, or use another data folder"))
+    }
+
+    /// Makes `program` the `ao` that agents find on their `PATH`, and returns the folder to put there.
+    pub(crate) fn link_program(&self, program: &Path) -> Result<PathBuf> {
+        let bin = self.0.join("bin");
+        // `PATH` has no escape for a colon.
+        if let Some(parent) = program.parent().filter(|_| bin.to_string_lossy().contains(':')) {
+            return Ok(parent.to_owned());
+        }
+        let (link, draft) = (bin.join("ao"), bin.join(".ao"));
+        if link != program && fs::read_link(&link).ok().as_deref() != Some(program) {
+            make_folder(&bin)?;
+            let _ = fs::remove_file(&draft);
+            symlink(program, &draft)
+                .and_then(|()| fs::rename(&draft, &link))
+                .map_err(|error| Error::io("link", &link, &error))?;
+        }
+        Ok(bin)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub(crate) fn journal(&self) -> PathBuf {
+        self.0.join("journal.jsonl")
+    }
+
+    pub(crate) fn index(&self) -> PathBuf {
+        self.0.join("index")
+    }
+
+    pub(crate) fn signals(&self) -> PathBuf {
+        self.0.join("signals")
+    }
+
+    pub(crate) fn worktrees(&self) -> PathBuf {
+        self.0.join("worktrees")
+    }
+
+    pub(crate) fn worktree(&self, id: &SessionId) -> PathBuf {
+        self.worktrees().join(id.project().as_str()).join(id.as_str())
+    }
+
+    pub(crate) fn project_file(&self, id: &ProjectId, name: &str) -> PathBuf {
+        self.0.join("projects").join(id.as_str()).join(name)
+    }
+
+    pub(crate) fn sessions(&self) -> PathBuf {
+        self.0.join("sessions")
+    }
+
+    pub(crate) fn session(&self, id: &SessionId) -> Folder {
+        Folder::new(self.sessions().join(id.as_str()))
+    }
+}
+
+/// Whether a file must outlast a power cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Keep {
+    Synced,
+    Cached,
+}
+
+/// Options that write a file which only the user can read.
+pub(crate) fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.write(true).create(true).mode(0o600);
+    options
+}
+
+pub(crate) fn make_folder(path: &Path) -> Result<()> {
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
+        .map_err(|error| Error::io("make", path, &error))
+}
+
+/// Replaces a private file in one step, making its folder if need be.
+pub(crate) fn write(path: &Path, content: &[u8], keep: Keep) -> Result<()> {
+    path.parent().map_or(Ok(()), make_folder)?;
+    let draft = path.with_file_name(format!(".{}", uuid::Uuid::new_v4().simple()));
+    let replace = || {
+        let mut file = private().open(&draft)?;
+        file.write_all(content)?;
+        if keep == Keep::Synced {
+            file.sync_data()?;
+        }
+        fs::rename(&draft, path)
+    };
+    replace().map_err(|error| {
+        let _ = fs::remove_file(&draft);
+        Error::io("write", path, &error)
+    })
+}
+
+pub(crate) fn write_json(path: &Path, value: &impl Serialize, keep: Keep) -> Result<()> {
+    write(
+        path,
+        &serde_json::to_vec(value).map_err(|error| Error::io("write", path, &error.into()))?,
+        keep,
+    )
+}
+
+/// `None` if there is no such file.
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    match fs::read(path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)) {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(Error::io("read", path, &error)),
+    }
+}
+
+/// Removes a file or a folder that `ao` made. It may have gone already.
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    let is_folder = path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
+    match if is_folder { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            Err(Error::io("remove", path, &error))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Runs file work off the async threads. Its panic is the caller's.
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and drops this task next.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_owner_is_told_who_the_first_is() {
+        let folder = tempfile::tempdir().unwrap();
+        let first = Home::take(folder.path()).unwrap();
+        let refusal = Home::take(folder.path()).unwrap_err();
+        assert_eq!(refusal.code, ErrorCode::HomeInUse);
+        assert!(refusal.message.ends_with(&format!("process {}", std::process::id())));
+        drop(first);
+        Home::take(folder.path()).unwrap();
+    }
+
+    #[test]
+    fn a_newer_format_is_refused_untouched() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("format"), "2\n").unwrap();
+        assert_eq!(Home::take(folder.path()).unwrap_err().code, ErrorCode::FormatTooNew);
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+}

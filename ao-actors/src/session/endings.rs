@@ -1,0 +1,291 @@
+//! What happens to a session with nobody's order: restarts, feedback, and automatic endings.
+
+use std::{sync::Arc, time::Duration};
+
+use ao_core::{
+    Cause, Change, ErrorCode, NoticeKind, Restore, Result, Timestamp,
+    ports::{Branch, Extent},
+    rules::{
+        activity::Activity,
+        breaker, endings, feedback,
+        guard::{self, Terms},
+        record::{Phase, Record},
+        steps,
+    },
+    settings::OnEnding,
+    text::counted,
+};
+
+use super::{
+    Request, Sighting, Tending,
+    chores::{Chore, Outcome},
+};
+use crate::{clock::now, shared::Shared};
+
+/// How soon an ending is weighed again: while the pane is in use, and after anything else.
+const SOON: Duration = Duration::from_secs(1);
+const LATER: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Default)]
+pub(super) struct Progress {
+    not_before: Option<Timestamp>,
+    /// The ending whose refusal is in the journal, so that it is not stored again and again.
+    refused: Option<Cause>,
+}
+
+#[derive(Debug)]
+pub(super) enum Verdict {
+    /// Not just now.
+    Wait,
+    /// It stays, for this reason.
+    Spared(String),
+    Refused(Cause, String),
+}
+
+impl Progress {
+    pub(super) fn reconsider(&mut self) {
+        self.not_before = None;
+    }
+}
+
+impl Tending {
+    pub(super) async fn look_at_ending(&mut self) -> Option<Timestamp> {
+        let evidence = endings::evidence(&self.record, self.branch().as_ref());
+        if evidence.is_none() && !matches!(self.record.phase, Phase::Exited { .. }) {
+            self.spare(None);
+            return None;
+        }
+        if self.chores.is_running(Chore::Ending)
+            || self.ending.not_before.is_some_and(|until| until > now())
+        {
+            return self.ending.not_before.filter(|until| *until > now());
+        }
+        // A broken settings file may be the one that says not to.
+        let Ok(settings) = self.shared.settings(self.id().project()).map(|loaded| loaded.settings)
+        else {
+            self.spare(evidence.map(|_| "kept while the settings are broken".to_owned()));
+            return Some(*self.ending.not_before.insert(now() + LATER));
+        };
+        let restart = steps::restart_at(&self.record, &settings).filter(|_| evidence.is_none());
+        if restart.is_some_and(|at| at <= now()) {
+            let restarted = self.restore(&Restore::default(), &self.record.cause.clone()).await;
+            self.pause_on(restarted);
+            return None;
+        }
+        let time_out = endings::time_out(&self.record, &settings);
+        let Some(cause) =
+            evidence.or(time_out.clone().filter(|(at, _)| *at <= now()).map(|(_, cause)| cause))
+        else {
+            self.spare(None);
+            return restart.or(time_out.map(|(at, _)| at));
+        };
+        if endings::response(&cause, &settings) == OnEnding::Notify {
+            let merged_tip = if let Cause::BranchMerged { head, .. } = &cause {
+                Some(head.clone())
+            } else {
+                None
+            };
+            let spent = self.store_by(&cause, [Change::EndingsSpent { merged_tip }]).await;
+            spent
+                .iter()
+                .for_each(|()| self.announce(NoticeKind::Ending, &cause, &cause.to_string()));
+            self.pause_on(spent);
+            return Some(now());
+        }
+        if !self.shared.records().damage().is_empty() {
+            self.spare(Some("kept while the journal is damaged".to_owned()));
+        } else if !endings::is_busy(&self.record, &self.activity) {
+            let was_refused = self.ending.refused.as_ref() == Some(&cause);
+            let weighing = weigh(
+                self.shared.clone(),
+                self.record.clone(),
+                self.activity.clone(),
+                cause.clone(),
+                was_refused,
+            );
+            self.chores.start(
+                Chore::Ending,
+                &cause,
+                async move { Outcome::Ending(weighing.await) },
+            );
+        }
+        None
+    }
+
+    pub(super) fn conclude_ending(&mut self, verdict: Verdict) {
+        let (pause, why) = match verdict {
+            Verdict::Wait => (SOON, None),
+            Verdict::Spared(why) => (LATER, Some(why)),
+            Verdict::Refused(cause, why) => {
+                self.ending.refused = Some(cause);
+                (LATER, Some(why))
+            }
+        };
+        self.ending.not_before = Some(now() + pause);
+        self.spare(why);
+    }
+
+    /// Whether the ending still holds, now that it has come back through the breaker.
+    pub(super) fn is_due_to_end(&self, cause: &Cause) -> bool {
+        let holds = match cause {
+            Cause::Timeout { after, .. } => {
+                matches!(self.record.phase, Phase::Exited { .. })
+                    && self.record.since + after.0 <= now()
+            }
+            _ => endings::evidence(&self.record, self.branch().as_ref()).as_ref() == Some(cause),
+        };
+        holds
+            && !endings::is_busy(&self.record, &self.activity)
+            && self.shared.records().damage().is_empty()
+    }
+
+    pub(super) async fn take_sighting(&mut self, sighting: Sighting, cause: &Cause) -> Result<()> {
+        if self.record.phase.report().is_some() {
+            return Ok(());
+        }
+        let pulls = &self.record.pulls;
+        // All at once, so that no ending is derived from half of what was seen.
+        let mut changes: Vec<Change> =
+            sighting.pulls.iter().filter_map(|(pull, _)| pulls.sighting(pull.clone())).collect();
+        changes.sort_by_key(|change| !matches!(change, Change::PullRequestSeen { pull } if pull.state == ao_core::ports::PullState::Open));
+        changes.extend(
+            sighting
+                .issue
+                .filter(|issue| pulls.issue.as_ref() != Some(issue))
+                .map(|issue| Change::IssueSeen { issue: Box::new(issue) }),
+        );
+        changes.extend(
+            (sighting.catches_up && pulls.catching_up)
+                .then_some(Change::EndingsSpent { merged_tip: None }),
+        );
+        if !changes.is_empty() {
+            self.store_by(cause, changes).await?;
+            self.ending.reconsider();
+        }
+        // Feedback for an agent that is not running waits at the forge, where it stays current.
+        for (pull, items) in sighting.pulls.iter().filter(|_| self.is_running()).collect::<Vec<_>>()
+        {
+            let (Some(tracked), Ok(loaded)) =
+                (self.record.pulls.find(pull), self.shared.settings(self.id().project()))
+            else {
+                continue;
+            };
+            let passing = feedback::pass(
+                &self.record,
+                tracked,
+                items,
+                &loaded.settings.feedback,
+                self.takes_automatic_messages(),
+            );
+            if !passing.to_agent.is_empty() {
+                self.inform(
+                    passing.message,
+                    cause,
+                    Some(Change::FeedbackPassed { items: passing.to_agent, to_agent: true }),
+                )
+                .await?;
+            }
+            if !passing.to_person.is_empty() {
+                self.store_by(
+                    cause,
+                    [Change::FeedbackPassed { items: passing.to_person, to_agent: false }],
+                )
+                .await?;
+                self.announce(NoticeKind::Feedback, cause, &passing.notice);
+            }
+        }
+        Ok(())
+    }
+
+    fn branch(&self) -> Option<Branch> {
+        self.shared.records().seen(|seen| seen.branches.get(self.id()).cloned())
+    }
+
+    fn spare(&self, why: Option<String>) {
+        self.shared.records().note(self.id(), |facts| facts.spared = why);
+    }
+}
+
+/// Checks what takes time to check, and then orders the ending like anyone else: past the breaker
+/// and the guard. A check that fails ends nothing.
+async fn weigh(
+    shared: Arc<Shared>,
+    record: Arc<Record>,
+    activity: Activity,
+    cause: Cause,
+    was_refused: bool,
+) -> Verdict {
+    match later_commits(&shared, &record, &cause).await {
+        Ok(0) => {}
+        Ok(later) => {
+            return Verdict::Spared(format!(
+                "{}, {}",
+                if cause.is_merge() { "merged" } else { "closed" },
+                counted(later, "later commit")
+            ));
+        }
+        Err(error) => {
+            return Verdict::Spared(format!("kept, as its commits cannot be read: {error}"));
+        }
+    }
+    if let Cause::BranchMerged { head, .. } = &cause
+        && !shared
+            .workspace
+            .branch(&record.site)
+            .await
+            .is_ok_and(|branch| branch.merged_into.is_some() && branch.tip.as_ref() == Some(head))
+    {
+        return Verdict::Wait;
+    }
+    let terms = Terms { locked: shared.is_locked(&record).await, ..Terms::default() };
+    let open = shared
+        .records()
+        .project_record(record.id().project())
+        .map(|project| project.open_breakers)
+        .unwrap_or_default();
+    let breaker =
+        breaker::counting(&record, &cause, terms).filter(|breaker| open.contains(breaker));
+    let refusal = guard::permit(&record, &cause, terms)
+        .err()
+        .or(breaker.map(|breaker| breaker::refusal(record.id().project(), breaker)));
+    if refusal.is_none() && record.phase == Phase::Running {
+        let screen = shared.runtime.screen(&record.seat(), Extent::Visible).await;
+        if !screen.is_ok_and(|screen| {
+            screen.is_none_or(|screen| !endings::is_in_use(&screen, &activity, now()))
+        }) {
+            return Verdict::Wait;
+        }
+    }
+    let answer = match refusal {
+        Some(refusal) if was_refused => Err(refusal),
+        _ => shared.ask(record.id(), cause.clone(), Request::End).await,
+    };
+    let what = match cause {
+        Cause::PrMerged { .. } | Cause::BranchMerged { .. } => "merged",
+        Cause::Timeout { .. } => "past exited_ttl",
+        _ => "closed",
+    };
+    match answer.map_err(|error| error.code) {
+        Err(ErrorCode::SessionPinned) => Verdict::Refused(cause, format!("{what}, pinned")),
+        Err(ErrorCode::OrchestratorProtected) => {
+            Verdict::Refused(cause, format!("{what}, kept as the orchestrator"))
+        }
+        Err(ErrorCode::BreakerOpen) => {
+            Verdict::Refused(cause, format!("{what}, kept by the breaker"))
+        }
+        _ => Verdict::Wait,
+    }
+}
+
+/// How many of the session's commits its pull requests do not have.
+async fn later_commits(shared: &Shared, record: &Record, cause: &Cause) -> Result<usize> {
+    let mut fewest = None;
+    for head in endings::last_heads(record, cause) {
+        let later = shared.workspace.compare(&record.site, head).await?.later;
+        fewest = fewest.into_iter().chain(later).min();
+        if fewest == Some(0) {
+            break;
+        }
+    }
+    Ok(fewest.unwrap_or(0))
+}

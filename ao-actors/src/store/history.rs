@@ -1,0 +1,174 @@
+//! Reading events: those that have been, and those to come.
+
+use std::{collections::VecDeque, io};
+
+use ao_core::{Error, Event, ProjectId, Result, SessionId, Timestamp};
+use tokio::sync::watch;
+
+use super::{
+    Records,
+    journal::{self, Position},
+    keys,
+    records::Seen,
+};
+
+/// How many events a stream reads at a time.
+const PAGE: usize = 256;
+
+/// Which events to read. The default is all of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct EventFilter {
+    /// Only those of this session.
+    pub session: Option<SessionId>,
+    /// Only those of this project and its sessions.
+    pub project: Option<ProjectId>,
+    /// Only those from this instant on.
+    pub since: Option<Timestamp>,
+    /// Only those with a higher number than this.
+    pub after: u64,
+    /// Only this many, the latest of the rest.
+    pub last: Option<usize>,
+}
+
+impl EventFilter {
+    /// The events of one session.
+    pub fn session(id: SessionId) -> Self {
+        Self { session: Some(id), ..Self::default() }
+    }
+
+    /// Whether the event passes, `last` aside.
+    pub fn matches(&self, event: &Event) -> bool {
+        event.seq > self.after
+            && (self.session.is_none() || self.session == event.session_id)
+            && (self.project.is_none() || self.project == event.project_id)
+            && self.since.is_none_or(|since| event.at >= since)
+    }
+}
+
+impl Records {
+    /// The events that `filter` lets through, oldest first.
+    pub fn events(&self, filter: &EventFilter) -> Result<Vec<Event>> {
+        let Some(last) = filter.last else { return Ok(self.page(filter, usize::MAX)?.0) };
+        // Look ever further back, so that a short tail does not cost the whole history.
+        let mut reach = last as u64;
+        loop {
+            let after = filter.after.max(self.last_seq().saturating_sub(reach));
+            let (mut events, _) =
+                self.page(&EventFilter { after, ..filter.clone() }, usize::MAX)?;
+            if events.len() >= last || after == filter.after {
+                return Ok(events.split_off(events.len().saturating_sub(last)));
+            }
+            reach = reach.saturating_mul(16);
+        }
+    }
+
+    /// Up to about `most` events, and the number of the last event that was looked at.
+    fn page(&self, filter: &EventFilter, most: usize) -> Result<(Vec<Event>, u64)> {
+        let (seq, end) = {
+            let ledger = self.ledger();
+            if ledger.summary.seq <= filter.after
+                || ledger.recent.front().is_some_and(|oldest| oldest.seq <= filter.after + 1)
+            {
+                let newer = ledger
+                    .recent
+                    .range(ledger.recent.partition_point(|event| event.seq <= filter.after)..);
+                return Ok((
+                    newer.filter(|event| filter.matches(event)).cloned().collect(),
+                    ledger.summary.seq.max(filter.after),
+                ));
+            }
+            (ledger.summary.seq, ledger.summary.end.offset)
+        };
+        let path = self.home().journal();
+        let unreadable = |error: io::Error| Error::io("read", &path, &error);
+        let mut events = Vec::new();
+        if let Some(id) = &filter.session {
+            for offset in self.query(|ledger| {
+                ledger.offsets(keys::event(id, filter.after + 1)..keys::event(id, seq + 1))
+            })? {
+                events.extend(
+                    journal::line_at(&path, offset)
+                        .map_err(unreadable)?
+                        .and_then(|line| line.event())
+                        .filter(|event| filter.matches(event)),
+                );
+            }
+            return Ok((events, seq));
+        }
+        let nearby = keys::milestone(filter.after.saturating_sub(4 * keys::STRIDE))
+            ..keys::milestone(filter.after + 1);
+        let offset = self.query(|ledger| ledger.offsets(nearby.clone()))?.pop().unwrap_or(0);
+        for line in journal::lines(&path, Position { offset, lines: 0 }).map_err(unreadable)? {
+            let line = line.map_err(unreadable)?;
+            if line.offset >= end {
+                break;
+            }
+            events.extend(line.event().filter(|event| filter.matches(event)));
+            if let Some(last) =
+                events.last().filter(|_| events.len() >= most).map(|event| event.seq)
+            {
+                return Ok((events, last));
+            }
+        }
+        Ok((events, seq))
+    }
+
+    pub(crate) fn follow(&self, filter: EventFilter) -> Events {
+        Events { records: self.clone(), changes: self.changes(), filter, ready: VecDeque::new() }
+    }
+
+    pub(crate) fn changes(&self) -> Changes {
+        Changes(self.subscribe())
+    }
+}
+
+/// The journal's events in order, with none lost and none twice.
+///
+/// It reads from the journal at its own pace, so a slow reader holds nothing up and misses nothing.
+#[derive(Debug)]
+pub struct Events {
+    records: Records,
+    changes: Changes,
+    filter: EventFilter,
+    ready: VecDeque<Event>,
+}
+
+impl Events {
+    /// Waits for the next event. After the supervisor's last, it returns `None`. It is cancel-safe.
+    pub async fn next(&mut self) -> Option<Result<Event>> {
+        let mut is_open = true;
+        loop {
+            match self.ready() {
+                Ok(None) if is_open => is_open = self.changed().await,
+                next => return next.transpose(),
+            }
+        }
+    }
+
+    /// The next event, if it has happened.
+    pub(crate) fn ready(&mut self) -> Result<Option<Event>> {
+        if self.ready.is_empty() {
+            let (events, seq) = self.records.page(&self.filter, PAGE)?;
+            (self.ready, self.filter.after) = (events.into(), seq);
+        }
+        Ok(self.ready.pop_front())
+    }
+
+    pub(crate) async fn changed(&mut self) -> bool {
+        self.changes.changed().await
+    }
+}
+
+/// Word that something a reader can see may have changed: an event, or a status, which is no event.
+#[derive(Debug)]
+pub struct Changes(watch::Receiver<Seen>);
+
+impl Changes {
+    /// Waits for a change since the last call; any number of them count as one. It returns `false`
+    /// once the supervisor has shut down.
+    pub async fn changed(&mut self) -> bool {
+        let was_closed = self.0.borrow().is_closed;
+        !was_closed && self.0.changed().await.is_ok()
+    }
+}

@@ -1,0 +1,306 @@
+//! The sum of the journal so far: live sessions and projects in memory, the rest in the index.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    io,
+    ops::Range,
+    path::Path,
+    sync::Arc,
+};
+
+use ao_core::{
+    Change, Event, ProjectId, SessionId,
+    rules::{
+        project::ProjectRecord,
+        record::{Phase, Record},
+    },
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    index::{Batch, Broken, Bytes, Index},
+    journal::{self, Position, Stamp},
+    keys,
+};
+
+/// Records are not a promise, so an index that another release wrote is built again.
+const INDEX_VERSION: &str = concat!("1/", env!("CARGO_PKG_VERSION"));
+/// How many of the latest events are served from memory.
+const RECENT: usize = 1024;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Summary {
+    version: String,
+    pub(super) seq: u64,
+    pub(super) end: Position,
+    /// The offset and checksum of the last event, which tie the index to this very journal.
+    pub(super) last_line: Option<(u64, u32)>,
+    /// The journal's file as its last owner left it at a clean shutdown.
+    pub(super) stamp: Option<Stamp>,
+    pub(super) projects: BTreeMap<ProjectId, ProjectRecord>,
+    /// The lines that were reported as damaged, and those of them that a person has accepted.
+    pub(super) reported: BTreeSet<u64>,
+    pub(super) accepted: BTreeSet<u64>,
+    /// The checksums of the live records, folded, so that a lost or stale one shows.
+    live_sum: u32,
+}
+
+/// An event, and where the journal has it.
+#[derive(Debug)]
+pub(super) struct Entry {
+    pub(super) event: Event,
+    pub(super) offset: u64,
+    pub(super) checksum: u32,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Ledger {
+    pub(super) summary: Summary,
+    /// The sessions that need an actor: all but the terminated.
+    pub(super) live: BTreeMap<SessionId, Arc<Record>>,
+    sums: BTreeMap<SessionId, u32>,
+    pub(super) index: Index,
+    pub(super) recent: VecDeque<Event>,
+    /// The lines that this process has found damaged.
+    pub(super) found: BTreeSet<u64>,
+}
+
+impl Ledger {
+    pub(super) fn load(index: Index) -> Result<Self, Broken> {
+        let summary: Summary = serde_json::from_slice(
+            &index.get(keys::SUMMARY)?.ok_or(Broken("it is empty".to_owned()))?,
+        )?;
+        if summary.version != INDEX_VERSION {
+            return Err(Broken("another release wrote it".to_owned()));
+        }
+        let mut ledger = Self { summary, ..Self::default() };
+        for (record, sum) in index.scan(keys::all(keys::LIVE), |_, value| {
+            (serde_json::from_slice::<Record>(value), crc32fast::hash(value))
+        })? {
+            let record = record?;
+            ledger.sums.insert(record.id().clone(), sum);
+            ledger.live.insert(record.id().clone(), Arc::new(record));
+        }
+        if ledger.sums.values().fold(0, |all, sum| all ^ sum) != ledger.summary.live_sum {
+            return Err(Broken("it has lost a live session".to_owned()));
+        }
+        Ok(Self { index, ..ledger })
+    }
+
+    /// Adds up the journal, as far as the offset `until`, in memory.
+    pub(super) fn replay(journal: &Path, until: u64) -> io::Result<Self> {
+        let mut ledger = Self::default();
+        ledger.catch_up(journal, until).map_err(|Broken(why)| io::Error::other(why))?;
+        Ok(ledger)
+    }
+
+    pub(super) fn catch_up(&mut self, journal: &Path, until: u64) -> Result<(), Broken> {
+        let (mut entries, mut end, mut seq) = (Vec::new(), self.summary.end, self.summary.seq);
+        let mut follows_damage = false;
+        for line in journal::lines(journal, end)? {
+            let line = line?;
+            if line.offset >= until {
+                break;
+            }
+            end = line.end;
+            match line.event().filter(|event| event.seq > seq).zip(line.checksum()) {
+                Some((event, checksum)) => {
+                    // A gap in the numbers is a line that someone has deleted.
+                    self.found
+                        .extend((event.seq != seq + 1 && !follows_damage).then_some(end.lines));
+                    (seq, follows_damage) = (event.seq, false);
+                    entries.push(Entry { event, offset: line.offset, checksum });
+                }
+                None if line.is_blank() => {}
+                None => {
+                    self.found.insert(end.lines);
+                    follows_damage = true;
+                }
+            }
+            if entries.len() == RECENT {
+                self.apply(std::mem::take(&mut entries), end)?;
+            }
+        }
+        self.apply(entries, end)
+    }
+
+    /// Adds events that the journal has. It reads all that it needs from the index first, so a
+    /// failure either changes nothing or leaves only the index behind.
+    pub(super) fn apply(&mut self, entries: Vec<Entry>, end: Position) -> Result<(), Broken> {
+        let mut before = BTreeMap::new();
+        for id in entries.iter().filter_map(|entry| entry.event.session_id.as_ref()) {
+            if !before.contains_key(id) {
+                before.insert(id.clone(), self.record(id)?);
+            }
+        }
+        let mut after = before.clone();
+        let mut batch = Batch::new();
+        for Entry { event, offset, checksum } in entries {
+            self.apply_to_summary(&event);
+            self.summary.last_line = Some((offset, checksum));
+            let place = || Some(offset.to_be_bytes().to_vec());
+            batch.extend(
+                event
+                    .seq
+                    .is_multiple_of(keys::STRIDE)
+                    .then(|| (keys::milestone(event.seq), place())),
+            );
+            if let Some((id, slot)) =
+                event.session_id.as_ref().and_then(|id| Some((id, after.get_mut(id)?)))
+            {
+                batch.insert(keys::event(id, event.seq), place());
+                match (&event.change, slot.as_mut()) {
+                    (Change::SessionSpawned { session }, _) => {
+                        *slot = Some(Arc::new(Record::born(session, &event.cause, event.at)))
+                    }
+                    (Change::SessionPurged, _) => *slot = None,
+                    (_, Some(record)) => Arc::make_mut(record).apply(&event),
+                    (_, None) => {}
+                }
+            }
+            if self.recent.len() == RECENT {
+                self.recent.pop_front();
+            }
+            self.recent.push_back(event);
+        }
+        for ((id, old), new) in before.into_iter().zip(after.into_values()) {
+            self.refile(&id, old.as_deref(), new, &mut batch)?;
+        }
+        (self.summary.end, self.summary.stamp) = (end, None);
+        self.save(batch)
+    }
+
+    pub(super) fn save(&mut self, mut batch: Batch) -> Result<(), Broken> {
+        INDEX_VERSION.clone_into(&mut self.summary.version);
+        batch.insert(keys::SUMMARY.to_vec(), Some(serde_json::to_vec(&self.summary)?));
+        self.index.apply(batch)
+    }
+
+    fn apply_to_summary(&mut self, event: &Event) {
+        let summary = &mut self.summary;
+        summary.seq = event.seq;
+        let repo = match &event.change {
+            Change::JournalDamaged { lines } => return summary.reported.extend(lines),
+            Change::DamageAccepted => return summary.accepted.extend(&summary.reported),
+            Change::ProjectAdded { repo } => Some(repo),
+            // A session names its repo too, so a damaged line cannot orphan it.
+            Change::SessionSpawned { session } => Some(&session.site.repo),
+            _ => None,
+        };
+        let Some(id) = &event.project_id else { return };
+        if let Some(repo) = repo {
+            summary
+                .projects
+                .entry(id.clone())
+                .or_insert_with(|| ProjectRecord::new(id.clone(), repo.clone(), event.at));
+        }
+        if let Some(project) = summary.projects.get_mut(id) {
+            project.apply(event);
+        }
+    }
+
+    /// Moves a session from where its `old` record was filed to where its `new` one belongs.
+    fn refile(
+        &mut self,
+        id: &SessionId,
+        old: Option<&Record>,
+        new: Option<Arc<Record>>,
+        batch: &mut Batch,
+    ) -> Result<(), Broken> {
+        let is_filed_away = |record: &Record| matches!(record.phase, Phase::Terminated(_));
+        let mut terminated =
+            self.summary.projects.get_mut(id.project()).map(|project| &mut project.terminated);
+        if let Some(old) = old.filter(|old| is_filed_away(old)) {
+            batch.extend(
+                keys::pointers(old)
+                    .into_iter()
+                    .chain([keys::record(keys::TERMINATED, id)])
+                    .map(|key| (key, None)),
+            );
+            terminated.iter_mut().for_each(|count| **count = count.saturating_sub(1));
+        }
+        if let Some(sum) = self.sums.remove(id) {
+            self.summary.live_sum ^= sum;
+            self.live.remove(id);
+            batch.insert(keys::record(keys::LIVE, id), None);
+        }
+        let Some(new) = new else { return Ok(()) };
+        let value = serde_json::to_vec(&new)?;
+        if is_filed_away(&new) {
+            batch.extend(
+                keys::pointers(&new).into_iter().map(|key| (key, Some(id.as_str().into()))),
+            );
+            batch.insert(keys::record(keys::TERMINATED, id), Some(value));
+            terminated.into_iter().for_each(|count| *count += 1);
+        } else {
+            let sum = crc32fast::hash(&value);
+            self.summary.live_sum ^= sum;
+            self.sums.insert(id.clone(), sum);
+            self.live.insert(id.clone(), new);
+            batch.insert(keys::record(keys::LIVE, id), Some(value));
+        }
+        Ok(())
+    }
+
+    pub(super) fn record(&self, id: &SessionId) -> Result<Option<Arc<Record>>, Broken> {
+        if let Some(record) = self.live.get(id) {
+            return Ok(Some(record.clone()));
+        }
+        if let Some(value) = self.index.get(&keys::record(keys::TERMINATED, id))? {
+            return Ok(Some(serde_json::from_slice(&value)?));
+        }
+        if self
+            .summary
+            .projects
+            .get(id.project())
+            .is_some_and(|project| id.number() <= project.last_number)
+        {
+            // It was purged, or another data folder has that number, or sled has lost it in silence.
+            self.check_count(self.index.scan(keys::all(keys::TERMINATED), |_, _| ())?.len())?;
+        }
+        Ok(None)
+    }
+
+    pub(super) fn terminated(&self) -> Result<Vec<Arc<Record>>, Broken> {
+        let records = self
+            .index
+            .scan(keys::all(keys::TERMINATED), |_, value| serde_json::from_slice(value))?;
+        self.check_count(records.len())?;
+        Ok(records.into_iter().collect::<Result<_, _>>()?)
+    }
+
+    /// The terminated sessions that a range of [`keys::pointers`] leads to.
+    pub(super) fn pointed_to(&self, pointers: Range<Bytes>) -> Result<Vec<Arc<Record>>, Broken> {
+        let ids =
+            self.index.scan(pointers, |_, id| String::from_utf8_lossy(id).parse::<SessionId>())?;
+        ids.into_iter()
+            .map(|id| {
+                self.record(&id?)?.ok_or(Broken("it points to a session that it lacks".to_owned()))
+            })
+            .collect()
+    }
+
+    pub(super) fn offsets(&self, keys: Range<Bytes>) -> Result<Vec<u64>, Broken> {
+        let offsets = self.index.scan(keys, |_, value| value.try_into().map(u64::from_be_bytes))?;
+        Ok(offsets.into_iter().collect::<Result<_, _>>()?)
+    }
+
+    fn check_count(&self, terminated: usize) -> Result<(), Broken> {
+        let expected: usize =
+            self.summary.projects.values().map(|project| project.terminated).sum();
+        if terminated == expected {
+            Ok(())
+        } else {
+            Err(Broken(format!("it has {terminated} of {expected} terminated sessions")))
+        }
+    }
+
+    /// The damaged lines that no person has looked at.
+    pub(super) fn damage(&self) -> Vec<u64> {
+        self.found
+            .union(&self.summary.reported)
+            .filter(|line| !self.summary.accepted.contains(line))
+            .copied()
+            .collect()
+    }
+}

@@ -1,0 +1,230 @@
+//! Finding sessions and projects.
+
+use std::{path::Path, sync::Arc};
+
+use ao_core::{
+    Error, ErrorCode, ProjectId, ProjectInfo, Result, SessionId, SessionInfo, Timestamp,
+    ports::Repo,
+    rules::{project::ProjectRecord, record::Record},
+    text::{nearest, one_line},
+};
+
+use super::{Records, keys, ledger::Ledger};
+
+/// Which sessions to list. The default is all that are not terminated.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Filter {
+    /// Only those of this project.
+    pub project: Option<ProjectId>,
+    /// The terminated ones too.
+    pub include_terminated: bool,
+}
+
+impl Filter {
+    /// Every session, the terminated ones too.
+    pub fn all() -> Self {
+        Self { project: None, include_terminated: true }
+    }
+}
+
+impl Records {
+    /// The sessions that `filter` lets through, by id.
+    pub fn sessions(&self, filter: &Filter) -> Result<Vec<SessionInfo>> {
+        let mut records = self.query(|ledger| {
+            let terminated =
+                if filter.include_terminated { ledger.terminated()? } else { Vec::new() };
+            Ok(ledger.live.values().cloned().chain(terminated).collect::<Vec<_>>())
+        })?;
+        records.retain(|record| {
+            filter.project.as_ref().is_none_or(|project| project == record.id().project())
+        });
+        records.sort_by(|a, b| a.id().cmp(b.id()));
+        Ok(records.iter().map(|record| self.describe(record)).collect())
+    }
+
+    /// One session, by its id, its name or `project:name`.
+    ///
+    /// A name means the session that is not terminated, and else the last to have had it.
+    pub fn session(&self, name: &str) -> Result<SessionInfo> {
+        Ok(self.describe(&*self.resolve(name)?))
+    }
+
+    /// The session whose worktree holds `path`.
+    pub fn session_at(&self, path: &Path) -> Option<SessionInfo> {
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let worktrees = self.home().worktrees();
+        let within = path.strip_prefix(worktrees.canonicalize().unwrap_or(worktrees)).ok()?;
+        let id = within.iter().nth(1)?.to_str()?.parse().ok()?;
+        Some(self.describe(&*self.record(&id).ok()?))
+    }
+
+    /// The projects, by id.
+    pub fn projects(&self) -> Vec<ProjectInfo> {
+        self.project_records()
+            .iter()
+            .filter(|project| !project.removed)
+            .map(|project| self.describe_project(project))
+            .collect()
+    }
+
+    pub(crate) fn describe_project(&self, project: &ProjectRecord) -> ProjectInfo {
+        let mut info = project.info(self.live_in(&project.id).iter().map(Arc::as_ref));
+        info.is_missing = !project.repo.common_dir.exists();
+        info.not_watched = self.seen(|seen| seen.not_watched.get(&project.id).cloned());
+        info
+    }
+
+    pub(crate) fn resolve(&self, given: &str) -> Result<Arc<Record>> {
+        if let Ok(id) = given.parse::<SessionId>()
+            && let Some(record) = self.query(|ledger| ledger.record(&id))?
+        {
+            return Ok(record);
+        }
+        let (project, name) =
+            given.split_once(':').map_or((None, given), |(project, name)| (Some(project), name));
+        let fits = |record: &Arc<Record>| {
+            record.name.as_deref() == Some(name)
+                && project.is_none_or(|project| record.id().project().as_str() == project)
+        };
+        let mut found: Vec<_> = self.live().into_iter().filter(fits).collect();
+        if found.is_empty() {
+            found = self
+                .query(|ledger| ledger.pointed_to(keys::named(name)))?
+                .into_iter()
+                .filter(fits)
+                .collect();
+            found.sort_by_key(|record| {
+                (record.id().project().clone(), std::cmp::Reverse(record.since))
+            });
+            found.dedup_by_key(|record| record.id().project().clone());
+        }
+        match &found[..] {
+            [] => Err(self.not_found(given)),
+            [one] => Ok(one.clone()),
+            several => {
+                let ids: Vec<&str> = several.iter().map(|record| record.id().as_str()).collect();
+                Err(Error::new(
+                    ErrorCode::NameInUse,
+                    format!("{} sessions are named {name}", ids.len()),
+                )
+                .hint(format!("use an id: {}", ids.join(", "))))
+            }
+        }
+    }
+
+    fn not_found(&self, given: &str) -> Error {
+        let ledger = self.ledger();
+        let live = ledger
+            .live
+            .values()
+            .flat_map(|record| [Some(record.id().as_str()), record.name.as_deref()])
+            .flatten();
+        let lately = ledger
+            .recent
+            .iter()
+            .rev()
+            .filter_map(|event| event.session_id.as_ref())
+            .map(SessionId::as_str);
+        let hint = match nearest(given, live.chain(lately).filter(|known| *known != given)) {
+            Some(near) => {
+                format!("did you mean `{near}`? `ao ls --include-terminated` lists them all")
+            }
+            None => "`ao ls --include-terminated` lists the sessions".to_owned(),
+        };
+        Error::new(
+            ErrorCode::SessionNotFound,
+            format!("there is no session {}", one_line(given, 80)),
+        )
+        .hint(hint)
+    }
+
+    pub(crate) fn record(&self, id: &SessionId) -> Result<Arc<Record>> {
+        self.query(|ledger| ledger.record(id))?.ok_or_else(|| self.not_found(id.as_str()))
+    }
+
+    /// The session, if it needs an actor.
+    pub(crate) fn live_record(&self, id: &SessionId) -> Option<Arc<Record>> {
+        self.ledger().live.get(id).cloned()
+    }
+
+    pub(crate) fn live(&self) -> Vec<Arc<Record>> {
+        self.live_where(|_| true)
+    }
+
+    pub(crate) fn live_in(&self, project: &ProjectId) -> Vec<Arc<Record>> {
+        self.live_where(|record| record.id().project() == project)
+    }
+
+    pub(crate) fn live_where(&self, wanted: impl Fn(&Record) -> bool) -> Vec<Arc<Record>> {
+        self.ledger().live.values().filter(|record| wanted(record)).cloned().collect()
+    }
+
+    pub(crate) fn terminated(&self) -> Result<Vec<Arc<Record>>> {
+        self.query(Ledger::terminated)
+    }
+
+    pub(crate) fn terminated_between(
+        &self,
+        from: Timestamp,
+        to: Timestamp,
+    ) -> Result<Vec<Arc<Record>>> {
+        self.query(|ledger| ledger.pointed_to(keys::between(keys::ENDED_AT, from, to)))
+    }
+
+    pub(crate) fn due_to_expire(&self, now: Timestamp) -> Result<Vec<Arc<Record>>> {
+        self.query(|ledger| {
+            ledger.pointed_to(keys::between(keys::EXPIRES_AT, Timestamp::default(), now))
+        })
+    }
+
+    /// Removed ones too.
+    pub(crate) fn project_records(&self) -> Vec<ProjectRecord> {
+        self.ledger().summary.projects.values().cloned().collect()
+    }
+
+    /// Removed ones too.
+    pub(crate) fn project_record(&self, id: &ProjectId) -> Option<ProjectRecord> {
+        self.ledger().summary.projects.get(id).cloned()
+    }
+
+    pub(crate) fn project_of(&self, repo: &Repo) -> Option<ProjectRecord> {
+        self.ledger()
+            .summary
+            .projects
+            .values()
+            .find(|project| !project.removed && project.repo.common_dir == repo.common_dir)
+            .cloned()
+    }
+
+    pub(crate) fn project(&self, id: &str) -> Result<ProjectRecord> {
+        let projects = self.project_records();
+        let not_found = |message: String, hint: String| {
+            Err(Error::new(ErrorCode::ProjectNotFound, message).hint(hint))
+        };
+        match projects.iter().find(|project| project.id.as_str() == id) {
+            Some(project) if project.removed => not_found(
+                format!("the project {id} was removed"),
+                format!(
+                    "run `ao project add` in {} to have it back",
+                    project.repo.checkout.display()
+                ),
+            ),
+            Some(project) => Ok(project.clone()),
+            None => {
+                let near = nearest(
+                    id,
+                    projects
+                        .iter()
+                        .filter(|project| !project.removed)
+                        .map(|project| project.id.as_str()),
+                );
+                let hint = near.map_or_else(
+                    || "`ao project ls` lists the projects".to_owned(),
+                    |near| format!("did you mean `{near}`?"),
+                );
+                not_found(format!("there is no project {}", one_line(id, 80)), hint)
+            }
+        }
+    }
+}

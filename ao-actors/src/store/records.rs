@@ -1,0 +1,185 @@
+//! The reader's side of the store: what the journal adds up to, and what has been seen since.
+
+use std::{
+    collections::HashMap,
+    path::Path,
+    sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
+};
+
+use ao_core::{
+    Error, ProjectId, Result, SessionId, SessionInfo,
+    ports::{Branch, Runtime},
+    rules::{
+        record::Record,
+        status::{self, Facts},
+    },
+};
+use tokio::sync::watch;
+
+use super::{
+    index::{Broken, Doubt, Index},
+    ledger::Ledger,
+    recovery,
+};
+use crate::home::Home;
+
+/// Every read of sessions, projects and events. None of them waits for tmux, git or an actor.
+///
+/// [`Supervisor::records`](crate::Supervisor::records) gives a view that stays current.
+/// [`Records::read`] gives a snapshot of a data folder that another process owns, or that none does.
+#[derive(Clone, Debug)]
+pub struct Records(Arc<Inner>);
+
+#[derive(Debug)]
+struct Inner {
+    home: Home,
+    ledger: RwLock<Ledger>,
+    /// Every change to the ledger is followed by one here, so this is all that a waiter watches.
+    seen: watch::Sender<Seen>,
+    runtime: Option<Arc<dyn Runtime>>,
+}
+
+/// What this supervisor has observed, and the journal does not hold.
+#[derive(Debug, Default)]
+pub(crate) struct Seen {
+    pub(crate) facts: HashMap<SessionId, Facts>,
+    pub(crate) branches: HashMap<SessionId, Branch>,
+    pub(crate) not_watched: HashMap<ProjectId, Error>,
+    pub(crate) runtime_problem: Option<Error>,
+    pub(crate) store_problem: Option<Error>,
+    pub(crate) is_closed: bool,
+}
+
+impl Records {
+    /// Reads the journal in `home`, taking no lock and changing nothing. What only a running
+    /// supervisor knows, such as whether an agent is working, is not in it.
+    pub fn read(home: impl AsRef<Path>) -> Result<Self> {
+        let home = Home::find(home.as_ref())?;
+        let ledger = Ledger::replay(&home.journal(), u64::MAX)
+            .map_err(|error| Error::io("read", &home.journal(), &error))?;
+        let records = Self::new(home, ledger, None);
+        records.observe(|seen| seen.is_closed = true);
+        Ok(records)
+    }
+
+    /// The number of the latest event.
+    pub fn last_seq(&self) -> u64 {
+        self.ledger().summary.seq
+    }
+
+    /// The session's last saved screen and scrollback, or the output of its failed set-up.
+    pub fn saved_output(&self, session: &SessionId) -> String {
+        self.home().session(session).screen()
+    }
+
+    pub(super) fn new(home: Home, ledger: Ledger, runtime: Option<Arc<dyn Runtime>>) -> Self {
+        Self(Arc::new(Inner {
+            home,
+            ledger: RwLock::new(ledger),
+            seen: watch::Sender::default(),
+            runtime,
+        }))
+    }
+
+    pub(crate) fn home(&self) -> &Home {
+        &self.0.home
+    }
+
+    pub(super) fn ledger(&self) -> RwLockReadGuard<'_, Ledger> {
+        self.0.ledger.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn ledger_mut(&self) -> RwLockWriteGuard<'_, Ledger> {
+        self.0.ledger.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Asks the index. If it fails, it is built again and asked once more.
+    pub(super) fn query<T>(&self, ask: impl Fn(&Ledger) -> Result<T, Broken>) -> Result<T> {
+        let first = ask(&self.ledger());
+        first.or_else(|broken| {
+            let mut ledger = self.ledger_mut();
+            self.mend(&mut ledger, &broken)?;
+            ask(&ledger).map_err(|Broken(why)| {
+                Error::io("index", &self.home().journal(), &std::io::Error::other(why))
+            })
+        })
+    }
+
+    /// Puts an index from the journal, in memory, in place of one that has failed. The live records
+    /// stay: they may know of a pin that a damaged line has lost. The next start repairs sled.
+    pub(super) fn mend(&self, ledger: &mut Ledger, Broken(why): &Broken) -> Result<()> {
+        let journal = self.home().journal();
+        if matches!(ledger.index, Index::Sled(_)) {
+            tracing::warn!("the index is built again from the journal, because {why}");
+            Doubt::of(&self.home().index()).raise();
+        }
+        let replayed = Ledger::replay(&journal, ledger.summary.end.offset)
+            .map_err(|error| Error::io("read", &journal, &error))?;
+        for (id, project) in &mut ledger.summary.projects {
+            project.terminated =
+                replayed.summary.projects.get(id).map_or(0, |project| project.terminated);
+        }
+        ledger.found.extend(replayed.found);
+        ledger.index.replace(replayed.index);
+        Ok(())
+    }
+
+    /// Reads the whole journal and every terminated record, to find damage that nothing has met yet.
+    pub(crate) fn verify(&self) -> Result<()> {
+        let (journal, end) = (self.home().journal(), self.ledger().summary.end.offset);
+        let damaged = recovery::damaged_lines(&journal, end)
+            .map_err(|error| Error::io("read", &journal, &error))?;
+        self.ledger_mut().found.extend(damaged);
+        self.query(Ledger::terminated).map(drop)
+    }
+
+    /// The damaged lines that no person has looked at.
+    pub(crate) fn damage(&self) -> Vec<u64> {
+        self.ledger().damage()
+    }
+
+    /// The damaged lines that the journal itself does not tell of yet.
+    pub(crate) fn unreported_damage(&self) -> Vec<u64> {
+        let ledger = self.ledger();
+        ledger.found.difference(&ledger.summary.reported).copied().collect()
+    }
+
+    pub(crate) fn seen<T>(&self, read: impl FnOnce(&Seen) -> T) -> T {
+        read(&self.0.seen.borrow())
+    }
+
+    /// Notes an observation, and wakes whoever waits for a change.
+    pub(crate) fn observe(&self, change: impl FnOnce(&mut Seen)) {
+        self.0.seen.send_modify(change);
+    }
+
+    pub(crate) fn facts(&self, id: &SessionId) -> Facts {
+        self.seen(|seen| seen.facts.get(id).cloned().unwrap_or_default())
+    }
+
+    /// Changes a session's facts, and wakes nobody if that changed nothing.
+    pub(crate) fn note(&self, id: &SessionId, change: impl FnOnce(&mut Facts)) {
+        self.0.seen.send_if_modified(|seen| {
+            let facts = seen.facts.entry(id.clone()).or_default();
+            let before = facts.clone();
+            change(facts);
+            *facts != before
+        });
+    }
+
+    pub(super) fn subscribe(&self) -> watch::Receiver<Seen> {
+        self.0.seen.subscribe()
+    }
+
+    pub(crate) fn describe(&self, record: &Record) -> SessionInfo {
+        let address = self.0.runtime.as_ref().and_then(|runtime| runtime.address(record.id()));
+        self.seen(|seen| {
+            status::describe(
+                record,
+                seen.facts.get(record.id()).unwrap_or(&Facts::default()),
+                seen.runtime_problem.as_ref(),
+                address,
+            )
+        })
+    }
+}

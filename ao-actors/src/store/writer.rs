@@ -1,0 +1,115 @@
+//! The one thread that writes. Callers who arrive together share a sync.
+
+use std::{fs::File, io, sync::mpsc};
+
+use ao_core::{Error, ErrorCode, Result, rules::Draft};
+use tokio::sync::oneshot;
+
+use super::{
+    Records,
+    index::{Batch, Index},
+    journal::{self, Appender, Position},
+    ledger::Entry,
+};
+use crate::clock::now;
+
+/// The index is flushed after this many events, which bounds the catching up after a crash.
+const FLUSH_EVERY: u64 = 512;
+
+#[derive(Debug)]
+pub(super) enum Job {
+    /// The answer is the number of the last of the events.
+    Commit(Vec<Draft>, oneshot::Sender<Result<u64>>),
+    Close(oneshot::Sender<()>),
+}
+
+#[derive(Debug)]
+pub(super) struct Writer {
+    pub(super) records: Records,
+    pub(super) appender: Appender,
+    /// The data folder's lock, which must outlast the last write.
+    pub(super) lock: File,
+}
+
+impl Writer {
+    pub(super) fn run(mut self, jobs: &mpsc::Receiver<Job>) {
+        let mut closer = None;
+        let mut flushed = self.records.last_seq();
+        while closer.is_none() {
+            let Ok(first) = jobs.recv() else { break };
+            let (mut drafts, mut callers) = (Vec::new(), Vec::new());
+            for job in std::iter::once(first).chain(jobs.try_iter()) {
+                match job {
+                    Job::Commit(more, reply) => {
+                        drafts.extend(more);
+                        callers.push((drafts.len() as u64, reply));
+                    }
+                    Job::Close(reply) => closer = Some(reply),
+                }
+            }
+            let before = self.records.last_seq();
+            let result = if drafts.is_empty() { Ok(()) } else { self.write(drafts) };
+            self.records.observe(|seen| seen.store_problem = result.clone().err());
+            for (count, reply) in callers {
+                let _ = reply.send(result.clone().map(|()| before + count));
+            }
+            if before - flushed >= FLUSH_EVERY {
+                flushed = before;
+                let _ = self.records.query(|ledger| ledger.index.flush());
+            }
+        }
+        self.close();
+        closer.map(|reply| reply.send(()));
+    }
+
+    fn write(&mut self, drafts: Vec<Draft>) -> Result<()> {
+        let (mut seq, start) = {
+            let ledger = self.records.ledger();
+            (ledger.summary.seq, ledger.summary.end)
+        };
+        let at = now();
+        let (mut bytes, mut entries) = (Vec::new(), Vec::new());
+        for draft in drafts {
+            seq += 1;
+            let (event, from) = (draft.number(seq, at), bytes.len());
+            journal::encode(&event, &mut bytes).map_err(|error| self.failed(&error))?;
+            entries.push(Entry {
+                event,
+                offset: start.offset + from as u64,
+                checksum: journal::last_checksum(&bytes, from),
+            });
+        }
+        self.appender.append(&bytes).map_err(|error| self.failed(&error))?;
+        let end = Position {
+            offset: start.offset + bytes.len() as u64,
+            lines: start.lines + entries.len() as u64,
+        };
+        let mut ledger = self.records.ledger_mut();
+        if let Err(broken) = ledger.apply(entries, end) {
+            self.records.mend(&mut ledger, &broken)?;
+            ledger
+                .catch_up(&self.records.home().journal(), end.offset)
+                .map_err(|broken| self.failed(&io::Error::other(broken.0)))?;
+        }
+        Ok(())
+    }
+
+    fn failed(&self, error: &io::Error) -> Error {
+        let mut error = Error::io("write", &self.records.home().journal(), error);
+        error.code = ErrorCode::StoreFailed;
+        error
+    }
+
+    fn close(self) {
+        let mut ledger = self.records.ledger_mut();
+        ledger.summary.stamp = self.appender.stamp();
+        if let Err(broken) = ledger.save(Batch::new()).and_then(|()| ledger.index.flush()) {
+            tracing::warn!("the index was not saved, because {}", broken.0);
+        }
+        ledger.index.replace(Index::Closed);
+        drop(ledger);
+        // A child between fork and exec shares the file, so closing it would not free the lock.
+        let _ = self.lock.unlock();
+        self.records.observe(|seen| seen.is_closed = true);
+    }
+}
