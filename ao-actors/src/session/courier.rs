@@ -6,8 +6,8 @@
 use std::time::Duration;
 
 use ao_core::{
-    Cause, Change, Delivery, Message, Queued, Result, Timestamp,
-    agent::SignalKind,
+    Cause, Change, Delivery, Error, ErrorCode, Message, Queued, Result, Timestamp,
+    agent::{Profile, SignalKind},
     ports::{Extent, Input, Runtime, Screen, Seat, Typed},
     rules::messages,
 };
@@ -155,13 +155,10 @@ impl Tending {
             let begins_turn = recipe.profile.reports() && !message.is_raw;
             self.update_activity(|activity| activity.took(message.id, begins_turn, now()));
         }
-        let (runtime, seat, delay) =
-            (self.shared.runtime.clone(), self.record.seat(), recipe.profile.paste_delay.0);
+        let (runtime, seat) = (self.shared.runtime.clone(), self.record.seat());
         self.chores.start(Chore::Courier, &self.record.cause, async move {
-            chores::Outcome::Courier(Outcome::Typed(
-                message,
-                type_line(&*runtime, &seat, text, message.is_raw, delay).await,
-            ))
+            let typed = type_line(&*runtime, &seat, &recipe.profile, text, message.is_raw).await;
+            chores::Outcome::Courier(Outcome::Typed(message, typed))
         });
         Ok(())
     }
@@ -225,26 +222,37 @@ impl Tending {
     }
 }
 
+/// Enter answers a dialog, and one may open at any time. So where dialogs can be seen, the screen
+/// gets a last look between the text and its Enter.
 async fn type_line(
     runtime: &dyn Runtime,
     seat: &Seat,
+    profile: &Profile,
     text: String,
     is_raw: bool,
-    delay: Duration,
 ) -> Result<Typed> {
     let is_keys = is_raw && text.contains(|c: char| c.is_control() && c != '\n' && c != '\t');
+    let (delay, looks) = (profile.paste_delay.0, !is_raw && !profile.screen.is_empty());
     if !text.is_empty() {
-        if delay.is_zero() && !is_keys {
+        if delay.is_zero() && !is_keys && !looks {
             return runtime.type_in(seat, &Input::Line(text)).await;
         }
-        if runtime
-            .type_in(seat, &if is_keys { Input::Keys(text) } else { Input::Paste(text) })
-            .await?
-            == Typed::NoAgent
-        {
+        let input = if is_keys { Input::Keys(text) } else { Input::Paste(text) };
+        if runtime.type_in(seat, &input).await? == Typed::NoAgent {
             return Ok(Typed::NoAgent);
         }
         tokio::time::sleep(delay).await;
+    }
+    if looks
+        && runtime
+            .screen(seat, Extent::Visible)
+            .await?
+            .is_some_and(|screen| profile.shows_dialog(&screen))
+    {
+        return Err(Error::new(
+            ErrorCode::WrongState,
+            "a dialog opened while the message was typed",
+        ));
     }
     runtime.type_in(seat, &Input::Keys("\r".to_owned())).await
 }

@@ -43,7 +43,10 @@ impl Tending {
     }
 
     async fn hear_one(&mut self, signal: &Signal) -> Result<()> {
-        let Ok(recipe) = self.recipe.clone() else { return Ok(()) };
+        // Once the agent is dead, only something that it left behind can be speaking.
+        let (Ok(recipe), true) = (self.recipe.clone(), self.record.phase.is_live()) else {
+            return Ok(());
+        };
         let before = self.activity.clone();
         let Some(heard) = self.activity.hear(signal, &recipe.profile, now()) else { return Ok(()) };
         if let Some(conversation) =
@@ -87,7 +90,7 @@ impl Tending {
         if let (Ok(recipe), Some(screen), true) =
             (self.recipe.clone(), screen, self.is_running() || self.start.is_launched())
         {
-            self.update_activity(|activity| activity.look(recipe.profile.read_screen(screen), at));
+            self.update_activity(|activity| activity.look(screen, &recipe.profile, at));
         }
     }
 

@@ -301,6 +301,7 @@ impl Tending {
             bin: self.shared.bin.clone(),
             state: self.folder.state(),
             signal: self.folder.signal_script(self.record.launch + 1),
+            ..Places::default()
         }
     }
 

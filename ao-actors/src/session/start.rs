@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use ao_core::{
     Change, Error, ErrorCode, NoticeKind, Result,
-    agent::SignalKind,
     ports::{Exit, Job, Launch, Presence, Probe},
     rules::{
         activity::{Activity, Doing},
-        recipe::{Places, Prepared, Recipe},
+        recipe::{Places, Prepared, Recipe, commit_dirs},
         record::{Phase, Record, Start},
         steps::{self, Step, Transcript},
     },
@@ -155,8 +154,7 @@ impl Tending {
             }
             Outcome::Settled => {
                 self.hear().await;
-                if self.recipe.as_ref().is_ok_and(|recipe| recipe.profile.sends(SignalKind::Ready))
-                {
+                if self.recipe.as_ref().is_ok_and(|recipe| recipe.profile.shows_readiness()) {
                     self.update_activity(Activity::overdue);
                 }
                 self.started().await
@@ -287,8 +285,11 @@ impl Work {
         }
         let (recipe, folder) = (self.recipe.clone()?, self.folder.clone());
         let env = folder.variables()?.of(&self.record, &self.places);
-        let prepared =
-            recipe.prepare(&self.record, env, &self.places, uuid::Uuid::new_v4().to_string());
+        let mut places = self.places.clone();
+        places
+            .commit_dirs
+            .extend(commit_dirs(&self.record.site).into_iter().filter(|dir| dir.is_dir()));
+        let prepared = recipe.prepare(&self.record, env, &places, uuid::Uuid::new_v4().to_string());
         let Launch { number, argv, env, directory, .. } = &prepared.launch;
         programs::require(
             argv.first().map_or("", String::as_str),

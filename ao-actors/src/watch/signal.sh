@@ -4,36 +4,44 @@
 exec >/dev/null 2>&1
 PATH=/usr/bin:/bin:$PATH
 umask 077
+case $1 in *[!a-z_]* | "") exit 0 ;; esac
+
+# Sets parent, born, forked and words (a shell's arguments) for the process $1, if there is one.
+inspect() {
+    if [ -d /proc/self ]; then
+        read -r stat <"/proc/$1/stat" || return
+        set -- "$1" ${stat##*\) }
+        parent=$3 born=${21} forked=$(($8 & 64)) words=
+        case $stat in *"sh) "*) words=$(head -c 200 "/proc/$1/cmdline" | tr '\0' ' ') ;; esac
+    else
+        born=$(ps -o lstart= -p "$1") || return
+        set -f -- $(ps -o ppid= -o args= -p "$1")
+        parent=$1 born=$(echo $born) forked=0 words="$2 $3 "
+    fi
+}
 
 # The emitter is the nearest ancestor that is neither a subshell nor an `sh -c` around the hook.
-# An agent that runs inside the agent is another process, which is how its signals are told apart.
 emitter=$PPID
-for _ in 1 2 3 4 5 6 7 8; do
-    if read -r stat <"/proc/$emitter/stat"; then
-        name=${stat#*\(}
-        name=${name%\)*}
-        read -r _ parent _ _ _ _ flags _ <<END
-${stat##*\) }
-END
-        forked=$((flags & 64))
-        case $name in
-        sh | bash | dash | zsh | ash | ksh | fish) words=$(head -c 200 "/proc/$emitter/cmdline" | tr '\0' ' ') ;;
-        *) words= ;;
-        esac
-    else
-        read -r parent words <<END
-$(ps -o ppid= -o args= -p "$emitter")
-END
-        forked=0
-        case ${words%% *} in *sh) ;; *) words= ;; esac
-    fi
+while inspect "$emitter"; do
     case "$forked $words" in
     64* | "0 "*"sh -c "* | "0 "*"sh -lc "*) emitter=$parent ;;
     *) break ;;
     esac
 done
 
-case $1 in *[!a-z_]* | "") exit 0 ;; esac
+# The first emitter speaks for the launch for as long as it lives. Any other is an agent that runs
+# inside the agent. This is settled here because by the time the signal is read, both may be gone.
+this="$emitter $born"
+read -r first first_born <"$0.emitter"
+if [ "$first $first_born" != "$this" ]; then
+    if [ -n "$first" ] && inspect "$first" && [ "$born" = "$first_born" ]; then
+        # A hook's input is read to its end, so that the agent meets no closed pipe.
+        [ "$2" = - ] && cat
+        exit 0
+    fi
+    echo "$this" >"$0.emitter"
+fi
+
 draft=$spool/.$launch.$$
-if [ "$2" = - ]; then cat; else printf %s "$2"; fi >"$draft" && mv -f "$draft" "$spool/$launch.$emitter.$1.$$"
+if [ "$2" = - ]; then cat; else printf %s "$2"; fi >"$draft" && mv -f "$draft" "$spool/$launch.$1.$$"
 exit 0

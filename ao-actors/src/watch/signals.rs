@@ -1,7 +1,7 @@
 //! Agents' signals: files that a shell script leaves in one watched folder.
 //!
 //! They need no `ao` program and no running supervisor, and they never block the agent. A file is
-//! named `<session>.<launch>.<emitter>.<kind>.<pid>`, and holds the payload.
+//! named `<session>.<launch>.<kind>.<pid>`, and holds the payload.
 
 use std::{
     collections::BTreeSet,
@@ -71,14 +71,13 @@ pub(crate) fn read(home: &Home, session: &SessionId) -> Waiting {
 
 fn signal(entry: &DirEntry) -> Option<Signal> {
     let name = entry.file_name().into_string().ok()?;
-    let [_, launch, emitter, kind, _] = name.split('.').collect::<Vec<_>>()[..] else {
+    let [_, launch, kind, _] = name.split('.').collect::<Vec<_>>()[..] else {
         return None;
     };
     let mut payload = Vec::new();
     File::open(entry.path()).ok()?.take(LARGEST_PAYLOAD).read_to_end(&mut payload).ok()?;
     Some(Signal {
         launch: launch.parse().ok()?,
-        emitter: emitter.parse().ok(),
         kind: kind.parse().ok()?,
         payload: String::from_utf8_lossy(&payload).into_owned(),
     })

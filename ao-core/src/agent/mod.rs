@@ -2,6 +2,8 @@
 //!
 //! The TOML form of these types is a promise. The types are not.
 
+#[cfg(test)]
+mod built_in;
 mod signal;
 pub mod template;
 
@@ -36,7 +38,9 @@ pub struct Profile {
     pub command: Vec<Word>,
     /// Goes on with a conversation.
     pub resume: Vec<Word>,
-    /// What the word `{args}` stands for in both.
+    /// What the word `{common}` stands for in both.
+    pub common: Vec<Word>,
+    /// What the word `{args}` stands for. The built-in profiles leave it to the user.
     pub args: Vec<Word>,
     /// What the word `{permission}` stands for, by mode.
     pub permissions: BTreeMap<String, Permission>,
@@ -89,6 +93,7 @@ impl Default for Profile {
         Self {
             command: Vec::new(),
             resume: Vec::new(),
+            common: Vec::new(),
             args: Vec::new(),
             permissions: BTreeMap::new(),
             env: BTreeMap::new(),
@@ -125,12 +130,11 @@ impl Profile {
         let permission = permission
             .and_then(|mode| self.permissions.get(mode))
             .map_or(&[][..], |mode| &mode.args);
-        let spliced =
-            if resume { &self.resume } else { &self.command }.iter().flat_map(|word| match word {
-                Word::One(template) if template.is("args") => &self.args,
-                Word::One(template) if template.is("permission") => permission,
-                word => std::slice::from_ref(word),
-            });
+        let spliced = if resume { &self.resume } else { &self.command }
+            .iter()
+            .flat_map(|word| word.or_list("common", &self.common))
+            .flat_map(|word| word.or_list("args", &self.args))
+            .flat_map(|word| word.or_list("permission", permission));
         let kept = spliced.filter(|word| {
             matches!(word, Word::One(_))
                 || word.templates().iter().all(|template| template.is_filled(values))
@@ -153,7 +157,10 @@ impl Profile {
 
     /// Whether a new conversation gets this placeholder's value in any way.
     pub fn uses(&self, name: &str) -> bool {
-        let words = self.command.iter().chain(&self.args).flat_map(Word::templates);
+        let words = [&self.command, &self.common, &self.args]
+            .into_iter()
+            .flatten()
+            .flat_map(Word::templates);
         words
             .chain(self.env.values())
             .chain(self.files.values())
@@ -173,8 +180,13 @@ impl Profile {
         self.signals.contains(&kind)
     }
 
-    pub fn reads_screen(&self) -> bool {
+    fn reads_screen(&self) -> bool {
         self.screen.iter().any(|rule| rule.means == Means::Idle)
+    }
+
+    /// Whether it can be told when a new agent is ready for a message.
+    pub fn shows_readiness(&self) -> bool {
+        self.sends(SignalKind::Ready) || self.reads_screen()
     }
 
     /// Whether the end of a turn can be told.
@@ -187,7 +199,12 @@ impl Profile {
     }
 
     pub fn read_screen(&self, screen: &Screen) -> Option<(Means, Option<String>)> {
-        self.screen.iter().find_map(|rule| rule.read(screen))
+        let first = self.screen.iter().find_map(|rule| rule.read(screen));
+        first.filter(|(means, _)| *means != Means::Unknown)
+    }
+
+    pub fn shows_dialog(&self, screen: &Screen) -> bool {
+        matches!(self.read_screen(screen), Some((Means::NeedsInput, _)))
     }
 
     pub fn transcript(&self, last_screen: &str) -> Transcript {
@@ -215,6 +232,14 @@ impl Profile {
 }
 
 impl Word {
+    /// `list` if this word is the placeholder `name`, and otherwise the word itself.
+    fn or_list<'a>(&'a self, name: &str, list: &'a [Self]) -> &'a [Self] {
+        match self {
+            Self::One(template) if template.is(name) => list,
+            word => std::slice::from_ref(word),
+        }
+    }
+
     fn templates(&self) -> &[Template] {
         match self {
             Self::One(template) => std::slice::from_ref(template),

@@ -82,6 +82,8 @@ pub enum Means {
     Working,
     Idle,
     NeedsInput,
+    /// Nothing can be told yet, whatever later rules would say.
+    Unknown,
 }
 
 /// What it means when the screen, its title, or both match.

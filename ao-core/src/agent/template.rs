@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use regex_lite::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
-pub const NAMES: [&str; 13] = [
+pub const NAMES: [&str; 15] = [
     "prompt",
     "model",
     "conversation",
@@ -17,9 +17,11 @@ pub const NAMES: [&str; 13] = [
     "worktree",
     "project",
     "git_dir",
+    "commit_dirs",
     "state",
     "home",
     "mcp",
+    "common",
     "args",
     "permission",
 ];

@@ -2,20 +2,24 @@
 //!
 //! This changes too often for the journal. Only the latest value is kept.
 
-use std::time::Duration;
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     NoticeKind, Timestamp,
     agent::{Means, Profile, SignalKind},
+    ports::Screen,
     text::one_line,
 };
 
 /// A signal outranks the screen for this long, since the screen may lag behind it.
 const SIGNAL_LEAD: Duration = Duration::from_secs(2);
-/// An agent with a prompt in its arguments may look idle for this long before it begins.
-const FIRST_TURN_LEAD: Duration = Duration::from_secs(20);
+/// A new agent may look idle for this long before it is ready, or begins on its first prompt.
+const START_LEAD: Duration = Duration::from_secs(20);
 const LONGEST_REMARK: usize = 200;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,11 +42,13 @@ pub struct Activity {
     pub since: Timestamp,
     /// Whether any signal of this launch has come.
     pub heard: bool,
-    /// The process whose signals count: the first to send one.
-    pub emitter: Option<u32>,
     /// Whether a prompt in the agent's arguments has yet to begin its turn.
     pub expects_turn: bool,
+    /// Whether a turn has begun and not ended. A start-up dialog or spinner is no turn.
+    pub in_turn: bool,
+    /// The prompts that the agent has taken, and that each await an `idle`.
     pub open_turns: u32,
+    pub ended_turns: u64,
     /// The latest message that has reached the agent, and the latest whose turn has ended.
     pub answering: u64,
     pub answered: u64,
@@ -50,13 +56,14 @@ pub struct Activity {
     pub unseen: bool,
     /// What the last look at the screen said, where that was not `doing`.
     pub doubt: Option<Doing>,
+    /// A hash of the screen that raised the doubt.
+    pub doubted_screen: u64,
 }
 
 /// One call of the signal script.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Signal {
     pub launch: u32,
-    pub emitter: Option<u32>,
     pub kind: SignalKind,
     /// A hook's JSON, or plain text.
     pub payload: String,
@@ -72,28 +79,25 @@ pub struct Heard {
 
 impl Activity {
     pub fn launched(launch: u32, prompted: bool, now: Timestamp) -> Self {
-        Self { launch, expects_turn: prompted, since: now, ..Self::default() }
+        Self { launch, expects_turn: prompted, in_turn: prompted, since: now, ..Self::default() }
     }
 
     pub fn is_mid_turn(&self) -> bool {
-        matches!(self.doing, Doing::Working | Doing::NeedsInput)
+        self.in_turn && matches!(self.doing, Doing::Working | Doing::NeedsInput)
     }
 
-    /// Takes in a signal, unless it is from an earlier launch or from an agent inside the agent.
+    /// Takes in a signal, unless it is from an earlier launch.
     pub fn hear(&mut self, signal: &Signal, profile: &Profile, now: Timestamp) -> Option<Heard> {
-        let is_nested = self.emitter.zip(signal.emitter).is_some_and(|(first, this)| first != this);
-        if signal.launch != self.launch || is_nested {
+        if signal.launch != self.launch {
             return None;
         }
         let told = profile.payload.read(signal.kind, &signal.payload);
         let is_first = !std::mem::replace(&mut self.heard, true);
-        (self.emitter, self.since, self.doubt) = (self.emitter.or(signal.emitter), now, None);
+        (self.since, self.doubt) = (now, None);
         match signal.kind {
             // Agents also say this when they clear or compact, which is no news about the turn.
             SignalKind::Ready if !is_first => {}
-            SignalKind::Ready if self.expects_turn || self.doing == Doing::Working => {
-                (self.doing, self.remark) = (Doing::Working, None)
-            }
+            SignalKind::Ready if self.in_turn => (self.doing, self.remark) = (Doing::Working, None),
             SignalKind::Ready => (self.doing, self.remark) = (Doing::Idle, None),
             SignalKind::Prompted => {
                 self.open_turns = if profile.queues_prompts { self.open_turns + 1 } else { 1 };
@@ -107,6 +111,8 @@ impl Activity {
                 self.open_turns -= 1;
                 self.enter(Doing::Working, None);
             }
+            // It would erase the remark of the failure that ended the turn.
+            SignalKind::Idle if self.doing == Doing::Idle => {}
             SignalKind::Idle => self.enter(Doing::Idle, None),
             SignalKind::Failed => self.enter(
                 Doing::Idle,
@@ -122,35 +128,47 @@ impl Activity {
 
     /// Takes in a look at the screen that began at `at`. It covers what fires no hook: a start-up
     /// dialog, an interrupt, an API error.
-    pub fn look(&mut self, seen: Option<(Means, Option<String>)>, at: Timestamp) {
-        let Some((means, remark)) = seen.filter(|_| at >= self.since) else {
-            self.doubt = None;
-            return;
-        };
+    pub fn look(&mut self, screen: &Screen, profile: &Profile, at: Timestamp) {
+        let (means, remark) = profile.read_screen(screen).unwrap_or((Means::Unknown, None));
         let doing = match means {
             Means::Working => Doing::Working,
             Means::Idle => Doing::Idle,
             Means::NeedsInput => Doing::NeedsInput,
+            Means::Unknown => Doing::Unknown,
         };
+        if at < self.since || doing == Doing::Unknown || doing == self.doing {
+            (self.doubt, self.doubted_screen) = (None, 0);
+            return;
+        }
+        let mut hasher = DefaultHasher::new();
+        screen.text.hash(&mut hasher);
+        let is_still =
+            std::mem::replace(&mut self.doubted_screen, hasher.finish()) == hasher.finish();
+        let is_second_look = self.doubt.replace(doing) == Some(doing);
         let silence = at.since(self.since);
+        let awaits_ready = profile.sends(SignalKind::Ready) && !self.heard;
         let believed = match doing {
-            _ if doing == self.doing => false,
-            Doing::Idle if self.expects_turn => {
-                self.doubt == Some(doing) && silence >= FIRST_TURN_LEAD
+            Doing::Idle if self.expects_turn || awaits_ready => {
+                is_second_look && silence >= START_LEAD
             }
+            _ if self.heard && silence < SIGNAL_LEAD => false,
             // A message typed into a dialog answers it, so one look is enough.
-            Doing::NeedsInput => !self.heard || silence >= SIGNAL_LEAD,
-            _ => {
-                self.doing == Doing::Unknown
-                    || (self.doubt == Some(doing) && silence >= SIGNAL_LEAD)
-            }
+            Doing::NeedsInput => true,
+            _ if !self.in_turn || self.doing == Doing::Unknown => true,
+            // An agent may hide its spinner while its answer streams in.
+            Doing::Idle if !is_still => false,
+            _ => is_second_look && silence >= SIGNAL_LEAD,
         };
-        self.doubt = (doing != self.doing && !believed).then_some(doing);
-        if believed {
-            // A start-up dialog comes before the first turn, and does not use it up.
-            let expects_turn = self.expects_turn && doing == Doing::NeedsInput;
+        if !believed {
+            return;
+        }
+        (self.since, self.doubt, self.doubted_screen) = (at, None, 0);
+        if doing == Doing::Idle || (doing == Doing::Working && !profile.sends(SignalKind::Prompted))
+        {
             self.enter(doing, remark);
-            (self.since, self.expects_turn) = (at, expects_turn);
+        } else {
+            // A dialog, or the spinner of an agent that would have told of a prompt, begins no turn.
+            (self.doing, self.remark) = (doing, shortened(remark));
         }
     }
 
@@ -167,7 +185,8 @@ impl Activity {
     pub fn took(&mut self, message: u64, begins_turn: bool, now: Timestamp) {
         self.answering = message;
         if begins_turn && self.doing == Doing::Idle {
-            (self.doing, self.remark, self.since, self.unseen) = (Doing::Working, None, now, false);
+            self.enter(Doing::Working, None);
+            self.since = now;
         }
         if self.doing == Doing::Idle {
             self.answered = message;
@@ -176,29 +195,26 @@ impl Activity {
 
     /// What a person should hear about the change from `before`.
     pub fn news(&self, before: &Self) -> Option<NoticeKind> {
-        match (before.doing, self.doing) {
-            (Doing::NeedsInput, Doing::NeedsInput) => None,
-            (_, Doing::NeedsInput) => Some(NoticeKind::NeedsInput),
-            (Doing::Working | Doing::NeedsInput, Doing::Idle)
-                if before.heard || before.doing == Doing::Working =>
-            {
-                Some(NoticeKind::Finished)
-            }
+        match self.doing {
+            Doing::NeedsInput if before.doing != Doing::NeedsInput => Some(NoticeKind::NeedsInput),
+            Doing::Idle if self.ended_turns > before.ended_turns => Some(NoticeKind::Finished),
             _ => None,
         }
     }
 
     fn enter(&mut self, doing: Doing, remark: Option<String>) {
-        match doing {
-            Doing::Idle => {
-                self.unseen |= self.doing == Doing::Working || self.open_turns > 0;
-                (self.open_turns, self.answered) = (0, self.answering);
-            }
-            _ => self.unseen = false,
+        let was_in_turn = std::mem::replace(&mut self.in_turn, doing != Doing::Idle);
+        if doing == Doing::Idle {
+            self.ended_turns += u64::from(was_in_turn);
+            (self.open_turns, self.answered) = (0, self.answering);
         }
-        (self.doing, self.expects_turn) = (doing, false);
-        self.remark = remark.map(|remark| one_line(&remark, LONGEST_REMARK));
+        self.unseen = doing == Doing::Idle && (self.unseen || was_in_turn);
+        (self.doing, self.remark, self.expects_turn) = (doing, shortened(remark), false);
     }
+}
+
+fn shortened(remark: Option<String>) -> Option<String> {
+    remark.map(|remark| one_line(&remark, LONGEST_REMARK))
 }
 
 #[cfg(test)]
@@ -207,7 +223,7 @@ mod tests {
     use crate::rules::fixture::at;
 
     fn signal(kind: SignalKind) -> Signal {
-        Signal { launch: 2, emitter: Some(7), kind, payload: String::new() }
+        Signal { launch: 2, kind, payload: String::new() }
     }
 
     fn after(mut activity: Activity, profile: &Profile, kinds: &[SignalKind]) -> Activity {
@@ -226,14 +242,10 @@ mod tests {
     }
 
     #[test]
-    fn signals_of_an_earlier_launch_or_a_nested_agent_change_nothing() {
+    fn a_signal_of_an_earlier_launch_changes_nothing() {
         let mut activity = working();
-        for stray in [
-            Signal { launch: 1, ..signal(SignalKind::Idle) },
-            Signal { emitter: Some(8), ..signal(SignalKind::Idle) },
-        ] {
-            assert_eq!(activity.hear(&stray, &Profile::default(), at(5)), None);
-        }
+        let stray = Signal { launch: 1, ..signal(SignalKind::Idle) };
+        assert_eq!(activity.hear(&stray, &Profile::default(), at(5)), None);
         assert_eq!(activity, working());
     }
 
@@ -254,27 +266,57 @@ mod tests {
         assert_eq!(after(queued, &profile, &[SignalKind::Idle]).doing, Doing::Idle);
     }
 
-    #[test]
-    fn two_looks_at_an_idle_screen_end_a_turn_that_fired_no_hook() {
-        let mut activity = working();
-        activity.look(Some((Means::Idle, None)), at(3));
-        assert_eq!(activity.doing, Doing::Working);
-        activity.look(Some((Means::Idle, None)), at(4));
-        assert_eq!(
-            (activity.doing, activity.news(&working())),
-            (Doing::Idle, Some(NoticeKind::Finished))
+    /// Looks at each of `screens`, a second apart, as a profile that sends `signals` reads them.
+    fn seeing(mut activity: Activity, signals: &str, screens: &[&str]) -> Activity {
+        let profile = format!(
+            "signals = {signals}\nscreen = [{{means = 'idle', text = '>'}}, \
+             {{means = 'working', text = 'busy'}}, {{means = 'needs_input', text = '(.*[?])'}}]"
         );
+        for (second, text) in (3..).zip(screens) {
+            let screen = Screen { text: (*text).to_owned(), ..Screen::default() };
+            activity.look(&screen, &toml::from_str(&profile).unwrap(), at(second));
+        }
+        activity
+    }
+
+    #[test]
+    fn two_looks_at_a_still_and_idle_screen_end_a_turn_that_fired_no_hook() {
+        let news = |screens| seeing(working(), "[]", screens).news(&working());
+        assert_eq!([news(&[">"]), news(&["an >", "an answer >"])], [None; 2]);
+        assert_eq!(news(&[">", ">"]), Some(NoticeKind::Finished));
     }
 
     #[test]
     fn a_start_up_dialog_needs_input_and_answering_it_finishes_nothing() {
-        let mut dialog = Activity::launched(2, false, at(0));
-        dialog.look(Some((Means::NeedsInput, Some("trust this folder?".into()))), at(0));
+        let dialog = seeing(Activity::launched(2, false, at(0)), "[]", &["trust this folder?"]);
         assert_eq!(
             (dialog.doing, dialog.remark.as_deref()),
             (Doing::NeedsInput, Some("trust this folder?"))
         );
         let ready = after(dialog.clone(), &Profile::default(), &[SignalKind::Ready]);
         assert_eq!((ready.doing, ready.news(&dialog), ready.unseen), (Doing::Idle, None, false));
+    }
+
+    #[test]
+    fn a_spinner_at_start_up_is_no_turn_for_an_agent_that_tells_of_its_prompts() {
+        let ended = |prompted, signals| {
+            let screens = ["busy", ">", ">", ">"];
+            seeing(Activity::launched(2, prompted, at(0)), signals, &screens).ended_turns
+        };
+        assert_eq!([ended(false, "['prompted']"), ended(true, "['prompted']")], [0, 0]);
+        assert_eq!(ended(false, "[]"), 1);
+    }
+
+    #[test]
+    fn an_agent_that_will_say_it_is_ready_is_taken_at_its_screen_only_after_a_while() {
+        let doing =
+            |screens| seeing(Activity::launched(2, false, at(0)), "['ready']", screens).doing;
+        assert_eq!((doing(&[">"; 3]), doing(&[">"; 30])), (Doing::Unknown, Doing::Idle));
+    }
+
+    #[test]
+    fn a_failed_turn_keeps_its_remark_through_a_later_idle() {
+        let failed = after(working(), &Profile::default(), &[SignalKind::Failed, SignalKind::Idle]);
+        assert_eq!((failed.remark.is_some(), failed.ended_turns), (true, 1));
     }
 }

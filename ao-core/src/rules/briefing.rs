@@ -37,7 +37,7 @@ pub fn instructions(record: &Record, standing: Option<&str>) -> String {
     };
     if let (Kind::Worker, Some(spawner)) = (record.kind, &record.spawned_by) {
         text += &format!(
-            " You were spawned by {spawner}. To ask it something, run: ao send {spawner} \"TEXT\"."
+            " You were spawned by {spawner}, which reads your report. To ask it something, end your turn with the question."
         );
     }
     text.extend(standing.map(|standing| format!("\n\n{}", standing.trim())));

@@ -10,10 +10,7 @@ use super::{
 };
 use crate::{
     Change, Delivery, Error, ErrorCode, LONGEST_MESSAGE, Message, Queued, Receipt, Result,
-    Timestamp,
-    agent::{Means, Profile, SignalKind},
-    ports::Screen,
-    text::inert,
+    Timestamp, agent::Profile, ports::Screen, text::inert,
 };
 
 /// A person who pressed a key this recently is still typing.
@@ -108,11 +105,10 @@ pub fn held_by_activity(
     profile: &Profile,
     message: Queued,
 ) -> Option<&'static str> {
-    let will_say_so = profile.sends(SignalKind::Ready) || profile.reads_screen();
     match activity.doing {
         _ if record.phase != Phase::Running => Some("the agent to start"),
         Doing::NeedsInput => Some("a person to answer the agent's dialog"),
-        Doing::Unknown if will_say_so => Some("the agent to be ready"),
+        Doing::Unknown if profile.shows_readiness() => Some("the agent to be ready"),
         Doing::Working if activity.expects_turn => Some("the agent to be ready"),
         Doing::Working if message.when_idle => Some("the agent to finish its turn"),
         Doing::Unknown if message.when_idle && activity.expects_turn && profile.reports() => {
@@ -129,7 +125,7 @@ pub fn held_by_screen(
     message: Queued,
     now: Timestamp,
 ) -> Option<&'static str> {
-    if matches!(profile.read_screen(screen), Some((Means::NeedsInput, _))) {
+    if profile.shows_dialog(screen) {
         return Some("a person to answer the agent's dialog");
     }
     (message.when_idle && is_typing(screen, now)).then_some("a person to stop typing")

@@ -56,6 +56,8 @@ pub struct Places {
     pub state: PathBuf,
     /// The script through which the next launch signals.
     pub signal: PathBuf,
+    /// Those of [`commit_dirs`] that exist. A sandbox fails on any that does not.
+    pub commit_dirs: Vec<PathBuf>,
 }
 
 /// A launch, and what must be stored and written before it.
@@ -167,8 +169,11 @@ impl Recipe {
         } else {
             Start::default()
         };
-        let can_resume = !profile.resume.is_empty()
-            && (record.conversation.is_some() || !profile.resumes_by_id());
+        let can_resume = match profile.resumes_by_id() {
+            true => record.conversation.is_some(),
+            // Such an agent cannot say that it has no conversation, and would never get its prompt.
+            false => !profile.resume.is_empty() && (record.spoken || self.prompt.is_none()),
+        };
         let opening = match record.launch {
             0 => Opening::First,
             _ if can_resume && !start.fresh => Opening::Resumed,
@@ -208,6 +213,15 @@ impl Recipe {
             ("worktree", text(&record.site.path)),
             ("project", text(&record.site.repo.checkout)),
             ("git_dir", text(&record.site.repo.common_dir)),
+            (
+                "commit_dirs",
+                places
+                    .commit_dirs
+                    .iter()
+                    .map(|dir| text(dir))
+                    .collect::<serde_json::Value>()
+                    .to_string(),
+            ),
             ("state", text(&places.state)),
             ("home", text(&places.home)),
             ("mcp", mcp.unwrap_or_default()),
@@ -271,6 +285,13 @@ impl Conception<'_> {
             ..Birth::new(Site::new(id, self.repo, path, branch, &self.origin), marker)
         }
     }
+}
+
+/// Where outside its worktree a commit may write. Not the whole git folder, whose hooks and config
+/// would lead out of a sandbox.
+pub fn commit_dirs(site: &Site) -> [PathBuf; 6] {
+    let own = format!("worktrees/{}", site.session);
+    ["objects", "refs", "logs", "reftable", "lfs", &own].map(|dir| site.repo.common_dir.join(dir))
 }
 
 fn text(path: &Path) -> String {
