@@ -1,4 +1,62 @@
-//! A supervisor for fleets of coding agents, each in its own worktree and terminal.
+//! A supervisor for fleets of coding agents, each in its own git worktree and tmux session.
+//!
+//! ```
+//! use ao_actors::{Cause, Environment, Sessions, Supervisor, Task};
+//! use ao_runtime_tmux::Tmux;
+//! use ao_workspace_git::Git;
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let scratch = tempfile::tempdir()?;
+//! # let (home, repo) = (scratch.path().join("data"), scratch.path().join("app"));
+//! # let begin = "git init -q app && git -C app -c user.name=a -c user.email=a@example.com -c commit.gpgsign=false commit -q --allow-empty -m a";
+//! # assert!(std::process::Command::new("sh").args(["-c", begin]).current_dir(&scratch).status()?.success());
+//! let me = Cause::embedder("release-bot");
+//! let ao = Supervisor::builder(&home)
+//!     .runtime(Tmux::new(&home))
+//!     .workspace(Git::new(&home))
+//!     .environment(Environment::inherited(std::env::vars_os()))
+//!     .start(me.clone())
+//!     .await?;
+//! let app = ao.add_project(&repo, me.clone()).await?;
+//!
+//! // Or `Task::prompt("fix the flaky test")`, for the first agent that is installed.
+//! let session = app.spawn(Task::command(["sleep", "60"]), me.clone()).await?;
+//! let draft = session.info()?.worktree.join("draft.txt");
+//! std::fs::write(&draft, "uncommitted")?;
+//!
+//! session.terminate(me.clone().because("out of budget")).await?;
+//! assert!(!draft.exists());
+//! assert_eq!(session.info()?.cause.reason(), Some("out of budget"));
+//!
+//! session.restore(me.clone()).await?;
+//! assert_eq!(std::fs::read_to_string(&draft)?, "uncommitted");
+//!
+//! ao.shutdown(Sessions::Terminate, me).await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # How it works
+//!
+//! A [`Supervisor`] owns one data folder. Under it are a [`Project`] for each repo and a
+//! [`Session`] for each agent. All three are cheap handles on actors, which run on the caller's
+//! tokio runtime.
+//!
+//! Every order takes a [`Cause`]. The guard decides on it, its intent goes into a journal, and only
+//! then does anything happen, so the next supervisor finishes what a crash interrupts. A call
+//! returns when its outcome has been verified. Dropping the call does not cancel the order.
+//!
+//! Reads go through [`Records`], and never wait for tmux, git or an actor. [`Events`] is the
+//! journal as a stream.
+//!
+//! The supervisor reaches the world through three [`ports`]. `ao-runtime-tmux`, `ao-workspace-git`
+//! and `ao-forge` implement them, and so can you.
+//!
+//! # Features
+//!
+//! - `testkit`: in-memory ports for your tests, and the conformance suites for your own adapters.
+//! - `schema`: JSON Schemas, from `schemars`, for the types that are serialised.
 
 mod api;
 mod clock;

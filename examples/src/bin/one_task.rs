@@ -17,7 +17,9 @@ fn main() -> Result<()> {
 
 async fn run(subreaper: Subreaper) -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
-    let [home, repo, command @ ..] = &args[..] else { bail!("usage: one_task DATA_FOLDER REPO COMMAND...") };
+    let [home, repo, command @ ..] = &args[..] else {
+        bail!("usage: one_task DATA_FOLDER REPO COMMAND...")
+    };
     ensure!(!command.is_empty(), "give the command to run");
 
     let me = Cause::embedder("one-task");

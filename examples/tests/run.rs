@@ -1,0 +1,128 @@
+//! Runs each example as its reader would, on real tmux and git.
+
+use std::{path::PathBuf, process::Command};
+
+use ao_actors::{Cause, Filter, Kill, Records, Sessions, State, Supervisor};
+use ao_runtime_tmux::Tmux;
+use ao_workspace_git::Git;
+use tempfile::TempDir;
+
+struct Scratch(TempDir);
+
+impl Scratch {
+    fn new() -> Self {
+        let scratch = Self(tempfile::tempdir().unwrap());
+        std::fs::create_dir(scratch.path("app")).unwrap();
+        scratch.run("git", &["init", "-q"]);
+        scratch.run("git", &["commit", "-q", "--allow-empty", "-m", "Begin"]);
+        scratch
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Runs a program in the repo, where `../data` is the data folder.
+    fn run(&self, program: &str, args: &[&str]) -> String {
+        let identity = ["AUTHOR", "COMMITTER"].map(|role| {
+            [
+                (format!("GIT_{role}_NAME"), "test"),
+                (format!("GIT_{role}_EMAIL"), "test@example.com"),
+            ]
+        });
+        let mut command = Command::new(program);
+        command.args(args).current_dir(self.path("app")).env_clear().envs(identity.concat());
+        let output = command
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("HOME", self.0.path())
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn states(&self) -> Vec<State> {
+        Records::read(self.path("data"))
+            .unwrap()
+            .sessions(&Filter::all())
+            .unwrap()
+            .iter()
+            .map(|session| session.state)
+            .collect()
+    }
+}
+
+/// Ends what an example left running on purpose, or by failing.
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let (home, me) = (self.path("data"), Cause::embedder("test"));
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let ao = Supervisor::builder(&home)
+                .runtime(Tmux::new(&home))
+                .workspace(Git::new(&home))
+                .start(me.clone())
+                .await
+                .unwrap();
+            for left in ao.records().sessions(&Filter::default()).unwrap() {
+                ao.session(left.id.as_str())
+                    .unwrap()
+                    .terminate_with(Kill::forced(), me.clone())
+                    .await
+                    .unwrap();
+            }
+            ao.shutdown(Sessions::Terminate, me).await.unwrap();
+        });
+    }
+}
+
+#[test]
+fn one_task_shows_its_work_and_leaves_it_in_a_ref() {
+    let scratch = Scratch::new();
+    let said = scratch.run(
+        env!("CARGO_BIN_EXE_one_task"),
+        &["../data", ".", "sh", "-c", "echo hello > hello.txt"],
+    );
+    assert!(said.contains("+hello\nits work is in refs/ao/app-1/1"), "{said}");
+    assert_eq!(scratch.run("git", &["show", "refs/ao/app-1/1:hello.txt"]), "hello\n");
+    assert_eq!(scratch.states(), [State::Terminated]);
+}
+
+#[test]
+fn best_of_n_keeps_the_branch_that_passes_and_ends_the_rest() {
+    let scratch = Scratch::new();
+    let agent = r#"[ "$ATTEMPT" = 3 ] && exec sleep 600; echo "$ATTEMPT" > answer; git add answer; git commit -qm Answer"#;
+    let said = scratch.run(
+        env!("CARGO_BIN_EXE_best_of_n"),
+        &["../data", ".", "3", "grep -qx 2 answer", "sh", "-c", agent],
+    );
+    assert_eq!(said, "the winner is ao/app-2/sh\n");
+    assert_eq!(scratch.run("git", &["show", "ao/app-2/sh:answer"]), "2\n");
+    assert_eq!(scratch.states(), [State::Terminated; 3]);
+}
+
+#[test]
+fn the_budget_keeper_meets_a_pin_and_the_audit_tells_of_both() {
+    let scratch = Scratch::new();
+    let said = scratch.run(
+        env!("CARGO_BIN_EXE_budget_keeper"),
+        &["../data", ".", "100ms", "sleep 600", "pin:sleep 600"],
+    );
+    assert!(
+        said.contains("app-1 was ended, because budget-keeper ordered it: it ran past 100ms"),
+        "{said}"
+    );
+    assert!(said.contains("app-2 is over its budget, but app-2 is pinned"), "{said}");
+    assert_eq!(scratch.states(), [State::Terminated, State::Running]);
+
+    let audit = scratch.run(env!("CARGO_BIN_EXE_audit"), &["../data"]);
+    assert!(
+        audit.contains("app-1 ended, with its work in refs/ao/app-1/1; budget-keeper ordered it"),
+        "{audit}"
+    );
+    assert!(audit.contains("app-2 was spared a kill (app-2 is pinned)"), "{audit}");
+    let last = audit.split_whitespace().next_back().unwrap();
+    assert_eq!(
+        scratch.run(env!("CARGO_BIN_EXE_audit"), &["../data", last]),
+        format!("read up to {last}\n")
+    );
+}
