@@ -1,0 +1,22 @@
+//! The HTTP API's requests and replies, shared by the server and the client. Their JSON is a
+//! promise, and is also what `--json` prints.
+
+mod replies;
+mod requests;
+mod waiting;
+
+pub(crate) use replies::*;
+pub(crate) use requests::*;
+pub(crate) use waiting::Goal;
+
+/// The header in which the `ao` command gives its release. Other clients leave it out.
+pub(crate) const VERSION_HEADER: &str = "ao-version";
+
+/// The name of the server-sent event that says "read again what you show".
+pub(crate) const CHANGED: &str = "changed";
+
+/// This release. A test build can pose as another, to show what an upgrade does.
+pub(crate) fn version() -> String {
+    let pose = fail::has_failpoints().then(|| std::env::var("AO_POSE_AS_VERSION").ok());
+    pose.flatten().unwrap_or_else(|| env!("CARGO_PKG_VERSION").to_owned())
+}

@@ -1,0 +1,209 @@
+//! Reply bodies. A failure's body is an [`Error`].
+
+use std::path::PathBuf;
+
+use ao_actors::{DiskUse, Health};
+use ao_core::{
+    AgentInfo, Environment, Error, Event, ProjectId, ProjectInfo, Receipt, SessionId, SessionInfo,
+    State, Timestamp, ports::Screen,
+};
+use serde::{Deserialize, Serialize};
+
+/// It was done, and there is no more to say.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Acknowledged {
+    /// Always true.
+    pub ok: bool,
+}
+
+impl Acknowledged {
+    pub(crate) const OK: Self = Self { ok: true };
+}
+
+/// Which daemon this is. Every release gives these fields, so that any release can ask.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Identity {
+    /// Its process.
+    pub pid: u32,
+    /// Its release.
+    pub version: String,
+    /// When it started.
+    pub started_at: Timestamp,
+}
+
+/// How the fleet stands.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Overview {
+    /// The projects, with their counts and open breakers.
+    pub projects: Vec<ProjectInfo>,
+    /// Trouble with the store or with tmux.
+    pub health: Health,
+    /// Why the user's settings cannot be read, if they cannot.
+    #[serde(rename = "settingsProblem")]
+    pub settings_problem: Option<Error>,
+}
+
+/// What saved work takes on disk.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Disk {
+    /// For each session that has any.
+    pub disk: Vec<DiskUse>,
+}
+
+/// The daemon has begun to shut down. Every release gives these fields.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ShuttingDown {
+    /// Its process.
+    pub pid: u32,
+    /// The sessions whose agents go on without it.
+    pub left_running: Vec<SessionId>,
+}
+
+/// One project.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct OneProject {
+    /// As it is now or, if it was removed, as it last was.
+    pub project: ProjectInfo,
+}
+
+/// All projects.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Projects {
+    /// By id.
+    pub projects: Vec<ProjectInfo>,
+}
+
+/// What in a project's `ao.toml` awaits approval, or has just been given it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Approval {
+    /// Names this content, in a call that approves it. Null if there is nothing to approve.
+    pub digest: Option<String>,
+    /// How it differs from what was approved before.
+    pub changes: Option<String>,
+}
+
+/// What a path belongs to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Location {
+    /// The session whose worktree holds it.
+    pub session_id: Option<SessionId>,
+    /// That session's project, or the project whose repo holds it.
+    pub project_id: Option<ProjectId>,
+}
+
+/// One session.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct OneSession {
+    /// As it is now or, if it was purged, as it last was.
+    pub session: SessionInfo,
+}
+
+/// A session after an order that may have found nothing to do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Ordered {
+    /// As it is now.
+    pub session: SessionInfo,
+    /// False if it was so already.
+    pub changed: bool,
+}
+
+/// A list of sessions, and what a person who reads it must not miss.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Sessions {
+    /// Those that need a person, and then the rest, by id.
+    pub sessions: Vec<SessionInfo>,
+    /// The projects that were asked for, with their counts and open breakers.
+    pub projects: Vec<ProjectInfo>,
+    /// How many sessions of those projects are terminated, whether listed or not.
+    pub terminated: usize,
+    /// Trouble with the store or with tmux.
+    pub health: Health,
+}
+
+/// Where a message stands.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Sent {
+    /// Its number, and how far it got.
+    #[serde(flatten)]
+    pub receipt: Receipt,
+    /// The session afterwards.
+    pub session: SessionInfo,
+}
+
+/// What an agent has printed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Output {
+    /// The session.
+    pub session_id: SessionId,
+    /// Its state just before the output was read.
+    pub state: State,
+    /// Scrollback and screen, as plain text.
+    pub output: String,
+}
+
+/// A session's terminal.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Terminal {
+    /// The visible rows with their colours, and the cursor. Null if it has no terminal.
+    pub screen: Option<Screen>,
+}
+
+/// What a process needs in order to work beside a session's agent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Workplace {
+    /// The worktree.
+    pub worktree: PathBuf,
+    /// The `AO_*` variables.
+    pub environment: Environment,
+}
+
+/// All of a session's work, against its base.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Diff {
+    /// A unified diff.
+    pub diff: String,
+}
+
+/// Work that has landed. The teardown follows by itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Landed {
+    /// The pull request's URL, or the local branch.
+    pub target: String,
+    /// The head that was merged, or the local branch's new commit.
+    pub commit: String,
+    /// The pull request's number, if it went through one.
+    pub pull_request: Option<u64>,
+    /// The session afterwards.
+    pub session: SessionInfo,
+}
+
+/// A session and its history.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Why {
+    /// As it is now.
+    pub session: SessionInfo,
+    /// Oldest first.
+    pub events: Vec<Event>,
+}
+
+/// Events of the journal.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Log {
+    /// Oldest first.
+    pub events: Vec<Event>,
+    /// Where to go on from, in order to miss none.
+    pub last_seq: u64,
+}
+
+/// The agent profiles.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Agents {
+    /// Installed or not.
+    pub agents: Vec<AgentInfo>,
+}

@@ -1,0 +1,163 @@
+//! Starting the daemon, seeing it go, and finding the next one.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Read},
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
+
+use ao_core::{Environment, Error, ErrorCode, Result};
+use ao_runtime_tmux::start_outside;
+
+use super::{Client, http};
+use crate::api::{Order, ShuttingDown};
+
+/// How long a daemon may take to come or go, when it is not this command's own child.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Pauses that grow, for what no event announces.
+#[derive(Debug)]
+pub(crate) struct Backoff {
+    next: Duration,
+    longest: Duration,
+}
+
+impl Backoff {
+    pub(crate) fn up_to(longest: Duration) -> Self {
+        Self { next: longest / 32, longest }
+    }
+
+    pub(crate) fn pause(&mut self) {
+        thread::sleep(self.next);
+        self.next = self.longest.min(self.next * 2);
+    }
+}
+
+impl Client {
+    /// Whether a daemon is listening. A frozen one is.
+    pub(crate) fn is_running(&self) -> bool {
+        http::connect(&self.places).is_ok()
+    }
+
+    /// Starts a daemon unless one is running, and says whether it did.
+    pub(crate) fn start_daemon(&self) -> Result<bool> {
+        if self.is_running() {
+            return Ok(false);
+        }
+        self.start_in_turn(&self.take_turn()?)
+    }
+
+    /// Shuts the daemon down, and returns once it has gone. Agents keep running.
+    pub(crate) fn stop_daemon(&self, reason: &str) -> Result<ShuttingDown> {
+        let order = Order { reason: Some(reason.to_owned()) };
+        // An order to a frozen daemon would wait for ever, and be carried out whenever it woke.
+        self.identity()?;
+        let going: ShuttingDown = self.order("POST", "/api/v1/shutdown", &order)?;
+        self.outwait(|pid| pid != going.pid)?;
+        Ok(going)
+    }
+
+    /// Replaces the daemon, of whatever release, with this program. Says whether there was one.
+    pub(crate) fn restart_daemon(&self) -> Result<bool> {
+        // Held throughout, so that no command of the old release starts a daemon in between.
+        let turn = self.take_turn()?;
+        let was_running = self.outwait(|_| self.is_running())?;
+        if was_running {
+            self.stop_daemon("ao restart")?;
+        }
+        self.start_in_turn(&turn)?;
+        Ok(was_running)
+    }
+
+    /// Repeats `call`, which must be safe to repeat, each time that the daemon goes away under it.
+    /// One that crashed is started again. One that was shut down is waited for, until `deadline`.
+    pub(crate) fn across_restarts<T>(
+        &self,
+        deadline: Option<Instant>,
+        mut call: impl FnMut() -> Result<T>,
+    ) -> Result<T> {
+        let mut backoff = Backoff::up_to(Duration::from_millis(500));
+        loop {
+            match call() {
+                Err(error) if error.code == ErrorCode::Unavailable => {
+                    if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                        let message = format!("time is up, and {error}");
+                        return Err(
+                            Error::new(ErrorCode::TimedOut, message).hint("run `ao status`")
+                        );
+                    }
+                    if !self.places.home.exists() {
+                        return Err(error);
+                    }
+                    backoff.pause();
+                    if self.places.socket.exists() {
+                        self.start_daemon()?;
+                    }
+                }
+                answered => return answered,
+            }
+        }
+    }
+
+    /// Of many commands that find no daemon, one at a time gets further than this.
+    fn take_turn(&self) -> Result<File> {
+        let turn = self.places.open("starting")?;
+        turn.lock().map_err(|error| Error::io("lock", &self.places.file("starting"), &error))?;
+        Ok(turn)
+    }
+
+    fn start_in_turn(&self, _turn: &File) -> Result<bool> {
+        self.places.check_socket_folder()?;
+        if self.outwait(|_| self.is_running())? {
+            return Ok(false);
+        }
+        self.launch().map(|()| true)
+    }
+
+    /// Waits until there is no daemon (false), or one whose pid `will_do` (true).
+    fn outwait(&self, will_do: impl Fn(u32) -> bool) -> Result<bool> {
+        let began = Instant::now();
+        let mut backoff = Backoff::up_to(Duration::from_millis(32));
+        while let Some(pid) = self.places.daemon_pid() {
+            if will_do(pid) {
+                return Ok(true);
+            }
+            if began.elapsed() > PATIENCE {
+                let message = format!("the daemon (pid {pid}) neither answers nor exits");
+                return Err(Error::new(ErrorCode::Unavailable, message)
+                    .hint(format!("end it with `kill -9 {pid}`; the agents keep running")));
+            }
+            backoff.pause();
+        }
+        Ok(false)
+    }
+
+    fn launch(&self) -> Result<()> {
+        let failed = |error| Error::io("start", Path::new("the daemon"), &error);
+        let program = std::env::current_exe().map_err(failed)?;
+        let mut environment = Environment::inherited(std::env::vars_os());
+        let Some(home) = self.places.home.to_str() else {
+            return Err(Error::new(ErrorCode::InvalidInput, "the data folder's path is not UTF-8")
+                .hint("set AO_HOME to another path"));
+        };
+        environment.set("AO_HOME", home);
+        let (reports, reporter) = io::pipe().map_err(failed)?;
+        let mut daemon = start_outside(program, ["daemon", "--detached"], &environment, reporter)?;
+
+        let mut reports = BufReader::new(reports);
+        let mut report = String::new();
+        reports.read_line(&mut report).map_err(failed)?;
+        if let Ok(start) = serde_json::from_str::<Result<()>>(&report) {
+            // A command that lives on, such as `ao top`, must not keep a dead daemon as a zombie.
+            thread::spawn(move || daemon.wait());
+            return start;
+        }
+        reports.read_to_string(&mut report).ok();
+        let status = daemon.wait().map_err(failed)?;
+        Err(Error::new(ErrorCode::Internal, format!("the daemon died as it started ({status})"))
+            .detail(report)
+            .hint(format!("see {}", self.places.file("log").display())))
+    }
+}

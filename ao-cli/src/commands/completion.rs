@@ -1,0 +1,104 @@
+//! Completion. The script that `ao completion` prints only calls `ao` back, so it never goes stale.
+
+use ao_actors::{Filter, Records};
+use ao_core::{Error, ProjectInfo, Result, SessionInfo, Status, text::one_line};
+use clap::{Args, CommandFactory, ValueEnum};
+use clap_complete::{
+    ArgValueCandidates, CompleteEnv, CompletionCandidate,
+    env::{Bash, EnvCompleter, Fish, Zsh},
+};
+
+use super::Context;
+use crate::{api::SessionsQuery, cli::Cli, client::Client, outcome::Outcome, places::Places};
+
+/// The script sets this when it calls back.
+const VARIABLE: &str = "AO_COMPLETE";
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+}
+
+#[derive(Debug, Args)]
+#[command(after_help = "\
+In ~/.bashrc or ~/.zshrc:     eval \"$(ao completion bash)\"    (or zsh)
+In fish's config.fish:        ao completion fish | source")]
+pub(crate) struct Completion {
+    /// The shell
+    shell: Shell,
+}
+
+impl Completion {
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let shell: &dyn EnvCompleter = match self.shell {
+            Shell::Bash => &Bash,
+            Shell::Zsh => &Zsh,
+            Shell::Fish => &Fish,
+        };
+        let mut script = Vec::new();
+        shell
+            .write_registration(VARIABLE, "ao", "ao", "ao", &mut script)
+            .map_err(|error| Error::io("write", "the script".as_ref(), &error))?;
+        let script = String::from_utf8_lossy(&script);
+        context.console.print(&serde_json::json!({ "script": script }), |_| script.trim());
+        Ok(Outcome::Done)
+    }
+}
+
+/// If a shell is asking for completions, gives them and exits.
+pub(crate) fn answer_the_shell() {
+    CompleteEnv::with_factory(Cli::command).var(VARIABLE).complete();
+}
+
+pub(super) fn sessions() -> ArgValueCandidates {
+    ArgValueCandidates::new(|| session_names(true))
+}
+
+/// Those that are not terminated.
+pub(super) fn live_sessions() -> ArgValueCandidates {
+    ArgValueCandidates::new(|| session_names(false))
+}
+
+pub(super) fn projects() -> ArgValueCandidates {
+    ArgValueCandidates::new(|| {
+        let known: Vec<ProjectInfo> =
+            look_up(|client| Ok(client.projects()?.projects), |records| Ok(records.projects()));
+        known.iter().map(|project| CompletionCandidate::new(project.id.as_str())).collect()
+    })
+}
+
+pub(super) fn statuses() -> ArgValueCandidates {
+    ArgValueCandidates::new(|| {
+        Status::ALL.iter().map(|status| CompletionCandidate::new(status.as_str())).collect()
+    })
+}
+
+fn session_names(include_terminated: bool) -> Vec<CompletionCandidate> {
+    let mut filter = Filter::default();
+    filter.include_terminated = include_terminated;
+    let query = SessionsQuery { include_terminated, ..SessionsQuery::default() };
+    let known: Vec<SessionInfo> = look_up(
+        |client| Ok(client.sessions(&query)?.sessions),
+        |records| records.sessions(&filter),
+    );
+    // Bash inserts a candidate as it is, and an agent may have chosen the name.
+    let is_one_word = |name: &&str| name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+    let candidates = known.iter().flat_map(|session| {
+        let help = one_line(&format!("{}: {}", session.status.label(), session.summary), 60);
+        let name = session.display_name.as_deref().filter(is_one_word);
+        let names = std::iter::once(session.id.as_str()).chain(name);
+        names.map(move |name| CompletionCandidate::new(name).help(Some(help.clone().into())))
+    });
+    candidates.collect()
+}
+
+/// A press of Tab starts no daemon and shows no error.
+fn look_up<T>(
+    from_daemon: impl FnOnce(&Client) -> Result<Vec<T>>,
+    from_folder: impl FnOnce(&Records) -> Result<Vec<T>>,
+) -> Vec<T> {
+    let client = Places::from_environment().map(Client::new);
+    client.and_then(|client| client.or_folder(from_daemon, from_folder)).unwrap_or_default()
+}

@@ -1,0 +1,58 @@
+//! `doctor`.
+
+use ao_actors::Diagnosis;
+use ao_core::{ErrorCode, Result};
+use clap::Args;
+
+use super::Context;
+use crate::{
+    outcome::Outcome,
+    show::{BOLD, Column, GOOD, PLAIN, Table, Text, units},
+};
+
+#[derive(Debug, Args)]
+pub(crate) struct Doctor {
+    /// Say that you have looked at the journal's damaged lines, so that automatic endings go on
+    #[arg(long)]
+    accept_damage: bool,
+}
+
+impl Doctor {
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let client = context.daemon()?;
+        if self.accept_damage {
+            client.accept_damage()?;
+        }
+        let diagnosis = context.console.during(|| "checking".into(), || client.doctor())?;
+        context.console.print(&diagnosis, |diagnosis| words(diagnosis, context.console.width()));
+        // Working with no forge is a choice, not a fault.
+        let is_sound = diagnosis.findings.iter().all(|found| found.code == ErrorCode::ForgeFailed);
+        Ok(if is_sound { Outcome::Done } else { Outcome::Failed })
+    }
+}
+
+fn words(diagnosis: &Diagnosis, room: Option<usize>) -> Text {
+    let mut text = Text::from(format!("ao {}", crate::api::version()));
+    for tool in &diagnosis.tools {
+        text.line(tool);
+    }
+    let mut disk = Table::new(["SESSION", "WORKTREE", "SAVED"].map(Column::Fixed));
+    for used in &diagnosis.disk {
+        disk.row([
+            (BOLD, used.session_id.as_str()),
+            (PLAIN, &units::bytes(used.worktree_bytes)),
+            (PLAIN, &units::bytes(used.saved_bytes)),
+        ]);
+    }
+    if !diagnosis.disk.is_empty() {
+        text.line("").append(disk.fit(room));
+    }
+    text.line("");
+    for finding in &diagnosis.findings {
+        text.warning(finding);
+    }
+    if diagnosis.findings.is_empty() {
+        text.push(GOOD, "Nothing is wrong.").line("");
+    }
+    text
+}

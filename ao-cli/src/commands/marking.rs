@@ -1,0 +1,51 @@
+//! `pin`, `unpin` and `rename`.
+
+use ao_core::Result;
+use clap::Args;
+
+use super::{Context, completion, each::Each};
+use crate::{api::Ordered, outcome::Outcome, show::session::title};
+
+#[derive(Debug, Args)]
+pub(crate) struct Pin {
+    /// The sessions
+    #[arg(value_name = "SESSION", required = true, add = completion::sessions())]
+    sessions: Vec<String>,
+}
+
+impl Pin {
+    pub(crate) fn run(self, context: &Context, pinned: bool) -> Result<Outcome> {
+        let doing = if pinned { "pinning" } else { "unpinning" };
+        Each { names: &self.sessions, doing, at_once: 1 }.run(
+            context,
+            |name| context.client.set_pinned(name, pinned),
+            |reply| &reply.session,
+            |Ordered { session, changed }| {
+                let title = title(session);
+                match (session.is_pinned, changed) {
+                    (true, true) => format!("Pinned {title}").into(),
+                    (true, false) => format!("{title} was already pinned").into(),
+                    (false, true) => format!("Unpinned {title}").into(),
+                    (false, false) => format!("{title} was not pinned").into(),
+                }
+            },
+        )
+    }
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Rename {
+    /// The session
+    #[arg(add = completion::sessions())]
+    session: String,
+    /// Its new name
+    name: String,
+}
+
+impl Rename {
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let reply = context.client.rename(&context.session(&self.session)?, &self.name)?;
+        context.console.print(&reply, |reply| format!("Renamed {}", title(&reply.session)));
+        Ok(Outcome::Done)
+    }
+}

@@ -1,0 +1,86 @@
+//! `restore`.
+
+use ao_core::{Result, Timestamp};
+use clap::{ArgGroup, Args};
+
+use super::{
+    Context,
+    bulk::{self, Consent},
+    completion,
+    each::{Each, ORDERS_AT_ONCE},
+    input, own_environment,
+};
+use crate::{
+    api::{Bulk, BulkAction, Ordered, RestoreTerms},
+    outcome::Outcome,
+    show::{Text, session},
+};
+
+#[derive(Debug, Args)]
+#[command(group = ArgGroup::new("which").args(["sessions", "all", "since"]).required(true))]
+pub(crate) struct Restore {
+    /// The sessions
+    #[arg(value_name = "SESSION", conflicts_with = "dry_run", add = completion::sessions())]
+    sessions: Vec<String>,
+    /// Every stopped session
+    #[arg(long)]
+    all: bool,
+    /// Every session that has ended since then, such as 10m; this undoes a sweep
+    #[arg(long, value_name = "TIME", value_parser = input::past)]
+    since: Option<Timestamp>,
+    /// With --all or --since: only this project's
+    #[arg(long, short, conflicts_with = "sessions", add = completion::projects())]
+    project: Option<String>,
+    /// Begin a new conversation, with the first prompt
+    #[arg(long)]
+    fresh: bool,
+    /// Give the agent this shell's environment in place of its old one
+    #[arg(long)]
+    refresh_env: bool,
+    /// Tell an agent that was stopped in mid-turn to go on
+    #[arg(long = "continue")]
+    go_on: bool,
+    /// Your own words, for `ao why`
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: Option<String>,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+impl Restore {
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let client = context.daemon_quietly()?;
+        let terms = RestoreTerms {
+            fresh: self.fresh,
+            go_on: self.go_on,
+            environment: Some(own_environment()),
+            refresh_env: self.refresh_env,
+            reason: self.reason.clone(),
+        };
+        if self.sessions.is_empty() {
+            let bulk = Bulk {
+                project_id: context.only_project(self.project.as_deref())?,
+                since: self.since,
+                restore: terms,
+                reason: self.reason,
+                ..Bulk::new(BulkAction::Restore)
+            };
+            return bulk::run(context, &bulk, self.consent);
+        }
+        Each { names: &self.sessions, doing: "restoring", at_once: ORDERS_AT_ONCE }.run(
+            context,
+            |name| client.restore(name, &terms),
+            |reply| &reply.session,
+            restored,
+        )
+    }
+}
+
+fn restored(Ordered { session, changed }: &Ordered) -> Text {
+    let title = session::title(session);
+    if *changed {
+        format!("Restored {title}: {}", session::comeback(session)).into()
+    } else {
+        format!("{title} is already {}", session.state).into()
+    }
+}

@@ -1,0 +1,100 @@
+//! `status` and `version`, which start nothing.
+
+use std::{path::PathBuf, time::Duration};
+
+use ao_core::{Error, Result, Timestamp, text::counted};
+use serde::Serialize;
+
+use super::Context;
+use crate::{
+    api::{self, Overview},
+    outcome::Outcome,
+    show::{Text, fleet, units},
+};
+
+/// A daemon that is silent for this long is reported as such.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    running: bool,
+    pid: Option<u32>,
+    socket: PathBuf,
+    home: PathBuf,
+    log: PathBuf,
+    version: Option<String>,
+    started_at: Option<Timestamp>,
+    /// Why a running daemon says no more: it is frozen, or of another release.
+    problem: Option<Error>,
+    #[serde(flatten)]
+    overview: Option<Overview>,
+    /// What the saved work of terminated sessions takes on disk.
+    saved_bytes: Option<u64>,
+}
+
+pub(crate) fn status(context: &Context) -> Result<Outcome> {
+    let client = context.client.within(Some(PATIENCE));
+    let places = client.places();
+    let pid = places.daemon_pid();
+    let mut status = Status {
+        running: pid.is_some(),
+        pid,
+        socket: places.socket.clone(),
+        home: places.home.clone(),
+        log: places.file("log"),
+        ..Status::default()
+    };
+    let mut ask = || {
+        let identity = client.identity()?;
+        (status.version, status.started_at) = (Some(identity.version), Some(identity.started_at));
+        status.overview = Some(client.overview()?);
+        // Walking a great deal of saved work may take too long, and is no sign of a frozen daemon.
+        let disk = client.disk().ok();
+        status.saved_bytes = disk.map(|all| all.disk.iter().map(|one| one.saved_bytes).sum());
+        Ok(())
+    };
+    let problem = pid.and_then(|_| ask().err());
+    status.problem = problem;
+    context.console.print(&status, words);
+    Ok(Outcome::Done)
+}
+
+fn words(status: &Status) -> Text {
+    let mut fields = vec![("data", status.home.display().to_string())];
+    let Some(pid) = status.pid else {
+        let mut text = Text::from("The daemon is not running.");
+        text.fields(&fields);
+        return text;
+    };
+    fields.push(("socket", status.socket.display().to_string()));
+    fields.push(("log", status.log.display().to_string()));
+    fields.extend(status.version.clone().map(|version| ("version", version)));
+    fields.extend(status.started_at.map(|at| ("started", units::ago(at))));
+    fields.extend(status.saved_bytes.map(|bytes| ("saved work", units::bytes(bytes))));
+    let mut text = Text::from(format!("The daemon is running (pid {pid})."));
+    text.fields(&fields);
+    if let Some(problem) = &status.problem {
+        text.warning(problem);
+    }
+    let Some(overview) = &status.overview else { return text };
+    for project in &overview.projects {
+        let sessions = counted(project.sessions, "session");
+        text.line(format!("{}: {sessions}, and {} terminated", project.id, project.terminated));
+        if let Some(why) = &project.not_watched {
+            let hint = why.hint.clone().unwrap_or_default();
+            text.fields(&[("not watched", format!("its pull requests: {why}\n{hint}"))]);
+        }
+    }
+    text.append(fleet::alarms(&overview.projects, &overview.health));
+    if let Some(problem) = &overview.settings_problem {
+        text.warning(problem);
+    }
+    text
+}
+
+pub(crate) fn version(context: &Context) -> Result<Outcome> {
+    let version = api::version();
+    context.console.print(&serde_json::json!({ "version": version }), |_| format!("ao {version}"));
+    Ok(Outcome::Done)
+}

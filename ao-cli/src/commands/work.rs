@@ -1,0 +1,113 @@
+//! `diff`, `merge` and `claim-pr`: a session's work on its way to the base.
+
+use std::io::{self, IsTerminal};
+
+use anstyle::AnsiColor;
+use ao_core::{Result, ports::MergeMethod, text::short_commit};
+use clap::Args;
+
+use super::{Context, completion};
+use crate::{
+    api::{self, Landed},
+    outcome::Outcome,
+    show::{BOLD, GOOD, PLAIN, Text, session::title},
+};
+
+#[derive(Debug, Args)]
+pub(crate) struct Diff {
+    /// The session
+    #[arg(default_value = ".", add = completion::sessions())]
+    session: String,
+}
+
+impl Diff {
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let reply = context.client.diff(&context.session(&self.session)?)?;
+        if context.console.is_json() || io::stdout().is_terminal() {
+            context.console.print(&reply, |reply| coloured(&reply.diff));
+        } else {
+            // It may be on its way to `git apply`, which needs every byte as it is.
+            context.console.write(reply.diff.as_bytes());
+        }
+        Ok(Outcome::Done)
+    }
+}
+
+fn coloured(diff: &str) -> Text {
+    let mut text = Text::default();
+    let mut is_heading = true;
+    for line in diff.lines() {
+        is_heading = line.starts_with("diff ") || (is_heading && !line.starts_with("@@"));
+        let style = match line.bytes().next() {
+            _ if is_heading => BOLD,
+            Some(b'+') => GOOD,
+            Some(b'-') => AnsiColor::Red.on_default(),
+            Some(b'@') => AnsiColor::Cyan.on_default(),
+            _ => PLAIN,
+        };
+        text.push(style, line).line("");
+    }
+    text
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Merge {
+    /// The session
+    #[arg(add = completion::sessions())]
+    session: String,
+    /// As one commit
+    #[arg(long, conflicts_with = "rebase")]
+    squash: bool,
+    /// Replay its commits on the base
+    #[arg(long)]
+    rebase: bool,
+}
+
+impl Merge {
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let method = match (self.squash, self.rebase) {
+            (true, _) => MergeMethod::Squash,
+            (_, true) => MergeMethod::Rebase,
+            _ => MergeMethod::Merge,
+        };
+        let session = context.session(&self.session)?;
+        let merge = || context.client.merge(&session, &api::Merge { method, reason: None });
+        let landed = context.console.during(|| format!("merging {session}"), merge)?;
+        context.console.print(&landed, |Landed { target, commit, pull_request, session }| {
+            let (title, commit) = (title(session), short_commit(commit));
+            match pull_request {
+                Some(number) => {
+                    format!("Merged pull request #{number} of {title} at {commit}: {target}")
+                }
+                None => format!("Merged {title} into {target}, which is now at {commit}"),
+            }
+        });
+        Ok(Outcome::Done)
+    }
+}
+
+#[derive(Debug, Args)]
+#[command(allow_missing_positional = true)]
+pub(crate) struct ClaimPr {
+    /// The session
+    #[arg(default_value = ".", add = completion::live_sessions())]
+    session: String,
+    /// The pull request's number or URL
+    pr: String,
+}
+
+impl ClaimPr {
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let session = context.session(&self.session)?;
+        let claim = || context.client.claim_pr(&session, &self.pr);
+        let reply = context.console.during(|| "asking the forge".into(), claim)?;
+        context.console.print(&reply, |reply| {
+            let mut text = Text::from(format!("{} follows:", title(&reply.session)));
+            for pull in &reply.session.prs {
+                text.line(format!("  #{} {} ({})", pull.number, pull.title, pull.url));
+            }
+            text
+        });
+        Ok(Outcome::Done)
+    }
+}

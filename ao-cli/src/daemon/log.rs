@@ -1,0 +1,88 @@
+//! The daemon's log: a file of bounded size, and the one before it.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::PathBuf,
+    sync::Mutex,
+};
+
+use ao_core::Result;
+use tracing::Level;
+use tracing_subscriber::{
+    filter::Targets, fmt::layer, layer::SubscriberExt, util::SubscriberInitExt,
+};
+
+use crate::places::{Places, open_private};
+
+const LONGEST: u64 = 2 * 1024 * 1024;
+
+/// `AO_LOG` chooses what is logged, as in `debug` or `info,ao_forge=trace`.
+///
+/// A daemon in the foreground logs to standard error as well. A `detached` one makes the file its
+/// standard error, so that a panic is seen there.
+pub(super) fn start(places: &Places, detached: bool) -> Result<()> {
+    let log = Log { file: places.open("log")?, path: places.file("log"), is_stderr: detached };
+    log.claim_stderr();
+    let chosen = std::env::var("AO_LOG").ok().and_then(|targets| targets.parse().ok());
+    let usual = || Targets::new().with_default(Level::WARN).with_target("ao", Level::INFO);
+    // A log that cannot be written, as on a full disk, must not print about that in turn.
+    let to_file = layer().log_internal_errors(false).with_writer(Mutex::new(log));
+    let to_stderr = layer().log_internal_errors(false).with_writer(io::stderr);
+    tracing_subscriber::registry()
+        .with(to_file)
+        .with((!detached).then_some(to_stderr))
+        .with(chosen.unwrap_or_else(usual))
+        .init();
+    Ok(())
+}
+
+#[derive(Debug)]
+struct Log {
+    file: File,
+    path: PathBuf,
+    is_stderr: bool,
+}
+
+impl Log {
+    fn claim_stderr(&self) {
+        if self.is_stderr {
+            rustix::stdio::dup2_stderr(&self.file).ok();
+        }
+    }
+}
+
+impl Write for Log {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        if self.file.metadata()?.len() + line.len() as u64 > LONGEST {
+            // It fails if someone has deleted the file, and a new one is due all the more.
+            fs::rename(&self.path, self.path.with_extension("1")).ok();
+            self.file = open_private(&self.path)?;
+            self.claim_stderr();
+        }
+        self.file.write(line)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_log_keeps_its_newest_lines_in_two_bounded_files() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("log");
+        let file = open_private(&path).unwrap();
+        let mut log = Log { file, path: path.clone(), is_stderr: false };
+        for letter in b'a'..=b'z' {
+            log.write_all(&vec![letter; LONGEST as usize / 4]).unwrap();
+        }
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+        assert_eq!(fs::metadata(path.with_extension("1")).unwrap().len(), LONGEST);
+        assert_eq!(fs::read(&path).unwrap().last(), Some(&b'z'));
+    }
+}

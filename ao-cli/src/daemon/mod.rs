@@ -1,0 +1,193 @@
+//! The daemon: one supervisor for one data folder, served on a Unix socket.
+
+mod lock;
+mod log;
+mod notices;
+mod socket;
+
+use std::{
+    fs::File,
+    io::{self, Write},
+    path::Path,
+    time::Duration,
+};
+
+use anyhow::Context;
+use ao_actors::{Sessions, Supervisor};
+use ao_core::{
+    Cause, Environment, Error, ErrorCode, Result,
+    settings::{ForgeKind, Settings},
+};
+use ao_forge::{Forges, Host};
+use ao_runtime_tmux::{Subreaper, Tmux};
+use ao_workspace_git::Git;
+use lock::Lock;
+use rustix::process::{Resource, getrlimit, setrlimit};
+use socket::Socket;
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::mpsc,
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    places::Places,
+    server::{self, App, Peer},
+};
+
+/// How long replies that are on their way get, once the supervisor has shut down.
+const LAST_REPLIES: Duration = Duration::from_secs(1);
+
+/// Runs until it is told to shut down, or its data folder is deleted. Agents keep running.
+///
+/// A daemon that a command has `detached` tells that command how its start went: on standard error
+/// it writes one line, a JSON `Result`, and nothing more.
+pub(crate) fn run(places: &Places, subreaper: Subreaper, detached: bool) -> Result<()> {
+    // A copy that no child inherits, for standard error itself is about to become the log.
+    let starter = detached.then(|| rustix::io::fcntl_dupfd_cloexec(io::stderr(), 3));
+    let mut starter = starter.and_then(Result::ok).map(File::from);
+    let mut report = |start: Result<(), &Error>| {
+        if let (Some(mut starter), Ok(line)) = (starter.take(), serde_json::to_string(&start)) {
+            // The command may have been interrupted, which is no reason to stop.
+            writeln!(starter, "{line}").ok();
+        }
+    };
+    let result = supervise(places, subreaper, detached, || report(Ok(()))).map_err(|error| {
+        error.downcast().unwrap_or_else(|error| {
+            Error::new(ErrorCode::Io, format!("{error:#}"))
+                .hint(format!("see {}", places.file("log").display()))
+        })
+    });
+    result.inspect_err(|error| report(Err(error)))
+}
+
+fn supervise(
+    places: &Places,
+    subreaper: Subreaper,
+    detached: bool,
+    ready: impl FnOnce(),
+) -> anyhow::Result<()> {
+    let lock = Lock::take(places)?;
+    log::start(places, detached)?;
+    raise_open_file_limit();
+    arm_fail_point()?;
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the daemon's threads")?;
+    let result = runtime.block_on(serve(places, subreaper, &lock, ready));
+    // Dropping it would wait for a deletion in the trash, which the next daemon takes up anyway.
+    runtime.shutdown_background();
+    // The lock goes with the process, so whoever sees it free knows that nothing here still runs.
+    std::mem::forget(lock);
+    result
+}
+
+async fn serve(
+    places: &Places,
+    subreaper: Subreaper,
+    lock: &Lock,
+    ready: impl FnOnce(),
+) -> anyhow::Result<()> {
+    let catch = |kind| signal(kind).context("cannot catch signals");
+    let (mut terminate, mut interrupt) =
+        (catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?);
+    let itself = Cause::embedder("the ao daemon");
+    let ao = start_supervisor(places, subreaper, itself.clone()).await?;
+
+    let (asks, mut asked) = mpsc::channel(1);
+    let closing = CancellationToken::new();
+    let routes = server::router(App::new(ao.clone(), asks, closing.clone()));
+    let server =
+        axum::serve(Socket::bind(places)?, routes.into_make_service_with_connect_info::<Peer>())
+            .with_graceful_shutdown(closing.clone().cancelled_owned());
+    let server = tokio::spawn(server.into_future());
+    tracing::info!(version = crate::api::version(), socket = ?places.socket, "started");
+    ready();
+
+    let cause = tokio::select! {
+        Some(cause) = asked.recv() => cause,
+        _ = terminate.recv() => itself.because("it got SIGTERM"),
+        _ = interrupt.recv() => itself.because("it got SIGINT"),
+        // There is nowhere left to record this, and trying would make the folder again.
+        () = lock.deleted() => return Ok(()),
+    };
+    tracing::info!("shutting down because {cause}");
+    closing.cancel();
+    ao.shutdown(Sessions::LeaveRunning, cause).await?;
+    tokio::time::timeout(LAST_REPLIES, server).await.ok();
+    Ok(())
+}
+
+async fn start_supervisor(
+    places: &Places,
+    subreaper: Subreaper,
+    cause: Cause,
+) -> anyhow::Result<Supervisor> {
+    let settings = user_settings(places.settings.as_deref());
+    let environment = Environment::inherited(std::env::vars_os());
+    let mut tmux = Tmux::new(&places.home).subreaper(subreaper);
+    if let (Some(config), Some(file)) = (&settings.tmux_config, &places.settings) {
+        tmux = tmux.config(beside(file, config));
+    }
+    let mut builder = Supervisor::builder(&places.home)
+        .runtime(tmux)
+        .workspace(Git::new(&places.home))
+        .forge(forges(&settings, environment.clone()))
+        .environment(environment)
+        .program(std::env::current_exe().context("cannot find the ao program")?)
+        .on_notice(notices::announcer(places.settings.clone()));
+    if let Some(file) = &places.settings {
+        builder = builder.settings_file(file);
+    }
+    Ok(builder.start(cause).await?)
+}
+
+/// A slip in the settings must not keep a person from their running agents. Whatever needs the
+/// settings reads them again, and reports the slip.
+fn user_settings(file: Option<&Path>) -> Settings {
+    let read = file.map(ao_actors::read_settings).transpose();
+    read.inspect_err(|error| tracing::warn!("using the default settings: {error}"))
+        .unwrap_or_default()
+        .unwrap_or_default()
+}
+
+/// A path from the settings `file`, which may start with `~` or be relative to that file.
+fn beside(file: &Path, path: &Path) -> std::path::PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => file.with_file_name("").join(path),
+    }
+}
+
+fn forges(settings: &Settings, environment: Environment) -> Forges {
+    settings.forges.iter().fold(Forges::new(environment), |forges, (name, forge)| {
+        let kind = match forge.kind {
+            ForgeKind::Gitea => ao_forge::Kind::Gitea,
+            _ => ao_forge::Kind::GitHub,
+        };
+        let host = forge.url.iter().fold(Host::new(name, kind), Host::url);
+        forges.host(forge.token_env.iter().fold(host, Host::token_env))
+    })
+}
+
+/// Each running agent takes a file descriptor. Agents get the limit that the subreaper noted
+/// before this.
+fn raise_open_file_limit() {
+    let most = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
+    let mut limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.map_or(most, |maximum| maximum.min(most));
+    if limit.current.is_some_and(|current| current < wanted) {
+        limit.current = Some(wanted);
+        if let Err(error) = setrlimit(Resource::Nofile, limit) {
+            tracing::warn!("cannot raise the limit on open files: {error}");
+        }
+    }
+}
+
+/// A test build dies, as by `kill -9`, at the fail point that `AO_FAIL_AT` names.
+fn arm_fail_point() -> anyhow::Result<()> {
+    if fail::has_failpoints()
+        && let Ok(name) = std::env::var("AO_FAIL_AT")
+    {
+        fail::cfg_callback(name, || std::process::abort()).map_err(anyhow::Error::msg)?;
+    }
+    Ok(())
+}

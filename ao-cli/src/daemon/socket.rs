@@ -1,0 +1,103 @@
+//! The Unix socket that the daemon listens on.
+
+use std::{
+    fs::{self, Permissions},
+    io,
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    time::Duration,
+};
+
+use ao_core::{Error, Result};
+use axum::{
+    extract::connect_info::Connected,
+    serve::{IncomingStream, Listener},
+};
+use tokio::net::{UnixListener, UnixStream};
+
+use crate::{
+    places::{Places, make_private},
+    server::Peer,
+};
+
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+
+/// It comes back if its file is deleted, as cleaners of `/tmp` do. Dropping it removes the file, so
+/// a file that nobody listens on means a crash.
+#[derive(Debug)]
+pub(super) struct Socket {
+    listener: UnixListener,
+    /// The inode of its file.
+    inode: u64,
+    places: Places,
+}
+
+impl Socket {
+    /// The caller holds the daemon's lock, so any file that is there is a dead daemon's.
+    pub(super) fn bind(places: &Places) -> Result<Self> {
+        let (listener, inode) = listen(places)?;
+        Ok(Self { listener, inode, places: places.clone() })
+    }
+
+    fn mend(&mut self) {
+        if !self.places.socket.exists() && self.places.file("lock").exists() {
+            match listen(&self.places) {
+                Ok(new) => (self.listener, self.inode) = new,
+                Err(error) => tracing::warn!("the socket has gone: {error}"),
+            }
+        }
+    }
+}
+
+fn listen(places: &Places) -> Result<(UnixListener, u64)> {
+    let path = &places.socket;
+    path.parent().map(make_private).transpose()?;
+    places.check_socket_folder()?;
+    fs::remove_file(path).ok();
+    UnixListener::bind(path)
+        .and_then(|listener| {
+            fs::set_permissions(path, Permissions::from_mode(0o600))?;
+            Ok((listener, fs::metadata(path)?.ino()))
+        })
+        .map_err(|error| Error::io("listen on", path, &error))
+}
+
+impl Listener for Socket {
+    type Io = UnixStream;
+    type Addr = Peer;
+
+    async fn accept(&mut self) -> (UnixStream, Peer) {
+        loop {
+            // axum's own `accept` waits out errors such as having too many open files.
+            match tokio::time::timeout(LOOK_EVERY, Listener::accept(&mut self.listener)).await {
+                Ok((stream, _)) => match stream.peer_cred() {
+                    Ok(peer) => {
+                        let pid = peer.pid().map(i32::unsigned_abs).filter(|pid| *pid != 0);
+                        return (stream, Peer::Process { uid: peer.uid(), pid });
+                    }
+                    Err(error) => tracing::warn!("a caller cannot be identified: {error}"),
+                },
+                Err(_quiet) => self.mend(),
+            }
+        }
+    }
+
+    fn local_addr(&self) -> io::Result<Peer> {
+        let uid = rustix::process::geteuid().as_raw();
+        Ok(Peer::Process { uid, pid: Some(std::process::id()) })
+    }
+}
+
+impl Connected<IncomingStream<'_, Socket>> for Peer {
+    fn connect_info(stream: IncomingStream<'_, Socket>) -> Self {
+        *stream.remote_addr()
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        // After the data folder was deleted and made again, the file is another daemon's.
+        if fs::metadata(&self.places.socket).is_ok_and(|file| file.ino() == self.inode) {
+            fs::remove_file(&self.places.socket).ok();
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! What `why` and `log` read. The daemon answers from its records, and a command that finds no
+//! daemon answers in the same way from the journal.
+
+use ao_actors::{EventFilter, Records};
+use ao_core::{Error, ErrorCode, ProjectId, Result, SessionId};
+
+use crate::api::{Log, LogQuery, Why};
+
+pub(crate) fn why(records: &Records, name: &str) -> Result<Why> {
+    let session = records.session(name)?;
+    let mut filter = EventFilter::default();
+    filter.session = Some(session.id.clone());
+    Ok(Why { events: records.events(&filter)?, session })
+}
+
+pub(crate) fn log(records: &Records, query: &LogQuery) -> Result<Log> {
+    // Read first, so that whoever goes on from it misses no event that is written meanwhile.
+    let last_seq = records.last_seq();
+    let events = records.events(&filter(records, query)?)?;
+    Ok(Log { last_seq: events.last().map_or(last_seq, |last| last.seq.max(last_seq)), events })
+}
+
+pub(crate) fn filter(records: &Records, query: &LogQuery) -> Result<EventFilter> {
+    let mut filter = EventFilter::default();
+    filter.session = query.session.as_deref().map(|name| session_id(records, name)).transpose()?;
+    filter.project = query.project.as_deref().map(|id| project_id(records, id)).transpose()?;
+    filter.since = query.since;
+    filter.after = query.after.unwrap_or(0);
+    filter.last = query.last;
+    Ok(filter)
+}
+
+/// A purged session is forgotten, but its events are not.
+fn session_id(records: &Records, name: &str) -> Result<SessionId> {
+    records.session(name).map(|session| session.id).or_else(|unknown| {
+        let id = name.parse().ok().filter(|id: &SessionId| {
+            has_events(records, |filter| filter.session = Some(id.clone()))
+        });
+        id.ok_or(unknown)
+    })
+}
+
+/// The same goes for a removed project.
+fn project_id(records: &Records, id: &str) -> Result<ProjectId> {
+    let id: ProjectId = id.parse()?;
+    if has_events(records, |filter| filter.project = Some(id.clone())) {
+        return Ok(id);
+    }
+    Err(Error::new(ErrorCode::ProjectNotFound, format!("there is no project {id}"))
+        .hint("`ao project ls` lists the projects"))
+}
+
+fn has_events(records: &Records, narrow: impl FnOnce(&mut EventFilter)) -> bool {
+    let mut filter = EventFilter::default();
+    filter.last = Some(1);
+    narrow(&mut filter);
+    records.events(&filter).is_ok_and(|events| !events.is_empty())
+}

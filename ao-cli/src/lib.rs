@@ -1,1 +1,0 @@
-//! The ao command: supervise coding agents in git worktrees and tmux.

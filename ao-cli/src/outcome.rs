@@ -1,0 +1,39 @@
+//! How a command ended, which is its exit status.
+
+use std::process::ExitCode;
+
+use ao_core::{Error, ErrorCode};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    /// Done, or already so.
+    Done = 0,
+    /// Failed, in whole or in part.
+    Failed = 1,
+    Usage = 2,
+    Refused = 3,
+    TimedOut = 124,
+}
+
+impl Outcome {
+    pub(crate) fn of(error: &Error) -> Self {
+        match error.code {
+            code if code.is_refusal() => Self::Refused,
+            ErrorCode::NotConfirmed => Self::Usage,
+            ErrorCode::TimedOut => Self::TimedOut,
+            _ => Self::Failed,
+        }
+    }
+
+    /// For a command with many parts: what all its errors have in common, or else a failure.
+    pub(crate) fn of_all<'a>(errors: impl IntoIterator<Item = &'a Error>) -> Self {
+        let common = |a, b| if a == b { a } else { Self::Failed };
+        errors.into_iter().map(Self::of).reduce(common).unwrap_or(Self::Done)
+    }
+}
+
+impl From<Outcome> for ExitCode {
+    fn from(outcome: Outcome) -> Self {
+        Self::from(outcome as u8)
+    }
+}

@@ -1,0 +1,70 @@
+//! Who is calling. Only the kernel's word counts, never the request's.
+
+use std::sync::LazyLock;
+
+use ao_core::{Caller, Cause, Error, ErrorCode};
+use ao_runtime_tmux::process;
+use axum::{
+    extract::{ConnectInfo, FromRequestParts},
+    http::request::Parts,
+};
+
+use super::{App, failure::Failure};
+
+/// The other end of a connection.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Peer {
+    /// A process on the Unix socket.
+    Process { uid: u32, pid: Option<u32> },
+}
+
+/// The cause of an order. Finding it reads the process table, so routes that only read go without.
+#[derive(Debug)]
+pub(super) struct Attributed(pub Cause);
+
+impl Attributed {
+    /// The cause, with the caller's own words if they gave any.
+    pub(super) fn because(self, reason: Option<String>) -> Cause {
+        reason.into_iter().fold(self.0, Cause::because)
+    }
+}
+
+impl FromRequestParts<App> for Attributed {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Failure> {
+        match parts.extensions.get::<ConnectInfo<Peer>>().map(|info| info.0) {
+            Some(Peer::Process { uid, pid }) => Ok(Self(of_process(app, uid, pid).await)),
+            None => Err(Error::new(ErrorCode::Unauthorized, "the caller cannot be identified")
+                .hint("call through the daemon's socket")
+                .into()),
+        }
+    }
+}
+
+async fn of_process(app: &App, uid: u32, pid: Option<u32>) -> Cause {
+    let look = || pid.and_then(process::describe);
+    let mut caller = Caller::default();
+    caller.uid = Some(uid);
+    caller.pid = pid;
+    if let Some(process) = look() {
+        caller.parent = process.parent.and_then(process::describe).map(|parent| parent.program);
+        caller.program = Some(process.program);
+    }
+    if let Some(agent) = app.ao.agent_cause(&caller).await {
+        return agent;
+    }
+    if !caller.program.as_deref().is_some_and(is_ao) {
+        return Cause::api(caller);
+    }
+    // A second look: an agent's command that had just exited is in no session, and had a terminal.
+    let terminal = look().is_some_and(|process| process.terminal);
+    Cause::cli(caller, terminal)
+}
+
+/// By name, since after an upgrade the command is no longer the daemon's own file.
+fn is_ao(program: &str) -> bool {
+    static OURS: LazyLock<Option<String>> =
+        LazyLock::new(|| process::describe(std::process::id()).map(|daemon| daemon.program));
+    program == "ao" || OURS.as_deref() == Some(program)
+}

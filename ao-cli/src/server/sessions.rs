@@ -1,0 +1,98 @@
+//! Routes that read sessions.
+
+use ao_actors::{Filter, Session};
+use ao_core::{Error, ErrorCode, SessionInfo, text::last_lines};
+use axum::{Json, extract::State};
+
+use super::{
+    App, Reply,
+    extract::{Named, Params},
+    shutting_down,
+};
+use crate::{
+    api::{
+        Diff, OneSession, Output, OutputQuery, Sessions, SessionsQuery, Terminal, WaitQuery, Why,
+        Workplace,
+    },
+    history,
+};
+
+pub(super) async fn list(
+    State(app): State<App>,
+    Params(query): Params<SessionsQuery>,
+) -> Reply<Sessions> {
+    let mut filter = Filter::default();
+    filter.project = app.project_id(query.project.as_deref())?;
+    filter.include_terminated = query.include_terminated;
+
+    let mut projects = app.ao.records().projects();
+    projects.retain(|project| filter.project.as_ref().is_none_or(|only| *only == project.id));
+    let mut sessions = app.read(move |records| records.sessions(&filter)).await?;
+    sessions.retain(|session| query.kind.is_none_or(|only| only == session.kind));
+    sessions.sort_by_key(|session| !session.needs_person);
+    let terminated = projects.iter().map(|project| project.terminated).sum();
+    Ok(Json(Sessions { sessions, projects, terminated, health: app.ao.health() }))
+}
+
+pub(super) async fn get(Named(session): Named<Session>) -> Reply<OneSession> {
+    Ok(Json(OneSession { session: session.info()? }))
+}
+
+/// The end of a spawn that did not wait.
+pub(super) async fn started(
+    State(app): State<App>,
+    Named(session): Named<Session>,
+) -> Reply<OneSession> {
+    let session = app.wait(None, session.started()).await?.ok_or_else(shutting_down)?;
+    Ok(Json(OneSession { session }))
+}
+
+pub(super) async fn wait(
+    State(app): State<App>,
+    Named(session): Named<Session>,
+    Params(WaitQuery { goal, timeout }): Params<WaitQuery>,
+) -> Reply<OneSession> {
+    let is_over = |now: &SessionInfo| goal.is_met(now) || goal.is_out_of_reach(now);
+    let session = match app.wait(timeout, session.wait_until(is_over)).await? {
+        Some(over) => over,
+        None => session.info()?,
+    };
+    if goal.is_met(&session) {
+        return Ok(Json(OneSession { session }));
+    }
+    let (id, status, wanted) = (&session.id, session.status.label(), goal.in_words());
+    let error = if goal.is_out_of_reach(&session) {
+        Error::new(ErrorCode::WrongState, format!("{id} is {status}, and so will not be {wanted}"))
+            .hint(format!("`ao why {id}` says what happened"))
+    } else {
+        Error::new(ErrorCode::TimedOut, format!("time is up, and {id} is {status}, not {wanted}"))
+            .hint(format!("`ao output {id}` shows what it is doing"))
+    };
+    Err(error.into())
+}
+
+pub(super) async fn why(State(app): State<App>, Named(session): Named<Session>) -> Reply<Why> {
+    Ok(Json(app.read(move |records| history::why(records, session.id().as_str())).await?))
+}
+
+pub(super) async fn output(
+    Named(session): Named<Session>,
+    Params(query): Params<OutputQuery>,
+) -> Reply<Output> {
+    let state = session.info()?.state;
+    let all = session.output().await?;
+    let output = query.lines.map_or(all.trim_end(), |count| last_lines(&all, count)).to_owned();
+    Ok(Json(Output { session_id: session.id().clone(), state, output }))
+}
+
+pub(super) async fn screen(Named(session): Named<Session>) -> Reply<Terminal> {
+    Ok(Json(Terminal { screen: session.screen().await? }))
+}
+
+pub(super) async fn diff(Named(session): Named<Session>) -> Reply<Diff> {
+    Ok(Json(Diff { diff: session.diff().await? }))
+}
+
+pub(super) async fn workplace(Named(session): Named<Session>) -> Reply<Workplace> {
+    Ok(Json(Workplace { worktree: session.info()?.worktree, environment: session.environment()? }))
+}

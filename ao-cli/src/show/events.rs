@@ -1,0 +1,30 @@
+//! The journal's events as lines.
+
+use ao_core::{Change, Event};
+
+use super::{BAD, FAINT, PLAIN, Text, units};
+
+/// When, to whom, what, and why.
+pub(crate) fn line(event: &Event) -> Text {
+    let subject = match (&event.session_id, &event.project_id) {
+        (Some(session), _) => session.as_str(),
+        (None, Some(project)) => project.as_str(),
+        (None, None) => "-",
+    };
+    let is_trouble = matches!(
+        event.change,
+        Change::OrderRefused { .. }
+            | Change::BreakerOpened { .. }
+            | Change::JournalDamaged { .. }
+            | Change::TeardownStuck { .. }
+            | Change::RestoreFailed { .. }
+    );
+    let on_one_line = |words: String| words.replace('\n', " ");
+    let mut text = Text::default();
+    text.push(FAINT, units::local(event.at, "%F %T"))
+        .push(PLAIN, format!("  {subject:8}  "))
+        .push(if is_trouble { BAD } else { PLAIN }, on_one_line(event.change.to_string()))
+        .push(FAINT, on_one_line(format!(", because {}", event.cause)))
+        .line("");
+    text
+}

@@ -1,0 +1,200 @@
+//! One session in words.
+
+use anstyle::Style;
+use ao_core::{
+    Change, Event, Kind, Opening, Report, SessionInfo, State, Status,
+    ports::{BranchFate, KeptKind, PullState, Removal},
+    text::{counted, short_commit},
+};
+
+use super::{BAD, BOLD, FAINT, GOOD, PLAIN, Text, URGENT, units};
+
+/// "app-7 (login-fix)".
+pub(crate) fn title(session: &SessionInfo) -> String {
+    match &session.display_name {
+        Some(name) => format!("{} ({name})", session.id),
+        None => session.id.to_string(),
+    }
+}
+
+pub(crate) fn status_style(session: &SessionInfo) -> Style {
+    match session.status {
+        _ if session.needs_person => URGENT,
+        Status::CiFailed | Status::MergeConflict | Status::ChangesRequested => BAD,
+        Status::Exited if session.exit_code != Some(0) => BAD,
+        Status::Stopped | Status::Unknown => URGENT,
+        Status::Working | Status::Running | Status::Mergeable | Status::Merged => GOOD,
+        Status::Terminated => FAINT,
+        _ => PLAIN,
+    }
+}
+
+/// All that belongs beside its status, the most pressing first.
+pub(crate) fn remarks(session: &SessionInfo) -> String {
+    let remarks = [
+        session.needs_person.then_some("needs you"),
+        session.is_pinned.then_some("pinned"),
+        (session.kind == Kind::Orchestrator).then_some("orchestrator"),
+        session.note.as_deref(),
+        session.problem.as_ref().map(|problem| problem.message.as_str()),
+    ];
+    joined(remarks.into_iter().flatten(), "; ")
+}
+
+/// How its agent came back, as far as the session shows it.
+pub(crate) fn comeback(session: &SessionInfo) -> &'static str {
+    match (session.state, session.opening) {
+        (State::Starting, _) => "it waits for a place under max_running",
+        (State::Exited, _) => "it ran, and has finished",
+        (_, Some(Opening::Resumed)) => "its conversation goes on",
+        _ if session.harness == "command" => "its command was started again",
+        _ => "its agent began a fresh conversation",
+    }
+}
+
+/// What `ao session get` shows.
+pub(crate) fn details(session: &SessionInfo) -> Text {
+    let prs = session.prs.iter().map(|pull| {
+        let state = match pull.state {
+            PullState::Open => "open",
+            PullState::Merged => "merged",
+            _ => "closed",
+        };
+        format!("#{} {state}: {} ({})", pull.number, pull.title, pull.url)
+    });
+    let issue = session.issue.iter().map(|it| format!("#{}: {} ({})", it.number, it.title, it.url));
+    let gone = if session.is_terminated { " (removed)" } else { "" };
+    let by = session.spawned_by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+    let mut text = Text::default();
+    text.push(BOLD, title(session)).push(PLAIN, ": ");
+    text.push(status_style(session), session.status.label()).line("").fields(&[
+        ("note", remarks(session)),
+        ("task", session.summary.clone()),
+        ("project", session.project_id.to_string()),
+        ("agent", session.harness.clone()),
+        ("state", format!("{}, since {}", session.state, units::ago(session.changed_at))),
+        ("because", session.cause.to_string()),
+        ("branch", origin(session)),
+        ("worktree", format!("{}{gone}", session.worktree.display())),
+        ("ports", format!("{} to {}", session.port_base, session.port_base.saturating_add(9))),
+        ("pull", joined(prs, "\n")),
+        ("issue", joined(issue, "\n")),
+        ("spawned", format!("{}{by}", units::ago(session.created_at))),
+    ]);
+    if let Some(problem) = &session.problem {
+        text.warning(problem);
+    }
+    text
+}
+
+/// "ao/app-1/login-fix, from main at 3f2a9c1".
+pub(crate) fn origin(session: &SessionInfo) -> String {
+    format!("{}, from {} at {}", session.branch, session.base, short_commit(&session.base_commit))
+}
+
+/// Who brought it to its state and why, what was saved, and how to get it back.
+pub(crate) fn why(session: &SessionInfo, events: &[Event]) -> Text {
+    let id = &session.id;
+    let (what, next) = match session.state {
+        State::Starting => ("began to start", String::new()),
+        State::Running => ("is running; it started", String::new()),
+        State::Exited => (
+            "exited",
+            format!(
+                "`ao output {id}` shows its last screen. Run `ao restore {id}` to start it again."
+            ),
+        ),
+        State::Stopped => ("was stopped", format!("Run `ao restore {id}` to bring it back.")),
+        State::Terminating => {
+            ("is being terminated; that began", format!("Run `ao kill {id}` to finish that now."))
+        }
+        _ => ("was terminated", format!("Run `ao restore {id}` to bring it back.")),
+    };
+    let refusals = events.iter().filter(|event| event.at >= session.changed_at);
+    let refusals = refusals.rev().filter_map(|event| match &event.change {
+        Change::OrderRefused { order, error } => {
+            Some(format!("{order}, {}: {}, but {error}", units::ago(event.at), event.cause))
+        }
+        _ => None,
+    });
+    let mut fields = vec![("because", session.cause.to_string())];
+    fields.extend(session.teardown.iter().flat_map(|report| teardown(session, report)));
+    fields.push(("refused", joined(refusals.take(3), "\n")));
+
+    let mut text = Text::default();
+    text.push(BOLD, title(session)).line(format!(" {what} {}", units::ago(session.changed_at)));
+    text.fields(&fields);
+    if let Some(problem) = &session.problem {
+        text.warning(problem);
+    }
+    if !next.is_empty() {
+        text.line(next);
+    }
+    text
+}
+
+/// What a finished teardown did, as fields.
+pub(crate) fn teardown(session: &SessionInfo, report: &Report) -> [(&'static str, String); 7] {
+    let ended = [
+        (report.ended.processes > 0).then(|| counted(report.ended.processes, "process")),
+        report.ended.terminal.then(|| "the tmux session".to_owned()),
+    ];
+    let disposed = report.saved.iter().flat_map(|saved| &saved.disposed);
+    let worktree = match (&report.worktree, some_of(disposed)) {
+        (Removal::Removed, caches) if caches.is_empty() => Some("the worktree".to_owned()),
+        (Removal::Removed, caches) => Some(format!("the worktree, with {caches}")),
+        _ => None,
+    };
+    let branch =
+        (report.branch == BranchFate::Deleted).then(|| format!("the branch {}", session.branch));
+    let left = [
+        if let Removal::Left(what) = &report.worktree { Some(what.clone()) } else { None },
+        match &report.branch {
+            BranchFate::Kept(why) => Some(format!("the branch {}: {why}", session.branch)),
+            _ => None,
+        },
+        report.ended.terminal_left.as_ref().map(|why| format!("an empty tmux session: {why}")),
+    ];
+    let commands = report.commands.iter().map(|ran| match &ran.failure {
+        Some(failure) => format!("{} (failed: {failure})", ran.command),
+        None => ran.command.clone(),
+    });
+    let date = units::local(report.keep_until, "%F");
+    let expiry = format!("its ignored files, environment and scrollback, on {date}");
+    [
+        ("ended", joined(ended.into_iter().flatten(), " and ")),
+        ("saved", saved(report)),
+        ("note", report.saved.as_ref().and_then(|saved| saved.note.clone()).unwrap_or_default()),
+        ("ran", joined(commands, "\n")),
+        ("removed", joined(worktree.into_iter().chain(branch), "; ")),
+        ("left", joined(left.into_iter().flatten(), "\n")),
+        (if report.is_expired { "expired" } else { "expires" }, expiry),
+    ]
+}
+
+fn saved(report: &Report) -> String {
+    let Some(saved) = &report.saved else { return "nothing: it had no work".to_owned() };
+    let work = match saved.changed_files {
+        0 => format!("its HEAD in {}, with no file changed", saved.reference),
+        changed => format!("{} in {}", counted(changed, "changed file"), saved.reference),
+    };
+    let kept =
+        saved.kept.iter().filter(|kept| !report.is_expired || kept.kind != KeptKind::Ignored);
+    match some_of(kept.map(|kept| &kept.path)) {
+        kept if kept.is_empty() => work,
+        kept => format!("{work}; kept {kept}"),
+    }
+}
+
+/// The first few paths, and a count of the rest.
+fn some_of<'a>(mut paths: impl Iterator<Item = &'a String>) -> String {
+    let first = joined(paths.by_ref().take(5), ", ");
+    match paths.count() {
+        0 => first,
+        rest => format!("{first} and {rest} more"),
+    }
+}
+
+pub(crate) fn joined(parts: impl IntoIterator<Item = impl ToString>, between: &str) -> String {
+    parts.into_iter().map(|part| part.to_string()).collect::<Vec<_>>().join(between)
+}

@@ -1,0 +1,17 @@
+//! End-to-end tests: the real `ao`, git and tmux, each test in a sandbox of its own.
+
+#![allow(clippy::unwrap_used)]
+
+mod main_job;
+
+use ao_tests::Sandbox;
+
+fn sandbox() -> Sandbox {
+    Sandbox::new(env!("CARGO_BIN_EXE_ao"))
+}
+
+/// Expects `text` to hold `wanted`.
+#[track_caller]
+fn assert_has(text: &str, wanted: &str) {
+    assert!(text.contains(wanted), "{wanted:?} is not in:\n{text}");
+}

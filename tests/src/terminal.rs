@@ -1,0 +1,112 @@
+//! A program on a pseudo-terminal, with the test as the person.
+
+use std::{
+    fs::File,
+    io::{Read, Write},
+    os::unix::process::CommandExt,
+    process::{Child, Command},
+    sync::{Arc, Mutex},
+    thread::{self, JoinHandle},
+};
+
+use rustix::{
+    fs::{Mode, OFlags},
+    pty::{self, OpenptFlags},
+    termios::{Winsize, tcsetwinsize},
+};
+
+use crate::{Ran, eventually, holding};
+
+/// Dropping it ends the program.
+#[derive(Debug)]
+pub struct Terminal {
+    line: String,
+    child: Child,
+    keyboard: File,
+    shown: Arc<Mutex<Vec<u8>>>,
+    reader: JoinHandle<()>,
+}
+
+impl Terminal {
+    #[allow(unsafe_code)]
+    pub(crate) fn start(line: String, mut command: Command, columns: u16, rows: u16) -> Self {
+        let ours =
+            pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        pty::grantpt(&ours).and_then(|()| pty::unlockpt(&ours)).unwrap();
+        let size = Winsize { ws_col: columns, ws_row: rows, ws_xpixel: 0, ws_ypixel: 0 };
+        tcsetwinsize(&ours, size).unwrap();
+        let name = pty::ptsname(&ours, Vec::new()).unwrap();
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let theirs = || rustix::fs::open(&name, flags, Mode::empty()).unwrap();
+        command.stdin(theirs()).stdout(theirs()).stderr(theirs());
+        // SAFETY: between fork and exec this only makes two system calls.
+        unsafe {
+            command.pre_exec(|| {
+                rustix::process::setsid()?;
+                Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
+            });
+        }
+        let child = command.spawn().unwrap();
+
+        let keyboard = File::from(ours);
+        let shown = Arc::<Mutex<Vec<u8>>>::default();
+        let (mut screen, all) = (keyboard.try_clone().unwrap(), shown.clone());
+        let reader = thread::spawn(move || {
+            let mut bytes = [0; 4096];
+            while let Ok(count @ 1..) = screen.read(&mut bytes) {
+                all.lock().unwrap().extend(&bytes[..count]);
+            }
+        });
+        Self { line, child, keyboard, shown, reader }
+    }
+
+    /// Types keys. Enter is `\r`, and Ctrl-q is `\x11`.
+    pub fn press(&mut self, keys: &str) -> &mut Self {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    /// All that was written to the terminal, escape codes included.
+    pub fn raw(&self) -> String {
+        String::from_utf8_lossy(&self.shown.lock().unwrap()).into_owned()
+    }
+
+    /// The same without escape codes, carriage returns, or progress lines that were erased.
+    pub fn text(&self) -> String {
+        let noise = r"\r[^\r\n\x1b]*\x1b\[K|\x1b\[[0-?]*[ -/]*[@-~]|\x1b[()][0-9A-Z]|\x1b[=>]|\r";
+        regex_lite::Regex::new(noise).unwrap().replace_all(&self.raw(), "").into_owned()
+    }
+
+    /// Waits until `wanted` has been shown.
+    #[track_caller]
+    pub fn expect(&mut self, wanted: &str) -> &mut Self {
+        eventually(&format!("`{}` showed {wanted:?}", self.line), || {
+            holding(self.raw(), wanted).or_else(|_| holding(self.text(), wanted))
+        });
+        self
+    }
+
+    /// Waits until the program has ended and nothing holds its terminal. `stdout` is the
+    /// [`text`](Self::text).
+    #[track_caller]
+    pub fn finish(&mut self) -> Ran {
+        let status = eventually(&format!("`{}` left its terminal", self.line), || {
+            let status = self.child.try_wait().unwrap().filter(|_| self.reader.is_finished());
+            status.ok_or_else(|| self.text())
+        });
+        Ran {
+            line: self.line.clone(),
+            code: status.code(),
+            stdout: self.text(),
+            stderr: String::new(),
+        }
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if self.child.kill().is_ok() {
+            self.child.wait().ok();
+        }
+    }
+}
