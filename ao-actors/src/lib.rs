@@ -71,6 +71,8 @@ mod root;
 mod session;
 mod shared;
 mod store;
+#[cfg(feature = "testkit")]
+pub mod testkit;
 mod wards;
 mod watch;
 

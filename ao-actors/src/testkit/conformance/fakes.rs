@@ -1,0 +1,86 @@
+//! The fakes as fixtures.
+
+use std::path::PathBuf;
+
+use ao_core::ports::{Forge, Runtime, Site, Workspace};
+
+use super::{ForgeFixture, RuntimeFixture, WorkspaceFixture};
+use crate::testkit::Fakes;
+
+const REPO: &str = "/suite/app";
+
+impl RuntimeFixture for Fakes {
+    fn runtime(&self) -> impl Runtime {
+        self.runtime()
+    }
+
+    fn directory(&self) -> PathBuf {
+        WorkspaceFixture::repo(self)
+    }
+
+    fn is_running(&self, pid: u32) -> bool {
+        self.0.read(|state| state.processes.values().any(|its| its.pids().contains(&pid)))
+    }
+}
+
+impl WorkspaceFixture for Fakes {
+    fn workspace(&self) -> impl Workspace {
+        self.workspace()
+    }
+
+    fn home(&self) -> PathBuf {
+        "/suite/home".into()
+    }
+
+    fn repo(&self) -> PathBuf {
+        self.repo(REPO).path().to_owned()
+    }
+
+    fn commit(&self, site: &Site) -> String {
+        self.worktree(&site.session).commit().expect("a worktree to commit in")
+    }
+
+    fn move_branch(&self, branch: &str) {
+        self.repo(REPO).commit(branch, "moved", branch);
+    }
+
+    fn write(&self, site: &Site, name: &str, text: &str) {
+        assert!(self.worktree(&site.session).write(name, text));
+    }
+
+    fn read(&self, site: &Site, name: &str) -> Option<String> {
+        self.worktree(&site.session).files()?.remove(name)
+    }
+
+    fn delete(&self, site: &Site) {
+        assert!(self.worktree(&site.session).delete());
+    }
+}
+
+impl ForgeFixture for Fakes {
+    fn forge(&self) -> impl Forge {
+        self.forge()
+    }
+
+    fn url(&self) -> String {
+        self.repo(REPO).url()
+    }
+
+    fn open_pull(&self, branch: &str) -> (u64, String) {
+        let repo = self.repo(REPO);
+        let head = repo.commit(branch, branch, "work");
+        (repo.open_pull(branch), head)
+    }
+
+    fn close_pull(&self, number: u64) {
+        self.repo(REPO).close_pull(number);
+    }
+
+    fn open_issue(&self, title: &str, body: &str) -> u64 {
+        self.repo(REPO).open_issue(title, body)
+    }
+
+    fn close_issue(&self, number: u64) {
+        self.repo(REPO).close_issue(number);
+    }
+}

@@ -1,0 +1,169 @@
+//! The rules of a forge.
+
+use ao_core::{
+    ErrorCode, Result,
+    ports::{Forge, ForgeRepo, MergeMethod, Mergeability, PullRequest, PullState, Watchlist},
+};
+
+use super::{code, eventually, rules};
+
+const UNKNOWN: u64 = 9999;
+
+/// What [`forge`] needs: one repo, in which the forge's user may merge.
+pub trait ForgeFixture {
+    /// A new value at each call.
+    fn forge(&self) -> impl Forge;
+
+    /// The repo's URL, as a remote would have it.
+    fn url(&self) -> String;
+
+    /// Makes a branch with a commit, and opens a pull request from it into `main` that can be
+    /// merged. Returns its number and its head.
+    fn open_pull(&self, branch: &str) -> (u64, String);
+
+    /// Closes a pull request without a merge.
+    fn close_pull(&self, number: u64);
+
+    /// Opens an issue. Returns its number.
+    fn open_issue(&self, title: &str, body: &str) -> u64;
+
+    /// Closes an issue.
+    fn close_issue(&self, number: u64);
+}
+
+/// Checks a [`Forge`].
+///
+/// # Panics
+///
+/// At the first rule that is broken.
+pub async fn forge(fixture: &impl ForgeFixture) {
+    let forge = &fixture.forge();
+    let located = forge.locate(&fixture.url()).await.expect("the fixture's repo to be found");
+    let bench = Bench { fixture, forge, repo: located.expect("its URL to name a forge").repo };
+    rules!(
+        &bench,
+        async {},
+        [
+            a_url_names_one_repo_and_a_local_path_none,
+            a_pull_request_is_seen_once_by_branch_or_number,
+            a_closed_pull_request_is_seen_and_is_not_merged,
+            an_unknown_number_is_left_out_or_refused,
+            an_issue_is_seen_until_and_after_it_is_closed,
+            only_the_head_that_was_seen_is_merged,
+        ]
+    );
+}
+
+struct Bench<'a, F> {
+    fixture: &'a F,
+    forge: &'a dyn Forge,
+    repo: ForgeRepo,
+}
+
+impl<F> Bench<'_, F> {
+    async fn pulls(&self, branches: &[&str], numbers: &[u64]) -> Result<Vec<PullRequest>> {
+        let mut list = Watchlist::default();
+        list.branches = branches.iter().map(ToString::to_string).collect();
+        list.pulls = numbers.to_vec();
+        let seen = self.forge.observe(&self.repo, &list).await?;
+        Ok(seen.pulls.into_iter().map(|(pull, _)| pull).collect())
+    }
+
+    async fn states(&self, branch: &str) -> Result<Vec<(PullState, String)>> {
+        Ok(self.pulls(&[branch], &[]).await?.into_iter().map(|it| (it.state, it.head)).collect())
+    }
+}
+
+async fn a_url_names_one_repo_and_a_local_path_none(
+    bench: &Bench<'_, impl ForgeFixture>,
+) -> Result<()> {
+    let again = bench.fixture.forge().locate(&bench.fixture.url()).await?;
+    assert!(again.is_some_and(|again| again.repo.is(&bench.repo) && again.parent.is_none()));
+    assert_eq!(bench.forge.locate("/srv/git/app.git").await?, None);
+    Ok(())
+}
+
+async fn a_pull_request_is_seen_once_by_branch_or_number(
+    bench: &Bench<'_, impl ForgeFixture>,
+) -> Result<()> {
+    let (number, head) = bench.fixture.open_pull("fix");
+    bench.fixture.open_pull("fix-more");
+    assert_eq!(bench.pulls(&[], &[]).await?, []);
+    for seen in [
+        bench.pulls(&["fix"], &[]).await?,
+        bench.pulls(&[], &[number]).await?,
+        bench.pulls(&["fix", "no-such-branch"], &[number]).await?,
+        vec![bench.forge.pull_request(&bench.repo, number).await?],
+    ] {
+        let [pull] = &seen[..] else { panic!("one pull request was expected: {seen:?}") };
+        assert_eq!((pull.number, pull.state, &pull.head), (number, PullState::Open, &head));
+        assert_eq!((&*pull.head_branch, &*pull.base_branch), ("fix", "main"));
+        assert!(pull.repo.is(&bench.repo));
+        assert_eq!(pull.head_repo_id.as_ref(), Some(&bench.repo.id));
+    }
+    Ok(())
+}
+
+async fn a_closed_pull_request_is_seen_and_is_not_merged(
+    bench: &Bench<'_, impl ForgeFixture>,
+) -> Result<()> {
+    let (number, head) = bench.fixture.open_pull("dropped");
+    let open = bench.forge.pull_request(&bench.repo, number).await?;
+    bench.fixture.close_pull(number);
+    assert!(bench.forge.merge(&open, MergeMethod::Merge).await.is_err());
+    assert_eq!(bench.states("dropped").await?, [(PullState::Closed, head)]);
+    Ok(())
+}
+
+async fn an_unknown_number_is_left_out_or_refused(
+    bench: &Bench<'_, impl ForgeFixture>,
+) -> Result<()> {
+    let Bench { fixture, forge, repo } = bench;
+    let ((pull, _), issue) = (fixture.open_pull("other"), fixture.open_issue("Other", "Text."));
+    let mut list = Watchlist::default();
+    (list.pulls, list.issues) = (vec![issue, UNKNOWN], vec![pull, UNKNOWN]);
+    assert_eq!(forge.observe(repo, &list).await?, Default::default());
+    for (as_pull, as_issue) in list.pulls.into_iter().zip(list.issues) {
+        assert_eq!(code(forge.pull_request(repo, as_pull).await), Some(ErrorCode::PrNotFound));
+        assert_eq!(code(forge.issue(repo, as_issue).await), Some(ErrorCode::IssueNotFound));
+    }
+    Ok(())
+}
+
+async fn an_issue_is_seen_until_and_after_it_is_closed(
+    bench: &Bench<'_, impl ForgeFixture>,
+) -> Result<()> {
+    let number = bench.fixture.open_issue("Crash", "It breaks.");
+    let issue = bench.forge.issue(&bench.repo, number).await?;
+    assert_eq!((&*issue.title, &*issue.body, issue.closed_at), ("Crash", "It breaks.", None));
+    let mut list = Watchlist::default();
+    list.issues = vec![number];
+    for is_closed in [false, true] {
+        if is_closed {
+            bench.fixture.close_issue(number);
+        }
+        let seen = bench.forge.observe(&bench.repo, &list).await?.issues;
+        let seen: Vec<_> = seen.iter().map(|it| (it.number, it.closed_at.is_some())).collect();
+        assert_eq!(seen, [(number, is_closed)]);
+    }
+    Ok(())
+}
+
+async fn only_the_head_that_was_seen_is_merged(bench: &Bench<'_, impl ForgeFixture>) -> Result<()> {
+    let (number, head) = bench.fixture.open_pull("ready");
+    let seen = eventually(async || {
+        let pull = bench.forge.pull_request(&bench.repo, number).await;
+        pull.map(|pull| (pull.mergeability == Mergeability::Clean).then_some(pull)).transpose()
+    })
+    .await?;
+    let mut stale = seen.clone();
+    stale.head = "e".repeat(head.len());
+    let refused = bench.forge.merge(&stale, MergeMethod::Merge).await;
+    assert_eq!(code(refused), Some(ErrorCode::MergeRefused));
+    assert_eq!(bench.states("ready").await?, [(PullState::Open, head.clone())]);
+    for _ in 0..2 {
+        bench.forge.merge(&seen, MergeMethod::Merge).await?;
+    }
+    assert_eq!(bench.states("ready").await?, [(PullState::Merged, head)]);
+    Ok(())
+}

@@ -1,0 +1,359 @@
+//! The rules of a workspace.
+
+use std::{fs, path::PathBuf};
+
+use ao_core::{
+    Environment, ErrorCode, Permit, ProjectId, Result,
+    ports::{
+        BranchFate, KeptKind, MergeMethod, Presence, Removal, Repo, Saved, Site, Wish, Workspace,
+        Worktree,
+    },
+};
+
+use super::{code, rules};
+
+/// What [`workspace`] needs. The defaults suit worktrees that are folders on disk.
+pub trait WorkspaceFixture {
+    /// A new value at each call, all over one data folder.
+    fn workspace(&self) -> impl Workspace;
+
+    /// That data folder. Worktrees and kept files go under it.
+    fn home(&self) -> PathBuf;
+
+    /// A repo with a commit on `main`, and no `ao/` branch. It ignores `.env` and `node_modules`.
+    fn repo(&self) -> PathBuf;
+
+    /// The variables for the programs that the workspace runs.
+    fn environment(&self) -> Environment {
+        Environment::default()
+    }
+
+    /// Commits all that the worktree holds and does not ignore. Returns the commit.
+    fn commit(&self, site: &Site) -> String;
+
+    /// Adds a commit to a branch that no worktree has, making it from `main` if it is missing.
+    fn move_branch(&self, branch: &str);
+
+    /// Writes a file in the worktree, with the folders that lead to it.
+    fn write(&self, site: &Site, name: &str, text: &str) {
+        let path = site.path.join(name);
+        let folders = path.parent().map_or(Ok(()), fs::create_dir_all);
+        folders.and_then(|()| fs::write(&path, text)).expect("to write in the worktree");
+    }
+
+    /// The text of a file in the worktree, if it is there.
+    fn read(&self, site: &Site, name: &str) -> Option<String> {
+        fs::read_to_string(site.path.join(name)).ok()
+    }
+
+    /// Deletes the worktree's folder behind the workspace's back.
+    fn delete(&self, site: &Site) {
+        fs::remove_dir_all(&site.path).expect("to delete the worktree");
+    }
+}
+
+/// Checks a [`Workspace`]. It adds branches to the fixture's repo, and commits to `main`.
+///
+/// # Panics
+///
+/// At the first rule that is broken.
+pub async fn workspace(fixture: &impl WorkspaceFixture) {
+    let workspace = &fixture.workspace();
+    let repo = workspace.open(&fixture.repo()).await.expect("the fixture's repo to open");
+    let bench = Bench { fixture, workspace, repo };
+    rules!(
+        &bench,
+        async {},
+        [
+            a_repo_is_the_same_from_each_of_its_worktrees,
+            an_id_is_claimed_once,
+            a_plan_checks_its_base_and_knows_an_existing_branch,
+            making_twice_keeps_the_work,
+            saved_work_comes_back_whole,
+            every_step_of_a_teardown_can_be_repeated,
+            a_worktree_that_has_gone_is_no_failure,
+            only_a_branch_with_nothing_to_lose_is_deleted,
+            a_moved_branch_is_never_overwritten,
+            expiry_takes_only_ignored_files,
+            a_purged_snapshot_is_gone_and_its_id_stays_claimed,
+            a_merge_is_seen_and_a_fresh_branch_is_not_merged,
+            a_conflict_lands_nothing,
+        ]
+    );
+}
+
+struct Bench<'a, F> {
+    fixture: &'a F,
+    workspace: &'a dyn Workspace,
+    repo: Repo,
+}
+
+impl<F: WorkspaceFixture> Bench<'_, F> {
+    fn wish(&self, branch: Option<&str>, base: Option<&str>) -> Wish {
+        let mut wish = Wish::default();
+        (wish.branch, wish.base) = (branch.map(Into::into), base.map(Into::into));
+        wish.env = self.fixture.environment();
+        wish
+    }
+
+    async fn named(&self, branch: Option<&str>) -> Result<Worktree> {
+        let origin = self.workspace.plan(&self.repo, &self.wish(branch, None)).await?;
+        let id = self.workspace.claim(&self.repo, &project(), 1).await?;
+        let [path, keep] = [format!("worktrees/suite/{id}"), format!("sessions/{id}/kept")]
+            .map(|path| self.fixture.home().join(path));
+        let branch = branch.map_or_else(|| format!("ao/{id}/work"), str::to_owned);
+        let site = Site::new(id, self.repo.clone(), path, branch, &origin);
+        Ok(Worktree::new(site, keep, self.fixture.environment()))
+    }
+
+    /// A new worktree with these files, each of which holds its own name.
+    async fn with(&self, files: &[&str]) -> Result<Worktree> {
+        let worktree = self.named(None).await?;
+        self.workspace.make(&worktree, None).await?;
+        files
+            .iter()
+            .for_each(|name| self.fixture.write(&worktree.site, name, &format!("{name}\n")));
+        Ok(worktree)
+    }
+
+    fn has(&self, worktree: &Worktree, name: &str) -> bool {
+        self.fixture.read(&worktree.site, name) == Some(format!("{name}\n"))
+    }
+
+    async fn save(&self, worktree: &Worktree, generation: u32) -> Result<Saved> {
+        self.workspace.save(worktree, generation, &["node_modules".to_owned()]).await
+    }
+
+    async fn remove(&self, it: &Worktree, saved: Option<&Saved>) -> Result<(Removal, BranchFate)> {
+        let permit = Permit::for_testing(it.site.session.clone());
+        let removal = self.workspace.remove(&permit, it, saved).await?;
+        Ok((removal, self.workspace.retire_branch(&permit, it, None).await?))
+    }
+
+    async fn tear_down(&self, worktree: &Worktree) -> Result<(Saved, BranchFate)> {
+        let saved = self.save(worktree, 1).await?;
+        let (_, branch) = self.remove(worktree, Some(&saved)).await?;
+        Ok((saved, branch))
+    }
+}
+
+fn project() -> ProjectId {
+    ProjectId::for_folder("suite")
+}
+
+async fn a_repo_is_the_same_from_each_of_its_worktrees(
+    bench: &Bench<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    assert_ne!(bench.workspace.check().await?, "");
+    assert_eq!(bench.workspace.open(&bench.with(&[]).await?.site.path).await?, bench.repo);
+    assert_eq!(code(bench.workspace.open("/".as_ref()).await), Some(ErrorCode::NotARepo));
+    Ok(())
+}
+
+async fn an_id_is_claimed_once(bench: &Bench<'_, impl WorkspaceFixture>) -> Result<()> {
+    let (other, project) = (bench.fixture.workspace(), project());
+    bench.fixture.move_branch("ao/suite-501/taken");
+    let (one, two) = tokio::try_join!(
+        bench.workspace.claim(&bench.repo, &project, 500),
+        other.claim(&bench.repo, &project, 500)
+    )?;
+    assert_eq!((one.number().min(two.number()), one.number().max(two.number())), (500, 502));
+    Ok(())
+}
+
+async fn a_plan_checks_its_base_and_knows_an_existing_branch(
+    bench: &Bench<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let plan =
+        async |branch, base| bench.workspace.plan(&bench.repo, &bench.wish(branch, base)).await;
+    bench.fixture.move_branch("old");
+    assert_eq!(plan(None, None).await?.base, "main");
+    assert_ne!(plan(None, Some("old")).await?.commit, plan(None, None).await?.commit);
+    assert_eq!(code(plan(None, Some("no-such-base")).await), Some(ErrorCode::InvalidRef));
+    assert!(plan(Some("old"), None).await?.branch_exists);
+    assert!(!plan(Some("new"), None).await?.branch_exists);
+    assert!(!plan(Some("new"), None).await?.branch_exists, "the first plan made the branch");
+    Ok(())
+}
+
+async fn making_twice_keeps_the_work(bench: &Bench<'_, impl WorkspaceFixture>) -> Result<()> {
+    let (workspace, worktree) = (bench.workspace, bench.named(None).await?);
+    assert_eq!(workspace.inspect(&worktree.site).await, Presence::Missing);
+    workspace.make(&worktree, None).await?;
+    assert_eq!(workspace.inspect(&worktree.site).await, Presence::Present);
+    assert!(!workspace.is_dirty(&worktree).await?);
+    bench.fixture.write(&worktree.site, "new", "new\n");
+    bench.fixture.workspace().make(&worktree, None).await?;
+    assert!(bench.has(&worktree, "new") && workspace.is_dirty(&worktree).await?);
+    Ok(())
+}
+
+async fn saved_work_comes_back_whole(bench: &Bench<'_, impl WorkspaceFixture>) -> Result<()> {
+    let worktree = bench.with(&["committed"]).await?;
+    let tip = bench.fixture.commit(&worktree.site);
+    for generation in 1..=2 {
+        let loose = format!("src/loose-{generation}");
+        for name in [&loose, ".env", "node_modules/cache"] {
+            bench.fixture.write(&worktree.site, name, &format!("{name}\n"));
+        }
+        let saved = bench.save(&worktree, generation).await?;
+        assert_eq!(saved.reference, format!("refs/ao/{}/{generation}", worktree.site.session));
+        assert_eq!((saved.tip.as_ref(), saved.changed_files), (Some(&tip), generation as usize));
+        assert!(
+            matches!(&saved.kept[..], [it] if it.path == ".env" && it.kind == KeptKind::Ignored)
+        );
+        assert!(bench.has(&worktree, ".env"), "saving changed the worktree");
+
+        let live = bench.workspace.diff(&worktree, None).await?;
+        bench.remove(&worktree, Some(&saved)).await?;
+        for diff in [live, bench.workspace.diff(&worktree, Some(&saved)).await?] {
+            assert!(diff.contains("\n+committed\n") && diff.contains("\n+src/loose-1\n"), "{diff}");
+            assert!(!diff.contains(".env"), "{diff}");
+        }
+        bench.fixture.workspace().make(&worktree, Some(&saved)).await?;
+        let found = ["committed", "src/loose-1", &loose, ".env", "node_modules/cache"];
+        assert_eq!(found.map(|name| bench.has(&worktree, name)), [true, true, true, true, false]);
+    }
+    Ok(())
+}
+
+async fn every_step_of_a_teardown_can_be_repeated(
+    bench: &Bench<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let worktree = bench.with(&["loose", ".env"]).await?;
+    bench.save(&worktree, 1).await?;
+    let saved = bench.save(&worktree, 1).await?;
+    let remove = async || bench.remove(&worktree, Some(&saved)).await;
+    assert_eq!(remove().await?, (Removal::Removed, BranchFate::Deleted));
+    assert_eq!(remove().await?, (Removal::AlreadyGone, BranchFate::AlreadyGone));
+    assert_eq!(bench.workspace.inspect(&worktree.site).await, Presence::Missing);
+    bench.workspace.empty_trash().await?;
+
+    // A restore that is killed before it is recorded is torn down with the same snapshot.
+    bench.workspace.make(&worktree, Some(&saved)).await?;
+    remove().await?;
+    for _ in 0..2 {
+        bench.workspace.make(&worktree, Some(&saved)).await?;
+        assert!(bench.has(&worktree, "loose") && bench.has(&worktree, ".env"));
+    }
+    Ok(())
+}
+
+async fn a_worktree_that_has_gone_is_no_failure(
+    bench: &Bench<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let never_made = bench.remove(&bench.named(None).await?, None).await?;
+    assert_eq!(never_made, (Removal::AlreadyGone, BranchFate::AlreadyGone));
+
+    let worktree = bench.with(&["committed"]).await?;
+    bench.fixture.commit(&worktree.site);
+    bench.fixture.delete(&worktree.site);
+    assert_eq!(bench.workspace.inspect(&worktree.site).await, Presence::Missing);
+    bench.workspace.make(&worktree, None).await?;
+    assert!(bench.has(&worktree, "committed"));
+    bench.fixture.delete(&worktree.site);
+    let (saved, _) = bench.tear_down(&worktree).await?;
+    bench.workspace.make(&worktree, Some(&saved)).await?;
+    assert!(bench.has(&worktree, "committed"));
+    Ok(())
+}
+
+async fn only_a_branch_with_nothing_to_lose_is_deleted(
+    bench: &Bench<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let unmerged = bench.with(&["unmerged"]).await?;
+    let tip = bench.fixture.commit(&unmerged.site);
+    assert!(matches!(bench.tear_down(&unmerged).await?.1, BranchFate::Kept(_)));
+    let permit = Permit::for_testing(unmerged.site.session.clone());
+    let merged_at_a_forge = bench.workspace.retire_branch(&permit, &unmerged, Some(&tip)).await?;
+    assert_eq!(merged_at_a_forge, BranchFate::Deleted);
+
+    bench.fixture.move_branch("users-own");
+    let borrowed = bench.named(Some("users-own")).await?;
+    bench.workspace.make(&borrowed, None).await?;
+    assert!(matches!(bench.tear_down(&borrowed).await?.1, BranchFate::Kept(_)));
+    Ok(())
+}
+
+async fn a_moved_branch_is_never_overwritten(
+    bench: &Bench<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let (workspace, worktree) = (bench.workspace, bench.with(&["loose"]).await?);
+    let (saved, _) = bench.tear_down(&worktree).await?;
+    bench.fixture.move_branch(&worktree.site.branch);
+    let moved = workspace.branch(&worktree.site).await?.tip;
+    assert_eq!(code(workspace.make(&worktree, Some(&saved)).await), Some(ErrorCode::BranchMoved));
+    assert_eq!(workspace.inspect(&worktree.site).await, Presence::Missing);
+    assert_eq!(workspace.branch(&worktree.site).await?.tip, moved);
+    Ok(())
+}
+
+async fn expiry_takes_only_ignored_files(bench: &Bench<'_, impl WorkspaceFixture>) -> Result<()> {
+    let worktree = bench.with(&["loose", ".env"]).await?;
+    let (saved, _) = bench.tear_down(&worktree).await?;
+    for _ in 0..2 {
+        bench.workspace.expire(&worktree, &saved).await?;
+    }
+    bench.workspace.make(&worktree, Some(&saved)).await?;
+    assert_eq!(["loose", ".env"].map(|name| bench.has(&worktree, name)), [true, false]);
+    Ok(())
+}
+
+async fn a_purged_snapshot_is_gone_and_its_id_stays_claimed(
+    bench: &Bench<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let worktree = bench.with(&["loose", ".env"]).await?;
+    let (saved, _) = bench.tear_down(&worktree).await?;
+    for _ in 0..2 {
+        bench.workspace.purge(&worktree).await?;
+    }
+    let id = &worktree.site.session;
+    assert_ne!(bench.workspace.claim(&bench.repo, &project(), id.number()).await?, *id);
+    // The commit may linger until it is collected.
+    let _ = bench.workspace.make(&worktree, Some(&saved)).await;
+    assert!(!bench.has(&worktree, ".env"));
+    Ok(())
+}
+
+async fn a_merge_is_seen_and_a_fresh_branch_is_not_merged(
+    bench: &Bench<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let (workspace, worktree) = (bench.workspace, bench.with(&["landed"]).await?);
+    let site = &worktree.site;
+    assert_eq!(workspace.branch(site).await?.merged_into, None);
+    let first = bench.fixture.commit(site);
+    bench.fixture.write(site, "later", "later\n");
+    let tip = bench.fixture.commit(site);
+    let branch = workspace.branch(site).await?;
+    assert_eq!((branch.tip, branch.merged_into), (Some(tip), None));
+    assert_eq!(branch.names, [site.branch.as_str()]);
+    for (commit, expected) in [
+        (&first, (true, Some(1))),
+        (&site.base_commit, (false, Some(2))),
+        (&"e".repeat(first.len()), (false, None)),
+    ] {
+        let comparison = workspace.compare(site, commit).await?;
+        assert_eq!((comparison.is_ours, comparison.later), expected, "against {commit}");
+    }
+
+    let seen = workspace.branches_moved(&bench.repo, 0).await;
+    let landed = workspace.merge(&worktree, MergeMethod::Merge).await?;
+    assert_ne!(workspace.branches_moved(&bench.repo, seen).await, seen);
+    assert_eq!(workspace.branch(site).await?.merged_into.as_deref(), Some("main"));
+    assert_eq!(bench.tear_down(&worktree).await?.1, BranchFate::Deleted);
+    let next = bench.with(&[]).await?;
+    assert!(next.site.base_commit == landed && bench.has(&next, "landed"));
+    Ok(())
+}
+
+async fn a_conflict_lands_nothing(bench: &Bench<'_, impl WorkspaceFixture>) -> Result<()> {
+    let (first, second) = (bench.with(&["contested"]).await?, bench.with(&[]).await?);
+    bench.fixture.write(&second.site, "contested", "mine\n");
+    bench.fixture.commit(&first.site);
+    bench.fixture.commit(&second.site);
+    let landed = bench.workspace.merge(&first, MergeMethod::Merge).await?;
+    let refused = bench.workspace.merge(&second, MergeMethod::Merge).await;
+    assert_eq!(code(refused), Some(ErrorCode::MergeRefused));
+    assert_eq!(bench.named(None).await?.site.base_commit, landed);
+    Ok(())
+}

@@ -1,0 +1,53 @@
+//! The few commands of `sh` that the fake runtime acts out.
+
+use std::collections::VecDeque;
+
+use ao_core::{Environment, ports::Exit};
+
+#[derive(Debug)]
+pub(super) struct Shell {
+    pub(super) pid: u32,
+    pub(super) output: String,
+    /// What has been typed and not yet read.
+    pub(super) input: String,
+    commands: VecDeque<String>,
+    vars: Environment,
+}
+
+impl Shell {
+    pub(super) fn new(script: &str, mut vars: Environment, last_pid: &mut u32) -> Self {
+        *last_pid += 1;
+        vars.set("$", last_pid.to_string());
+        let commands = script.split([';', '\n']).map(str::to_owned).collect();
+        Self { pid: *last_pid, output: String::new(), input: String::new(), commands, vars }
+    }
+
+    /// Goes on until it exits or must wait. What it puts in the background joins `strays`.
+    pub(super) fn run(&mut self, last_pid: &mut u32, strays: &mut Vec<u32>) -> Option<Exit> {
+        while let Some(command) = self.commands.front() {
+            let words: Vec<String> = command.split_whitespace().map(|it| self.expand(it)).collect();
+            match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+                [.., "&"] => {
+                    *last_pid += 1;
+                    strays.push(*last_pid);
+                    self.vars.set("!", last_pid.to_string());
+                }
+                ["echo", ref words @ ..] => self.output += &format!("{}\n", words.join(" ")),
+                ["exit", status] => return Some(Exit::Code(status.parse().unwrap_or(2))),
+                ["read", name] => {
+                    let line: String = self.input.drain(..=self.input.find('\r')?).collect();
+                    self.vars.set(name, line.trim());
+                }
+                ["sleep", ..] => return None,
+                _ => {}
+            }
+            self.commands.pop_front();
+        }
+        Some(Exit::Code(0))
+    }
+
+    fn expand(&self, word: &str) -> String {
+        let word = word.trim_matches('"');
+        word.strip_prefix('$').map_or(word, |name| self.vars.get(name).unwrap_or("")).to_owned()
+    }
+}
