@@ -2,7 +2,15 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod bad_input;
+mod daemon;
+mod leaks;
 mod main_job;
+mod names;
+mod reading;
+mod settings;
+mod socket_api;
+mod visiting;
 
 use ao_tests::Sandbox;
 

@@ -169,7 +169,7 @@ fn a_restore_whose_agent_dies_at_once_fails_with_its_last_lines_and_can_be_repea
 fn a_command_that_succeeds_at_once_is_a_finished_job() {
     let sandbox = sandbox();
     let id = sandbox.spawn("echo all done");
-    assert_snapshot!(sandbox.ao(["wait", &id]).ok(), @"app-1: exited (exited with status 0)");
+    assert_snapshot!(sandbox.ao(["wait", &id]).ok(), @"app-1: exited with status 0");
     assert_eq!(sandbox.session(&id)["exitCode"], 0);
     assert_eq!(sandbox.await_output(&id, "all done"), "all done\n");
 }

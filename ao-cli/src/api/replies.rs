@@ -192,7 +192,7 @@ pub(crate) struct Why {
 }
 
 /// Events of the journal.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Log {
     /// Oldest first.

@@ -92,7 +92,8 @@ impl Client {
                         return Err(error);
                     }
                     backoff.pause();
-                    if self.places.socket.exists() {
+                    // In this order: a daemon that shuts down removes its socket, and then exits.
+                    if self.places.daemon_pid().is_none() && self.places.socket.exists() {
                         self.start_daemon()?;
                     }
                 }

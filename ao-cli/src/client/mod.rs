@@ -42,18 +42,20 @@ impl Client {
     }
 
     /// Asks the daemon if one of this release answers soon, and otherwise reads the data folder.
+    /// `None` if there is no data folder yet.
     pub(crate) fn or_folder<T>(
         &self,
         from_daemon: impl FnOnce(&Self) -> Result<T>,
         from_folder: impl FnOnce(&Records) -> Result<T>,
-    ) -> Result<T> {
+    ) -> Result<Option<T>> {
         match from_daemon(&self.within(Some(Duration::from_secs(2)))) {
             Err(error)
                 if matches!(error.code, ErrorCode::Unavailable | ErrorCode::VersionMismatch) =>
             {
-                from_folder(&Records::read(&self.places.home)?)
+                let read = || from_folder(&Records::read(&self.places.home)?);
+                self.places.journal().exists().then(read).transpose()
             }
-            answer => answer,
+            answer => answer.map(Some),
         }
     }
 

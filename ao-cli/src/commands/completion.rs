@@ -100,5 +100,6 @@ fn look_up<T>(
     from_folder: impl FnOnce(&Records) -> Result<Vec<T>>,
 ) -> Vec<T> {
     let client = Places::from_environment().map(Client::new);
-    client.and_then(|client| client.or_folder(from_daemon, from_folder)).unwrap_or_default()
+    let found = client.and_then(|client| client.or_folder(from_daemon, from_folder));
+    found.ok().flatten().unwrap_or_default()
 }

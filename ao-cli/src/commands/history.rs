@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use ao_core::{Event, Result, Timestamp};
+use ao_core::{Error, ErrorCode, Event, Result, Timestamp};
 use clap::Args;
 
 use super::{Context, completion, input, session_named};
@@ -17,10 +17,11 @@ use crate::{
 
 fn session_called(context: &Context, name: &str) -> Result<String> {
     session_named(name, |path| {
-        context.client.or_folder(
+        let found = context.client.or_folder(
             |client| Ok(client.locate(path)?.session_id),
             |records| Ok(records.session_at(path).map(|session| session.id)),
-        )
+        );
+        found.map(Option::flatten)
     })
 }
 
@@ -36,7 +37,12 @@ impl Why {
         let name = session_called(context, &self.session)?;
         let why = context
             .client
-            .or_folder(|client| client.why(&name), |records| history::why(records, &name))?;
+            .or_folder(|client| client.why(&name), |records| history::why(records, &name))?
+            .ok_or_else(|| {
+                let home = context.client.places().home.display();
+                Error::new(ErrorCode::SessionNotFound, format!("{home} holds no sessions"))
+                    .hint("check AO_HOME, or start a session with `ao spawn`")
+            })?;
         context.console.print(&why, |why| session::why(&why.session, &why.events));
         Ok(Outcome::Done)
     }
@@ -85,7 +91,8 @@ impl Log {
 fn catch_up(context: &Context, query: &mut LogQuery) -> Result<()> {
     let api::Log { events, last_seq } = context
         .client
-        .or_folder(|client| client.log(query), |records| history::log(records, query))?;
+        .or_folder(|client| client.log(query), |records| history::log(records, query))?
+        .unwrap_or_default();
     events.iter().take_while(|_| context.console.is_open()).for_each(|event| print(context, event));
     (query.after, query.last) = (Some(last_seq), None);
     Ok(())

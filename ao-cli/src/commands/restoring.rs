@@ -49,7 +49,6 @@ pub(crate) struct Restore {
 
 impl Restore {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
-        let client = context.daemon_quietly()?;
         let terms = RestoreTerms {
             fresh: self.fresh,
             go_on: self.go_on,
@@ -58,6 +57,7 @@ impl Restore {
             reason: self.reason.clone(),
         };
         if self.sessions.is_empty() {
+            context.daemon_quietly()?;
             let bulk = Bulk {
                 project_id: context.only_project(self.project.as_deref())?,
                 since: self.since,
@@ -69,7 +69,7 @@ impl Restore {
         }
         Each { names: &self.sessions, doing: "restoring", at_once: ORDERS_AT_ONCE }.run(
             context,
-            |name| client.restore(name, &terms),
+            |name| context.client.restore(name, &terms),
             |reply| &reply.session,
             restored,
         )

@@ -43,9 +43,12 @@ impl Wait {
             |name| client.across_restarts(deadline, || client.wait(name, &query())),
             |reply| &reply.session,
             |OneSession { session }| {
-                let note =
-                    session.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
-                format!("{}: {}{note}", title(session), session.status.label()).into()
+                let (title, status) = (title(session), session.status.label());
+                match &session.note {
+                    Some(note) if note.starts_with(status) => format!("{title}: {note}").into(),
+                    Some(note) => format!("{title}: {status} ({note})").into(),
+                    None => format!("{title}: {status}").into(),
+                }
             },
         )
     }

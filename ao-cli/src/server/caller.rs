@@ -43,22 +43,22 @@ impl FromRequestParts<App> for Attributed {
 }
 
 async fn of_process(app: &App, uid: u32, pid: Option<u32>) -> Cause {
-    let look = || pid.and_then(process::describe);
     let mut caller = Caller::default();
     caller.uid = Some(uid);
     caller.pid = pid;
-    if let Some(process) = look() {
+    if let Some(process) = pid.and_then(process::describe) {
         caller.parent = process.parent.and_then(process::describe).map(|parent| parent.program);
         caller.program = Some(process.program);
     }
-    if let Some(agent) = app.ao.agent_cause(&caller).await {
-        return agent;
-    }
+    app.ao.agent_cause(&caller).await.unwrap_or_else(|| of_outsider(caller))
+}
+
+fn of_outsider(caller: Caller) -> Cause {
     if !caller.program.as_deref().is_some_and(is_ao) {
         return Cause::api(caller);
     }
-    // A second look: an agent's command that had just exited is in no session, and had a terminal.
-    let terminal = look().is_some_and(|process| process.terminal);
+    // A fresh look: an agent's command that has just exited is in no session, and had a terminal.
+    let terminal = caller.pid.and_then(process::describe).is_some_and(|process| process.terminal);
     Cause::cli(caller, terminal)
 }
 
@@ -67,4 +67,22 @@ fn is_ao(program: &str) -> bool {
     static OURS: LazyLock<Option<String>> =
         LazyLock::new(|| process::describe(std::process::id()).map(|daemon| daemon.program));
     program == "ao" || OURS.as_deref() == Some(program)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_caller_that_has_gone_is_never_taken_for_a_person() {
+        let mut gone = std::process::Command::new("true").spawn().unwrap();
+        gone.wait().unwrap();
+        let mut caller = Caller::default();
+        caller.pid = Some(gone.id());
+        assert_eq!(of_outsider(caller.clone()), Cause::api(caller.clone()));
+
+        // It was still there for the first look, which saw its name.
+        caller.program = Some("ao".to_owned());
+        assert_eq!(of_outsider(caller.clone()), Cause::cli(caller, false));
+    }
 }

@@ -31,12 +31,14 @@ pub(crate) fn status_style(session: &SessionInfo) -> Style {
 
 /// All that belongs beside its status, the most pressing first.
 pub(crate) fn remarks(session: &SessionInfo) -> String {
+    // The note of an agent that has exited says how, which is all that its problem would add.
+    let problem = session.problem.as_ref().filter(|_| session.exit.is_none());
     let remarks = [
         session.needs_person.then_some("needs you"),
         session.is_pinned.then_some("pinned"),
         (session.kind == Kind::Orchestrator).then_some("orchestrator"),
         session.note.as_deref(),
-        session.problem.as_ref().map(|problem| problem.message.as_str()),
+        problem.map(|problem| problem.message.as_str()),
     ];
     joined(remarks.into_iter().flatten(), "; ")
 }

@@ -1,0 +1,185 @@
+//! The daemon's own life: starting on demand, being found, and going.
+
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+};
+
+use ao_tests::{Process, Signal, Value, eventually};
+use insta::assert_snapshot;
+
+use crate::{assert_has, sandbox};
+
+#[test]
+fn status_stop_and_log_start_nothing() {
+    let sandbox = sandbox();
+    assert_eq!(sandbox.status()["running"], false);
+    assert_snapshot!(sandbox.ao(["stop"]).ok(), @"The daemon is not running.");
+    assert_eq!(sandbox.ao(["log"]).ok(), "");
+    assert_eq!(sandbox.ao(["why", "app-1"]).json_exiting(1)["code"], "SESSION_NOT_FOUND");
+    assert_eq!(sandbox.processes(), []);
+    assert!(!sandbox.home().exists());
+}
+
+#[test]
+fn the_daemon_is_private_and_holds_nothing_of_its_starter() {
+    let sandbox = sandbox();
+    // Neither the terminal nor the pipes could come to their end if the daemon held them.
+    sandbox.sh("ao ls 3>&1 2>&1 | cat").terminal().finish().expect(0);
+    let daemon = sandbox.daemon();
+    assert_eq!(fs::read_link(format!("/proc/{}/cwd", daemon.pid)).unwrap().to_str(), Some("/"));
+    let mode =
+        |path: &str| fs::metadata(sandbox.home().join(path)).unwrap().permissions().mode() & 0o777;
+    assert_eq!(
+        ["", "daemon", "daemon/socket", "daemon/log"].map(mode),
+        [0o700, 0o700, 0o600, 0o600]
+    );
+}
+
+#[test]
+fn every_spelling_of_a_long_data_folder_finds_the_same_daemon() {
+    let mut sandbox = sandbox();
+    let long = format!("{}/my data é", "long".repeat(40));
+    symlink(sandbox.path(&long), sandbox.path("link")).unwrap();
+    sandbox.set("AO_HOME", sandbox.path("link"));
+    let id = sandbox.spawn("ao session get --json > $HOME/from-inside; exec cat");
+    sandbox.await_file("home/from-inside", r#""id":"app-1""#);
+    let status = sandbox.status();
+    for spelling in [format!("../{long}/"), sandbox.path(&long).display().to_string()] {
+        assert_eq!(sandbox.ao(["status"]).env("AO_HOME", spelling).json()["pid"], status["pid"]);
+    }
+    let tmux_socket = sandbox.tmux_socket();
+    sandbox.ao(["kill", &id]).ok();
+    sandbox.ao(["stop"]).ok();
+    assert!(!fs::exists(status["socket"].as_str().unwrap()).unwrap());
+    fs::remove_file(tmux_socket).ok();
+}
+
+#[test]
+fn without_ao_home_the_data_folder_follows_xdg() {
+    let sandbox = sandbox();
+    let status = sandbox.ao(["status"]).without("AO_HOME");
+    let home = |call: ao_tests::Call| sandbox.steady(call.json()["home"].as_str().unwrap());
+    assert_eq!(home(status.clone()), "[sandbox]/home/.local/state/ao");
+    assert_eq!(home(status.env("XDG_STATE_HOME", sandbox.path("state"))), "[sandbox]/state/ao");
+}
+
+#[test]
+fn a_daemon_that_cannot_start_tells_the_command_why() {
+    let sandbox = sandbox();
+    sandbox.write("data/format", "999\n");
+    assert_eq!(sandbox.ao(["ls"]).json_exiting(1)["code"], "FORMAT_TOO_NEW");
+    eventually("the failed daemon had gone", || sandbox.processes().is_empty());
+}
+
+#[test]
+fn a_foreground_daemon_refuses_a_second_and_leaves_its_agents_on_sigterm() {
+    let sandbox = sandbox();
+    let foreground = sandbox.ao(["daemon"]).start();
+    eventually("it was running", || sandbox.status()["running"] == true);
+    let id = sandbox.spawn("exec cat");
+    let agents = sandbox.processes_of(&id);
+    let second = sandbox.ao(["daemon"]).json_exiting(1);
+    assert_eq!(second["code"], "HOME_IN_USE");
+    assert_has(second["message"].as_str().unwrap(), &foreground.process().pid.to_string());
+
+    foreground.process().signal(Signal::TERM);
+    assert_has(&foreground.finish().expect(0).stderr, "SIGTERM");
+    assert_eq!(sandbox.session(&id)["state"], "running");
+    assert!(!agents.is_empty() && agents.iter().all(Process::is_alive));
+}
+
+#[test]
+fn status_reports_a_frozen_daemon_and_why_reads_past_it() {
+    let sandbox = sandbox();
+    let id = sandbox.spawn("exec cat");
+    let daemon = sandbox.daemon();
+    daemon.signal(Signal::STOP);
+    let status = sandbox.status();
+    assert_eq!((&status["running"], &status["pid"]), (&true.into(), &daemon.pid.into()));
+    assert_eq!(status["problem"]["message"], "the daemon does not answer");
+    assert_has(&sandbox.ao(["why", &id]).ok(), "app-1 is running");
+}
+
+#[test]
+fn the_daemon_mends_a_deleted_socket_and_goes_with_its_data_folder() {
+    let sandbox = sandbox();
+    sandbox.ao(["ls"]).ok();
+    let daemon = sandbox.daemon();
+    fs::remove_file(sandbox.home().join("daemon/socket")).unwrap();
+    sandbox.ao(["ls"]).ok();
+    assert_eq!(sandbox.daemon().pid, daemon.pid);
+
+    eventually("the folder was deleted", || fs::remove_dir_all(sandbox.home()));
+    eventually("the daemon had gone", || !daemon.is_alive());
+    assert!(!sandbox.home().exists());
+}
+
+#[test]
+fn another_release_is_told_to_restart_and_can() {
+    let sandbox = sandbox();
+    let as_old = |args: &[&str]| sandbox.ao(args).env("AO_POSE_AS_VERSION", "0.0.1");
+    let id = as_old(&["spawn", "--", "cat"]).ok();
+    let error = sandbox.ao(["kill", &id]).json_exiting(1);
+    assert_eq!(error["code"], "VERSION_MISMATCH");
+    assert_has(error["hint"].as_str().unwrap(), "ao restart");
+    assert_has(&sandbox.ao(["status"]).ok(), "ao restart");
+
+    assert_eq!(sandbox.ao(["restart"]).json()["version"], env!("CARGO_PKG_VERSION"));
+    assert_eq!(sandbox.session(&id)["state"], "running");
+    assert_eq!(as_old(&["stop"]).json()["sessions"][0]["state"], "stopped");
+}
+
+#[test]
+fn stop_finds_the_agents_of_a_dead_daemon_and_the_next_command_restores_nothing() {
+    let sandbox = sandbox();
+    let worker = sandbox.spawn("exec cat");
+    sandbox.spawning(&["--pin"], "exec cat").ok();
+    sandbox.daemon().kill();
+    assert_snapshot!(sandbox.ao(["stop"]).ok(), @"
+    Stopped 1 session:
+      app: 1 session: app-1
+    Left app-2 running: app-2 is pinned
+    hint: run `ao unpin app-2`, or add --force
+    The daemon has stopped. Still running, and unwatched until the next ao command: app-2
+    Run `ao start` to bring the stopped sessions back.
+    ");
+    assert_eq!(sandbox.status()["running"], false);
+    assert_eq!(sandbox.processes_of(&worker), []);
+
+    assert_snapshot!(sandbox.ao(["path", &worker]).exits(0).stderr, @"
+    warning: 1 stopped session waiting to be restored: 1 in app
+    hint: run `ao start`
+    ");
+    assert_eq!(sandbox.session(&worker)["state"], "stopped");
+}
+
+#[test]
+fn waits_and_followed_logs_hold_up_no_shutdown_and_carry_on_after_it() {
+    let sandbox = sandbox();
+    let id = sandbox.spawn("exec cat");
+    let log = sandbox.ao(["log", "--follow", "--json"]).start();
+    let wait = sandbox.ao(["wait", &id, "--for", "terminated"]).start();
+    log.await_stdout("session_started");
+    sandbox.ao(["restart"]).ok();
+    sandbox.ao(["pin", &id]).ok();
+    sandbox.daemon().kill();
+    sandbox.ao(["kill", &id, "--force"]).ok();
+
+    assert_eq!(wait.finish().expect(0).stdout, "app-1: terminated\n");
+    sandbox.ao(["stop"]).ok();
+    let all = sandbox.events("");
+    let followed = log.await_stdout(&format!(r#"{{"seq":{},"#, all.len()));
+    assert_eq!(followed.lines().map(|line| line.parse().unwrap()).collect::<Vec<Value>>(), all);
+    assert_eq!(sandbox.status()["running"], false);
+}
+
+#[test]
+fn the_daemon_raises_its_own_file_limit_and_not_its_agents() {
+    let sandbox = sandbox();
+    sandbox.sh("ulimit -Sn 300; ao spawn -- sh -c 'echo limit $(ulimit -Sn).; exec cat'").ok();
+    sandbox.await_output("app-1", "limit 300.");
+    let limits = sandbox.read(format!("/proc/{}/limits", sandbox.daemon().pid));
+    let files = limits.lines().find_map(|line| line.strip_prefix("Max open files")).unwrap();
+    assert!(files.split_whitespace().next().unwrap().parse::<u64>().unwrap() > 300, "{files}");
+}
