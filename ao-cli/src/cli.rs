@@ -10,7 +10,7 @@ use crate::{
         Context, completion, doctor, ending, history, listing, marking, messaging, project,
         restoring, running, spawn, status, visiting, waiting, work,
     },
-    daemon,
+    daemon, mcp,
     outcome::Outcome,
     places::Places,
     show::Console,
@@ -70,6 +70,8 @@ enum Command {
     /// List orchestrators
     #[command(subcommand)]
     Orchestrator(listing::OrchestratorCommand),
+    /// Serve the session commands as MCP tools, on standard input and output
+    Mcp,
     /// Start the daemon, and restore the stopped sessions of every project
     Start(running::Start),
     /// Suspend the sessions of every project, and stop the daemon; worktrees stay
@@ -166,6 +168,7 @@ impl Command {
             Self::Project(command) => command.run(context),
             Self::Agent(command) => command.run(context),
             Self::Orchestrator(command) => command.run(context),
+            Self::Mcp => mcp::serve(context.client.clone()).map(|()| Outcome::Done),
             Self::Start(start) => start.run(context),
             Self::Stop(stop) => stop.run(context),
             Self::Restart => running::restart(context),

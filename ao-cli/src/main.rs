@@ -15,6 +15,7 @@ mod client;
 mod commands;
 mod daemon;
 mod history;
+mod mcp;
 mod outcome;
 mod places;
 mod server;
