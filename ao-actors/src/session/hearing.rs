@@ -56,6 +56,8 @@ impl Tending {
                 .await?;
         }
         if let Some(prompt) = heard.prompt {
+            // First, or a reader would see an idle agent with no message on its way.
+            self.keep_activity(&before);
             self.confirm(&prompt).await?;
         }
         self.tell_news(&before);

@@ -48,12 +48,12 @@ pub fn instructions(record: &Record, standing: Option<&str>) -> String {
 pub fn for_orchestrator(notice: &Notice) -> Option<String> {
     let id = notice.session_id.as_ref()?;
     let next = match notice.kind {
-        NoticeKind::Finished => "Read its report and its diff.",
-        NoticeKind::NeedsInput => "A person must answer that.",
-        NoticeKind::Died => "Read its last output; you may restore it.",
+        NoticeKind::Finished => "read its report and its diff",
+        NoticeKind::NeedsInput => "only a person can answer",
+        NoticeKind::Died => "read its last output; you may restore it",
         _ => return None,
     };
-    Some(format!("[ao] Your worker {id}: {}. {next}", notice.message))
+    Some(format!("[ao] Your worker {id}: {} ({next})", notice.message))
 }
 
 /// The first prompt of a session that is spawned for `issue`, with the spawner's own words.
