@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod agents;
 mod bad_input;
 mod daemon;
 mod leaks;

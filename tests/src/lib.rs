@@ -21,6 +21,7 @@
 mod call;
 mod fleet;
 mod http;
+pub mod model;
 mod processes;
 mod repo;
 mod sandbox;

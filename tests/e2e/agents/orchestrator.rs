@@ -1,0 +1,69 @@
+//! What an orchestrator and its workers are told.
+
+use super::{PUPPET, await_idle, await_notices, heard, press, puppet_theatre};
+use crate::assert_has;
+
+#[test]
+fn an_orchestrator_is_told_once_of_each_change_in_a_worker_of_its_own() {
+    let sandbox = puppet_theatre();
+    let spawn = r#"run ao spawn "run ask 'May I?'"; hold go"#;
+    let boss = sandbox.ao(["spawn", "--kind", "orchestrator", spawn]).ok();
+    await_notices(&sandbox, 1);
+    // The news waits for the end of its turn, and outlives the daemon.
+    sandbox.ao(["restart"]).ok();
+    assert_eq!(heard(&sandbox, &boss).len(), 1);
+    sandbox.write("home/go", "");
+    await_idle(&sandbox, &sandbox.ao(["spawn", "not one of its workers"]).ok());
+
+    let log = format!("home/heard.{boss}");
+    press(&sandbox, "app-2", &["yes", "Enter"]);
+    sandbox.await_file(&log, "finished");
+    press(&sandbox, "app-2", &["run exit 3", "Enter"]);
+    sandbox.await_file(&log, "status 3");
+    await_idle(&sandbox, &boss);
+    assert_eq!(
+        heard(&sandbox, &boss)[1..],
+        [
+            "[ao] Your worker app-2: it needs input: May I? (only a person can answer)",
+            "[ao] Your worker app-2: it finished its turn (read its report and its diff)",
+            "[ao] Your worker app-2: the agent exited with status 3 (read its last output; you may restore it)",
+        ]
+    );
+}
+
+#[test]
+fn a_project_has_one_orchestrator_for_each_base() {
+    let sandbox = puppet_theatre();
+    sandbox.app().git(["branch", "next"]);
+    let spawn = |base| sandbox.ao(["spawn", "--kind", "orchestrator", "--base", base]);
+    let first = spawn("main").ok();
+    assert_has(&spawn("main").exits(1).stderr, &first);
+    spawn("next").ok();
+}
+
+#[test]
+fn each_kind_is_briefed_on_its_part_and_gets_the_standing_instructions() {
+    let sandbox = puppet_theatre();
+    sandbox.settings(&format!("instructions = 'Write in Welsh.'\n{PUPPET}"));
+    let briefing = |kind| {
+        await_idle(
+            &sandbox,
+            &sandbox
+                .ao([
+                    "spawn",
+                    "--kind",
+                    kind,
+                    "--branch",
+                    kind,
+                    r#"run echo "$BRIEFING" > ~/briefing"#,
+                ])
+                .ok(),
+        );
+        sandbox.read("home/briefing")
+    };
+    for (kind, part) in [("worker", "on the branch worker"), ("orchestrator", "ao spawn")] {
+        let briefing = briefing(kind);
+        assert_has(&briefing, part);
+        assert!(briefing.ends_with("Write in Welsh.\n"), "{briefing}");
+    }
+}

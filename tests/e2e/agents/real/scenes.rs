@@ -1,0 +1,214 @@
+//! What the real agents are put through. Each name follows an agent's, as a sentence.
+
+use ao_tests::{eventually, json, model::Move};
+
+use super::stage::{Agent, Stage, User};
+use crate::{
+    agents::{await_idle, conversations::kill_and_restore, press, text},
+    assert_has,
+};
+
+pub(super) fn commits_and_keeps_its_conversation_through_kills_and_stops(stage: &mut Stage) {
+    let Stage { sandbox, model, .. } = &*stage;
+    model.on("Do the work", [stage.commit()]);
+    model.set_paused(true);
+    let id = stage.spawn(stage.committing_mode()).args(["--prompt=-Do the work;\n$(now)"]).ok();
+    stage.request("Do the work");
+    sandbox.await_status(&id, "working");
+    model.set_paused(false);
+    await_idle(sandbox, &id);
+
+    let (first, worktree) = (stage.request("-Do the work;\n$(now)"), sandbox.worktree(&id));
+    assert_has(&first.model, "mock-model");
+    assert_has(&format!("{first:?}"), &format!("You are the worker session {id}"));
+    assert_eq!(worktree.git(["show", "HEAD:work.txt"]), "done");
+    let ignored = if stage.agent == Agent::Aider { "--ignored=no" } else { "--ignored" };
+    assert_eq!(worktree.git(["status", "--porcelain", ignored]), "");
+
+    let turns =
+        ["first kill", "first stop", "second kill", "second stop", "third kill", "third stop"];
+    for (round, turn) in turns.iter().enumerate() {
+        if turn.ends_with("kill") {
+            kill_and_restore(sandbox, &id);
+        } else {
+            sandbox.sh("ao stop && ao start").ok();
+        }
+        assert_eq!(sandbox.session(&id)["opening"], "resumed");
+        let request = stage.converse(&id, turn);
+        for earlier in turns[..round].iter().chain(&["Do the work"]) {
+            assert_eq!(request.count(earlier), 1, "{earlier:?} in {:?}", request.prompts);
+        }
+    }
+    let configs = "cat .claude.json .claude/settings.json .codex/config.toml .gemini/settings.json .config/opencode/*.json";
+    assert!(!sandbox.sh(configs).dir("home").run().stdout.contains("AO_SIGNAL"));
+}
+
+pub(super) fn is_restored_before_its_first_prompt(stage: &mut Stage) {
+    let id = stage.spawn("plan").ok();
+    await_idle(&stage.sandbox, &id);
+    assert_eq!(kill_and_restore(&stage.sandbox, &id)["state"], "running");
+    stage.converse(&id, "first words");
+    assert_eq!(kill_and_restore(&stage.sandbox, &id)["opening"], "resumed");
+    assert_eq!(stage.converse(&id, "later words").count("first words"), 1);
+}
+
+pub(super) fn is_restored_to_the_conversation_that_followed_a_clear(stage: &mut Stage) {
+    let sandbox = &stage.sandbox;
+    let id = stage.spawn("edits").args(["old words"]).ok();
+    let old = await_idle(sandbox, &id)["conversationId"].take();
+    let clear = if stage.agent == Agent::Opencode { "/new" } else { "/clear" };
+    sandbox.ao(["send", &id, "--raw", clear]).ok();
+    eventually("the screen was cleared", || {
+        !sandbox.tmux(&["capture-pane", "-p", "-t", &format!("={id}:")]).ok().contains("old words")
+    });
+    stage.converse(&id, "new words");
+
+    assert_ne!(kill_and_restore(sandbox, &id)["conversationId"], old);
+    let request = stage.converse(&id, "last words");
+    assert_eq!((request.count("old words"), request.count("new words")), (0, 1));
+}
+
+pub(super) fn gets_no_message_until_a_person_has_answered_its_dialog(stage: &mut Stage) {
+    let Stage { sandbox, model, agent } = &*stage;
+    let (mode, write) = match agent {
+        Agent::Codex => {
+            let arguments = json!({"cmd": "touch work.txt", "sandbox_permissions": "require_escalated", "justification": "May I?"});
+            ("ask", Move::Call("exec_command", arguments))
+        }
+        Agent::Aider => ("edits", stage.commit()),
+        _ => ("ask", Move::Run("touch work.txt".to_owned())),
+    };
+    model.on("Do the work", [write]);
+    let id = stage.spawn(mode).args(["Do the work"]).ok();
+    let asks = match agent {
+        Agent::Gemini => "Allow execution",
+        Agent::Aider => "Create new file?",
+        _ => "touch work.txt",
+    };
+    assert_has(text(&sandbox.await_status(&id, "needs_input")["note"]), asks);
+    assert_eq!(sandbox.ao(["send", &id, "yes, all of it"]).json()["delivery"], "queued");
+
+    // The hook comes before the dialog is drawn, and an agent ignores keys just after that.
+    let work = sandbox.worktree(&id).path.join("work.txt");
+    assert!(
+        !work.exists() && model.requests().iter().all(|request| request.count("yes, all") == 0)
+    );
+    eventually("the dialog was answered", || {
+        press(sandbox, &id, &["Enter"]);
+        work.exists()
+    });
+    await_idle(sandbox, &id);
+    assert_eq!(stage.request("yes, all of it").count("yes, all of it"), 1);
+}
+
+pub(super) fn is_idle_after_an_interrupt_or_an_api_error(stage: &mut Stage) {
+    let Stage { sandbox, model, agent } = &*stage;
+    model.on("Now fail", [Move::Fail]);
+    let id = stage.spawn("edits").args(["Now fail"]).ok();
+    let failed = await_idle(sandbox, &id);
+    if !matches!(agent, Agent::Gemini | Agent::Aider) {
+        assert_has(text(&failed["note"]), "the mock model refuses");
+    }
+
+    model.set_paused(true);
+    sandbox.ao(["send", &id, "Now think"]).ok();
+    stage.request("Now think");
+    sandbox.await_status(&id, "working");
+    press(sandbox, &id, &[if *agent == Agent::Aider { "C-c" } else { "Escape" }]);
+    if *agent == Agent::Opencode {
+        sandbox.await_output(&id, "again to interrupt");
+        press(sandbox, &id, &["Escape"]);
+    }
+    await_idle(sandbox, &id);
+}
+
+pub(super) fn takes_commands_as_text_and_messages_in_mid_turn(stage: &mut Stage) {
+    let Stage { sandbox, model, .. } = &*stage;
+    let id = stage.spawn("edits").ok();
+    let long = "a line of a long message\n".repeat(400) + "and its end";
+    for message in ["!touch ran", "/exit", "a backslash \\", &long] {
+        stage.converse(&id, message);
+    }
+    assert!(!sandbox.worktree(&id).path.join("ran").exists());
+
+    model.set_paused(true);
+    sandbox.ao(["send", &id, "Now think"]).ok();
+    stage.request("Now think");
+    let sending = sandbox.ao(["send", &id, "and also this"]).start();
+    if stage.agent == Agent::Aider {
+        sending.finish();
+    } else {
+        sandbox.await_output(&id, "and also this");
+    }
+    model.set_paused(false);
+    assert_eq!(await_idle(sandbox, &id)["uncertainMessages"], 0);
+    assert_eq!(stage.request("and also this").count("and also this"), 1);
+}
+
+pub(super) fn orchestrates_two_workers_through_mcp(stage: &mut Stage) {
+    let Stage { sandbox, model, agent } = &*stage;
+    let spawn = |name| Move::Call("spawn_worker", json!({"name": name, "prompt": "hi"}));
+    let kill = |id| Move::Call("kill_session", json!({"session": id, "reason": "it is done"}));
+    model.on("Split the task", [spawn("left"), spawn("right"), kill("precious")]);
+    model.on("worker app-3", [kill("app-3")]);
+    model.on("worker app-4", [kill("app-4")]);
+    if *agent == Agent::Codex {
+        let approved =
+            r#"agents.codex.args = ["-c", "mcp_servers.ao.default_tools_approval_mode='approve'"]"#;
+        sandbox.settings(&format!("{approved}\n{}", crate::agents::PUPPET));
+    }
+    let boss = stage.spawn("edits").args(["--kind", "orchestrator"]).ok();
+    let pinned = sandbox.ao(["spawn", "--pin", "--name", "precious"]).ok();
+    sandbox.ao(["send", &boss, "Split the task"]).ok();
+
+    eventually("two workers were spawned", || sandbox.sessions().len() == 4);
+    for worker in ["app-3", "app-4"] {
+        assert_eq!(sandbox.await_status(worker, "terminated")["cause"]["sessionId"], *boss);
+        let why = sandbox.ao(["why", worker]).ok();
+        assert!(why.contains(&boss) && why.contains("it is done"), "{why}");
+    }
+    await_idle(sandbox, &boss);
+    let last = stage.request("worker app-4");
+    assert_eq!([last.count("worker app-3"), last.count("worker app-4")], [1, 1]);
+    assert_has(&last.results[2].1, "SESSION_PINNED");
+    assert_eq!(sandbox.session(&pinned)["state"], "running");
+}
+
+pub(super) fn waits_at_its_trust_dialog_and_says_so(stage: &mut Stage) {
+    stage.set_up(User::NewToTheRepo);
+    let sandbox = &stage.sandbox;
+    let warning = stage.spawn("edits").args(["first words"]).exits(0).stderr;
+    assert_has(&warning, "whether you trust");
+    assert_has(&warning, "ao attach app-1");
+    assert_eq!(sandbox.ao(["send", "app-1", "later words"]).json()["delivery"], "queued");
+
+    if stage.agent == Agent::ClaudeCode {
+        eventually("the answer was chosen", || {
+            sandbox.ao(["output", "app-1"]).ok().contains("❯ Yes") || {
+                press(sandbox, "app-1", &["Down"]);
+                false
+            }
+        });
+    }
+    press(sandbox, "app-1", &["Enter"]);
+    await_idle(sandbox, "app-1");
+    assert_eq!(stage.request("later words").count("first words"), 1);
+}
+
+pub(super) fn says_that_it_is_not_logged_in(stage: &mut Stage) {
+    stage.set_up(User::LoggedOut);
+    let id = stage.spawn("edits").args(["hi"]).ok();
+    eventually("a person was wanted for the login", || match stage.sandbox.session(&id) {
+        now if now["needsPerson"] == true && text(&now["note"]).contains("ot logged in") => Ok(()),
+        now => Err(now),
+    });
+}
+
+pub(super) fn can_commit_from_its_sandbox_and_cannot_write_a_git_hook(stage: &mut Stage) {
+    let hook = stage.sandbox.path("app/.git/hooks/post-commit");
+    stage.model.on("Do the work", [Move::Run(format!("touch {}", hook.display())), stage.commit()]);
+    let id = stage.spawn("workspace-write").args(["Do the work"]).ok();
+    await_idle(&stage.sandbox, &id);
+    assert_eq!(stage.sandbox.worktree(&id).git(["show", "HEAD:work.txt"]), "done");
+    assert!(!hook.exists());
+}

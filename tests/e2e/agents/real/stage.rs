@@ -1,0 +1,252 @@
+//! A real agent in a sandbox: a made-up key, the mock model, no telemetry, and no way out.
+
+use std::{
+    env,
+    io::{self, Write},
+    os::unix::fs::symlink,
+    path::Path,
+    process::Command,
+    thread,
+};
+
+use ao_tests::{
+    Call, Sandbox, eventually, json,
+    model::{Model, Move, Request},
+};
+
+use crate::{
+    agents::{PUPPET, puppet_theatre},
+    assert_has,
+};
+
+/// Set in the copy of the test that runs in a network namespace.
+const ISOLATED: &str = "AO_TEST_ISOLATED";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Agent {
+    ClaudeCode,
+    Codex,
+    Opencode,
+    Gemini,
+    Aider,
+}
+
+/// What the agent's own config says of its user.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum User {
+    Settled,
+    NewToTheRepo,
+    LoggedOut,
+}
+
+pub(super) struct Stage {
+    pub sandbox: Sandbox,
+    pub model: Model,
+    pub agent: Agent,
+}
+
+impl Agent {
+    /// Its profile, and its program under `target/tools`.
+    fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Self::ClaudeCode => ("claude-code", "agents/node_modules/.bin/claude"),
+            Self::Codex => ("codex", "agents/node_modules/.bin/codex"),
+            Self::Opencode => ("opencode", "more-agents/node_modules/.bin/opencode"),
+            Self::Gemini => ("gemini", "more-agents/node_modules/.bin/gemini"),
+            Self::Aider => ("aider", "aider/bin/aider"),
+        }
+    }
+}
+
+/// Plays the scene, in a copy of this test that has only a loopback network where that can be had.
+pub(super) fn play(agent: Agent, scene: fn(&mut Stage)) {
+    let (test, (_, program)) = (thread::current().name().unwrap().to_owned(), agent.names());
+    // Past the test runner's capture, which hides the output of a test that passes.
+    let tell = |words: &str| writeln!(io::stderr(), "{test}: {words}").unwrap();
+    let is_set = |name| env::var_os(name).is_some();
+    let is_usual = matches!(agent, Agent::ClaudeCode | Agent::Codex);
+    if !is_usual && !is_set("AO_TEST_MORE_AGENTS") {
+        return tell("SKIPPED, since AO_TEST_MORE_AGENTS is not set");
+    }
+    let program = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools").join(program);
+    if !program.exists() {
+        assert!(is_usual, "run `tests/agents/install all` first");
+        assert!(!is_set("AO_TEST_ALL"), "run `tests/agents/install` first");
+        return tell("SKIPPED, since `tests/agents/install` has not been run");
+    }
+    if !is_set(ISOLATED) {
+        if isolated("true").output().is_ok_and(|tried| tried.status.success()) {
+            let mut copy = isolated(env::current_exe().unwrap());
+            let ran = copy.args(["--exact", &test]).env(ISOLATED, "1").output().unwrap();
+            return assert_has(
+                &String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()),
+                "ok. 1 passed",
+            );
+        }
+        tell("no network namespace can be made, so only a dead-end proxy keeps the agent in");
+    }
+    let mut stage = Stage { sandbox: puppet_theatre(), model: Model::start().unwrap(), agent };
+    symlink(&program, stage.sandbox.path("bin").join(program.file_name().unwrap())).unwrap();
+    stage.set_up(User::Settled);
+    scene(&mut stage);
+}
+
+fn isolated(program: impl AsRef<Path>) -> Command {
+    let mut command = Command::new("unshare");
+    let script = r#"PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$0" "$@""#;
+    command.args(["--map-root-user", "--net", "sh", "-c", script]).arg(program.as_ref());
+    command
+}
+
+impl Stage {
+    /// Writes the agent's own config, as its user would have.
+    pub(super) fn set_up(&mut self, user: User) {
+        let (url, sandbox) = (self.model.url(), &mut self.sandbox);
+        let (app, trusts) = (sandbox.path("app").display().to_string(), user != User::NewToTheRepo);
+        let key = if user == User::LoggedOut { "" } else { "made-up" };
+        let temporary = sandbox.write("tmp/.keep", "");
+        sandbox.set("TMPDIR", temporary.parent().unwrap());
+        sandbox.set("HTTPS_PROXY", &url);
+        let variables: &[(&str, &str)] = match self.agent {
+            Agent::ClaudeCode => {
+                let projects = json!({&app: {"hasTrustDialogAccepted": trusts}});
+                let config = json!({"hasCompletedOnboarding": true, "projects": projects});
+                sandbox.write("home/.claude.json", config.to_string());
+                let allowed =
+                    r#"agents.claude-code.args = ["--allowedTools", "Bash(git *)", "mcp__ao"]"#;
+                sandbox.settings(&format!("{allowed}\n{PUPPET}"));
+                &[
+                    ("ANTHROPIC_BASE_URL", &url),
+                    ("ANTHROPIC_AUTH_TOKEN", key),
+                    ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+                    ("DISABLE_AUTOUPDATER", "1"),
+                ]
+            }
+            Agent::Codex => {
+                let login = if key.is_empty() {
+                    "requires_openai_auth = true"
+                } else {
+                    "env_key = 'MOCK_KEY'"
+                };
+                let trust = if trusts {
+                    format!("projects.{app:?}.trust_level = 'trusted'")
+                } else {
+                    String::new()
+                };
+                let config = format!(
+                    "check_for_update_on_startup = false\nanalytics.enabled = false\n{trust}\n\
+                     sandbox_workspace_write.exclude_slash_tmp = true\nmodel_provider = 'mock'\n\
+                     [model_providers.mock]\nname = 'mock'\nbase_url = '{url}/v1'\n{login}\n"
+                );
+                sandbox.write("home/.codex/config.toml", config);
+                &[("MOCK_KEY", key)]
+            }
+            Agent::Opencode => {
+                let options = json!({"baseURL": format!("{url}/v1"), "apiKey": key});
+                let provider =
+                    json!({"anthropic": {"options": options, "models": {"mock-model": {}}}});
+                let config =
+                    json!({"autoupdate": false, "share": "disabled", "provider": provider});
+                sandbox.write("home/.config/opencode/opencode.json", config.to_string());
+                &[
+                    ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
+                    ("OPENCODE_DISABLE_LSP_DOWNLOAD", "1"),
+                    ("npm_config_registry", &url),
+                    ("npm_config_fetch_retries", "0"),
+                ]
+            }
+            Agent::Gemini => {
+                let config = json!({
+                    "security": {"auth": {"selectedType": "gemini-api-key"}},
+                    "privacy": {"usageStatisticsEnabled": false},
+                    "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+                });
+                sandbox.write("home/.gemini/settings.json", config.to_string());
+                let rules = json!({sandbox.home().display().to_string(): "TRUST_FOLDER"});
+                let rules = if trusts { rules } else { json!({}) };
+                sandbox.write("home/.gemini/trustedFolders.json", rules.to_string());
+                &[
+                    ("GEMINI_API_KEY", key),
+                    ("GOOGLE_GEMINI_BASE_URL", &url),
+                    ("NO_PROXY", "127.0.0.1"),
+                ]
+            }
+            Agent::Aider => {
+                // With this it has no list of prices to fetch.
+                let prices = json!({"anthropic/mock-model": {"max_input_tokens": 100_000, "litellm_provider": "anthropic", "mode": "chat"}});
+                sandbox.write(
+                    "home/.aider/caches/model_prices_and_context_window.json",
+                    prices.to_string(),
+                );
+                sandbox.write("home/.config/git/ignore", ".aider.tags.cache.*\n");
+                &[
+                    ("ANTHROPIC_API_BASE", &url),
+                    ("ANTHROPIC_API_KEY", key),
+                    ("AIDER_ANALYTICS", "false"),
+                    ("AIDER_CHECK_UPDATE", "false"),
+                    ("AIDER_SHOW_RELEASE_NOTES", "false"),
+                    ("LITELLM_LOCAL_MODEL_COST_MAP", "True"),
+                ]
+            }
+        };
+        variables.iter().for_each(|(name, value)| sandbox.set(name, value));
+    }
+
+    /// `ao spawn` for this agent and the mock model, in a permission mode.
+    pub(super) fn spawn(&self, permission: &str) -> Call {
+        let model = match self.agent {
+            Agent::Opencode | Agent::Aider => "anthropic/mock-model",
+            _ => "mock-model",
+        };
+        self.sandbox.ao([
+            "spawn",
+            "--agent",
+            self.agent.names().0,
+            "--model",
+            model,
+            "--permission",
+            permission,
+        ])
+    }
+
+    /// The least mode in which the agent commits without asking.
+    pub(super) fn committing_mode(&self) -> &'static str {
+        if matches!(self.agent, Agent::ClaudeCode | Agent::Codex) { "edits" } else { "full" }
+    }
+
+    /// The move that makes the agent write `work.txt`, and commit it.
+    pub(super) fn commit(&self) -> Move {
+        match self.agent {
+            Agent::Aider => Move::Say("work.txt\n```\ndone\n```\n".to_owned()),
+            _ => Move::Run(
+                "echo done > work.txt && git add work.txt && git commit -m Work".to_owned(),
+            ),
+        }
+    }
+
+    /// Waits until the model is asked about `words`. Agents also ask for titles, with fewer tools.
+    #[track_caller]
+    pub(super) fn request(&self, words: &str) -> Request {
+        eventually(&format!("the model was asked {words:?}"), || {
+            let about =
+                self.model.requests().into_iter().filter(|request| request.count(words) > 0);
+            about.max_by_key(|request| (request.tools.len(), request.prompts.len()))
+        })
+    }
+
+    /// Sends a message, waits for its turn to end, and gives the request that it led to.
+    #[track_caller]
+    pub(super) fn converse(&self, id: &str, words: &str) -> Request {
+        self.sandbox.ao(["send", id, "--wait", words]).ok();
+        self.request(words)
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            let shown = self.sandbox.sh("ao ls; ao output app-1 --lines 60").start();
+            eprintln!("{}", shown.finish().all());
+        }
+    }
+}

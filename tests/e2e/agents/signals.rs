@@ -1,0 +1,133 @@
+//! Status from signals, which of them count, and the notices that follow.
+
+use std::fs;
+
+use ao_tests::{Sandbox, eventually};
+
+use super::{PUPPET, await_idle, await_notices, press, puppet_theatre, text};
+use crate::assert_has;
+
+fn await_spool_read(sandbox: &Sandbox) {
+    let spool = sandbox.home().join("signals");
+    eventually("every signal was read", || fs::read_dir(&spool).unwrap().next().is_none());
+}
+
+#[test]
+fn each_change_that_needs_a_person_gives_one_notice() {
+    let sandbox = puppet_theatre();
+    let twice = r#"run "$AO_SIGNAL" needs_input 'May I?'; ask 'May I?'; "$AO_SIGNAL" idle"#;
+    let id = sandbox.ao(["spawn", twice]).ok();
+    await_notices(&sandbox, 1);
+    // A new daemon finds the dialog open, which is no change.
+    sandbox.ao(["restart"]).ok();
+    press(&sandbox, &id, &["yes", "Enter"]);
+    await_notices(&sandbox, 2);
+    press(&sandbox, &id, &["run exit 3", "Enter"]);
+
+    assert_eq!(await_notices(&sandbox, 3), ["needs_input", "finished", "died"]);
+    assert_has(&sandbox.read("home/notices"), &format!(r#""sessionId":"{id}""#));
+    assert_has(&sandbox.await_file("desktop", "status 3"), "May I?");
+}
+
+#[test]
+fn those_that_need_a_person_or_finished_unseen_are_listed_first() {
+    let sandbox = puppet_theatre();
+    let ids =
+        ["run hold never", "hi", "run ask 'May I?'"].map(|task| sandbox.ao(["spawn", task]).ok());
+    await_idle(&sandbox, &ids[1]);
+    sandbox.await_status(&ids[2], "needs_input");
+    let last = sandbox.sessions().pop().unwrap();
+    assert_eq!((text(&last["id"]), text(&last["status"])), (&*ids[0], "working"));
+}
+
+#[test]
+fn signals_of_an_earlier_launch_or_a_nested_agent_change_nothing() {
+    let sandbox = puppet_theatre();
+    let id = sandbox.ao(["spawn", r#"run echo "$AO_SIGNAL" > ~/earlier"#]).ok();
+    let conversation = await_idle(&sandbox, &id)["conversationId"].take();
+    sandbox.ao(["kill", &id]).ok();
+    sandbox.ao(["restore", &id]).ok();
+
+    // One is a child of the agent, and one has left its process tree.
+    let nested = "run puppet start in hi </dev/null; (setsid puppet start out hi </dev/null &); \
+                  hold transcript.out; touch ~/nested; hold never";
+    sandbox.ao(["send", &id, nested]).ok();
+    eventually("the nested agents ran", || sandbox.path("home/nested").exists());
+    sandbox.sh(r#""$(cat ~/earlier)" ready stray; "$(cat ~/earlier)" idle"#).ok();
+    await_spool_read(&sandbox);
+
+    let session = sandbox.session(&id);
+    assert_eq!((text(&session["status"]), &session["conversationId"]), ("working", &conversation));
+}
+
+#[test]
+fn hooks_that_are_scripts_of_their_own_are_heard_with_their_json() {
+    let sandbox = crate::sandbox();
+    sandbox.program("hook", r#"echo "$2" | "$AO_SIGNAL" "$1" -; true"#);
+    let hooks = r#"hook ready '{"id": "c1"}'; hook needs_input '{"ask": ["Push?"]}'; exec cat"#;
+    sandbox.program("hooked", hooks);
+    sandbox.settings(
+        "[agents.hooked]\ncommand = ['hooked']\nsignals = ['ready', 'needs_input', 'idle']\n\
+         payload = { conversation = ['/id'], remark = ['/ask/0'] }",
+    );
+    let id = sandbox.ao(["spawn", "--agent", "hooked"]).ok();
+    eventually("it asked", || sandbox.session(&id)["note"] == "Push?");
+    assert_eq!(sandbox.session(&id)["conversationId"], "c1");
+}
+
+#[test]
+fn signals_sent_while_no_daemon_runs_are_read_by_the_next() {
+    let sandbox = puppet_theatre();
+    let id = sandbox
+        .ao([
+            "spawn",
+            r#"run hold go; "$AO_SIGNAL" needs_input Well?; echo asked > ~/said; hold never"#,
+        ])
+        .ok();
+    sandbox.daemon().kill();
+    sandbox.write("home/go", "");
+    sandbox.await_file("home/said", "asked");
+    sandbox.ao(["start"]).ok();
+    assert_eq!(sandbox.await_status(&id, "needs_input")["note"], "Well?");
+}
+
+#[test]
+fn an_agent_that_never_says_it_is_ready_needs_a_person_and_gets_no_message() {
+    let sandbox = puppet_theatre();
+    sandbox.settings(&PUPPET.replace("5m", "100ms"));
+    sandbox.program("puppet", "exec cat");
+    let spawned = sandbox.ao(["spawn"]).exits(0);
+    assert_has(&spawned.stderr, "ao attach app-1");
+    assert_eq!(sandbox.ao(["send", "app-1", "hi"]).json()["delivery"], "queued");
+}
+
+#[test]
+fn twenty_thousand_signals_leave_the_store_no_larger() {
+    let sandbox = puppet_theatre();
+    sandbox.settings(&PUPPET.replace("notify.command", "notify.desktop = false\n#"));
+    let id = sandbox.ao(["spawn", "hi"]).ok();
+    await_idle(&sandbox, &id);
+    let size = || {
+        let sizes =
+            sandbox.sh(r#"cd "$AO_HOME" && du -sbc journal.jsonl index sessions | tail -1"#);
+        sizes.ok().split('\t').next().unwrap().parse::<u64>().unwrap()
+    };
+    let (journal, before) = (sandbox.read(sandbox.home().join("journal.jsonl")), size());
+
+    // These are the files that the script leaves. Running it so often would take minutes.
+    let signal = |number: usize, kind: &str, payload: &str| {
+        let name = format!("signals/{id}.1.{kind}.{number}");
+        fs::rename(sandbox.write("draft", payload), sandbox.home().join(name)).unwrap();
+    };
+    for (number, kind) in
+        ["prompted", "working", "needs_input", "idle"].iter().cycle().enumerate().take(20_000)
+    {
+        signal(number, kind, "");
+    }
+    await_spool_read(&sandbox);
+    signal(20_000, "needs_input", "the last");
+    eventually("the last was heard", || sandbox.session(&id)["note"] == "the last");
+
+    assert_eq!(sandbox.read(sandbox.home().join("journal.jsonl")), journal);
+    assert!(size() < before + (1 << 20), "it grew from {before} to {} bytes", size());
+}

@@ -1,0 +1,192 @@
+//! A stand-in for the agents' models, on a loopback port. A test scripts what it does about each prompt.
+
+mod dialect;
+
+use std::{
+    io::{self, BufRead, BufReader, Read, Write},
+    net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
+    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    thread,
+};
+
+use dialect::Dialect;
+use serde_json::{Value, json};
+
+/// What the model says when it has nothing left to do.
+pub const REPORT: &str = "The mock model has finished.";
+
+/// One answer of the model.
+#[derive(Clone, Debug)]
+pub enum Move {
+    /// Calls the agent's shell tool.
+    Run(String),
+    /// Calls the tool whose name ends so, with these arguments.
+    Call(&'static str, Value),
+    /// Ends the turn with these words.
+    Say(String),
+    /// Answers with an HTTP 400.
+    Fail,
+}
+
+/// One request, whatever API it came through.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// The model that was asked for.
+    pub model: String,
+    /// The system prompt.
+    pub instructions: String,
+    /// The user's texts, oldest first, with those that the agent adds in the user's name.
+    pub prompts: Vec<String>,
+    /// What tools returned, each with the number of prompts before it.
+    pub results: Vec<(usize, String)>,
+    /// The names of the tools on offer.
+    pub tools: Vec<String>,
+}
+
+/// The running model. It stops when dropped.
+#[derive(Debug)]
+pub struct Model {
+    address: SocketAddr,
+    shared: Arc<Shared>,
+}
+
+#[derive(Debug, Default)]
+struct Shared {
+    state: Mutex<State>,
+    woken: Condvar,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    scripts: Vec<(String, Vec<Move>)>,
+    requests: Vec<Request>,
+    is_paused: bool,
+    is_stopped: bool,
+}
+
+impl Request {
+    /// How many of its prompts hold `words`.
+    pub fn count(&self, words: &str) -> usize {
+        self.prompts.iter().filter(|prompt| prompt.contains(words)).count()
+    }
+}
+
+impl Model {
+    /// Starts a model that answers every prompt with [`REPORT`].
+    pub fn start() -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        let model = Self { address: listener.local_addr()?, shared: Arc::default() };
+        let shared = Arc::clone(&model.shared);
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten().take_while(|_| !shared.lock().is_stopped) {
+                let shared = Arc::clone(&shared);
+                // An agent that is killed hangs up in mid-request, which is no fault.
+                thread::spawn(move || shared.serve(&stream).ok());
+            }
+        });
+        Ok(model)
+    }
+
+    /// Its root, such as `http://127.0.0.1:4000`.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// Makes these moves, one for each request, after a prompt that holds `words`.
+    pub fn on(&self, words: &str, moves: impl IntoIterator<Item = Move>) {
+        self.shared.lock().scripts.push((words.to_owned(), moves.into_iter().collect()));
+    }
+
+    /// Keeps every answer back, or lets them go again.
+    pub fn set_paused(&self, is_paused: bool) {
+        self.shared.lock().is_paused = is_paused;
+        self.shared.woken.notify_all();
+    }
+
+    /// The requests so far.
+    pub fn requests(&self) -> Vec<Request> {
+        self.shared.lock().requests.clone()
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        self.shared.lock().is_stopped = true;
+        self.shared.woken.notify_all();
+        // Wakes the listener.
+        TcpStream::connect(self.address).ok();
+    }
+}
+
+impl State {
+    /// The script of the latest prompt that has one goes on from where the tools' results have got
+    /// to. So the model keeps no state, and a repeated request gets the same answer.
+    fn next_move(&self, request: &Request, turn_start: usize) -> Move {
+        let of_turn = request.prompts.iter().enumerate().skip(turn_start);
+        let next = of_turn.rev().find_map(|(place, prompt)| {
+            let (_, moves) = self.scripts.iter().find(|(words, _)| prompt.contains(words))?;
+            Some(moves.get(request.results.iter().filter(|(after, _)| *after > place).count()))
+        });
+        match next.flatten() {
+            // Agents also ask for titles and summaries, in requests that offer no tools.
+            Some(Move::Run(_) | Move::Call(..)) if request.tools.is_empty() => None,
+            next => next.cloned(),
+        }
+        .unwrap_or_else(|| Move::Say(REPORT.to_owned()))
+    }
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn serve(&self, stream: &TcpStream) -> io::Result<()> {
+        let (path, body) = read_request(stream)?;
+        let Some(dialect) = Dialect::of(&path) else {
+            return respond(stream, "404 Not Found", "application/json", "{}");
+        };
+        let (request, turn_start) = dialect.read(&path, &serde_json::from_slice(&body)?);
+        let mut state = self.lock();
+        state.requests.push(request.clone());
+        let (next, serial) = (state.next_move(&request, turn_start), state.requests.len());
+        let events = match next {
+            Move::Fail => None,
+            Move::Say(words) => Some(dialect.say(serial, &words)),
+            Move::Run(command) => Some(dialect.run(serial, &request, &command)),
+            Move::Call(tool, arguments) => Some(dialect.call(serial, &request, tool, &arguments)),
+        };
+        drop(self.woken.wait_while(state, |state| state.is_paused && !state.is_stopped));
+        let Some(events) = events else {
+            let error =
+                json!({"type": "invalid_request_error", "message": "the mock model refuses"});
+            let body = json!({"type": "error", "error": error}).to_string();
+            return respond(stream, "400 Bad Request", "application/json", &body);
+        };
+        let lines = events.iter().map(|event| match event["type"].as_str() {
+            Some(name) => format!("event: {name}\ndata: {event}\n\n"),
+            None => format!("data: {event}\n\n"),
+        });
+        respond(stream, "200 OK", "text/event-stream", &lines.collect::<String>())
+    }
+}
+
+/// The path and the body. Every agent here sends its body with a length.
+fn read_request(stream: &TcpStream) -> io::Result<(String, Vec<u8>)> {
+    let mut reader = BufReader::new(stream);
+    let head = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let head: Vec<String> = head.collect();
+    let path = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default();
+    let length = head
+        .iter()
+        .find_map(|line| line.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    reader.read_exact(&mut body)?;
+    Ok((path.to_owned(), body))
+}
+
+fn respond(mut stream: &TcpStream, status: &str, kind: &str, body: &str) -> io::Result<()> {
+    let length = body.len();
+    let head = format!("content-type: {kind}\r\ncontent-length: {length}\r\nconnection: close");
+    stream.write_all(format!("HTTP/1.1 {status}\r\n{head}\r\n\r\n{body}").as_bytes())
+}
