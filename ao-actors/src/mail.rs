@@ -13,7 +13,26 @@ pub(crate) struct Envelope<O, N> {
     mail: Mail<O, N>,
 }
 
-impl<O: Send + 'static, N: Send + 'static> ractor::Message for Envelope<O, N> {}
+// ractor makes every type a message, unless some crate in the program turns on its `cluster`
+// feature. No `cfg` can see that, so the impl for that case hangs on a type that only the feature
+// brings. `tests/package` builds both cases.
+#[allow(dead_code, unused_imports)]
+const _: () = {
+    /// Not `Debug`. With the feature, the glob below hides it behind ractor's, which is.
+    struct SerializedMessage;
+    /// As a bound, this saves the compiler from choosing between ractor's impl and the one below.
+    trait Sendable: ractor::Message {}
+    impl<O: Send + 'static, N: Send + 'static> Sendable for Envelope<O, N> {}
+    {
+        use ractor::message::*;
+        impl<O: Send + 'static, N: Send + 'static> Message for Envelope<O, N>
+        where
+            Self: Sendable,
+            for<'any> SerializedMessage: std::fmt::Debug,
+        {
+        }
+    }
+};
 
 impl<O, N> Envelope<O, N> {
     pub(crate) fn open(self) -> (Cause, Mail<O, N>) {

@@ -11,7 +11,7 @@ use ao_core::{
     },
     text::counted,
 };
-use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
+use ractor::{ActorProcessingErr, ActorRef, SupervisionEvent};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
@@ -70,12 +70,8 @@ impl Child for ProjectActor {
     }
 }
 
-#[ractor::async_trait]
-impl Actor for ProjectActor {
-    type Msg = Envelope<ProjectOrder, ()>;
-    type State = Running;
-    type Arguments = ();
-
+#[ractor::actor(message = Envelope<ProjectOrder, ()>, state = Running)]
+impl ProjectActor {
     async fn pre_start(&self, myself: Myself, (): ()) -> Result<Running, ActorProcessingErr> {
         Ok(Running {
             sessions: Wards::new(self.shared.clone(), myself),

@@ -27,12 +27,8 @@ struct Root(Arc<Shared>);
 
 type Myself = ActorRef<Envelope<RootOrder, ()>>;
 
-#[ractor::async_trait]
-impl Actor for Root {
-    type Msg = Envelope<RootOrder, ()>;
-    type State = Wards<ProjectActor, RootOrder, ()>;
-    type Arguments = ();
-
+#[ractor::actor(message = Envelope<RootOrder, ()>, state = Wards<ProjectActor, RootOrder, ()>)]
+impl Root {
     async fn pre_start(&self, myself: Myself, (): ()) -> Result<Self::State, ActorProcessingErr> {
         Ok(Wards::new(self.0.clone(), myself))
     }

@@ -30,7 +30,7 @@ use ao_core::{
 };
 use chores::{Chore, Chores, Finished, Outcome};
 pub(crate) use orders::{Accepted, Request, Sighting};
-use ractor::{Actor, ActorProcessingErr, ActorRef};
+use ractor::{ActorProcessingErr, ActorRef};
 
 use crate::{
     clock::now,
@@ -87,13 +87,9 @@ impl Child for SessionActor {
     }
 }
 
-#[ractor::async_trait]
-impl Actor for SessionActor {
-    type Msg = Envelope<Order, Finished>;
-    /// `None` until the lock is had, and for a session that does not exist.
-    type State = Option<Tending>;
-    type Arguments = ();
-
+// The state is `None` until the lock is had, and for a session that does not exist.
+#[ractor::actor(message = Envelope<Order, Finished>, state = Option<Tending>)]
+impl SessionActor {
     async fn pre_start(&self, _: Myself, (): ()) -> Result<Self::State, ActorProcessingErr> {
         Ok(None)
     }
