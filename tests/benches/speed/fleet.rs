@@ -1,0 +1,142 @@
+//! 500 live sessions, without and with a long history.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    process::Stdio,
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use ao_tests::{Process, Signal};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::{
+    bench::{Bench, IDLE, run},
+    history,
+    table::{amount, medians, percentile, ratio},
+};
+
+const LIVE: usize = 500;
+const TERMINATED: usize = 10_000;
+const EXITS: usize = 200;
+const IDLE_FOR: Duration = Duration::from_secs(30);
+
+pub(crate) fn measure(ao: &str) {
+    // The daemon and tmux inherit the usual soft limit.
+    setrlimit(Resource::Nofile, Rlimit { current: Some(1024), ..getrlimit(Resource::Nofile) })
+        .unwrap();
+    let (alone, bench) = (Bench::new(ao, 50), Bench::new(ao, 50));
+    history::write(&bench.home(), &bench.app().path, TERMINATED);
+    alone.spawn_idle(LIVE);
+    bench.spawn_idle(LIVE);
+    assert_eq!(bench.ao(["ls"]).json()["terminated"], TERMINATED);
+
+    let [start, start_alone] = medians(5, |_| [daemon_start(&bench), daemon_start(&alone)]);
+    let work = "daemon start with 500 live and 10,000 terminated, until `ls` answers";
+    ratio(work, start, ("the 500 alone", start_alone), 3.0);
+    drop(alone);
+
+    let list_panes = bench.tmux(&["list-panes", "-a"]);
+    let [ls, panes] = medians(21, |_| [run(bench.ao(["ls"])), run(list_panes.clone())]);
+    ratio("`ao ls` with 500 live and 10,000 terminated", ls, ("`tmux list-panes -a`", panes), 2.0);
+
+    idle(&bench);
+    exits(&bench);
+}
+
+fn daemon_start(bench: &Bench) -> Duration {
+    run(bench.ao(["stop", "--keep-running"]));
+    let time = run(bench.ao(["ls"]));
+    // Adopting the agents goes on behind that answer.
+    sleep(Duration::from_secs(2));
+    time
+}
+
+fn agents(bench: &Bench) -> Vec<Process> {
+    let is_agent = |process: &Process| {
+        process.command == IDLE.join(" ") && process.variable("AO_SESSION_ID").is_some()
+    };
+    bench.processes().into_iter().filter(is_agent).collect()
+}
+
+fn idle(bench: &Bench) {
+    let (daemon, server) = (bench.daemon().pid, bench.tmux_server().pid);
+    let in_panes: Vec<u32> = agents(bench).iter().map(|agent| agent.parent).collect();
+    assert_eq!(in_panes.len(), LIVE);
+    let cpu =
+        || in_panes.iter().chain([&daemon, &server]).map(|pid| cpu_time(*pid)).sum::<Duration>();
+    let before = cpu();
+    sleep(IDLE_FOR);
+    let share = cpu().saturating_sub(before).as_secs_f64() / IDLE_FOR.as_secs_f64();
+    amount(
+        "500 idle sessions: CPU of the daemon, tmux and `ao` in the panes",
+        share * 100.0,
+        "% of a core",
+        0.5,
+    );
+    amount("500 idle sessions: the daemon (RSS)", megabytes(daemon, "Rss:"), " MB", 100.0);
+    amount(
+        "500 idle sessions: `ao` in one pane (PSS, the largest)",
+        in_panes.iter().map(|pid| megabytes(*pid, "Pss:")).fold(0.0, f64::max),
+        " MB",
+        0.5,
+    );
+}
+
+/// Each of its threads', and its reaped children's to the nearest tick.
+fn cpu_time(pid: u32) -> Duration {
+    let number =
+        |text: &str, index| text.split_whitespace().nth(index).unwrap().parse::<u64>().unwrap();
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    let fields = stat.rsplit_once(") ").unwrap().1;
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+    let own: u64 = threads
+        .filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok())
+        .map(|line| number(&line, 0))
+        .sum();
+    Duration::from_nanos(own)
+        + Duration::from_millis(10 * (number(fields, 13) + number(fields, 14)))
+}
+
+fn megabytes(pid: u32, field: &str) -> f64 {
+    let rollup = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap();
+    let line = rollup.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+    line.trim_end_matches("kB").trim().parse::<f64>().unwrap() * 1024.0 / 1e6
+}
+
+/// From the signal that ends an agent to its event on the output of `ao log --follow`.
+/// Each is restored, so that 500 stay alive.
+fn exits(bench: &Bench) {
+    let mut log = bench
+        .ao(["log", "--follow", "--json", "--since", "0s"])
+        .to_command()
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut events = BufReader::new(log.stdout.take().unwrap()).lines();
+    sleep(Duration::from_secs(1));
+    let mut samples = Vec::new();
+    for agent in agents(bench).into_iter().take(EXITS) {
+        let id = agent.variable("AO_SESSION_ID").unwrap();
+        let began = Instant::now();
+        agent.signal(Signal::TERM);
+        events
+            .find(|line| {
+                line.as_ref().is_ok_and(|line| {
+                    line.contains("session_exited") && line.contains(&format!("\"{id}\""))
+                })
+            })
+            .unwrap()
+            .unwrap();
+        samples.push(began.elapsed());
+        run(bench.ao(["restore", &id]));
+    }
+    log.kill().and_then(|()| log.wait()).unwrap();
+    amount(
+        "an agent's exit until its event, at 500 sessions: 99th percentile",
+        percentile(samples, 99).as_secs_f64() * 1000.0,
+        " ms",
+        50.0,
+    );
+}

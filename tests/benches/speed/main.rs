@@ -1,0 +1,25 @@
+//! The benchmarks. Each figure is a ratio of things that were timed in turn within one run.
+
+// It reports by printing, and fails by panicking.
+#![allow(clippy::print_stdout, clippy::unwrap_used)]
+
+mod bench;
+mod fleet;
+mod history;
+mod scale;
+mod spawn;
+mod table;
+
+fn main() {
+    let ao = std::env::var("AO").expect("run this through tests/bench, which sets AO");
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let parts: [(&str, fn(&str)); 3] =
+        [("spawn", spawn::measure), ("scale", scale::measure), ("fleet", fleet::measure)];
+    table::header();
+    for (name, measure) in parts {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            measure(&ao);
+        }
+    }
+}
