@@ -5,10 +5,13 @@
 mod agents;
 mod bad_input;
 mod daemon;
+mod layout;
 mod leaks;
 mod main_job;
+mod manual;
 mod names;
 mod reading;
+mod released;
 mod settings;
 mod socket_api;
 mod visiting;
@@ -17,6 +20,11 @@ use ao_tests::Sandbox;
 
 fn sandbox() -> Sandbox {
     Sandbox::new(env!("CARGO_BIN_EXE_ao"))
+}
+
+/// A path in this repository.
+fn source(relative: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(relative)
 }
 
 /// Expects `text` to hold `wanted`.

@@ -1,0 +1,123 @@
+//! Data folders as releases wrote them. Every later release must pass these, with the fixtures unchanged.
+
+use std::{fs, os::unix::fs::PermissionsExt, path::Path};
+
+use ao_tests::{Sandbox, Value};
+
+use crate::{assert_has, sandbox, source};
+
+/// Where the fixtures were written.
+const WRITTEN_IN: &str = "/tmp/ao-test-format";
+
+/// A sandbox with the fixture's data folder and repo, as after a reboot that took the worktrees too.
+fn with_fixture(name: &str) -> Sandbox {
+    let (sandbox, fixture) = (sandbox(), source("tests/fixtures").join(name));
+    copy(&sandbox, &fixture, &sandbox.path(""));
+    fs::set_permissions(sandbox.home(), fs::Permissions::from_mode(0o700)).unwrap();
+
+    // The paths have changed, so the checksums must.
+    let resealed = sandbox.read("data/journal.jsonl").lines().fold(String::new(), |all, line| {
+        let body = line.rsplit_once(r#","crc":"#).unwrap().0;
+        all + body + &format!(",\"crc\":\"{:08x}\"}}\n", crc32fast::hash(body.as_bytes()))
+    });
+    sandbox.write("data/journal.jsonl", resealed);
+
+    let app = sandbox.app();
+    let bundle = fixture.join("repo.bundle");
+    app.git(["fetch", "-q", "--update-head-ok", bundle.to_str().unwrap(), "+refs/*:refs/*"]);
+    app.git(["reset", "-q", "--hard"]);
+    sandbox.settings("exited_ttl = \"36500d\"");
+    sandbox
+}
+
+fn copy(sandbox: &Sandbox, from: &Path, to: &Path) {
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if from.is_dir() {
+            copy(sandbox, &from, &to);
+        } else if let Ok(text) = fs::read_to_string(&from) {
+            sandbox.write(to, text.replace(WRITTEN_IN, sandbox.path("").to_str().unwrap()));
+        }
+    }
+}
+
+/// A later release may add fields, and nothing else.
+#[track_caller]
+fn assert_keeps(now: &Value, then: &Value, at: &str) {
+    match then {
+        Value::Object(fields) => {
+            fields
+                .iter()
+                .for_each(|(key, then)| assert_keeps(&now[key], then, &format!("{at}.{key}")));
+        }
+        Value::Array(items) => {
+            assert_eq!(now.as_array().map(Vec::len), Some(items.len()), "{at}");
+            items.iter().enumerate().for_each(|(n, then)| assert_keeps(&now[n], then, at));
+        }
+        _ => assert_eq!(now, then, "{at}"),
+    }
+}
+
+#[test]
+fn format_1_is_read_with_every_event_and_session_as_it_was() {
+    // Byte for byte, so that its own checksums are checked.
+    let untouched = sandbox();
+    let as_written = source("tests/fixtures/format-1/data");
+    let journal = fs::read_to_string(as_written.join("journal.jsonl")).unwrap();
+    untouched.write("data/format", fs::read(as_written.join("format")).unwrap());
+    untouched.write("data/journal.jsonl", &journal);
+
+    let events = untouched.events("");
+    assert_eq!(events.len(), journal.lines().count());
+    for (now, line) in events.iter().zip(journal.lines()) {
+        let mut then: Value = serde_json::from_str(line).unwrap();
+        then.as_object_mut().unwrap().remove("crc");
+        assert_keeps(now, &then, line);
+    }
+
+    let listed = fs::read(source("tests/fixtures/format-1/sessions.json")).unwrap();
+    let mut listed: Value = serde_json::from_slice(&listed).unwrap();
+    let mut states = Vec::new();
+    for then in listed["sessions"].as_array_mut().unwrap() {
+        // Only a running supervisor knows these.
+        then.as_object_mut()
+            .unwrap()
+            .retain(|key, _| !["tmux", "needsPerson"].contains(&key.as_str()));
+        let id = then["id"].as_str().unwrap();
+        assert_keeps(&untouched.ao(["why", id]).json()["session"], then, id);
+        states.push(then["state"].as_str().unwrap().to_owned());
+    }
+    for state in ["starting", "running", "exited", "stopped", "terminating", "terminated"] {
+        assert!(states.iter().any(|found| found == state), "no session is {state}");
+    }
+}
+
+#[test]
+fn format_1_is_supervised_from_where_it_was_left() {
+    let sandbox = with_fixture("format-1");
+
+    // What was under way is finished, and what ran is owed a restore.
+    sandbox.await_status("starting", "running");
+    sandbox.await_status("terminating", "terminated");
+    assert_eq!(sandbox.await_status("running", "stopped")["isPinned"], true);
+    assert_eq!(sandbox.await_status("orchestrator", "stopped")["kind"], "orchestrator");
+    assert_eq!(sandbox.session("merged")["status"], "merged");
+    assert_eq!(sandbox.session("exited")["exitCode"], 3);
+    assert_has(&sandbox.ao(["output", "exited"]).ok(), "last words");
+
+    sandbox.ao(["start", "--restore"]).ok();
+    sandbox.ao(["restore", "terminated"]).ok();
+    for name in ["stopped", "running", "orchestrator", "terminated"] {
+        assert_eq!(sandbox.session(name)["state"], "running");
+        sandbox.await_output(name, "greeting: kept");
+    }
+    let worktree = sandbox.worktree("terminated");
+    let status = worktree.git(["status", "--short", "--ignored"]);
+    assert_eq!(status, "MM README.md\n?? new.txt\n!! .env");
+    assert_eq!(worktree.git(["show", ":README.md"]), "hello\nstaged");
+    assert_eq!(worktree.read("README.md"), "hello\nstaged\nunstaged\n");
+    assert_eq!(worktree.read(".env"), "KEY=1\n");
+
+    // The approval of `ao.toml` holds, and no id is used again.
+    assert_eq!(sandbox.spawn("cat"), "app-10");
+}
