@@ -14,6 +14,7 @@ use crate::{
     outcome::Outcome,
     places::Places,
     show::Console,
+    top::{self, Top},
 };
 
 const AFTER_HELP: &str = "\
@@ -34,6 +35,8 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Watch and steer every session in this terminal; a bare `ao` does the same
+    Top(Top),
     /// Start an agent in a new worktree, and print its session's id
     Spawn(Box<spawn::Spawn>),
     /// Send a message to an agent
@@ -131,6 +134,9 @@ pub(crate) fn run(subreaper: Subreaper) -> (Console, Result<Outcome>) {
     completion::answer_the_shell();
     let (console, cli) = match Cli::try_parse() {
         Ok(cli) => (Console::new(cli.json), cli),
+        Err(_) if std::env::args_os().len() == 1 && top::has_a_terminal() => {
+            (Console::new(false), Cli { json: false, command: Command::Top(Top::default()) })
+        }
         Err(error) => {
             let mut ours = std::env::args_os().take_while(|word| word != "--");
             let console = Console::new(ours.any(|word| word == "--json"));
@@ -147,6 +153,7 @@ pub(crate) fn run(subreaper: Subreaper) -> (Console, Result<Outcome>) {
 impl Command {
     fn run(self, context: &Context, subreaper: Subreaper) -> Result<Outcome> {
         match self {
+            Self::Top(top) => top.run(context),
             Self::Spawn(spawn) => spawn.run(context),
             Self::Send(send) => send.run(context),
             Self::Output(output) => output.run(context),

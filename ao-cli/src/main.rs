@@ -1,9 +1,9 @@
 //! The `ao` command: a daemon that embeds the supervisor, and the clients that speak HTTP to it.
 //!
 //! ```text
-//! cli, commands ── client ──(api)── server ── ao_actors::Supervisor
-//!       │                             │
-//!      show                         daemon: the socket, the log, signals and notices
+//! cli, commands, top ── client ──(api)── server ── ao_actors::Supervisor
+//!       │                                  │
+//!      show                              daemon: the socket, the log, signals and notices
 //! ```
 //!
 //! No lifecycle or guard rule lives here. The daemon works out who is calling, and passes the
@@ -20,6 +20,7 @@ mod outcome;
 mod places;
 mod server;
 mod show;
+mod top;
 
 use std::process::ExitCode;
 

@@ -5,12 +5,12 @@ use std::path::Path;
 use ao_actors::Diagnosis;
 use ao_core::{Plan, Result, SessionId};
 
-use super::Client;
+use super::{Client, http};
 use crate::api::{
     Acknowledged, AddProject, Agents, AgentsQuery, Approval, Bulk, ClaimPr, Diff, Disk, Identity,
     KillTerms, Landed, LocateQuery, Location, Log, LogQuery, Merge, OneProject, OneSession, Order,
     Ordered, Output, OutputQuery, Overview, Projects, Rename, RestoreTerms, SendMessage, Sent,
-    Sessions, SessionsQuery, Spawn, Trust, WaitQuery, Why, Workplace,
+    Sessions, SessionsQuery, Spawn, Terminal, Trust, WaitQuery, Why, Workplace,
 };
 
 /// Every byte of the name is escaped, so that none reads as part of a route, such as `cleanup`.
@@ -132,6 +132,10 @@ impl Client {
         self.get(&of_session(session, "/output"), &OutputQuery { lines })
     }
 
+    pub(crate) fn screen(&self, session: &str) -> Result<Terminal> {
+        self.get(&of_session(session, "/screen"), &())
+    }
+
     pub(crate) fn diff(&self, session: &str) -> Result<Diff> {
         self.within(None).get(&of_session(session, "/diff"), &())
     }
@@ -172,8 +176,10 @@ impl Client {
         self.order("POST", &of_session(session, "/send"), message)
     }
 
+    /// This is not worth a long wait, and so has the limit of a read.
     pub(crate) fn mark_seen(&self, session: &str) -> Result<Acknowledged> {
-        self.order("POST", &of_session(session, "/seen"), &Order::default())
+        let route = of_session(session, "/seen");
+        http::request(&self.places, "POST", &route, &[], self.read_limit)?.json()
     }
 
     pub(crate) fn merge(&self, session: &str, merge: &Merge) -> Result<Landed> {

@@ -61,7 +61,7 @@ pub(super) fn live_sessions() -> ArgValueCandidates {
     ArgValueCandidates::new(|| session_names(false))
 }
 
-pub(super) fn projects() -> ArgValueCandidates {
+pub(crate) fn projects() -> ArgValueCandidates {
     ArgValueCandidates::new(|| {
         let known: Vec<ProjectInfo> =
             look_up(|client| Ok(client.projects()?.projects), |records| Ok(records.projects()));

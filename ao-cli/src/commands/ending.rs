@@ -89,7 +89,7 @@ impl Kill {
     }
 }
 
-fn killed(Ordered { session, changed }: &Ordered) -> Text {
+pub(crate) fn killed(Ordered { session, changed }: &Ordered) -> Text {
     let title = session::title(session);
     match &session.teardown {
         Some(_) if !changed => format!("{title} was already terminated").into(),

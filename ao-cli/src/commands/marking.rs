@@ -4,7 +4,11 @@ use ao_core::Result;
 use clap::Args;
 
 use super::{Context, completion, each::Each};
-use crate::{api::Ordered, outcome::Outcome, show::session::title};
+use crate::{
+    api::Ordered,
+    outcome::Outcome,
+    show::{Text, session::title},
+};
 
 #[derive(Debug, Args)]
 pub(crate) struct Pin {
@@ -20,16 +24,18 @@ impl Pin {
             context,
             |name| context.client.set_pinned(name, pinned),
             |reply| &reply.session,
-            |Ordered { session, changed }| {
-                let title = title(session);
-                match (session.is_pinned, changed) {
-                    (true, true) => format!("Pinned {title}").into(),
-                    (true, false) => format!("{title} was already pinned").into(),
-                    (false, true) => format!("Unpinned {title}").into(),
-                    (false, false) => format!("{title} was not pinned").into(),
-                }
-            },
+            marked,
         )
+    }
+}
+
+pub(crate) fn marked(Ordered { session, changed }: &Ordered) -> Text {
+    let title = title(session);
+    match (session.is_pinned, changed) {
+        (true, true) => format!("Pinned {title}").into(),
+        (true, false) => format!("{title} was already pinned").into(),
+        (false, true) => format!("Unpinned {title}").into(),
+        (false, false) => format!("{title} was not pinned").into(),
     }
 }
 

@@ -66,7 +66,7 @@ impl Send {
     }
 }
 
-fn sent_in_words(Sent { receipt, session }: &Sent, waited: bool) -> String {
+pub(crate) fn sent_in_words(Sent { receipt, session }: &Sent, waited: bool) -> String {
     let id = &session.id;
     let fate = match (receipt.delivery, &receipt.waits_for) {
         (Delivery::Queued, Some(what)) => format!("Queued for {id}: it waits for {what}"),

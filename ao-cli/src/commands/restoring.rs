@@ -76,7 +76,7 @@ impl Restore {
     }
 }
 
-fn restored(Ordered { session, changed }: &Ordered) -> Text {
+pub(crate) fn restored(Ordered { session, changed }: &Ordered) -> Text {
     let title = session::title(session);
     if *changed {
         format!("Restored {title}: {}", session::comeback(session)).into()

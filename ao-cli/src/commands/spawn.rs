@@ -172,7 +172,7 @@ fn started(context: &Context, session: &SessionInfo) -> Result<OneSession> {
     })
 }
 
-fn words(session: &SessionInfo) -> Text {
+pub(crate) fn words(session: &SessionInfo) -> Text {
     let stands = match (session.state, session.status) {
         (_, Status::Queued) => "waits for a place under max_running".to_owned(),
         (State::Exited, _) => "has finished".to_owned(),

@@ -5,7 +5,8 @@ use std::{
     ffi::OsString,
     io::{self, IsTerminal},
     os::unix::{ffi::OsStrExt, process::CommandExt},
-    process::Command,
+    process::{Child, Command, ExitStatus},
+    time::Duration,
 };
 
 use ao_core::{Error, ErrorCode, Result, SessionInfo, State};
@@ -74,6 +75,15 @@ fn outer_tmux() -> Option<OsString> {
 
 /// Returns when the person leaves; or at once, where their own tmux opens a window for it.
 pub(crate) fn attach(context: &Context, session: &SessionInfo) -> Result<()> {
+    attach_with(context, session, Child::wait)
+}
+
+/// The same, for a caller that has its own way to `wait` for tmux.
+pub(crate) fn attach_with(
+    context: &Context,
+    session: &SessionInfo,
+    wait: impl FnOnce(&mut Child) -> io::Result<ExitStatus>,
+) -> Result<()> {
     let id = &session.id;
     let is_live = matches!(session.state, State::Starting | State::Running);
     let Some(address) = session.tmux.as_ref().filter(|_| is_live) else {
@@ -89,13 +99,15 @@ pub(crate) fn attach(context: &Context, session: &SessionInfo) -> Result<()> {
         .hint(format!("run `{next}` first; `ao output {id}` shows what it printed")));
     };
     check_for_a_terminal()?;
-    context.client.mark_seen(id.as_str())?;
+    // The terminal is tmux's, and can be shown though the daemon has gone or is frozen.
+    let mark_seen = || context.client.within(Some(Duration::from_secs(2))).mark_seen(id.as_str());
+    mark_seen().ok();
     let mut tmux = Tmux::attach_command(address, outer_tmux().as_deref());
     // tmux draws on its standard input, and says "[detached]" on its standard output.
-    let status =
-        tmux.stdout(io::stderr()).status().map_err(|error| not_run("tmux".as_ref(), &error))?;
-    // What happened while they watched has been seen too, unless the daemon has gone meanwhile.
-    context.client.mark_seen(id.as_str()).ok();
+    let status = tmux.stdout(io::stderr()).spawn().and_then(|mut tmux| wait(&mut tmux));
+    let status = status.map_err(|error| not_run("tmux".as_ref(), &error))?;
+    // What happened while they watched has been seen too.
+    mark_seen().ok();
     if status.success() {
         return Ok(());
     }

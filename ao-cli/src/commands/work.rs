@@ -33,7 +33,7 @@ impl Diff {
     }
 }
 
-fn coloured(diff: &str) -> Text {
+pub(crate) fn coloured(diff: &str) -> Text {
     let mut text = Text::default();
     let mut is_heading = true;
     for line in diff.lines() {

@@ -147,11 +147,11 @@ impl Console {
     }
 }
 
-fn has_colour(stream: &impl IsTerminal) -> bool {
+pub(crate) fn has_colour(stream: &impl IsTerminal) -> bool {
     env::var_os("NO_COLOR").is_none_or(|set| set.is_empty()) && !is_dumb() && stream.is_terminal()
 }
 
-fn is_dumb() -> bool {
+pub(crate) fn is_dumb() -> bool {
     env::var_os("TERM").is_some_and(|term| term == "dumb")
 }
 

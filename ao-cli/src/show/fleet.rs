@@ -5,7 +5,7 @@ use ao_core::{Error, ErrorCode, ProjectInfo, SessionInfo, text::counted};
 
 use super::{
     BOLD, Column, FAINT, PLAIN, Table, Text,
-    session::{joined, remarks, status_style, title},
+    session::{joined, pull_numbers, remarks, status_style, title},
     units,
 };
 
@@ -22,13 +22,12 @@ pub(crate) fn sessions(sessions: &[SessionInfo], room: Option<usize>) -> Text {
         Column::Elastic("NOTE"),
     ]);
     for session in sessions {
-        let prs = joined(session.prs.iter().map(|pull| format!("#{}", pull.number)), ",");
         table.row([
             (BOLD, session.id.as_str()),
             (PLAIN, session.display_name.as_deref().unwrap_or_default()),
             (status_style(session), session.status.label()),
             (PLAIN, &units::age(session.created_at)),
-            (PLAIN, &prs),
+            (PLAIN, &pull_numbers(session)),
             (PLAIN, &session.harness),
             (FAINT, &session.branch),
             (PLAIN, &session.summary),
@@ -78,6 +77,15 @@ pub(crate) fn by_project<'a>(sessions: impl IntoIterator<Item = &'a SessionInfo>
 
 /// What a person must not miss: open breakers, damage, lost folders, sessions owed a restore.
 pub(crate) fn alarms(projects: &[ProjectInfo], health: &Health) -> Text {
+    let mut text = Text::default();
+    for alarm in troubles(projects, health).into_iter().chain(waiting(projects)) {
+        text.warning(&alarm);
+    }
+    text
+}
+
+/// Those of the alarms that are faults.
+pub(crate) fn troubles(projects: &[ProjectInfo], health: &Health) -> Vec<Error> {
     let mut alarms = Vec::new();
     for ProjectInfo { id, path, is_missing, open_breakers, .. } in projects {
         if !open_breakers.is_empty() {
@@ -99,12 +107,7 @@ pub(crate) fn alarms(projects: &[ProjectInfo], health: &Health) -> Text {
         alarms.push(Error::new(ErrorCode::StoreFailed, message).hint("run `ao doctor`"));
     }
     alarms.extend(health.store_problem.iter().chain(&health.runtime_problem).cloned());
-    alarms.extend(waiting(projects));
-    let mut text = Text::default();
-    for alarm in &alarms {
-        text.warning(alarm);
-    }
-    text
+    alarms
 }
 
 /// That sessions are stopped, if any are.

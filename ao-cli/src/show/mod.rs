@@ -8,6 +8,6 @@ mod table;
 mod text;
 pub(crate) mod units;
 
-pub(crate) use console::Console;
+pub(crate) use console::{Console, has_colour, is_dumb};
 pub(crate) use table::{Column, Table};
 pub(crate) use text::{BAD, BOLD, FAINT, GOOD, PLAIN, Text, URGENT};

@@ -43,6 +43,11 @@ pub(crate) fn remarks(session: &SessionInfo) -> String {
     joined(remarks.into_iter().flatten(), "; ")
 }
 
+/// "#41,#42".
+pub(crate) fn pull_numbers(session: &SessionInfo) -> String {
+    joined(session.prs.iter().map(|pull| format!("#{}", pull.number)), ",")
+}
+
 /// How its agent came back, as far as the session shows it.
 pub(crate) fn comeback(session: &SessionInfo) -> &'static str {
     match (session.state, session.opening) {

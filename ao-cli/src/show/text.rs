@@ -69,7 +69,7 @@ impl Text {
         self
     }
 
-    pub(super) fn render(&self, colour: bool) -> String {
+    pub(crate) fn render(&self, colour: bool) -> String {
         let mut all = String::new();
         for (style, words) in &self.0 {
             let style = if colour { *style } else { PLAIN };

@@ -1,0 +1,94 @@
+//! What a person can order or read from the list: the commands' own calls, in the commands' words.
+
+use ao_core::{Result, SessionId};
+
+use super::form::Form;
+use crate::{
+    api::{KillTerms, RestoreTerms, SendMessage},
+    client::Client,
+    commands::{ending, marking, messaging, own_environment, restoring, spawn, work},
+    show::{BOLD, Text, events, session},
+};
+
+#[derive(Clone, Debug)]
+pub(super) enum Order {
+    Spawn(Box<Form>),
+    Send(SessionId, String),
+    Pin(SessionId, bool),
+    Kill(SessionId),
+    Restore(SessionId),
+    MarkSeen(SessionId),
+}
+
+impl Order {
+    /// "ending app-3".
+    pub(super) fn doing(&self) -> String {
+        match self {
+            Self::Spawn(_) => "spawning".to_owned(),
+            Self::Send(id, _) => format!("sending to {id}"),
+            Self::Pin(id, true) => format!("pinning {id}"),
+            Self::Pin(id, false) => format!("unpinning {id}"),
+            Self::Kill(id) => format!("ending {id}"),
+            Self::Restore(id) => format!("restoring {id}"),
+            Self::MarkSeen(id) => format!("marking {id} as seen"),
+        }
+    }
+
+    pub(super) fn carry_out(&self, client: &Client) -> Result<Text> {
+        Ok(match self {
+            Self::Spawn(form) => spawn::words(&client.spawn(&form.request())?.session),
+            Self::Send(id, text) => {
+                let message = SendMessage { message: text.clone(), ..SendMessage::default() };
+                messaging::sent_in_words(&client.send(id.as_str(), &message)?, false).into()
+            }
+            Self::Pin(id, pinned) => marking::marked(&client.set_pinned(id.as_str(), *pinned)?),
+            Self::Kill(id) => {
+                let terms = KillTerms { confirmed: true, ..KillTerms::default() };
+                ending::killed(&client.kill(id.as_str(), &terms)?)
+            }
+            Self::Restore(id) => {
+                let terms =
+                    RestoreTerms { environment: Some(own_environment()), ..Default::default() };
+                restoring::restored(&client.restore(id.as_str(), &terms)?)
+            }
+            Self::MarkSeen(id) => client.mark_seen(id.as_str()).map(|_| Text::default())?,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reading {
+    Diff,
+    Why,
+    Output,
+}
+
+impl Reading {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Diff => "diff",
+            Self::Why => "why",
+            Self::Output => "output",
+        }
+    }
+
+    pub(super) fn read(self, client: &Client, id: &SessionId) -> Result<Text> {
+        Ok(match self {
+            Self::Diff => match client.diff(id.as_str())?.diff {
+                diff if diff.is_empty() => format!("{id} has changed nothing.").into(),
+                diff => work::coloured(&diff),
+            },
+            Self::Output => client.output(id.as_str(), None)?.output.into(),
+            Self::Why => {
+                let why = client.why(id.as_str())?;
+                let mut text = session::why(&why.session, &why.events);
+                text.line("").append(session::details(&why.session));
+                text.line("").push(BOLD, "History, the latest first").line("");
+                for event in why.events.iter().rev() {
+                    text.append(events::line(event));
+                }
+                text
+            }
+        })
+    }
+}
