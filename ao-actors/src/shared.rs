@@ -9,7 +9,7 @@ use std::{
 
 use ao_core::{
     Cause, Change, Environment, Error, ErrorCode, Notice, NoticeKind, ProjectId, Result, SessionId,
-    ports::{Forge, Marker, Presence, Runtime, Workspace, Worktree},
+    ports::{Extent, Forge, Marker, Presence, Runtime, Screen, Seat, Workspace, Worktree},
     rules::{Draft, record::Record, status},
     settings::Settings,
 };
@@ -219,6 +219,15 @@ impl Shared {
             return Ok(());
         }
         home::write_json(&self.home().project_file(project, "environment.json"), env, Keep::Cached)
+    }
+
+    /// The terminal's content. A runtime knows only of the typing of a person who is attached.
+    pub(crate) async fn screen(&self, seat: &Seat, extent: Extent) -> Result<Option<Screen>> {
+        let mut screen = self.runtime.screen(seat, extent).await?;
+        if let Some(screen) = &mut screen {
+            screen.typed_at = screen.typed_at.max(self.records().facts(&seat.session).typed_at);
+        }
+        Ok(screen)
     }
 
     pub(crate) fn worktree(&self, record: &Record) -> Worktree {

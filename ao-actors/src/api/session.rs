@@ -5,7 +5,7 @@ use ao_core::{
     SessionId, SessionInfo,
     ports::{Extent, Input, Screen, Typed},
     rules::{
-        guard::{self, Terms},
+        guard::{self, Terms, Who},
         lifecycle::Order,
         messages,
         recipe::{Places, Variables},
@@ -16,6 +16,7 @@ use ao_core::{
 use super::{Hold, outcome::Outcome};
 use crate::{
     EventFilter,
+    clock::now,
     session::{Accepted, Request},
     store::shut_down,
 };
@@ -192,13 +193,24 @@ impl Session {
 
     /// Sends the bytes of a person's keyboard straight to the terminal, as attaching to it would.
     pub async fn press_keys(&self, keys: impl Into<String>, cause: Cause) -> Result<()> {
+        self.type_in(keys.into(), Input::Keys, cause).await
+    }
+
+    /// The same for what a person pastes, which is bracketed if the agent has asked for that.
+    pub async fn paste(&self, text: impl Into<String>, cause: Cause) -> Result<()> {
+        self.type_in(text.into(), Input::Paste, cause).await
+    }
+
+    async fn type_in(&self, keys: String, input: fn(String) -> Input, cause: Cause) -> Result<()> {
         guard::not_an_agent(&cause, "press keys in a session")?;
         let (record, mut keys) = (self.hold.records().record(&self.id)?, Message::from(keys));
         keys.raw = true;
         messages::accept(&record, &keys)?;
+        if Who::of(&cause) == Who::Person {
+            self.hold.records().note(&self.id, |facts| facts.typed_at = Some(now()));
+        }
         if keys.text.is_empty()
-            || self.hold.runtime.type_in(&record.seat(), &Input::Keys(keys.text)).await?
-                == Typed::Sent
+            || self.hold.runtime.type_in(&record.seat(), &input(keys.text)).await? == Typed::Sent
         {
             return Ok(());
         }
@@ -239,11 +251,7 @@ impl Session {
 
     async fn read_terminal(&self, extent: Extent) -> Result<Option<Screen>> {
         let record = self.hold.records().record(&self.id)?;
-        if record.occupied {
-            self.hold.runtime.screen(&record.seat(), extent).await
-        } else {
-            Ok(None)
-        }
+        if record.occupied { self.hold.screen(&record.seat(), extent).await } else { Ok(None) }
     }
 
     pub(super) async fn change(&self, cause: Cause, request: Request) -> Result<SessionInfo> {

@@ -192,7 +192,9 @@ impl Supervisor {
         .await
     }
 
-    pub(super) async fn forbid_agents(&self, cause: &Cause, verb: &str) -> Result<()> {
+    /// Refuses an agent, and stores the refusal. An embedder can guard what is its own with this,
+    /// such as a token that passes for a person's. `verb` completes "the agent may not …".
+    pub async fn forbid_agents(&self, cause: &Cause, verb: &str) -> Result<()> {
         match guard::not_an_agent(cause, verb) {
             Ok(()) => Ok(()),
             Err(refusal) => {

@@ -100,10 +100,10 @@ impl Tending {
             && held.is_none()
             && !self.chores.is_running(Chore::Courier)
         {
-            let (runtime, seat) = (self.shared.runtime.clone(), self.record.seat());
+            let (shared, seat) = (self.shared.clone(), self.record.seat());
             self.chores.start(Chore::Courier, &self.record.cause, async move {
                 chores::Outcome::Courier(Outcome::Looked(
-                    runtime.screen(&seat, Extent::Visible).await,
+                    shared.screen(&seat, Extent::Visible).await,
                 ))
             });
         }

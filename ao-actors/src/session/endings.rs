@@ -249,7 +249,7 @@ async fn weigh(
         .err()
         .or(breaker.map(|breaker| breaker::refusal(record.id().project(), breaker)));
     if refusal.is_none() && record.phase == Phase::Running {
-        let screen = shared.runtime.screen(&record.seat(), Extent::Visible).await;
+        let screen = shared.screen(&record.seat(), Extent::Visible).await;
         if !screen.is_ok_and(|screen| {
             screen.is_none_or(|screen| !endings::is_in_use(&screen, &activity, now()))
         }) {

@@ -22,6 +22,8 @@ pub struct Facts {
     pub spared: Option<String>,
     /// What its next message waits for.
     pub held: Option<&'static str>,
+    /// When a person last pressed keys in it without being attached, as at the board.
+    pub typed_at: Option<Timestamp>,
 }
 
 /// Whether the session's work has landed.
