@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 use crate::{
     client::Client,
     commands::{
-        Context, completion, doctor, ending, history, listing, marking, messaging, project,
+        Context, board, completion, doctor, ending, history, listing, marking, messaging, project,
         restoring, running, spawn, status, visiting, waiting, work,
     },
     daemon, mcp,
@@ -73,6 +73,8 @@ enum Command {
     /// List orchestrators
     #[command(subcommand)]
     Orchestrator(listing::OrchestratorCommand),
+    /// Open the board: the whole fleet, live, in your browser
+    Board(board::Board),
     /// Serve the session commands as MCP tools, on standard input and output
     Mcp,
     /// Start the daemon, and restore the stopped sessions of every project
@@ -175,6 +177,7 @@ impl Command {
             Self::Project(command) => command.run(context),
             Self::Agent(command) => command.run(context),
             Self::Orchestrator(command) => command.run(context),
+            Self::Board(board) => board.run(context),
             Self::Mcp => mcp::serve(context.client.clone()).map(|()| Outcome::Done),
             Self::Start(start) => start.run(context),
             Self::Stop(stop) => stop.run(context),

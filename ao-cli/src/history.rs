@@ -2,15 +2,38 @@
 //! daemon answers in the same way from the journal.
 
 use ao_actors::{EventFilter, Records};
-use ao_core::{Error, ErrorCode, ProjectId, Result, SessionId};
+use ao_core::{Change, Error, ErrorCode, Event, ProjectId, Result, SessionId};
 
-use crate::api::{Log, LogQuery, Why};
+use crate::api::{Log, LogQuery, Moment, Timeline, Why};
 
 pub(crate) fn why(records: &Records, name: &str) -> Result<Why> {
     let session = records.session(name)?;
     let mut filter = EventFilter::default();
     filter.session = Some(session.id.clone());
     Ok(Why { events: records.events(&filter)?, session })
+}
+
+pub(crate) fn timeline(records: &Records, name: &str) -> Result<Timeline> {
+    let in_words = |event: Event| Moment {
+        at: event.at,
+        what: event.change.to_string(),
+        because: event.cause.to_string(),
+        is_trouble: is_trouble(&event),
+        cause: event.cause,
+    };
+    Ok(Timeline { moments: why(records, name)?.events.into_iter().map(in_words).collect() })
+}
+
+/// Whether the event should stand out from the others.
+pub(crate) fn is_trouble(event: &Event) -> bool {
+    matches!(
+        event.change,
+        Change::OrderRefused { .. }
+            | Change::BreakerOpened { .. }
+            | Change::JournalDamaged { .. }
+            | Change::TeardownStuck { .. }
+            | Change::RestoreFailed { .. }
+    )
 }
 
 pub(crate) fn log(records: &Records, query: &LogQuery) -> Result<Log> {

@@ -10,6 +10,7 @@
 //! order on.
 
 mod api;
+mod board;
 mod cli;
 mod client;
 mod commands;

@@ -5,12 +5,14 @@
 //!               lock        held by the daemon for as long as it lives
 //!               starting    held by the one command that is starting a daemon
 //!               log, log.1
+//!               port        its number, from `ao board` until `ao board --off`
+//!               api-token, board-token
 //! ```
 
 use std::{
     env,
     fs::{self, DirBuilder, File},
-    io,
+    io::{self, Write},
     os::unix::{
         ffi::OsStrExt,
         fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
@@ -63,6 +65,26 @@ impl Places {
         make_private(&self.home.join("daemon"))?;
         let path = self.file(name);
         open_private(&path).map_err(|error| Error::io("open", &path, &error))
+    }
+
+    /// Gives one of the daemon's own files this one line, whole or not at all.
+    pub(crate) fn replace(&self, name: &str, line: &str) -> Result<()> {
+        let (path, draft) = (self.file(name), format!("{name}.new"));
+        self.remove(&draft)?;
+        writeln!(self.open(&draft)?, "{line}")
+            .and_then(|()| fs::rename(self.file(&draft), &path))
+            .map_err(|error| Error::io("write", &path, &error))
+    }
+
+    /// Removes one of the daemon's own files, if it is there.
+    pub(crate) fn remove(&self, name: &str) -> Result<()> {
+        let path = self.file(name);
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(Error::io("remove", &path, &error))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn journal(&self) -> PathBuf {

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use ao_actors::{DiskUse, Health};
 use ao_core::{
-    AgentInfo, Environment, Error, Event, ProjectId, ProjectInfo, Receipt, SessionId, SessionInfo,
-    State, Timestamp, ports::Screen,
+    AgentInfo, Cause, Environment, Error, Event, ProjectId, ProjectInfo, Receipt, SessionId,
+    SessionInfo, State, Timestamp, ports::Screen,
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// It was done, and there is no more to say.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Acknowledged {
     /// Always true.
     pub ok: bool,
@@ -21,7 +22,7 @@ impl Acknowledged {
 }
 
 /// Which daemon this is. Every release gives these fields, so that any release can ask.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Identity {
     /// Its process.
@@ -33,26 +34,41 @@ pub(crate) struct Identity {
 }
 
 /// How the fleet stands.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Overview {
     /// The projects, with their counts and open breakers.
     pub projects: Vec<ProjectInfo>,
     /// Trouble with the store or with tmux.
     pub health: Health,
     /// Why the user's settings cannot be read, if they cannot.
-    #[serde(rename = "settingsProblem")]
     pub settings_problem: Option<Error>,
+    /// Where the board and the API are, if the port is on.
+    pub url: Option<String>,
+    /// Why the port is off, if it should be on.
+    pub port_problem: Option<Error>,
+}
+
+/// The way to the board and the API on the loopback port.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Board {
+    /// Where they are.
+    pub url: String,
+    /// The bearer token for programs, whose calls are put down to `api`.
+    pub token: String,
+    /// An address that lets one browser in, within ten minutes. Its calls are put down to `board`.
+    pub link: String,
 }
 
 /// What saved work takes on disk.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Disk {
     /// For each session that has any.
     pub disk: Vec<DiskUse>,
 }
 
 /// The daemon has begun to shut down. Every release gives these fields.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct ShuttingDown {
     /// Its process.
@@ -62,21 +78,21 @@ pub(crate) struct ShuttingDown {
 }
 
 /// One project.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct OneProject {
     /// As it is now or, if it was removed, as it last was.
     pub project: ProjectInfo,
 }
 
 /// All projects.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Projects {
     /// By id.
     pub projects: Vec<ProjectInfo>,
 }
 
 /// What in a project's `ao.toml` awaits approval, or has just been given it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Approval {
     /// Names this content, in a call that approves it. Null if there is nothing to approve.
     pub digest: Option<String>,
@@ -85,7 +101,7 @@ pub(crate) struct Approval {
 }
 
 /// What a path belongs to.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Location {
     /// The session whose worktree holds it.
@@ -95,14 +111,14 @@ pub(crate) struct Location {
 }
 
 /// One session.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct OneSession {
     /// As it is now or, if it was purged, as it last was.
     pub session: SessionInfo,
 }
 
 /// A session after an order that may have found nothing to do.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Ordered {
     /// As it is now.
     pub session: SessionInfo,
@@ -111,7 +127,7 @@ pub(crate) struct Ordered {
 }
 
 /// A list of sessions, and what a person who reads it must not miss.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Sessions {
     /// Those that need a person, and then the rest, by id.
     pub sessions: Vec<SessionInfo>,
@@ -124,7 +140,7 @@ pub(crate) struct Sessions {
 }
 
 /// Where a message stands.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Sent {
     /// Its number, and how far it got.
     #[serde(flatten)]
@@ -134,7 +150,7 @@ pub(crate) struct Sent {
 }
 
 /// What an agent has printed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Output {
     /// The session.
@@ -146,14 +162,14 @@ pub(crate) struct Output {
 }
 
 /// A session's terminal.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Terminal {
     /// The visible rows with their colours, and the cursor. Null if it has no terminal.
     pub screen: Option<Screen>,
 }
 
 /// What a process needs in order to work beside a session's agent.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Workplace {
     /// The worktree.
     pub worktree: PathBuf,
@@ -162,14 +178,14 @@ pub(crate) struct Workplace {
 }
 
 /// All of a session's work, against its base.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Diff {
     /// A unified diff.
     pub diff: String,
 }
 
 /// Work that has landed. The teardown follows by itself.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Landed {
     /// The pull request's URL, or the local branch.
@@ -183,7 +199,7 @@ pub(crate) struct Landed {
 }
 
 /// A session and its history.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Why {
     /// As it is now.
     pub session: SessionInfo,
@@ -191,8 +207,31 @@ pub(crate) struct Why {
     pub events: Vec<Event>,
 }
 
+/// A session's history in words.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub(crate) struct Timeline {
+    /// Oldest first.
+    pub moments: Vec<Moment>,
+}
+
+/// An event in words, which may change from one release to the next.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Moment {
+    /// When.
+    pub at: Timestamp,
+    /// What changed.
+    pub what: String,
+    /// Who or what changed it.
+    pub cause: Cause,
+    /// The same, as a clause that can follow "because".
+    pub because: String,
+    /// Whether something failed or was refused.
+    pub is_trouble: bool,
+}
+
 /// Events of the journal.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Log {
     /// Oldest first.
@@ -202,7 +241,7 @@ pub(crate) struct Log {
 }
 
 /// The agent profiles.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Agents {
     /// Installed or not.
     pub agents: Vec<AgentInfo>,

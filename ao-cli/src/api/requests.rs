@@ -5,12 +5,13 @@
 use std::path::PathBuf;
 
 use ao_core::{Environment, Kind, SessionId, Span, Timestamp, ports::MergeMethod};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Goal;
 
 /// An order that has no terms.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Order {
     /// The caller's own words, for the record.
@@ -18,7 +19,7 @@ pub(crate) struct Order {
 }
 
 /// Makes a repo a project.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct AddProject {
     /// An absolute path in the repo.
     pub path: PathBuf,
@@ -29,7 +30,7 @@ pub(crate) struct AddProject {
 }
 
 /// Approves the commands in a project's `ao.toml`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Trust {
     /// The digest of what was shown. Without it, whatever is there now is approved.
@@ -37,7 +38,7 @@ pub(crate) struct Trust {
 }
 
 /// A new session.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Spawn {
     /// The project.
@@ -79,7 +80,7 @@ pub(crate) struct Spawn {
 }
 
 /// Which sessions to list.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct SessionsQuery {
     /// Only this project's.
@@ -88,10 +89,12 @@ pub(crate) struct SessionsQuery {
     pub kind: Option<Kind>,
     /// The terminated too.
     pub include_terminated: bool,
+    /// Of the terminated, only this many: the last to end.
+    pub latest: Option<usize>,
 }
 
 /// A new name for a session.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Rename {
     /// The name.
@@ -99,7 +102,7 @@ pub(crate) struct Rename {
 }
 
 /// The terms of a kill or a purge.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct KillTerms {
     /// Though it is pinned.
@@ -113,7 +116,7 @@ pub(crate) struct KillTerms {
 }
 
 /// The terms of a restore.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct RestoreTerms {
     /// Begin a new conversation, with the first prompt.
@@ -130,7 +133,7 @@ pub(crate) struct RestoreTerms {
 }
 
 /// A message for an agent.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct SendMessage {
     /// The text.
@@ -149,21 +152,24 @@ pub(crate) struct SendMessage {
 }
 
 /// Keys that a person pressed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Keys {
     /// What their terminal would send.
     pub keys: String,
+    /// They were pasted, so an agent that asks for that gets them in brackets.
+    #[serde(default)]
+    pub paste: bool,
 }
 
 /// A pull request that belongs to a session.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct ClaimPr {
     /// Its number or URL, as text.
     pub pr: String,
 }
 
 /// How to land a session's work.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Merge {
     /// Merge, squash or rebase.
@@ -173,7 +179,7 @@ pub(crate) struct Merge {
 }
 
 /// How much output to read.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct OutputQuery {
     /// Only the last lines.
@@ -181,7 +187,7 @@ pub(crate) struct OutputQuery {
 }
 
 /// What to wait for.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct WaitQuery {
     /// States or statuses, with commas between them. The default is that the agent has finished.
@@ -192,7 +198,7 @@ pub(crate) struct WaitQuery {
 }
 
 /// Which events to read.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct LogQuery {
     /// Only this session's.
@@ -208,14 +214,14 @@ pub(crate) struct LogQuery {
 }
 
 /// A place on disk.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct LocateQuery {
     /// An absolute path.
     pub path: PathBuf,
 }
 
 /// Whose agents to list.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct AgentsQuery {
     /// With this project's settings.
@@ -225,7 +231,7 @@ pub(crate) struct AgentsQuery {
 }
 
 /// What a bulk order does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum BulkAction {
     /// Terminates all that are not terminated.
@@ -242,7 +248,7 @@ pub(crate) enum BulkAction {
 
 /// A bulk order. Ask with `dryRun`, show the plan, and ask again with the ids that it listed.
 // Here a misspelt field is refused, because ignoring it would widen the order.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct Bulk {
     /// What to do.
@@ -294,7 +300,7 @@ impl Bulk {
 }
 
 /// A cleanup. The call is its own confirmation.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub(crate) struct Cleanup {
     /// Only in this project.

@@ -7,10 +7,10 @@ use ao_core::{Plan, Result, SessionId};
 
 use super::{Client, http};
 use crate::api::{
-    Acknowledged, AddProject, Agents, AgentsQuery, Approval, Bulk, ClaimPr, Diff, Disk, Identity,
-    KillTerms, Landed, LocateQuery, Location, Log, LogQuery, Merge, OneProject, OneSession, Order,
-    Ordered, Output, OutputQuery, Overview, Projects, Rename, RestoreTerms, SendMessage, Sent,
-    Sessions, SessionsQuery, Spawn, Terminal, Trust, WaitQuery, Why, Workplace,
+    Acknowledged, AddProject, Agents, AgentsQuery, Approval, Board, Bulk, ClaimPr, Diff, Disk,
+    Identity, KillTerms, Landed, LocateQuery, Location, Log, LogQuery, Merge, OneProject,
+    OneSession, Order, Ordered, Output, OutputQuery, Overview, Projects, Rename, RestoreTerms,
+    SendMessage, Sent, Sessions, SessionsQuery, Spawn, Terminal, Trust, WaitQuery, Why, Workplace,
 };
 
 /// Every byte of the name is escaped, so that none reads as part of a route, such as `cleanup`.
@@ -47,6 +47,14 @@ impl Client {
 
     pub(crate) fn accept_damage(&self) -> Result<Acknowledged> {
         self.order("POST", "/api/v1/doctor/accept-damage", &Order::default())
+    }
+
+    pub(crate) fn open_board(&self) -> Result<Board> {
+        self.order("POST", "/api/v1/board", &())
+    }
+
+    pub(crate) fn close_board(&self) -> Result<Acknowledged> {
+        self.order("DELETE", "/api/v1/board", &())
     }
 
     pub(crate) fn agents(&self, query: &AgentsQuery) -> Result<Agents> {

@@ -26,7 +26,12 @@ impl Ls {
         // The list itself says which are stopped.
         let client = context.daemon_quietly()?;
         let project = context.only_project(self.project.as_deref())?;
-        let query = SessionsQuery { project, kind, include_terminated: self.include_terminated };
+        let query = SessionsQuery {
+            project,
+            kind,
+            include_terminated: self.include_terminated,
+            latest: None,
+        };
         context
             .console
             .print(&client.sessions(&query)?, |list| words(list, &query, context.console.width()));

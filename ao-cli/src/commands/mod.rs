@@ -1,5 +1,6 @@
 //! The commands. Each has its arguments, calls the daemon, and says what the reply verified.
 
+pub(crate) mod board;
 mod bulk;
 pub(crate) mod completion;
 pub(crate) mod doctor;

@@ -69,6 +69,8 @@ fn words(status: &Status) -> Text {
     };
     fields.push(("socket", status.socket.display().to_string()));
     fields.push(("log", status.log.display().to_string()));
+    let url = status.overview.as_ref().and_then(|overview| overview.url.clone());
+    fields.extend(url.map(|url| ("board", url)));
     fields.extend(status.version.clone().map(|version| ("version", version)));
     fields.extend(status.started_at.map(|at| ("started", units::ago(at))));
     fields.extend(status.saved_bytes.map(|bytes| ("saved work", units::bytes(bytes))));
@@ -87,7 +89,7 @@ fn words(status: &Status) -> Text {
         }
     }
     text.append(fleet::alarms(&overview.projects, &overview.health));
-    if let Some(problem) = &overview.settings_problem {
+    for problem in overview.settings_problem.iter().chain(&overview.port_problem) {
         text.warning(problem);
     }
     text

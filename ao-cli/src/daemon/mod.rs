@@ -1,4 +1,4 @@
-//! The daemon: one supervisor for one data folder, served on a Unix socket.
+//! The daemon: one supervisor for one data folder, served on a Unix socket and perhaps a port.
 
 mod lock;
 mod log;
@@ -32,7 +32,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     places::Places,
-    server::{self, App, Peer},
+    server::{self, App, Peer, Port},
 };
 
 /// How long replies that are on their way get, once the supervisor has shut down.
@@ -94,7 +94,10 @@ async fn serve(
 
     let (asks, mut asked) = mpsc::channel(1);
     let closing = CancellationToken::new();
-    let routes = server::router(App::new(ao.clone(), asks, closing.clone()));
+    let port = Port::new(places.clone(), user_settings(places.settings.as_deref()).port);
+    let app = App::new(ao.clone(), port.clone(), asks, closing.clone());
+    port.resume(&app);
+    let routes = server::router(app);
     let server =
         axum::serve(Socket::bind(places)?, routes.into_make_service_with_connect_info::<Peer>())
             .with_graceful_shutdown(closing.clone().cancelled_owned());
@@ -112,7 +115,7 @@ async fn serve(
     tracing::info!("shutting down because {cause}");
     closing.cancel();
     ao.shutdown(Sessions::LeaveRunning, cause).await?;
-    tokio::time::timeout(LAST_REPLIES, server).await.ok();
+    tokio::time::timeout(LAST_REPLIES, async { tokio::join!(server, port.drained()) }).await.ok();
     Ok(())
 }
 

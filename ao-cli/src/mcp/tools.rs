@@ -95,8 +95,11 @@ struct ListSessions {
 impl Tool for ListSessions {
     fn run(self, client: &Client) -> Result<String> {
         let project = self.project.or_else(|| Some(own_session(client)?.project_id.to_string()));
-        let query =
-            SessionsQuery { project, include_terminated: self.include_terminated, kind: None };
+        let query = SessionsQuery {
+            project,
+            include_terminated: self.include_terminated,
+            ..Default::default()
+        };
         Ok(client.sessions(&query)?.sessions.iter().map(in_brief).collect::<Value>().to_string())
     }
 }

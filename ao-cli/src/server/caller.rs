@@ -1,4 +1,4 @@
-//! Who is calling. Only the kernel's word counts, never the request's.
+//! Who is calling. Only the kernel's word counts, or a token's, and never what a request says.
 
 use std::sync::LazyLock;
 
@@ -16,6 +16,10 @@ use super::{App, failure::Failure};
 pub(crate) enum Peer {
     /// A process on the Unix socket.
     Process { uid: u32, pid: Option<u32> },
+    /// On the port, with the page's token.
+    Board,
+    /// On the port, with the token for programs.
+    Api,
 }
 
 /// The cause of an order. Finding it reads the process table, so routes that only read go without.
@@ -35,6 +39,8 @@ impl FromRequestParts<App> for Attributed {
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Failure> {
         match parts.extensions.get::<ConnectInfo<Peer>>().map(|info| info.0) {
             Some(Peer::Process { uid, pid }) => Ok(Self(of_process(app, uid, pid).await)),
+            Some(Peer::Board) => Ok(Self(Cause::board())),
+            Some(Peer::Api) => Ok(Self(Cause::api(Caller::default()))),
             None => Err(Error::new(ErrorCode::Unauthorized, "the caller cannot be identified")
                 .hint("call through the daemon's socket")
                 .into()),

@@ -4,11 +4,14 @@ use std::time::Duration;
 
 use axum::{
     Json,
-    extract::State,
-    http::HeaderMap,
-    response::sse::{Event, KeepAlive, Sse},
+    extract::{FromRequestParts, State},
+    http::request::Parts,
+    response::{
+        IntoResponse, Response,
+        sse::{Event, KeepAlive, Sse},
+    },
 };
-use futures_util::{Stream, StreamExt, future, stream};
+use futures_util::{StreamExt, future, stream};
 
 use super::{
     App, Reply,
@@ -23,6 +26,30 @@ use crate::{
 /// The least time between two `changed` ticks, however busy the agents are.
 const TICK: Duration = Duration::from_millis(100);
 
+/// The `seq` of the last event that a reader had before its connection broke.
+pub(super) struct Resumed(Option<u64>);
+
+impl FromRequestParts<App> for Resumed {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Failure> {
+        let Some(last) = parts.headers.get("last-event-id").filter(|last| !last.is_empty()) else {
+            return Ok(Self(None));
+        };
+        let seq = last.to_str().ok().and_then(|seq| seq.parse().ok());
+        Ok(Self(Some(seq.ok_or_else(|| malformed("Last-Event-ID is not an event's seq"))?)))
+    }
+}
+
+/// A reply of server-sent events.
+pub(super) struct Streamed(Response);
+
+impl IntoResponse for Streamed {
+    fn into_response(self) -> Response {
+        self.0
+    }
+}
+
 pub(super) async fn log(State(app): State<App>, Params(query): Params<LogQuery>) -> Reply<Log> {
     Ok(Json(app.read(move |records| history::log(records, &query)).await?))
 }
@@ -33,13 +60,10 @@ pub(super) async fn log(State(app): State<App>, Params(query): Params<LogQuery>)
 /// The stream is pulled by its connection, so a slow reader holds up only itself.
 pub(super) async fn stream(
     State(app): State<App>,
-    headers: HeaderMap,
+    Resumed(last): Resumed,
     Params(mut query): Params<LogQuery>,
-) -> Result<Sse<impl Stream<Item = Result<Event, axum::Error>>>, Failure> {
-    if let Some(last) = headers.get("last-event-id").filter(|last| !last.is_empty()) {
-        let seq = last.to_str().ok().and_then(|seq| seq.parse().ok());
-        query.after = Some(seq.ok_or_else(|| malformed("Last-Event-ID is not an event's seq"))?);
-    }
+) -> Result<Streamed, Failure> {
+    query.after = last.or(query.after);
     let after = query.after.unwrap_or_else(|| app.ao.records().last_seq());
     let filter = app.read(move |records| history::filter(records, &query)).await?;
 
@@ -59,5 +83,5 @@ pub(super) async fn stream(
         .chain(changes)
         .map(|()| Ok(Event::default().event(CHANGED).data("{}")));
     let both = stream::select(journal, ticks).take_until(app.closing.cancelled_owned());
-    Ok(Sse::new(both).keep_alive(KeepAlive::default()))
+    Ok(Streamed(Sse::new(both).keep_alive(KeepAlive::default()).into_response()))
 }

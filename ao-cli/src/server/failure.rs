@@ -13,6 +13,13 @@ pub(crate) struct Failure {
     error: Error,
 }
 
+impl Failure {
+    /// With another status than its code usually has.
+    pub(super) fn new(status: StatusCode, error: Error) -> Self {
+        Self { status, error }
+    }
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self { status: status_of(error.code), error }

@@ -34,6 +34,8 @@ pub(super) async fn overview(State(app): State<App>) -> Json<Overview> {
         projects: app.ao.records().projects(),
         health: app.ao.health(),
         settings_problem: app.ao.settings().err(),
+        url: app.port.url(),
+        port_problem: app.port.problem(),
     })
 }
 

@@ -4,10 +4,10 @@ use ao_actors::Session;
 use ao_core::{
     Cause, Error, ErrorCode, Kill, Message, Restore, Result, SessionInfo, State as Life, Task,
 };
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, extract::State};
 
 use super::{
-    App, Reply,
+    App, Created, Reply,
     caller::Attributed,
     extract::{Body, Named, absolute},
     failure::{Failure, malformed},
@@ -22,14 +22,14 @@ pub(super) async fn spawn(
     State(app): State<App>,
     caller: Attributed,
     Body(spawn): Body<Spawn>,
-) -> Result<(StatusCode, Json<OneSession>), Failure> {
+) -> Result<Created<OneSession>, Failure> {
     let session = begin(&app, &spawn, caller.because(spawn.reason.clone())).await?;
     let reply = if spawn.no_wait {
         sessions::get(Named(session)).await?
     } else {
         sessions::started(State(app), Named(session)).await?
     };
-    Ok((StatusCode::CREATED, reply))
+    Ok(Created(reply))
 }
 
 /// The project is the one that is named, else that of the path, else that of the calling agent.
@@ -179,7 +179,11 @@ pub(super) async fn keys(
     Attributed(cause): Attributed,
     Body(pressed): Body<Keys>,
 ) -> Reply<Acknowledged> {
-    session.press_keys(pressed.keys, cause).await?;
+    if pressed.paste {
+        session.paste(pressed.keys, cause).await?;
+    } else {
+        session.press_keys(pressed.keys, cause).await?;
+    }
     Ok(Json(Acknowledged::OK))
 }
 

@@ -2,10 +2,10 @@
 
 use ao_actors::{Project, Unapproved};
 use ao_core::ErrorCode;
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, extract::State};
 
 use super::{
-    App, Reply,
+    App, Created, Reply,
     caller::Attributed,
     extract::{Body, Named, Params, absolute},
     failure::Failure,
@@ -24,7 +24,7 @@ pub(super) async fn add(
     State(app): State<App>,
     Attributed(cause): Attributed,
     Body(new): Body<AddProject>,
-) -> Result<(StatusCode, Json<OneProject>), Failure> {
+) -> Result<Created<OneProject>, Failure> {
     let path = absolute(&new.path)?;
     let project = match new.id {
         Some(id) => app.ao.add_project_as(path, id.parse()?, cause).await?,
@@ -33,7 +33,7 @@ pub(super) async fn add(
     if let Some(environment) = &new.environment {
         project.remember_environment(environment)?;
     }
-    Ok((StatusCode::CREATED, get(Named(project)).await?))
+    Ok(Created(get(Named(project)).await?))
 }
 
 pub(super) async fn remove(

@@ -1,5 +1,7 @@
 //! Routes that read sessions.
 
+use std::cmp::Reverse;
+
 use ao_actors::{Filter, Session};
 use ao_core::{Error, ErrorCode, SessionInfo, text::last_lines};
 use axum::{Json, extract::State};
@@ -11,8 +13,8 @@ use super::{
 };
 use crate::{
     api::{
-        Diff, OneSession, Output, OutputQuery, Sessions, SessionsQuery, Terminal, WaitQuery, Why,
-        Workplace,
+        Diff, OneSession, Output, OutputQuery, Sessions, SessionsQuery, Terminal, Timeline,
+        WaitQuery, Why, Workplace,
     },
     history,
 };
@@ -29,6 +31,12 @@ pub(super) async fn list(
     projects.retain(|project| filter.project.as_ref().is_none_or(|only| *only == project.id));
     let mut sessions = app.read(move |records| records.sessions(&filter)).await?;
     sessions.retain(|session| query.kind.is_none_or(|only| only == session.kind));
+    if let Some(latest) = query.latest {
+        let mut ended: Vec<_> = sessions.extract_if(.., |session| session.is_terminated).collect();
+        ended.sort_by_key(|session| Reverse(session.changed_at));
+        sessions.extend(ended.into_iter().take(latest));
+        sessions.sort_by(|a, b| a.id.cmp(&b.id));
+    }
     sessions.sort_by_key(|session| !session.needs_person);
     let terminated = projects.iter().map(|project| project.terminated).sum();
     Ok(Json(Sessions { sessions, projects, terminated, health: app.ao.health() }))
@@ -73,6 +81,13 @@ pub(super) async fn wait(
 
 pub(super) async fn why(State(app): State<App>, Named(session): Named<Session>) -> Reply<Why> {
     Ok(Json(app.read(move |records| history::why(records, session.id().as_str())).await?))
+}
+
+pub(super) async fn timeline(
+    State(app): State<App>,
+    Named(session): Named<Session>,
+) -> Reply<Timeline> {
+    Ok(Json(app.read(move |records| history::timeline(records, session.id().as_str())).await?))
 }
 
 pub(super) async fn output(

@@ -1,8 +1,9 @@
 //! The journal's events as lines.
 
-use ao_core::{Change, Event};
+use ao_core::Event;
 
 use super::{BAD, FAINT, PLAIN, Text, units};
+use crate::history::is_trouble;
 
 /// When, to whom, what, and why.
 pub(crate) fn line(event: &Event) -> Text {
@@ -11,19 +12,11 @@ pub(crate) fn line(event: &Event) -> Text {
         (None, Some(project)) => project.as_str(),
         (None, None) => "-",
     };
-    let is_trouble = matches!(
-        event.change,
-        Change::OrderRefused { .. }
-            | Change::BreakerOpened { .. }
-            | Change::JournalDamaged { .. }
-            | Change::TeardownStuck { .. }
-            | Change::RestoreFailed { .. }
-    );
     let on_one_line = |words: String| words.replace('\n', " ");
     let mut text = Text::default();
     text.push(FAINT, units::local(event.at, "%F %T"))
         .push(PLAIN, format!("  {subject:8}  "))
-        .push(if is_trouble { BAD } else { PLAIN }, on_one_line(event.change.to_string()))
+        .push(if is_trouble(event) { BAD } else { PLAIN }, on_one_line(event.change.to_string()))
         .push(FAINT, on_one_line(format!(", because {}", event.cause)))
         .line("");
     text

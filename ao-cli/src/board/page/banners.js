@@ -1,0 +1,83 @@
+// What nobody should miss, whatever the filter: it stands above the lanes until it is mended.
+
+/** @import { Child, Fleet, Tone } from "./types.js" */
+
+import { order } from "./api.js";
+import { sweep } from "./bulk.js";
+import { complain } from "./dialogs.js";
+import { button, el, having, icon, paint, part } from "./dom.js";
+import { state, watch } from "./state.js";
+import { counted, isStuck, prose } from "./words.js";
+
+/** @typedef {{tone: Tone, what: string, more: string, mend?: [string, () => unknown]}} Banner */
+
+/** @type {Banner} */
+const LOST = {
+  tone: "bad",
+  what: "The connection to the daemon is lost.",
+  more: "What you see may be out of date. If the daemon has stopped, `ao start` brings it back.",
+};
+
+/** @type {Record<string, string>} */
+const CALLERS = { api: "API clients", automatic: "automatic endings" };
+
+/**
+ * @param {Fleet} fleet
+ * @returns {Generator<Banner>}
+ */
+function* troubles({ sessions, projects, health }) {
+  for (const problem of [health.storeProblem, health.runtimeProblem]) {
+    if (problem) yield { tone: "bad", what: problem.message, more: problem.hint ?? "" };
+  }
+  if (health.damagedLines.length > 0) {
+    const what = `The journal is damaged in ${counted(health.damagedLines.length, "line")}.`;
+    yield { tone: "bad", what, more: "Nothing ends by itself until you have run `ao doctor`." };
+  }
+  for (const { id, path, openBreakers, isMissing } of projects) {
+    if (isMissing) yield { tone: "ask", what: `The repo of ${id} has gone.`, more: `It was at ${path}.` };
+    if (openBreakers.length === 0) continue;
+    const who = openBreakers.map((breaker) => CALLERS[breaker] ?? breaker).join(" and ");
+    yield {
+      tone: "bad",
+      what: `The breaker of ${id} is open.`,
+      more: `Too many sessions were ended in a short time, so ${who} are refused.`,
+      mend: ["Reset breaker", () => order(`/projects/${id}/reset-breaker`).catch(complain)],
+    };
+  }
+  const stuck = sessions.filter(isStuck);
+  if (stuck.length > 0) {
+    yield {
+      tone: "bad",
+      what: `The teardown of ${stuck.map(({ id }) => id).join(", ")} is stuck.`,
+      more: stuck[0]?.problem?.message ?? "",
+      mend: ["Try again…", () => sweep("cleanup", "")],
+    };
+  }
+  const stopped = sessions.filter((session) => session.state === "stopped").length;
+  if (stopped > 0) {
+    yield {
+      tone: "ask",
+      what: `${counted(stopped, "session")} ${stopped === 1 ? "is" : "are"} stopped.`,
+      more: "No work is lost, but none is done until a restore.",
+      mend: ["Restore…", () => sweep("restore", "")],
+    };
+  }
+}
+
+/**
+ * @param {Banner} banner
+ * @returns {Child}
+ */
+function drawn({ tone, what, more, mend }) {
+  const words = el("p", "", el("strong", "", what), " ", ...prose(more));
+  const action = mend && having(button("button", mend[1], mend[0]), { "data-focus": mend[0] });
+  return el("div", `banner ${tone}`, icon("alert"), words, action);
+}
+
+export function startBanners() {
+  watch(() => {
+    const standing = state.fleet ? [...troubles(state.fleet)] : [];
+    const banners = state.connection === "lost" ? [LOST] : standing;
+    paint(part("div", "banners"), banners, () => banners.map(drawn));
+  });
+}

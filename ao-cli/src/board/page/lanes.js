@@ -1,0 +1,89 @@
+// The sessions that pass the filter, each in its lane.
+
+/** @import { Lane, Session } from "./types.js" */
+
+import { card, forgetCards } from "./cards.js";
+import { arrange, paint, part } from "./dom.js";
+import { known, state, update, watch } from "./state.js";
+import { standing } from "./words.js";
+
+/** @type {Lane[]} */
+const LANES = ["working", "needs", "review", "ready", "done"];
+/** With more sessions than this, cards give up their second lines. */
+const ROOMY = 24;
+const MORE_ENDED = 200;
+
+const done = part("details", "lane-done");
+const more = part("button", "more-ended");
+const byNumber = new Intl.Collator("en", { numeric: true });
+
+/** @param {Session} session */
+function passes(session) {
+  const { id, displayName, summary, branch, harness, note, prs } = session;
+  if (state.project && session.projectId !== state.project) return false;
+  const pulls = prs.map((pull) => `#${pull.number} ${pull.title}`);
+  const words = [id, displayName, summary, branch, harness, note, standing(session).label, ...pulls];
+  const text = words.join(" ").toLowerCase();
+  return state.query.toLowerCase().split(/\s+/).every((word) => text.includes(word));
+}
+
+/**
+ * First those that wait for a person, then the rest by id, and last the terminated, latest first.
+ * @param {Session} a
+ * @param {Session} b
+ */
+function inOrder(a, b) {
+  const rank = (/** @type {Session} */ { status, needsPerson, isTerminated }) =>
+    [status === "needs_input", needsPerson, !isTerminated, true].indexOf(true);
+  const byEnd = a.isTerminated ? Date.parse(b.changedAt) - Date.parse(a.changedAt) : 0;
+  return rank(a) - rank(b) || byEnd || byNumber.compare(a.id, b.id);
+}
+
+/** @param {Lane} lane */
+export function sessionsIn(lane) {
+  return known().filter((it) => standing(it).lane === lane && passes(it)).sort(inOrder);
+}
+
+/**
+ * @param {string} id
+ * @param {string} text
+ */
+function label(id, text) {
+  paint(part("span", id), text, () => [text]);
+}
+
+/** @param {Session[]} sessions */
+function drawDone(sessions) {
+  const projects = (state.fleet?.projects ?? []).filter(({ id }) => !state.project || id === state.project);
+  const terminated = projects.reduce((sum, project) => sum + project.terminated, 0);
+  const holding = sessions.filter((session) => !session.isTerminated).length;
+  label("count-done", `${state.query ? sessions.length : terminated + holding}`);
+  label("done-holding", holding ? `${holding} not cleaned up` : "");
+  more.hidden = terminated <= state.endedLimit;
+  done.open = state.isDoneOpen;
+}
+
+function draw() {
+  const live = state.fleet?.sessions ?? [];
+  const board = part("main", "board");
+  board.classList.toggle("dense", live.filter(passes).length > ROOMY);
+  board.classList.toggle("deserted", state.fleet !== null && live.length === 0);
+  for (const lane of LANES) {
+    const sessions = sessionsIn(lane);
+    const isFolded = lane === "done" && !state.isDoneOpen;
+    arrange(part("ul", `cards-${lane}`), isFolded ? [] : sessions.map(card));
+    if (lane === "done") drawDone(sessions);
+    else label(`count-${lane}`, `${sessions.length}`);
+  }
+  forgetCards();
+}
+
+export function startLanes() {
+  watch(draw);
+  // Not `toggle`, which comes later, when a redraw may have put the fold back.
+  done.querySelector("summary")?.addEventListener("click", (event) => {
+    event.preventDefault();
+    update({ isDoneOpen: !state.isDoneOpen });
+  });
+  more.addEventListener("click", () => update({ endedLimit: state.endedLimit + MORE_ENDED }));
+}

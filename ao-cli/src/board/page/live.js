@@ -1,0 +1,138 @@
+// Keeps the state as the daemon has it. The event stream only says when to read again.
+
+/** @import { Fleet, Session } from "./types.js" */
+
+import { problemOf, read, request } from "./api.js";
+import { state, update, watch } from "./state.js";
+
+const BETWEEN_READS_MS = 200;
+const RETRY_MS = 1000;
+const WHILE_HIDDEN_MS = 10_000;
+/** The daemon says something every 15 seconds, unless it is frozen. */
+const LONGEST_SILENCE_MS = 35_000;
+
+let stream = new AbortController();
+let wake = () => {};
+let isStale = false;
+let isReading = false;
+let epoch = 0;
+/** What `state.ended` was read for. */
+let endedFor = "";
+
+/** @param {number} ms */
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** Reads the fleet soon. However often it is called, one read is under way at a time. */
+export async function refresh() {
+  isStale = true;
+  if (isReading) return;
+  isReading = true;
+  while (isStale) {
+    isStale = false;
+    await readFleet().catch(lose);
+    await pause(BETWEEN_READS_MS);
+  }
+  isReading = false;
+}
+
+/** @param {unknown} error */
+function lose(error) {
+  if (problemOf(error).code !== "UNAUTHORIZED") update({ connection: "lost" });
+  stream.abort();
+}
+
+function endedWanted() {
+  const isWanted = state.isDoneOpen || state.query !== "";
+  return isWanted ? [epoch, state.endedLimit, state.project].join() : "";
+}
+
+async function readFleet() {
+  const [wanted, asOf, openId] = [endedWanted(), epoch, state.open?.id];
+  /** @type {Fleet} */
+  const fleet = await read("/sessions");
+  const project = fleet.projects.some(({ id }) => id === state.project) ? state.project : "";
+  const ended = wanted && wanted !== endedFor ? await readEnded(project) : state.ended;
+  const open = openId && (fleet.sessions.find(({ id }) => id === openId) ?? (await find(openId)));
+  endedFor = wanted;
+  update({
+    connection: "live",
+    fleet,
+    ended,
+    epoch: asOf,
+    // The person may have chosen otherwise meanwhile.
+    ...(fleet.projects.every(({ id }) => id !== state.project) && { project: "" }),
+    ...(state.open?.id === openId && { open: open || null }),
+  });
+}
+
+/** @param {string} project */
+async function readEnded(project) {
+  const only = project && `&project=${project}`;
+  /** @type {Fleet} */
+  const all = await read(`/sessions?includeTerminated=true&latest=${state.endedLimit}${only}`);
+  return all.sessions.filter((session) => session.isTerminated);
+}
+
+/**
+ * @param {string} name
+ * @returns {Promise<Session | null>}
+ */
+export async function find(name) {
+  try {
+    return (await read(`/sessions/${encodeURIComponent(name)}`)).session;
+  } catch (error) {
+    if (problemOf(error).code === "SESSION_NOT_FOUND") return null;
+    throw error;
+  }
+}
+
+async function listen() {
+  const { signal } = (stream = new AbortController());
+  const giveUp = () => setTimeout(lose, LONGEST_SILENCE_MS);
+  let silence = giveUp();
+  try {
+    const { body } = await request("/events", { signal });
+    const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+    // What happened while nothing listened is unknown.
+    epoch += 1;
+    for (let text = "", next; (next = await reader?.read()) && !next.done; ) {
+      clearTimeout(silence);
+      silence = giveUp();
+      text += next.value;
+      if (/^id:/m.test(text)) epoch += 1;
+      text = text.slice(text.lastIndexOf("\n") + 1);
+      refresh();
+    }
+    lose(null);
+  } catch (error) {
+    if (!signal.aborted) lose(error);
+  } finally {
+    clearTimeout(silence);
+  }
+}
+
+/** Tries the daemon again now. */
+export function reconnect() {
+  stream.abort();
+  wake();
+}
+
+export async function follow() {
+  let asked = "";
+  watch(() => {
+    const wanted = endedWanted();
+    if (wanted && wanted !== endedFor && wanted !== asked) refresh();
+    asked = wanted;
+  });
+  document.addEventListener("visibilitychange", reconnect);
+  for (;;) {
+    // A browser has six connections for all tabs of one site, so a hidden tab holds none.
+    const wasHidden = document.hidden;
+    if (wasHidden) refresh();
+    else await listen();
+    await new Promise((resolve) => {
+      wake = () => resolve(null);
+      setTimeout(wake, wasHidden ? WHILE_HIDDEN_MS : RETRY_MS);
+    });
+  }
+}

@@ -1,0 +1,43 @@
+// Starts the page: gets its token, sets up each view, and follows the daemon.
+
+import { enter } from "./api.js";
+import { startBanners } from "./banners.js";
+import { startLanes } from "./lanes.js";
+import { find, follow, reconnect } from "./live.js";
+import { startMessageBox } from "./message.js";
+import { openPanel, startPanel } from "./panel.js";
+import { startShortcuts } from "./shortcuts.js";
+import { startSpawn } from "./spawn.js";
+import { startToolbar } from "./toolbar.js";
+import { startTyping } from "./typing.js";
+
+/** The address may name a session, or hold a ticket from `ao board`, which buys the token once. */
+async function readAddress() {
+  const name = location.hash.slice(1);
+  const ticket = new URLSearchParams(name).get("ticket");
+  try {
+    if (ticket) {
+      history.replaceState(null, "", "/");
+      await enter(ticket);
+      reconnect();
+    } else if (name) {
+      const session = await find(decodeURIComponent(name));
+      if (session) openPanel(session);
+    }
+  } catch {
+    // A token from before may still be good. If it is not, the page says how to get one.
+  }
+}
+
+addEventListener("hashchange", readAddress);
+
+startToolbar();
+startBanners();
+startLanes();
+startPanel();
+startMessageBox();
+startTyping();
+startSpawn();
+startShortcuts();
+await readAddress();
+follow();

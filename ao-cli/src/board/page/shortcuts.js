@@ -1,0 +1,136 @@
+// The board by keyboard.
+
+/** @import { Tab } from "./types.js" */
+
+import { ask } from "./dialogs.js";
+import { el, focusOn, part } from "./dom.js";
+import { sessionsIn } from "./lanes.js";
+import { ORDERS } from "./orders.js";
+import { TABS, closePanel, openPanel } from "./panel.js";
+import { openSpawn } from "./spawn.js";
+import { known, state, update } from "./state.js";
+
+/** @type {[keys: string, does: string][]} */
+const LEGEND = [
+  ["j k", "Next and previous session"],
+  ["h l", "The lane beside"],
+  ["a", "Open the next that needs you"],
+  ["Enter", "Open the session"],
+  ["Esc", "Leave a field, or close"],
+  ["/", "Filter"],
+  ["n", "New session"],
+  ["d", "Unfold Done"],
+  ["1 5", "The panel's tabs, first to last"],
+  ["i", "Write a message"],
+  ["t", "Type in the terminal"],
+  ["Ctrl ]", "Leave the terminal"],
+  ["p", "Pin or unpin"],
+  ["m", "Merge"],
+  ["r", "Restore"],
+  ["x", "Kill or clean up"],
+];
+
+export function showShortcuts() {
+  const rows = LEGEND.map(([keys, does]) => {
+    const caps = keys.split(" ").map((key) => el("kbd", "", key));
+    return el("div", "", el("dt", "", ...caps), el("dd", "", does));
+  });
+  ask({ title: "Keys", body: [el("dl", "legend", ...rows)] });
+}
+
+/** The session whose card has the focus, or else the open one. */
+function current() {
+  const id = document.activeElement?.closest(".card")?.getAttribute("data-id");
+  return known().find((session) => session.id === id) ?? state.open;
+}
+
+/** @param {string | null | undefined} id */
+function goTo(id) {
+  const session = known().find((session) => session.id === id);
+  if (!session) return;
+  if (state.open) openPanel(session);
+  focusOn(`card/${id}`);
+}
+
+/**
+ * @param {number} across Lanes to the right.
+ * @param {number} down Cards down, and on into the next lane.
+ */
+function move(across, down) {
+  const lanes = [...document.querySelectorAll(".cards:has(.card)")]
+    // In a narrow window, the lanes are not in the order of the document.
+    .map((list) => ({ list, box: list.getBoundingClientRect() }))
+    .sort((a, b) => a.box.top - b.box.top || a.box.left - b.box.left)
+    .map(({ list }) => [...list.children].map((card) => card.getAttribute("data-id")));
+  const [id, all] = [current()?.id ?? null, lanes.flat()];
+  const lane = lanes.findIndex((ids) => ids.includes(id));
+  if (lane < 0) return goTo(sessionsIn("needs")[0]?.id ?? all[0]);
+  if (down) return goTo(all[all.indexOf(id) + down]);
+  const beside = lanes[lane + across] ?? [];
+  goTo(beside[lanes[lane]?.indexOf(id) ?? 0] ?? beside.at(-1));
+}
+
+function nextInNeed() {
+  const waiting = sessionsIn("needs");
+  const next = waiting[waiting.findIndex(({ id }) => id === state.open?.id) + 1] ?? waiting[0];
+  if (next) openPanel(next);
+}
+
+/**
+ * @param {Tab} tab
+ * @param {string} [focus]
+ */
+function enter(tab, focus) {
+  const session = current();
+  if (session) openPanel(session, tab);
+  if (session && focus) focusOn(focus);
+}
+
+/** @type {Record<string, () => unknown>} */
+const KEYS = {
+  j: () => move(0, 1),
+  k: () => move(0, -1),
+  h: () => move(-1, 0),
+  l: () => move(1, 0),
+  a: nextInNeed,
+  n: openSpawn,
+  d: () => update({ isDoneOpen: !state.isDoneOpen }),
+  i: () => enter(state.tab, "panel/message"),
+  t: () => enter("terminal", "panel/keys"),
+  "/": () => part("input", "query").select(),
+  "?": showShortcuts,
+  Escape: closePanel,
+};
+
+/** In the panel, arrows scroll. @type {Record<string, string>} */
+const ARROWS = { ArrowDown: "j", ArrowUp: "k", ArrowLeft: "h", ArrowRight: "l" };
+
+/** @param {KeyboardEvent} event */
+function press(event) {
+  const { key, target } = event;
+  if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (!(target instanceof HTMLElement) || state.connection === "locked") return;
+  if (document.querySelector("dialog[open], :popover-open")) return;
+  if (target.matches("input, textarea, select")) {
+    if (target.id === "query" && (key === "Enter" || key === "ArrowDown")) {
+      event.preventDefault();
+      move(0, 1);
+    } else if (key === "Escape") {
+      target.blur();
+      if (target.closest("#panel")) focusOn("panel");
+    }
+    return;
+  }
+  const shortcut = KEYS[(!target.closest("#panel") && ARROWS[key]) || key];
+  const [tab, session] = [TABS[Number(key) - 1], current()];
+  const order = Object.values(ORDERS).find((order) => order.key === key);
+  if (shortcut) shortcut();
+  else if (tab) enter(tab);
+  else if (order && session && order.fits(session) && !event.repeat) order.give(session);
+  else return;
+  event.preventDefault();
+}
+
+export function startShortcuts() {
+  document.addEventListener("keydown", press);
+}

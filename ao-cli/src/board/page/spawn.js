@@ -1,0 +1,130 @@
+// The form for a new session. What was typed stays until a spawn has taken it.
+
+/** @import { Agent } from "./types.js" */
+
+import { order, problemOf, read } from "./api.js";
+import { ask, complain } from "./dialogs.js";
+import { el, fill, having, part } from "./dom.js";
+import { refresh } from "./live.js";
+import { openPanel } from "./panel.js";
+import { state, watch } from "./state.js";
+import { explained } from "./words.js";
+
+const dialog = part("dialog", "spawn");
+const form = part("form", "spawn-form");
+const project = part("select", "spawn-project");
+const path = part("input", "spawn-path");
+const agent = part("select", "spawn-agent");
+const permission = part("select", "spawn-permission");
+const submit = part("button", "spawn-submit");
+const trouble = part("div", "spawn-problem");
+
+/** @type {Agent[]} */
+let agents = [];
+/** The sessions spawned here whose start has not been heard of. @type {Map<string, boolean>} */
+const starting = new Map();
+
+/**
+ * @param {HTMLSelectElement} select
+ * @param {[value: string, label: string][]} options
+ */
+function offer(select, options, wanted = select.value) {
+  fill(select, options.map(([value, label]) => having(el("option", "", label), { value })));
+  if (options.some(([value]) => value === wanted)) select.value = wanted;
+}
+
+function offerPermissions() {
+  const chosen = agents.find(({ name, isDefault }) => (agent.value ? name === agent.value : isDefault));
+  /** @type {[string, string][]} */
+  const modes = (chosen?.permissions ?? []).map((mode) => [mode, mode]);
+  offer(permission, [["", "Default"], ...modes]);
+}
+
+async function offerAgents() {
+  path.disabled = project.value !== "";
+  try {
+    ({ agents } = await read(project.value ? `/agents?project=${project.value}` : "/agents"));
+  } catch (error) {
+    fill(trouble, [explained(problemOf(error))]);
+  }
+  const usual = agents.find(({ isDefault }) => isDefault);
+  /** @type {[string, string][]} */
+  const named = agents.map(({ name, path }) => [name, path ? name : `${name} (not found)`]);
+  offer(agent, [["", usual ? `Default (${usual.name})` : "Default"], ...named]);
+  offerPermissions();
+}
+
+export function openSpawn() {
+  /** @type {[string, string][]} */
+  const projects = (state.fleet?.projects ?? []).map(({ id }) => [id, id]);
+  const wanted = state.project || project.value || projects[0]?.[0];
+  offer(project, [...projects, ["", "Another repo…"]], wanted);
+  fill(trouble, []);
+  offerAgents();
+  dialog.showModal();
+}
+
+/**
+ * Shows what in the project's ao.toml awaits approval, and says whether it got it.
+ * @param {string} id
+ */
+async function approve(id) {
+  const { digest, changes } = await read(`/projects/${id}/trust`);
+  const body = [el("p", "", "It runs commands as you. This is new or changed:"), el("pre", "", changes)];
+  if (!(await ask({ title: `Approve the ao.toml of ${id}?`, body, yes: "Approve" }))) return false;
+  await order(`/projects/${id}/trust`, { digest });
+  return true;
+}
+
+async function spawn() {
+  const given = Object.fromEntries([...new FormData(form)].filter(([, value]) => value !== ""));
+  const task = { ...given, isPinned: "isPinned" in given, noWait: true };
+  try {
+    return await order("/sessions", task);
+  } catch (error) {
+    if (problemOf(error).code !== "NOT_TRUSTED") throw error;
+    const id = project.value || (await read(`/locate?path=${encodeURIComponent(path.value)}`)).projectId;
+    if (!id || !(await approve(id))) throw error;
+    return order("/sessions", task);
+  }
+}
+
+/** A start can take minutes, and to wait for it would hold one of the browser's few connections. */
+function hearOfStarts() {
+  for (const [id, wasListed] of starting) {
+    const session = state.fleet?.sessions.find((session) => session.id === id);
+    if (session?.state === "starting" || (!session && !wasListed)) {
+      starting.set(id, session !== undefined || state.open?.id === id);
+    } else {
+      starting.delete(id);
+      read(`/sessions/${id}/started`).catch(complain);
+    }
+  }
+}
+
+export function startSpawn() {
+  watch(hearOfStarts);
+  project.addEventListener("change", offerAgents);
+  agent.addEventListener("change", offerPermissions);
+  part("button", "spawn-cancel").addEventListener("click", () => dialog.close());
+  form.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) submit.click();
+  });
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    submit.disabled = true;
+    try {
+      const { session } = await spawn();
+      const [inProject, withAgent] = [project.value, agent.value];
+      form.reset();
+      [project.value, agent.value] = [inProject, withAgent];
+      dialog.close();
+      openPanel(session);
+      starting.set(session.id, false);
+      refresh();
+    } catch (error) {
+      fill(trouble, [explained(problemOf(error))]);
+    }
+    submit.disabled = false;
+  });
+}

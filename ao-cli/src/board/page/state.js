@@ -1,0 +1,49 @@
+// What the page knows and what the person has chosen. Views draw from it and keep nothing else.
+
+/** @import { Fleet, Session, Tab } from "./types.js" */
+
+import { holdFocus } from "./dom.js";
+
+export const state = {
+  /** @type {"connecting" | "live" | "lost" | "locked"} */
+  connection: "connecting",
+  /** All but the terminated. @type {Fleet | null} */
+  fleet: null,
+  /** The latest terminated sessions, read only while they are wanted. @type {Session[]} */
+  ended: [],
+  endedLimit: 60,
+  /** Grows whenever the journal may have. */
+  epoch: 0,
+  project: "",
+  query: "",
+  isDoneOpen: false,
+  /** The session whose panel is open. @type {Session | null} */
+  open: null,
+  /** @type {Tab} */
+  tab: "terminal",
+  /** What each session's unanswered order is doing. @type {Record<string, string | undefined>} */
+  busy: {},
+};
+
+/** @type {(() => void)[]} */
+const views = [];
+
+/** @param {() => void} view */
+export function watch(view) {
+  views.push(view);
+}
+
+/** @param {Partial<typeof state>} changes */
+export function update(changes) {
+  const restoreFocus = holdFocus();
+  Object.assign(state, changes);
+  for (const view of views) view();
+  restoreFocus();
+}
+
+/** Every session that the page knows, once each. */
+export function known() {
+  const live = state.fleet?.sessions ?? [];
+  const ids = new Set(live.map((session) => session.id));
+  return [...live, ...state.ended.filter((session) => !ids.has(session.id))];
+}

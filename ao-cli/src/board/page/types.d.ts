@@ -1,0 +1,100 @@
+// The parts of the API's JSON that the page reads.
+
+export interface Problem {
+  code: string;
+  message: string;
+  hint: string | null;
+  detail?: string;
+}
+
+export interface PullRequest {
+  repo: { name: string };
+  number: number;
+  url: string;
+  title: string;
+  state: "open" | "merged" | "closed";
+  isDraft: boolean;
+  head: string;
+  headBranch: string;
+  baseBranch: string;
+  checks: "none" | "pending" | "passed" | "failed";
+  review: "none" | "pending" | "changes_requested" | "approved";
+  mergeability: "unknown" | "clean" | "blocked" | "conflict";
+}
+
+export interface Session {
+  id: string;
+  projectId: string;
+  displayName: string | null;
+  summary: string;
+  kind: "worker" | "orchestrator";
+  harness: string;
+  state: "starting" | "running" | "exited" | "stopped" | "terminating" | "terminated";
+  status: string;
+  opening: "first" | "resumed" | "fresh" | null;
+  note: string | null;
+  problem: Problem | null;
+  needsPerson: boolean;
+  isPinned: boolean;
+  isTerminated: boolean;
+  branch: string;
+  base: string;
+  baseCommit: string;
+  worktree: string;
+  portBase: number;
+  prs: PullRequest[];
+  issue: { number: number; url: string; title: string } | null;
+  spawnedBy: string | null;
+  warnings: string[];
+  teardown: { saved: { reference: string; changedFiles: number } | null } | null;
+  createdAt: string;
+  changedAt: string;
+}
+
+export interface Project {
+  id: string;
+  path: string;
+  isMissing: boolean;
+  terminated: number;
+  openBreakers: string[];
+  notWatched: Problem | null;
+}
+
+export interface Fleet {
+  sessions: Session[];
+  projects: Project[];
+  health: { damagedLines: number[]; storeProblem: Problem | null; runtimeProblem: Problem | null };
+}
+
+export interface Plan {
+  sessions: Session[];
+  skipped: { session: Session; error: Problem }[];
+  failed: { session: Session; error: Problem }[];
+}
+
+export interface Screen {
+  text: string;
+  columns: number;
+  rows: number;
+  cursor: [number, number] | null;
+}
+
+export interface Moment {
+  at: string;
+  what: string;
+  because: string;
+  cause: { kind: string };
+  isTrouble: boolean;
+}
+
+export interface Agent {
+  name: string;
+  path: string | null;
+  isDefault: boolean;
+  permissions: string[];
+}
+
+export type Tone = "busy" | "ask" | "bad" | "review" | "good" | "done" | "quiet";
+export type Lane = "working" | "needs" | "review" | "ready" | "done";
+export type Tab = "terminal" | "diff" | "timeline" | "pulls" | "details";
+export type Child = Node | string | null | undefined | false;

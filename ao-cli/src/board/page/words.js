@@ -1,0 +1,104 @@
+// How the API's facts read, and where on the board they go.
+
+/** @import { Lane, Problem, Session, Tone } from "./types.js" */
+
+import { el } from "./dom.js";
+
+/** @type {Record<string, [label: string, tone: Tone, lane: Lane]>} */
+const STATUSES = {
+  queued: ["Queued", "quiet", "working"],
+  starting: ["Starting", "busy", "working"],
+  running: ["Running", "busy", "working"],
+  working: ["Working", "busy", "working"],
+  idle: ["Idle", "quiet", "working"],
+  unknown: ["Unknown", "quiet", "working"],
+  terminating: ["Terminating", "quiet", "working"],
+  needs_input: ["Needs input", "ask", "needs"],
+  exited: ["Exited", "bad", "needs"],
+  stopped: ["Stopped", "ask", "needs"],
+  ci_failed: ["Checks failed", "bad", "needs"],
+  merge_conflict: ["Conflict", "bad", "needs"],
+  changes_requested: ["Changes requested", "ask", "needs"],
+  draft: ["Draft", "quiet", "review"],
+  pr_open: ["Open", "review", "review"],
+  review_pending: ["Awaits review", "review", "review"],
+  approved: ["Approved", "good", "review"],
+  mergeable: ["Ready to merge", "good", "ready"],
+  merged: ["Done", "done", "done"],
+  terminated: ["Terminated", "quiet", "done"],
+};
+
+/** @param {Session} session */
+export function standing(session) {
+  const [label, tone, lane] = STATUSES[session.status] ?? [session.status, "quiet", "working"];
+  /** @type {{label: string, tone: Tone, lane: Lane}} */
+  const usual = { label, tone, lane };
+  if (lane !== "working" || !session.needsPerson) return usual;
+  /** @type {typeof usual} */
+  const waiting = isStuck(session)
+    ? { label: "Stuck", tone: "bad", lane: "needs" }
+    : { label: session.status === "idle" ? "Finished" : label, tone: "ask", lane: "needs" };
+  return waiting;
+}
+
+/** @param {Session} session */
+export function isStuck(session) {
+  return session.state === "terminating" && session.problem !== null;
+}
+
+/**
+ * @param {string} label
+ * @param {Tone} tone
+ */
+export function pill(label, tone) {
+  return el("span", `pill ${tone}`, label);
+}
+
+/** @param {Session} session */
+export function statusPill(session) {
+  const { label, tone } = standing(session);
+  return pill(label, tone);
+}
+
+/** @param {Session} session */
+export function title(session) {
+  return session.displayName ?? (session.summary || session.id);
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** @param {string} time */
+export function age(time) {
+  const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);
+  if (minutes < 1) return "now";
+  if (minutes < 60) return `${minutes}m`;
+  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)}h` : `${Math.floor(minutes / 1440)}d`;
+}
+
+/**
+ * Words in which backticks mark commands.
+ * @param {string} text
+ */
+export function prose(text) {
+  return text.split("`").map((piece, index) => (index % 2 ? el("code", "", piece) : piece));
+}
+
+/**
+ * What happened, the lines that go with it, and what to do.
+ * @param {Problem} problem
+ */
+export function explained({ message, detail, hint }) {
+  return el(
+    "div",
+    "problem",
+    el("strong", "", ...prose(message)),
+    detail && el("pre", "", detail),
+    hint && el("p", "", ...prose(hint)),
+  );
+}

@@ -1,0 +1,71 @@
+//! `board`: turns the port on, and opens the page.
+
+use std::{
+    env, io,
+    os::unix::process::CommandExt,
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use ao_core::{Error, ErrorCode, Result};
+use clap::Args;
+
+use super::Context;
+use crate::{client::Backoff, outcome::Outcome, show::Text};
+
+/// A program that opens a page may exit at once, or be the browser and stay.
+const TIME_TO_FAIL: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Args)]
+pub(crate) struct Board {
+    /// Only print the link; with --json, also the token for programs
+    #[arg(long)]
+    no_open: bool,
+    /// Close the port, and revoke its tokens
+    #[arg(long, conflicts_with = "no_open")]
+    off: bool,
+}
+
+impl Board {
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let (client, console) = (context.daemon()?, context.console);
+        if self.off {
+            console
+                .print(&client.close_board()?, |_| "The port is off, and its tokens are revoked.");
+            return Ok(Outcome::Done);
+        }
+        let board = client.open_board()?;
+        console.note(format!(
+            "The board is at {}. This link lets one browser in, within ten minutes:",
+            board.url
+        ));
+        console.print(&board, |board| board.link.clone());
+        if !self.no_open
+            && let Err(error) = browse(&board.link)
+        {
+            let error = Error::new(ErrorCode::Io, format!("no browser could be opened: {error}"))
+                .hint("open the link yourself, or set BROWSER to a program");
+            console.interject(Text::default().warning(&error));
+        }
+        Ok(Outcome::Done)
+    }
+}
+
+fn browse(link: &str) -> io::Result<()> {
+    let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    let program = env::var_os("BROWSER").filter(|it| !it.is_empty()).unwrap_or(usual.into());
+    let failed = |how: String| io::Error::other(format!("{}: {how}", program.display()));
+    let mut command = Command::new(&program);
+    command.arg(link).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    // In a group of its own, a later Ctrl-C at this terminal does not close the browser.
+    let mut opener = command.process_group(0).spawn().map_err(|error| failed(error.to_string()))?;
+    let (began, mut backoff) = (Instant::now(), Backoff::up_to(TIME_TO_FAIL / 10));
+    while began.elapsed() < TIME_TO_FAIL {
+        match opener.try_wait()? {
+            Some(status) if status.success() => break,
+            Some(status) => return Err(failed(status.to_string())),
+            None => backoff.pause(),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! The port's secrets: a token for the page, a token for programs, and tickets that buy the first.
+//!
+//! A link reaches the browser as an argument, which other users can see, and stays in its history.
+//! So it holds a ticket that works once, and never the token.
+
+use std::{
+    fmt, fs,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::{Duration, SystemTime},
+};
+
+use ao_core::{Error, ErrorCode, Result};
+use subtle::ConstantTimeEq;
+
+use crate::{places::Places, server::Peer};
+
+const BOARD: &str = "board-token";
+const API: &str = "api-token";
+const SECRET_BYTES: usize = 32;
+const TICKET_LIFE: Duration = Duration::from_secs(10 * 60);
+
+#[derive(Debug)]
+pub(super) struct Credentials {
+    board: Secret,
+    api: Secret,
+    /// Each with its end, by a clock that also runs while the machine sleeps.
+    tickets: Mutex<Vec<(Secret, SystemTime)>>,
+}
+
+impl Credentials {
+    /// The data folder's tokens, which are made if it has none.
+    pub(super) fn of(places: &Places) -> Result<Self> {
+        let (board, api) = (Secret::kept(places, BOARD)?, Secret::kept(places, API)?);
+        Ok(Self { board, api, tickets: Mutex::default() })
+    }
+
+    pub(super) fn revoke(places: &Places) -> Result<()> {
+        places.remove(BOARD).and(places.remove(API))
+    }
+
+    pub(super) fn for_programs(&self) -> String {
+        self.api.0.clone()
+    }
+
+    pub(super) fn holder_of(&self, token: &str) -> Option<Peer> {
+        let holders = [(&self.board, Peer::Board), (&self.api, Peer::Api)];
+        holders.into_iter().find_map(|(secret, peer)| secret.is(token).then_some(peer))
+    }
+
+    pub(super) fn issue_ticket(&self) -> Result<String> {
+        let ticket = Secret::new()?;
+        self.tickets().push((ticket.clone(), SystemTime::now() + TICKET_LIFE));
+        Ok(ticket.0)
+    }
+
+    /// The page's token, if the ticket is good. It is then spent.
+    pub(super) fn redeem(&self, ticket: &str) -> Option<String> {
+        self.tickets().extract_if(.., |(issued, _)| issued.is(ticket)).next()?;
+        Some(self.board.0.clone())
+    }
+
+    fn tickets(&self) -> MutexGuard<'_, Vec<(Secret, SystemTime)>> {
+        let mut tickets = self.tickets.lock().unwrap_or_else(PoisonError::into_inner);
+        tickets.retain(|(_, end)| SystemTime::now() < *end);
+        tickets
+    }
+}
+
+/// Random bytes in hexadecimal. It has no `==`, whose time would tell how much of a guess is right.
+#[derive(Clone)]
+struct Secret(String);
+
+impl Secret {
+    fn new() -> Result<Self> {
+        let mut bytes = [0; SECRET_BYTES];
+        getrandom::fill(&mut bytes).map_err(|error| {
+            Error::new(ErrorCode::Io, format!("the system gave no random bytes: {error}"))
+                .hint("try again")
+        })?;
+        Ok(Self(bytes.map(|byte| format!("{byte:02x}")).concat()))
+    }
+
+    /// A file that is missing or cut short gets a new one, so an empty token never opens anything.
+    fn kept(places: &Places, name: &str) -> Result<Self> {
+        match fs::read_to_string(places.file(name)) {
+            Ok(kept) if kept.trim().len() == 2 * SECRET_BYTES => Ok(Self(kept.trim().to_owned())),
+            _ => Self::new().and_then(|new| places.replace(name, &new.0).map(|()| new)),
+        }
+    }
+
+    fn is(&self, guess: &str) -> bool {
+        self.0.as_bytes().ct_eq(guess.as_bytes()).into()
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ticket_works_once_and_not_after_its_time() {
+        let [board, api] = [(); 2].map(|()| Secret::new().unwrap());
+        let credentials = Credentials { board, api, tickets: Mutex::default() };
+        let [old, new] = [(); 2].map(|()| credentials.issue_ticket().unwrap());
+        credentials.tickets()[0].1 -= TICKET_LIFE;
+        assert_eq!(credentials.redeem(&old), None);
+        assert!(credentials.holder_of(&new).is_none(), "a ticket is no token");
+
+        let token = credentials.redeem(&new).unwrap();
+        assert!(matches!(credentials.holder_of(&token), Some(Peer::Board)));
+        assert_eq!(credentials.redeem(&new), None);
+    }
+}

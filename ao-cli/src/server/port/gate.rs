@@ -1,0 +1,116 @@
+//! What a request on the port passes before any route sees it. Any web page can make a browser
+//! call a loopback port, and any user of the machine can call it directly.
+
+use std::sync::Arc;
+
+use ao_core::{Error, ErrorCode};
+use axum::{
+    Json, Router,
+    extract::{ConnectInfo, DefaultBodyLimit, Request, State},
+    http::{
+        HeaderName, HeaderValue, StatusCode,
+        header::{
+            AUTHORIZATION, CACHE_CONTROL, CONTENT_SECURITY_POLICY, HOST, ORIGIN, REFERRER_POLICY,
+            WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
+        },
+    },
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+
+use super::credentials::Credentials;
+use crate::{board, server::Failure};
+
+/// The page runs its own scripts, calls its own daemon, and can turn no string into markup.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+                      connect-src 'self'; base-uri 'none'; form-action 'none'; \
+                      frame-ancestors 'none'; require-trusted-types-for 'script'";
+
+const ON_EVERY_REPLY: [(HeaderName, &str); 5] = [
+    (CONTENT_SECURITY_POLICY, POLICY),
+    (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (REFERRER_POLICY, "no-referrer"),
+    (CACHE_CONTROL, "no-store"),
+    (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
+];
+
+/// The only body that is read from a caller with no token.
+const LONGEST_TICKET: usize = 256;
+
+/// The page's files hold nothing of the fleet, so they alone need no token.
+pub(super) fn around(api: Router, credentials: Arc<Credentials>) -> Router {
+    let api = api.layer(middleware::from_fn_with_state(credentials.clone(), by_token));
+    let enter = post(enter).layer(DefaultBodyLimit::max(LONGEST_TICKET)).with_state(credentials);
+    board::files().route("/enter", enter).fallback_service(api).layer(middleware::from_fn(guard))
+}
+
+/// It comes before everything, so it also meets a request to become a WebSocket.
+async fn guard(request: Request, next: Next) -> Response {
+    let mut reply = match foreign(&request) {
+        None => next.run(request).await,
+        Some(header) => {
+            let message = format!("the request's {header} is not this machine's board");
+            let error = Error::new(ErrorCode::Unauthorized, message)
+                .hint("use the address that `ao board` prints");
+            Failure::new(StatusCode::FORBIDDEN, error).into_response()
+        }
+    };
+    reply
+        .headers_mut()
+        .extend(ON_EVERY_REPLY.map(|(name, it)| (name, HeaderValue::from_static(it))));
+    if reply.status() == StatusCode::UNAUTHORIZED {
+        reply.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    }
+    reply
+}
+
+/// The header that shows a request to be another site's, if one does.
+///
+/// A site that points its name at 127.0.0.1 still sends that name as the `Host`. The port's number
+/// may be any, since `ssh -L` changes it; a page on another port differs in its `Origin`.
+fn foreign(request: &Request) -> Option<&'static str> {
+    let host = only(request, HOST).filter(|host| {
+        let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
+        matches!(name.map_or(*host, |(name, _)| name), "127.0.0.1" | "localhost" | "[::1]")
+            && request.uri().authority().is_none_or(|authority| authority == host)
+    });
+    let Some(host) = host else { return Some("Host") };
+    let is_ours = |origin: &HeaderValue| *origin == format!("http://{host}");
+    (!request.headers().get_all(ORIGIN).iter().all(is_ours)).then_some("Origin")
+}
+
+/// A header that is given twice is as good as none.
+fn only(request: &Request, name: HeaderName) -> Option<&str> {
+    let mut values = request.headers().get_all(name).iter();
+    values.next().filter(|_| values.next().is_none())?.to_str().ok()
+}
+
+async fn by_token(
+    State(credentials): State<Arc<Credentials>>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Failure> {
+    let peer = only(&request, AUTHORIZATION)
+        .and_then(|header| header.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .and_then(|(_, token)| credentials.holder_of(token.trim()))
+        .ok_or_else(|| {
+            Error::new(ErrorCode::Unauthorized, "the request has no valid token").hint(
+                "send `Authorization: Bearer` with the token from `ao board --no-open --json`",
+            )
+        })?;
+    request.extensions_mut().insert(ConnectInfo(peer));
+    Ok(next.run(request).await)
+}
+
+/// Takes a ticket as the whole body, and gives the page its token.
+async fn enter(
+    State(credentials): State<Arc<Credentials>>,
+    ticket: String,
+) -> Result<Json<String>, Failure> {
+    Ok(Json(credentials.redeem(&ticket).ok_or_else(|| {
+        Error::new(ErrorCode::Unauthorized, "the link has been used, or is too old")
+            .hint("run `ao board` for a new one")
+    })?))
+}
