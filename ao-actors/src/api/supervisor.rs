@@ -160,9 +160,10 @@ impl Supervisor {
         self.records().changes()
     }
 
-    /// Whether [`shutdown`](Self::shutdown) would accept this cause. Agents are refused.
-    pub fn allow_shutdown(&self, cause: &Cause) -> Result<()> {
-        guard::not_an_agent(cause, "stop the supervisor")
+    /// Whether [`shutdown`](Self::shutdown) would accept this cause. An agent is refused, and the
+    /// refusal is stored.
+    pub async fn allow_shutdown(&self, cause: &Cause) -> Result<()> {
+        self.forbid_agents(cause, "stop the supervisor").await
     }
 
     /// Deals with the sessions, lets teardowns in progress finish, and frees the data folder.
@@ -170,7 +171,7 @@ impl Supervisor {
     pub async fn shutdown(&self, sessions: Sessions, cause: Cause) -> Result<Plan> {
         let this = self.clone();
         to_the_end(async move {
-            this.forbid_agents(&cause, "stop the supervisor").await?;
+            this.allow_shutdown(&cause).await?;
             let action = match sessions {
                 Sessions::LeaveRunning => None,
                 Sessions::Suspend => Some(Action::Stop),

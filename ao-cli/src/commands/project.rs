@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ao_core::{Error, ProjectInfo, Result, text::counted};
+use ao_core::{Error, Plan, ProjectInfo, Result, text::counted};
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
@@ -165,6 +165,8 @@ impl Rm {
         let plan = client.plan(&bulk)?;
         // The project could not go, so none of its sessions is ended for nothing.
         if let (Some(spared), false) = (plan.skipped.first(), self.consent.dry_run) {
+            // An order that confirms no session ends none, and stores the refusals.
+            client.carry_out(&bulk, &Plan::default())?;
             let mut error = spared.error.clone();
             error.message = format!("{id} stays, with all its sessions, because {error}");
             return Err(
