@@ -109,6 +109,10 @@ impl Session {
     /// The same, on other terms.
     pub async fn restore_with(&self, restore: Restore, cause: Cause) -> Result<SessionInfo> {
         let Accepted { record, seq } = self.request(cause, Request::Restore(restore)).await?;
+        if record.phase == Phase::Queued {
+            crate::watch::admit(&self.hold).await;
+            return self.started().await;
+        }
         if matches!(record.phase, Phase::Starting(_)) {
             self.outcome(seq).started().await?;
         }

@@ -33,6 +33,8 @@ pub struct Record {
     pub since: Timestamp,
     /// Why the latest restore left the phase as it was.
     pub failed_restore: Option<Error>,
+    /// Whether it has yet to get its first place under `max_running`, which no restore skips.
+    pub is_unadmitted: bool,
 
     pub checkout: Checkout,
     /// The snapshot that the worktree is to be made from. It is dropped only once that is done.
@@ -162,6 +164,7 @@ impl Record {
             cause: cause.clone(),
             since: at,
             failed_restore: None,
+            is_unadmitted: birth.queued,
             checkout: Checkout::Unmade,
             saved: None,
             snapshots: 0,
@@ -200,7 +203,10 @@ impl Record {
     /// Updates the facts, and returns the new phase if there is one.
     fn advance(&mut self, event: &Event) -> Option<Phase> {
         match &event.change {
-            Change::SessionAdmitted => return Some(Phase::Starting(Start::default())),
+            Change::SessionAdmitted => {
+                self.is_unadmitted = false;
+                return Some(Phase::Starting(Start::default()));
+            }
             Change::RestoreOrdered { fresh, go_on, port_base, merged_tip } => {
                 self.port_base = *port_base;
                 self.restarts = if matches!(event.cause, Cause::AgentExited { .. }) {
@@ -214,6 +220,9 @@ impl Record {
                 if self.checkout != Checkout::Unmade {
                     // The teardown is called off, and the worktree is newer than its snapshot.
                     self.saved = None;
+                }
+                if self.is_unadmitted {
+                    return Some(Phase::Queued);
                 }
                 let prior = Prior {
                     phase: self.phase.clone(),
@@ -335,7 +344,7 @@ impl Record {
 
     /// From here on the worktree holds the work, and no earlier snapshot does.
     fn hold_work(&mut self, checkout: Checkout) {
-        (self.checkout, self.saved) = (checkout, None);
+        (self.checkout, self.saved, self.is_unadmitted) = (checkout, None, false);
     }
 
     fn advance_teardown(&mut self, event: &Event) {
