@@ -157,7 +157,7 @@ impl Project<'_> {
     /// The caller holds [`Self::lock`].
     pub(crate) fn create_branch(&self, branch: &str, start: &str) -> Result<()> {
         let why = format!("branch: Created from {start}");
-        (self.store.swap(&branch_ref(branch), None, Some(start), &why))
+        self.move_branch(branch, None, Some(start), &why)
             .map_err(|error| self.require_room(branch).err().unwrap_or(error))
     }
 }

@@ -114,7 +114,7 @@ impl Project<'_> {
         let (base, why) = (&site.base, format!("merge {}", site.branch));
         let Some((git_dir, folder)) = self.holder(base, None)? else {
             let _lock = self.lock()?;
-            return self.store.swap(&branch_ref(base), Some(old), Some(new), &why);
+            return self.move_branch(base, Some(old), Some(new), &why);
         };
         let in_the_way = |what| {
             let message = format!("{what} in {} is in the way", folder.display());

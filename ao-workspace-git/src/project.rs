@@ -12,12 +12,14 @@ use ao_core::{Error, ErrorCode, Result, SessionId, ports::Repo};
 
 use crate::{
     disk::{self, Doing},
-    job::Job,
+    job::{Job, text},
     store::{self, Id, Store},
 };
 
 /// The oldest git that has every option used here.
 const OLDEST_GIT: [u32; 2] = [2, 32];
+/// The file that names a branch while `ao` moves it.
+const MOVING: &str = "moving";
 
 pub(crate) struct Project<'a> {
     pub(crate) job: &'a Job,
@@ -85,7 +87,32 @@ impl<'a> Project<'a> {
 
     /// Serialises changes to the worktree list and to refs, across data folders too.
     pub(crate) fn lock(&self) -> Result<File> {
-        self.lock_file("lock")
+        let lock = self.lock_file("lock")?;
+        let note = self.own_path(MOVING);
+        if let Some(branch) = disk::read(&note)? {
+            // The last holder died as it moved this branch, and git would refuse it for ever.
+            let name = format!("{}.lock", branch_ref(&text(&branch)));
+            disk::delete_file(&self.repo.common_dir.join(name))?;
+            disk::delete_file(&note)?;
+        }
+        Ok(lock)
+    }
+
+    /// Makes, moves or deletes a branch that is at `old`. The caller holds [`Self::lock`].
+    pub(crate) fn move_branch(
+        &self,
+        branch: &str,
+        old: Option<&str>,
+        new: Option<&str>,
+        why: &str,
+    ) -> Result<()> {
+        let (name, note) = (branch_ref(branch), self.own_path(MOVING));
+        // A lock file that is there already is another program's.
+        if disk::look(&self.repo.common_dir.join(format!("{name}.lock")))?.is_none() {
+            disk::write(&note, branch)?;
+        }
+        let moved = self.store.swap(&name, old, new, why);
+        disk::delete_file(&note).and(moved)
     }
 
     pub(crate) fn lock_file(&self, name: &str) -> Result<File> {
