@@ -133,6 +133,11 @@ impl Home {
         self.0.join("sessions")
     }
 
+    /// Holds a mark for each session whose folder may be there before its first event is.
+    pub(crate) fn spawning(&self) -> PathBuf {
+        self.0.join("spawning")
+    }
+
     pub(crate) fn session(&self, id: &SessionId) -> Folder {
         Folder::new(self.sessions().join(id.as_str()))
     }

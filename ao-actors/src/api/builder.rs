@@ -8,7 +8,7 @@ use ao_core::{
     rules::Draft,
 };
 
-use super::{Hold, Supervisor, doctor::report_damage};
+use super::{Hold, Supervisor, doctor::report_damage, spawn};
 use crate::{
     config::Config,
     home::{Home, blocking},
@@ -128,6 +128,7 @@ impl Builder {
         {
             tracing::error!("{error}");
         }
+        spawn::settle_all(&shared);
         let last_one_out = Arc::new(shared.wiring.stopping.clone().drop_guard());
         root::start(&shared).await?;
         Ok(Supervisor { hold: Hold { shared, _last_one_out: last_one_out } })

@@ -6,7 +6,7 @@ use std::{
 };
 
 use ao_core::{
-    Cause, Error, ErrorCode, Kind, ProjectId, Result, Task,
+    Cause, Error, ErrorCode, Kind, ProjectId, Result, SessionId, Task,
     agent::{COMMAND, Profile},
     ports::{Issue, Marker, Origin, PullRequest, Wish},
     rules::{
@@ -119,6 +119,7 @@ pub(super) async fn in_project(
     );
     birth.queued = is_limited;
     let folder = hold.home().session(&id);
+    home::make_folder(&hold.home().spawning().join(id.as_str()))?;
     let (first, second) = (folder.clone(), folder.clone());
     let (recipe_saved, variables_saved) = tokio::join!(
         blocking(move || first.save_recipe(&recipe)),
@@ -133,9 +134,7 @@ pub(super) async fn in_project(
         }
         Err(error) => Err(error),
     };
-    if stored.is_err() && hold.records().record(&id).is_err() {
-        let _ = home::remove(folder.path());
-    }
+    settle(&hold, &id);
     stored?;
 
     if let Some(env) = task.environment.as_ref().filter(|_| !matches!(cause, Cause::Agent { .. })) {
@@ -160,6 +159,24 @@ pub(super) async fn in_project(
         hold.wiring.poll_soon.notify_one();
     }
     Ok(Session { hold, id })
+}
+
+/// Removes the folder of a spawn that was never stored, for it holds the spawner's environment.
+fn settle(shared: &Shared, id: &SessionId) {
+    let (home, record) = (shared.home(), shared.records().record(id));
+    if record.is_err_and(|error| error.code == ErrorCode::SessionNotFound) {
+        let _ = home::remove(home.session(id).path());
+    }
+    let _ = home::remove(&home.spawning().join(id.as_str()));
+}
+
+/// The same for the spawns that a crash cut off. A damaged line may be what stored one.
+pub(super) fn settle_all(shared: &Shared) {
+    if shared.records().damage().is_empty() {
+        let marks = std::fs::read_dir(shared.home().spawning()).into_iter().flatten().flatten();
+        let ids = marks.filter_map(|mark| mark.file_name().to_str()?.parse().ok());
+        ids.for_each(|id| settle(shared, &id));
+    }
 }
 
 async fn check(shared: &Shared, project: &ProjectRecord, mut task: Task) -> Result<Checked> {
