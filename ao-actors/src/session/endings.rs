@@ -69,6 +69,7 @@ impl Tending {
         let restart = steps::restart_at(&self.record, &settings).filter(|_| evidence.is_none());
         if restart.is_some_and(|at| at <= now()) {
             let restarted = self.restore(&Restore::default(), &self.record.cause.clone()).await;
+            self.spare(None);
             self.pause_on(restarted);
             return None;
         }
@@ -76,7 +77,7 @@ impl Tending {
         let Some(cause) =
             evidence.or(time_out.clone().filter(|(at, _)| *at <= now()).map(|(_, cause)| cause))
         else {
-            self.spare(None);
+            self.spare(steps::restart_note(&self.record, &settings));
             return restart.or(time_out.map(|(at, _)| at));
         };
         if endings::response(&cause, &settings) == OnEnding::Notify {

@@ -14,6 +14,7 @@ use crate::{
     Cause, Change, Error, ErrorCode, Opening, Report, Timestamp,
     ports::{BranchFate, Exit, Removal},
     settings::{RestartPolicy, Settings},
+    text::counted,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,13 +149,24 @@ pub fn start_failed(record: &Record, error: Error, nothing_made: bool) -> Vec<Dr
 
 /// When the restart policy starts the exited agent again, if it does.
 pub fn restart_at(record: &Record, settings: &Settings) -> Option<Timestamp> {
-    let Phase::Exited { exit: Some(exit), error } = &record.phase else { return None };
+    (wants_restart(record, settings) && record.restarts < settings.restart_budget)
+        .then(|| record.since + back_off(record.restarts + 1))
+}
+
+/// Where the restart policy stands with an exited agent that it covers.
+pub fn restart_note(record: &Record, settings: &Settings) -> Option<String> {
+    let (made, budget) = (record.restarts, settings.restart_budget);
+    wants_restart(record, settings).then(|| match made < budget {
+        true => format!("restart {} of {budget} is coming", made + 1),
+        false => format!("{} did not help", counted(made as usize, "restart")),
+    })
+}
+
+fn wants_restart(record: &Record, settings: &Settings) -> bool {
+    let Phase::Exited { exit: Some(exit), error } = &record.phase else { return false };
     // Whoever ordered a start that failed has been told, and decides.
     let unattended = error.is_none() || record.restarts > 0;
-    let wanted =
-        settings.restart == RestartPolicy::OnFailure && *exit != Exit::Code(0) && unattended;
-    (wanted && record.restarts < settings.restart_budget)
-        .then(|| record.since + back_off(record.restarts + 1))
+    settings.restart == RestartPolicy::OnFailure && *exit != Exit::Code(0) && unattended
 }
 
 /// The last event of a teardown.
