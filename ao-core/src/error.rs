@@ -32,9 +32,9 @@ impl Error {
     /// A failure to `action` (such as "read") the file or folder at `path`.
     pub fn io(action: &str, path: &Path, source: &io::Error) -> Self {
         let hint = match source.kind() {
-            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-                "free some disk space, then try again"
-            }
+            io::ErrorKind::StorageFull
+            | io::ErrorKind::QuotaExceeded
+            | io::ErrorKind::FileTooLarge => "free some disk space, then try again",
             _ => "check that path and its permissions, then try again",
         };
         Self::new(ErrorCode::Io, format!("cannot {action} {}: {source}", path.display())).hint(hint)

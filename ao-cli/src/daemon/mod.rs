@@ -22,7 +22,7 @@ use ao_forge::{Forges, Host};
 use ao_runtime_tmux::{Subreaper, Tmux};
 use ao_workspace_git::Git;
 use lock::Lock;
-use rustix::process::{Resource, getrlimit, setrlimit};
+use rustix::process::{Resource, Signal, getpid, getrlimit, kill_process, setrlimit};
 use socket::Socket;
 use tokio::{
     signal::unix::{SignalKind, signal},
@@ -89,6 +89,8 @@ async fn serve(
     let catch = |kind| signal(kind).context("cannot catch signals");
     let (mut terminate, mut interrupt) =
         (catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?);
+    // A write past `ulimit -f` then fails, as on a full disk, and does not kill the daemon.
+    let _too_large = catch(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
     let itself = Cause::embedder("the ao daemon");
     let ao = start_supervisor(places, subreaper, itself.clone()).await?;
 
@@ -185,12 +187,19 @@ fn raise_open_file_limit() {
     }
 }
 
-/// A test build dies, as by `kill -9`, at the fail point that `AO_FAIL_AT` names.
+/// A test build kills itself at the fail point that `AO_FAIL_AT` names. With `POINT=ACTIONS` it does
+/// what the `fail` crate makes of those, such as `1*panic`.
 fn arm_fail_point() -> anyhow::Result<()> {
-    if fail::has_failpoints()
-        && let Ok(name) = std::env::var("AO_FAIL_AT")
-    {
-        fail::cfg_callback(name, || std::process::abort()).map_err(anyhow::Error::msg)?;
+    let Some(point) = std::env::var("AO_FAIL_AT").ok().filter(|_| fail::has_failpoints()) else {
+        return Ok(());
+    };
+    match point.split_once('=') {
+        Some((point, actions)) => fail::cfg(point, actions),
+        None => fail::cfg_callback(point.clone(), move || {
+            tracing::error!("dying at {point}");
+            kill_process(getpid(), Signal::KILL).ok();
+            std::process::abort()
+        }),
     }
-    Ok(())
+    .map_err(anyhow::Error::msg)
 }

@@ -103,7 +103,8 @@ fn status(record: &Record, facts: &Facts, doing: Doing, unreachable: bool) -> St
         (Phase::Queued, _) => Status::Queued,
         (Phase::Starting(_), _) => Status::Starting,
         (Phase::Terminating(_), _) => Status::Terminating,
-        (Phase::Running, _) if unreachable => Status::Unknown,
+        // The trouble may be an exit that could not be stored.
+        (Phase::Running, _) if unreachable || facts.trouble.is_some() => Status::Unknown,
         (Phase::Running, Doing::NeedsInput) => Status::NeedsInput,
         (Phase::Running, Doing::Working) => Status::Working,
         _ if done => Status::Merged,
