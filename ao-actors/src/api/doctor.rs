@@ -9,7 +9,8 @@ use std::{
 
 use ao_core::{
     Cause, Change, Error, ErrorCode, Result, SessionId, State,
-    rules::{Draft, breaker},
+    ports::Presence,
+    rules::{Draft, breaker, record::Phase},
     text::{counted, one_line},
 };
 use serde::{Deserialize, Serialize};
@@ -105,6 +106,7 @@ impl Supervisor {
         );
         diagnosis.findings.extend(self.store_findings());
         diagnosis.findings.extend(self.project_findings());
+        diagnosis.findings.extend(self.broken_worktrees().await);
         match terminals {
             Ok(names) => diagnosis
                 .findings
@@ -139,7 +141,7 @@ impl Supervisor {
     }
 
     fn store_findings(&self) -> Vec<Error> {
-        let Health { damaged_lines, store_problem, .. } = self.health();
+        let Health { damaged_lines, store_problem, runtime_problem } = self.health();
         let damage = (!damaged_lines.is_empty()).then(|| {
             let first: Vec<String> = damaged_lines.iter().take(10).map(u64::to_string).collect();
             let journal = self.hold.home().journal();
@@ -151,7 +153,8 @@ impl Supervisor {
             .sessions(&Filter::default())
             .unwrap_or_default()
             .into_iter()
-            .filter(|session| session.state != State::Exited);
+            // What all running sessions share is told once, by the check on the terminals.
+            .filter(|session| session.state != State::Exited && session.problem != runtime_problem);
         let of_sessions = sessions.filter_map(|session| {
             let (id, mut problem) = (session.id, session.problem?);
             problem.message = format!(
@@ -192,6 +195,27 @@ impl Supervisor {
         findings
     }
 
+    /// A dead agent's worktree is mended or reported by its restore, so only live ones are looked at.
+    async fn broken_worktrees(&self) -> Vec<Error> {
+        let mut findings = Vec::new();
+        for record in self.records().live_where(|record| record.phase == Phase::Running) {
+            let id = record.id();
+            let message = match self.hold.workspace.inspect(&record.site).await {
+                Presence::Missing => format!("the worktree of {id} has gone"),
+                // A repo that has gone is its project's finding.
+                Presence::Foreign(what) if record.site.repo.common_dir.exists() => {
+                    format!("the worktree of {id} is broken: {what}")
+                }
+                _ => continue,
+            };
+            let hint = format!(
+                "to save what is left and make it again, run `ao kill {id} && ao restore {id}`"
+            );
+            findings.push(Error::new(ErrorCode::WorkspaceFailed, message).hint(hint));
+        }
+        findings
+    }
+
     fn unknown_terminal(&self, name: &str) -> Option<Error> {
         let id = name.parse::<SessionId>().ok();
         if id.as_ref().is_some_and(|id| self.records().live_record(id).is_some()) {
@@ -226,7 +250,12 @@ impl Supervisor {
                 ErrorCode::WorkspaceFailed,
                 format!("{} belongs to no session that the store knows", path.display()),
             );
-            error.hint(format!("take out what you need, then run `git worktree remove --force {}` in its repo, or delete it", quoted(&path.to_string_lossy())))
+            let word = quoted(&path.to_string_lossy());
+            let command = match path.join(".git").is_file() {
+                true => format!("git -C {word} worktree remove --force {word}"),
+                false => format!("rm -r {word}"),
+            };
+            error.hint(format!("take out what you need, then run `{command}`"))
         };
         unknown.map(report).collect()
     }

@@ -233,7 +233,14 @@ impl Work {
 
     /// Nothing is ever started in a directory that is not the session's worktree.
     async fn is_missing(&self) -> Result<bool> {
+        let repo = &self.record.site.repo;
         match self.shared.workspace.inspect(&self.record.site).await {
+            Presence::Foreign(_) if !repo.common_dir.exists() => {
+                let message = format!("the repo at {} has gone", repo.checkout.display());
+                let hint =
+                    format!("put it back at that path, then run `ao restore {}`", self.record.id());
+                Err(Error::new(ErrorCode::NotARepo, message).hint(hint))
+            }
             Presence::Foreign(what) => Err(Error::new(
                 ErrorCode::WorkspaceFailed,
                 format!(

@@ -25,10 +25,13 @@ impl Doctor {
         }
         let diagnosis = context.console.during(|| "checking".into(), || client.doctor())?;
         context.console.print(&diagnosis, |diagnosis| words(diagnosis, context.console.width()));
-        // Working with no forge is a choice, not a fault.
-        let is_sound = diagnosis.findings.iter().all(|found| found.code == ErrorCode::ForgeFailed);
-        Ok(if is_sound { Outcome::Done } else { Outcome::Failed })
+        Ok(if is_sound(&diagnosis) { Outcome::Done } else { Outcome::Failed })
     }
+}
+
+/// Working with no forge is a choice, not a fault.
+fn is_sound(diagnosis: &Diagnosis) -> bool {
+    diagnosis.findings.iter().all(|found| found.code == ErrorCode::ForgeFailed)
 }
 
 fn words(diagnosis: &Diagnosis, room: Option<usize>) -> Text {
@@ -51,8 +54,9 @@ fn words(diagnosis: &Diagnosis, room: Option<usize>) -> Text {
     for finding in &diagnosis.findings {
         text.warning(finding);
     }
-    if diagnosis.findings.is_empty() {
-        text.push(GOOD, "Nothing is wrong.").line("");
+    if is_sound(diagnosis) {
+        let nothing = if diagnosis.findings.is_empty() { "Nothing" } else { "Nothing else" };
+        text.push(GOOD, format!("{nothing} is wrong.")).line("");
     }
     text
 }

@@ -95,7 +95,8 @@ fn leftovers(plan: &Plan, is_by_choice: bool) -> Text {
             ),
         };
         text.push(URGENT, format!("warning: {} {why}:", counted(left.len(), "session"))).line("");
-        text.append(fleet::by_project(left)).line(format!("Run `{command}` to bring them back."));
+        let them = if left.len() == 1 { "it" } else { "them" };
+        text.append(fleet::by_project(left)).line(format!("Run `{command}` to bring {them} back."));
     }
     text
 }
