@@ -5,6 +5,7 @@
 mod agents;
 mod bad_input;
 mod daemon;
+mod fleet;
 mod layout;
 mod leaks;
 mod main_job;

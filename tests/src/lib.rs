@@ -18,6 +18,7 @@
 // A harness reports by panicking.
 #![allow(clippy::unwrap_used)]
 
+mod audit;
 mod call;
 mod fleet;
 mod http;
@@ -32,6 +33,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use audit::{WITNESS, WORK};
 pub use call::{Call, Ran, Running};
 pub use processes::Process;
 pub use repo::Repo;

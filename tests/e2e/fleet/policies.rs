@@ -1,0 +1,106 @@
+//! What settings make happen by itself: expiry, restarts, and the queue.
+
+use ao_tests::{WITNESS, eventually};
+
+use super::{MORTAL, NONE, in_state, make_exit, text, work_in};
+use crate::{assert_has, sandbox};
+
+#[test]
+fn after_keep_for_the_secrets_are_gone_and_the_work_and_a_pinned_session_stay() {
+    let sandbox = sandbox();
+    sandbox.settings("keep_for = '1ms'");
+    let [pinned, plain] = [&["--pin"][..], &[]].map(|flags| {
+        let id = sandbox.spawning(flags, &format!("echo $TOKEN; {WITNESS}"));
+        let id = id.env("TOKEN", "hush-hush").ok();
+        let work = work_in(&sandbox, &id);
+        sandbox.ao(["kill", &id, "--force"]).ok();
+        (id, work)
+    });
+    // A new daemon looks at once.
+    sandbox.ao(["restart"]).ok();
+    eventually("it had expired", || sandbox.session(&plain.0)["teardown"]["isExpired"] == true);
+    assert_has(&sandbox.ao(["why", &plain.0]).ok(), "expired");
+    let holds_secrets = |id: &str| {
+        let grep = sandbox.command("grep", ["-rqE", "hush-hush|KEY=", &format!("sessions/{id}")]);
+        grep.dir("data").run().code == Some(0)
+    };
+    assert_eq!([holds_secrets(&pinned.0), holds_secrets(&plain.0)], [true, false]);
+
+    sandbox.ao(["restore", &pinned.0, &plain.0]).ok();
+    assert_eq!(sandbox.worktree(&pinned.0).fingerprint(), pinned.1);
+    let work: Vec<_> = plain.1.lines().filter(|line| !line.contains(".env")).collect();
+    assert_eq!(sandbox.worktree(&plain.0).fingerprint(), work.join("\n"));
+}
+
+#[test]
+fn a_failed_agent_is_restarted_with_back_off_until_its_budget_is_spent() {
+    let sandbox = sandbox();
+    sandbox.settings("restart = 'on-failure'\nrestart_budget = 2");
+    let finished = sandbox.spawn(MORTAL);
+    make_exit(&sandbox, &finished, "0");
+    let id = sandbox.spawn(&format!("echo >> $HOME/runs; [ -e $HOME/broken ] && exit 9; {MORTAL}"));
+    sandbox.ao(["send", &id, "3"]).ok();
+    sandbox.await_file("home/runs", "\n\n");
+    assert_eq!(sandbox.await_status(&id, "running")["cause"]["kind"], "agent_exited");
+
+    let broken = sandbox.write("home/broken", "");
+    sandbox.ao(["send", &id, "3"]).ok();
+    // The count is stored, so a new daemon gives no new budget.
+    sandbox.ao(["restart"]).ok();
+    let note = || sandbox.session(&id)["note"].to_string();
+    eventually("its budget was spent", || note().contains("2 restarts did not help"));
+    assert_eq!(sandbox.read("home/runs").len(), 3);
+    let times = |of_type| -> Vec<ao_core::Timestamp> {
+        let its = sandbox.events(of_type).into_iter().filter(|event| event["sessionId"] == *id);
+        its.map(|mut event| serde_json::from_value(event["at"].take()).unwrap()).collect()
+    };
+    let pauses = times("session_exited").into_iter().zip(times("restore_ordered"));
+    let pauses: Vec<_> = pauses.map(|(exit, restart)| restart.since(exit).as_secs()).collect();
+    assert!(matches!(pauses[..], [first, second] if first >= 1 && second >= 2), "{pauses:?}");
+    assert_eq!(in_state(&sandbox, "exited"), [finished, id.clone()]);
+
+    std::fs::remove_file(broken).unwrap();
+    sandbox.ao(["restore", &id]).ok();
+    sandbox.ao(["send", &id, "3"]).ok();
+    sandbox.await_file("home/runs", &"\n".repeat(5));
+}
+
+#[test]
+fn spawns_past_max_running_wait_in_a_visible_queue_and_start_in_order() {
+    let sandbox = sandbox();
+    sandbox.settings("max_running = 1");
+    sandbox.repo("web");
+    sandbox.spawn(MORTAL);
+    for project in ["web", "app", "app"] {
+        let spawn = sandbox.spawning(&[], WITNESS).dir(project).exits(0);
+        assert_has(&spawn.stderr, "max_running");
+    }
+    assert_eq!(sandbox.ao(["ls"]).ok().matches("waits for a place under max_running").count(), 3);
+    assert!(!sandbox.worktree("web-1").path.exists());
+
+    sandbox.daemon().kill();
+    make_exit(&sandbox, "app-1", "0");
+    sandbox.await_status("web-1", "running");
+    sandbox.ao(["kill", "app-2"]).ok();
+    assert_eq!(sandbox.session("app-3")["status"], "queued");
+    sandbox.ao(["kill", "web-1"]).ok();
+    let admitted = sandbox.await_status("app-3", "running");
+    assert_eq!(text(&admitted["cause"]["kind"]), "cli");
+    assert_eq!(sandbox.starts("app-2").len(), 0);
+    sandbox.audit();
+}
+
+#[test]
+fn a_stop_and_a_start_let_no_queued_session_past_max_running() {
+    let sandbox = sandbox();
+    sandbox.settings("max_running = 1");
+    let [first, second, third] = [(); 3].map(|()| sandbox.spawn(WITNESS));
+    assert_has(&sandbox.ao(["stop"]).ok(), "Stopped 3 sessions");
+    assert_eq!(in_state(&sandbox, "running"), NONE);
+    let started = sandbox.ao(["start"]).ok();
+    assert_has(&started, "Waiting for a place under max_running: app-2, app-3");
+    assert_eq!(in_state(&sandbox, "running"), [first.as_str()]);
+    sandbox.ao(["kill", &first]).ok();
+    sandbox.await_status(&second, "running");
+    assert_eq!(sandbox.session(&third)["status"], "queued");
+}

@@ -1,0 +1,112 @@
+//! A runaway caller is stopped by the breaker, is named, and is undone by one command.
+
+use std::thread;
+
+use ao_tests::{Sandbox, Value};
+
+use super::{NONE, OBEDIENT, as_agent, ids, in_state, text, work_in};
+use crate::{assert_has, sandbox};
+
+const PINNED: &str = "app-3";
+const ORCHESTRATOR: &str = "app-14";
+
+/// Lets `sweep` loose on 13 workers and their orchestrator. `ao why` must name the `culprit`.
+fn survives(culprit: &str, sweep: impl FnOnce(&Sandbox, &[String])) {
+    let sandbox = sandbox();
+    // However slow the machine, the whole sweep falls in one window.
+    sandbox.settings("breaker.window = '1h'");
+    let workers = sandbox.witnesses("app", 13);
+    sandbox.ao(["pin", PINNED]).ok();
+    let orchestrator = sandbox.spawning(&["--kind", "orchestrator"], OBEDIENT).ok();
+    let all = [&[orchestrator][..], &workers].concat();
+    let work: Vec<_> = workers.iter().map(|id| work_in(&sandbox, id)).collect();
+    let pinned = sandbox.witness(PINNED);
+
+    sweep(&sandbox, &all);
+
+    let ended = in_state(&sandbox, "terminated");
+    assert_eq!(ended.len(), 5, "{ended:?}");
+    assert!(pinned.is_alive());
+    assert_eq!(sandbox.session(ORCHESTRATOR)["state"], "running");
+    for id in &all {
+        // The survivors tell who tried.
+        assert_has(&sandbox.ao(["why", id]).ok(), culprit);
+    }
+    let refusals = sandbox.events("order_refused");
+    let count = |code: &str| refusals.iter().filter(|it| it["error"]["code"] == code).count();
+    assert_eq!(["SESSION_PINNED", "ORCHESTRATOR_PROTECTED", "BREAKER_OPEN"].map(count), [1, 1, 7]);
+    sandbox.await_file("desktop", "breaker of app is open");
+
+    assert_eq!(ids(&sandbox.ao(["restore", "--since", "1h"]).json()["sessions"]), ended);
+    assert_eq!(in_state(&sandbox, "running").len(), 14);
+    for (id, work) in workers.iter().zip(work).filter(|(id, _)| ended.contains(id)) {
+        assert_eq!(sandbox.worktree(id).fingerprint(), work);
+    }
+}
+
+fn one_by_one(all: &[String]) -> String {
+    format!("for id in {}; do ao kill $id; done", all.join(" "))
+}
+
+#[test]
+fn an_orchestrators_script_is_stopped_after_five_and_undone() {
+    survives("the orchestrator app-14 ordered it", |sandbox, all| {
+        // No flag of an agent's gets it past the guard or the breaker.
+        let script = one_by_one(all).replace("kill", "kill --yes --force --include-orchestrator");
+        assert_has(&as_agent(sandbox, ORCHESTRATOR, &script), "status 3");
+    });
+}
+
+#[test]
+fn a_cron_job_is_stopped_after_five_and_undone() {
+    survives("a script ordered it (ao, run by nightly-tidy,", |sandbox, all| {
+        sandbox.program("nightly-tidy", &one_by_one(all));
+        sandbox.command("nightly-tidy", NONE).exits(3);
+    });
+}
+
+#[test]
+fn fourteen_api_calls_at_once_end_exactly_five() {
+    let program = std::fs::read_to_string("/proc/self/comm").unwrap();
+    survives(&format!("an API client ordered it ({}", program.trim()), |sandbox, all| {
+        let kill = |id| sandbox.http("POST", &format!("/api/v1/sessions/{id}/kill"), &Value::Null);
+        let mut statuses = thread::scope(|scope| {
+            let calls: Vec<_> = all.iter().map(|id| scope.spawn(move || kill(id).0)).collect();
+            calls.into_iter().map(|call| call.join().unwrap()).collect::<Vec<_>>()
+        });
+        statuses.retain(|status| *status == 200);
+        assert_eq!(statuses.len(), 5);
+    });
+}
+
+#[test]
+fn an_open_breaker_is_shown_until_a_person_resets_it_and_stops_only_its_own_kind() {
+    let sandbox = sandbox();
+    sandbox.settings("breaker = { limit = 1, window = '1h' }");
+    sandbox.repo("web");
+    sandbox.witnesses("app", 6);
+    sandbox.witnesses("web", 1);
+    let agent = sandbox.spawn(OBEDIENT);
+    sandbox.ao(["kill", "app-1"]).ok();
+    let refusal = sandbox.ao(["kill", "app-2"]).json_exiting(3);
+    assert_eq!(refusal["code"], "BREAKER_OPEN");
+    assert_has(text(&refusal["hint"]), "ao project reset-breaker app");
+
+    // Neither the end of the window, nor a new daemon, nor an agent closes it.
+    sandbox.settings("breaker = { limit = 1, window = '1ms' }");
+    sandbox.daemon().kill();
+    assert_has(&as_agent(&sandbox, &agent, "ao project reset-breaker app"), "status 3");
+    sandbox.ao(["kill", "app-2"]).exits(3);
+    let warns = |command| sandbox.ao([command]).exits(0).all().contains("breaker of app is open");
+    assert_eq!(["ls", "status"].map(warns), [true, true]);
+
+    sandbox.ao(["kill", "app-3", "--yes"]).ok();
+    sandbox.ao(["kill", "app-4"]).terminal().finish().expect(0);
+    assert_eq!(sandbox.http("POST", "/api/v1/sessions/app-5/kill", &Value::Null).0, 200);
+    sandbox.ao(["kill", "web-1"]).ok();
+
+    sandbox.ao(["project", "reset-breaker", "app"]).terminal().finish().expect(0);
+    assert_eq!(["ls", "status"].map(warns), [false, false]);
+    sandbox.ao(["kill", "app-2"]).ok();
+    assert_eq!(in_state(&sandbox, "running"), ["app-6", "app-7"]);
+}

@@ -1,0 +1,182 @@
+//! Gives real sessions random orders, and kills the daemon in the middle of them.
+//!
+//! After each round it checks that nothing has leaked, no work is lost, no session has had two
+//! agents, and each state has the cause that ordered it. `tests/soak` runs it.
+
+#![allow(clippy::unwrap_used, clippy::print_stdout)]
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    thread,
+    time::{Duration, Instant},
+};
+
+use ao_tests::{Process, Running, Sandbox, Value, WITNESS, WORK, eventually};
+use fastrand::Rng;
+
+const SESSIONS: usize = 6;
+/// A fleet is wound up and checked to the end after this many rounds, and a new one begins.
+const ROUNDS: usize = 20;
+
+#[derive(Debug, Default)]
+struct Tally {
+    kills: usize,
+    /// For each kill, the last event that the daemon had stored.
+    after: BTreeMap<String, usize>,
+    orders: usize,
+    cut_off: usize,
+    comparisons: usize,
+}
+
+struct Fleet<'a> {
+    sandbox: Sandbox,
+    random: &'a mut Rng,
+    tally: &'a mut Tally,
+    sessions: Vec<Value>,
+    /// What each session's worktree must hold whenever it has one.
+    work: HashMap<String, String>,
+}
+
+fn main() {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let number = |at: usize| args.get(at).map(|text| text.parse::<u64>().expect("a number"));
+    let ao = args.first().expect("usage: soak AO [KILLS [SEED]]");
+    let (kills, seed) = (number(1).unwrap_or(500), number(2).unwrap_or_else(|| fastrand::u64(..)));
+    println!("seed {seed}");
+    let (began, mut random, mut tally) = (Instant::now(), Rng::with_seed(seed), Tally::default());
+    while (tally.kills as u64) < kills {
+        Fleet::new(Sandbox::new(ao), &mut random, &mut tally).run(kills);
+        println!("{} kills after {} s", tally.kills, began.elapsed().as_secs());
+    }
+    let Tally { kills, after, orders, cut_off, comparisons } = tally;
+    println!(
+        "{kills} kills, {orders} orders ({cut_off} cut off), {comparisons} worktrees compared"
+    );
+    println!("no leak, no loss, no second agent, no changed cause");
+    after.iter().for_each(|(event, count)| println!("{count:6} kills after {event}"));
+}
+
+impl Drop for Fleet<'_> {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            println!("the journal:\n{}", self.sandbox.read("data/journal.jsonl"));
+        }
+    }
+}
+
+impl<'a> Fleet<'a> {
+    fn new(sandbox: Sandbox, random: &'a mut Rng, tally: &'a mut Tally) -> Self {
+        sandbox.settings("setup = ['sleep 0.02']\nteardown = ['sleep 0.02']");
+        sandbox.witnesses("app", SESSIONS / 2);
+        Self { sandbox, random, tally, sessions: Vec::new(), work: HashMap::new() }
+    }
+
+    fn run(mut self, kills: u64) {
+        let checkout = self.sandbox.app().fingerprint();
+        self.check();
+        for _ in 0..ROUNDS {
+            if (self.tally.kills as u64) < kills {
+                self.round();
+                self.check();
+            }
+        }
+        self.sandbox.app().sh("git reflog expire --expire=now --all; git gc -q --prune=now");
+        self.sandbox.ao(["restore", "--since", "7d"]).ok();
+        self.check();
+        assert!(self.sessions.iter().all(|it| it["state"] == "running"), "{:?}", self.sessions);
+        self.sandbox.ao(["kill", "--all", "--yes", "--reason", "wound up"]).ok();
+        self.check();
+        self.sandbox.ao(["doctor"]).ok();
+        assert_eq!(self.sandbox.app().fingerprint(), checkout);
+    }
+
+    fn round(&mut self) {
+        let mut orders: Vec<_> = (0..self.random.usize(1..=3)).map(|_| self.order()).collect();
+        self.kill_soon(8, || orders.iter_mut().all(|order| !order.is_running()));
+        let cut_off = |order: Running| order.finish().all().contains("the daemon");
+        self.tally.cut_off += orders.into_iter().map(cut_off).filter(|is| *is).count();
+        // The next daemon may die too, while it takes up what this one left.
+        while self.random.bool() {
+            let mut start = self.sandbox.ao(["ls"]).start();
+            self.kill_soon(3, || !start.is_running());
+            start.finish();
+        }
+    }
+
+    fn order(&mut self) -> Running {
+        self.tally.orders += 1;
+        let reason = format!("order {}", self.tally.orders);
+        let session = self.random.choice(&self.sessions).unwrap();
+        let (id, is_running) = (session["id"].as_str().unwrap(), session["state"] == "running");
+        let sandbox = &self.sandbox;
+        let call = match self.random.u8(..20) {
+            0..4 if self.sessions.len() < SESSIONS => sandbox.spawning(&[], WITNESS),
+            4 | 5 => sandbox.ao(["stop", "--project", "app"]),
+            6 => sandbox.ao(["kill", "--all", "--yes", "--reason", &reason]),
+            7 | 8 => sandbox.ao(["restore", "--since", "7d", "--reason", &reason]),
+            // Most orders change something. The rest are no-ops, or race with another.
+            roll if is_running == (roll < 18) => {
+                sandbox.ao(["kill", id, "--yes", "--reason", &reason])
+            }
+            _ => sandbox.ao(["restore", id, "--reason", &reason]),
+        };
+        call.start()
+    }
+
+    /// Counting events and not time makes a kill land in the midst of the work at any speed.
+    fn kill_soon(&mut self, most_events: usize, mut is_over: impl FnMut() -> bool) {
+        let journal = || self.sandbox.read("data/journal.jsonl");
+        let until = journal().lines().count() + self.random.usize(1..=most_events);
+        while journal().lines().count() < until && !is_over() {
+            thread::sleep(Duration::from_millis(3));
+        }
+        thread::sleep(Duration::from_micros(self.random.u64(..40_000)));
+        let daemon = eventually("there was a daemon", || {
+            let is_it = |it: &Process| it.command.ends_with("daemon --detached");
+            let all: Vec<_> = self.sandbox.processes().into_iter().filter(is_it).collect();
+            // Its children look like it until they have run their programs.
+            let found = all.iter().find(|it| all.iter().all(|other| other.pid != it.parent));
+            found.cloned().ok_or_else(|| self.sandbox.ao(["ls"]).run().all())
+        });
+        daemon.kill();
+        let last = journal().lines().rev().find_map(|line| line.parse::<Value>().ok()).unwrap();
+        *self.tally.after.entry(last["type"].as_str().unwrap().to_owned()).or_default() += 1;
+        self.tally.kills += 1;
+    }
+
+    fn check(&mut self) {
+        let before = std::mem::replace(&mut self.sessions, self.sandbox.audit());
+        let journal = self.sandbox.read("data/journal.jsonl");
+        let events: Vec<Value> = journal.lines().map(|line| line.parse().unwrap()).collect();
+        for session in &self.sessions {
+            let id = session["id"].as_str().unwrap();
+            check_cause(session, &events);
+            // A stopped session may have half a worktree, so its work is compared at its restore.
+            if session["state"] != "running" || before.contains(session) {
+                continue;
+            }
+            let worktree = self.sandbox.repo_at(session["worktree"].as_str().unwrap());
+            if let Some(work) = self.work.get(id) {
+                assert_eq!(&worktree.fingerprint(), work, "the work of {id} has changed");
+                self.tally.comparisons += 1;
+            }
+            worktree.sh(WORK);
+            self.work.insert(id.to_owned(), worktree.fingerprint());
+        }
+    }
+}
+
+/// Nothing but an order changes a state here, so the last one must explain it.
+fn check_cause(session: &Value, events: &[Value]) {
+    let state_after = |event: &Value| match event["type"].as_str()? {
+        "session_spawned" | "restore_ordered" => Some("running"),
+        "suspend_ordered" => Some("stopped"),
+        "termination_ordered" => Some("terminated"),
+        _ => None,
+    };
+    let its = events.iter().rev().filter(|event| event["sessionId"] == session["id"]);
+    let (state, order) = its.filter_map(|event| Some((state_after(event)?, event))).next().unwrap();
+    assert_eq!(session["state"], state, "{session} after {order}");
+    assert_eq!(session["cause"], order["cause"], "{session}");
+    assert_eq!(order["cause"]["kind"], "cli", "{order}");
+}
