@@ -26,7 +26,9 @@ pub(crate) fn measure(ao: &str) {
         bench
             .repo_at("rival")
             .write(".workmux.yaml", format!("panes:\n  - command: {:?}\n", IDLE.join(" ")));
-        (0..100).for_each(|n| drop(run(bench.workmux(&["add", "--background", &format!("w{n}")]))));
+        for n in 0..100 {
+            run(bench.workmux(&["add", "--background", &format!("w{n}")]));
+        }
         let [ls, list] = medians(11, |_| [run(bench.ao(["ls"])), run(bench.workmux(&["list"]))]);
         ratio("`ao ls` with 100 sessions", ls, ("workmux", list), 0.02);
     }
