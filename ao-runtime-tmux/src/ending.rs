@@ -157,8 +157,16 @@ impl Tree {
             if idle && members.is_empty() {
                 parents.iter().for_each(|parent| parent.signal(Signal::KILL));
             }
+            // Shells go last, since they pass a hangup on to jobs that may still be cleaning up.
+            let (shells, mut awaited): (Vec<_>, Vec<_>) = members.iter().partition(|member| {
+                member.status().ok().flatten().is_some_and(|status| status.controls_jobs)
+            });
+            if awaited.is_empty() {
+                shells.iter().for_each(|shell: &Identity| shell.signal(Signal::HUP));
+                awaited = shells;
+            }
             let rest = if overdue { RECOUNT } else { grace.saturating_sub(began.elapsed()) };
-            idle = timeout(rest.min(RECOUNT), all_exited(&members)).await.is_ok()
+            idle = timeout(rest.min(RECOUNT), all_exited(&awaited)).await.is_ok()
                 && timeout(LINGER, all_exited(&parents)).await.is_err();
         }
     }

@@ -31,8 +31,10 @@ pub(crate) fn status(pid: u32) -> io::Result<Option<Status>> {
 fn parse(pid: u32, line: &str) -> Option<Status> {
     // The name is the program's own choice, and may hold spaces and brackets.
     let (program, rest) = line.split_once('(')?.1.rsplit_once(") ")?;
-    let fields: Vec<&str> = rest.split(' ').take(20).collect();
-    let [state, parent, .., threads, _, start] = *<&[&str; 20]>::try_from(&fields[..]).ok()?;
+    let fields: Vec<&str> = rest.split(' ').collect();
+    let [state, parent, .., threads, _, start] = *fields.first_chunk::<20>()?;
+    let ignored: u64 = fields.get(30).and_then(|mask| mask.parse().ok()).unwrap_or(0);
+    let ignores = |signal: i32| ignored >> (signal - 1) & 1 == 1;
     Some(Status {
         identity: Identity { pid, start: start.parse().ok()? },
         parent: parent.parse().ok()?,
@@ -40,6 +42,7 @@ fn parse(pid: u32, line: &str) -> Option<Status> {
         // A process whose first thread has exited reads as a zombie while the others run on.
         zombie: matches!(state, "Z" | "X") && matches!(threads, "0" | "1"),
         stopped: state == "T",
+        controls_jobs: [libc::SIGQUIT, libc::SIGTSTP, libc::SIGTTOU].into_iter().all(ignores),
     })
 }
 

@@ -48,6 +48,7 @@ pub(crate) fn status(pid: u32) -> io::Result<Option<Status>> {
         program: text(if info.pbi_name[0] == 0 { &info.pbi_comm } else { &info.pbi_name }),
         zombie: info.pbi_status == libc::SZOMB,
         stopped: info.pbi_status == libc::SSTOP,
+        controls_jobs: false,
     }))
 }
 

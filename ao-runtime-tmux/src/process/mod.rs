@@ -43,6 +43,8 @@ pub(crate) struct Status {
     /// It has exited, and its parent has yet to collect it.
     pub zombie: bool,
     pub stopped: bool,
+    /// It ignores what an interactive shell does. Such a shell ignores TERM too, and ends at a hangup.
+    pub controls_jobs: bool,
 }
 
 /// The process with this pid, then its parent, and so on.

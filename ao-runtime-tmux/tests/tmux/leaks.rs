@@ -25,6 +25,8 @@ crate::trials! {
         #[cfg(target_os = "linux")]
         what_an_agent_leaves_is_ended_without_a_supervisor,
         children_get_the_whole_grace_period,
+        #[cfg(target_os = "linux")]
+        an_interactive_shell_needs_no_kill_and_its_job_gets_to_clean_up,
         a_tree_that_keeps_forking_is_ended,
         a_server_started_inside_another_folders_session_outlives_it,
         a_process_is_described_without_its_arguments,
@@ -112,6 +114,22 @@ async fn children_get_the_whole_grace_period(rig: &mut Rig) {
     rig.pid("slow").await;
     rig.tmux.end(&seat, Duration::from_secs(60)).await.unwrap();
     assert!(rig.path("cleaned").exists());
+}
+
+#[cfg(target_os = "linux")]
+async fn an_interactive_shell_needs_no_kill_and_its_job_gets_to_clean_up(rig: &mut Rig) {
+    let job = r"trap 'read -t 0.5 x <> fifo; echo yes > cleaned; exit' TERM
+        mkfifo fifo; echo $$ > job; while :; do read -t 0.1 x <> fifo; done";
+    std::fs::write(rig.path("job.sh"), job).unwrap();
+    for (name, shell) in [("app-1", "sh -i"), ("app-2", "bash --norc -i")] {
+        let seat = rig.start(name, &format!("rm -f fifo job cleaned; exec {shell}")).await;
+        let line = ao_core::ports::Input::Line("echo $$ > $NAME; bash job.sh".to_owned());
+        rig.tmux.type_in(&seat, &line).await.unwrap();
+        rig.pid(name).await;
+        rig.pid("job").await;
+        rig.tmux.end(&seat, Duration::MAX).await.unwrap();
+        assert!(rig.path("cleaned").exists(), "{shell}");
+    }
 }
 
 async fn a_tree_that_keeps_forking_is_ended(rig: &mut Rig) {
