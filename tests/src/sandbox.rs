@@ -162,7 +162,7 @@ impl Sandbox {
             (r"\b(at|from) [0-9a-f]{7}\b", "$1 COMMIT"),
             (r"\d{4}-\d\d-\d\d", "DATE"),
             (r"\d\d:\d\d:\d\d", "TIME"),
-            (r"\d+ (second|minute)s? ago", "MOMENTS ago"),
+            (r"\d+ (second|minute)s? ago|just now", "MOMENTS ago"),
             (r"  (\d[sm] |\d\d[sm])( |$)", "  AGE$2"),
         ];
         let text = text.replace(self.root.to_str().unwrap(), "[sandbox]");

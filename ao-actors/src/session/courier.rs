@@ -190,7 +190,7 @@ impl Tending {
     async fn settle(&mut self, message: Queued, delivery: Delivery) -> Result<()> {
         let cause = match delivery {
             Delivery::Confirmed => self.own_signal(),
-            _ => Cause::Observed { source: "the agent's terminal".to_owned() },
+            _ => self.record.mailbag.senders.get(&message.id).unwrap_or(&self.record.cause).clone(),
         };
         self.store_by(&cause, [Change::MessageMoved { message_id: message.id, delivery }]).await?;
         self.courier.confirm_by = None;

@@ -26,8 +26,10 @@ pub(crate) fn age(then: Timestamp) -> String {
 
 /// "12 minutes ago".
 pub(crate) fn ago(then: Timestamp) -> String {
-    let (count, unit) = elapsed(then);
-    format!("{} ago", counted(count, unit))
+    match elapsed(then) {
+        (0, _) => "just now".to_owned(),
+        (count, unit) => format!("{} ago", counted(count, unit)),
+    }
 }
 
 /// In the local time zone, by a `strftime` format.

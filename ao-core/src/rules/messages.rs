@@ -1,6 +1,6 @@
 //! The queue of messages for an agent: in order, at most once, and never into a dialog.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +9,7 @@ use super::{
     record::{Phase, Record},
 };
 use crate::{
-    Change, Delivery, Error, ErrorCode, LONGEST_MESSAGE, Message, Queued, Receipt, Result,
+    Cause, Change, Delivery, Error, ErrorCode, LONGEST_MESSAGE, Message, Queued, Receipt, Result,
     Timestamp, agent::Profile, ports::Screen, text::inert,
 };
 
@@ -24,13 +24,16 @@ pub struct Mailbag {
     /// The message that may have been typed, and so is never typed again.
     pub sending: Option<Queued>,
     pub uncertain: usize,
+    /// Who sent each pending message, since its typing is their doing.
+    pub senders: BTreeMap<u64, Cause>,
 }
 
 impl Mailbag {
-    pub fn apply(&mut self, change: &Change) {
+    pub fn apply(&mut self, change: &Change, cause: &Cause) {
         match change {
             Change::MessageQueued { message } => {
                 self.last_id = self.last_id.max(message.id);
+                self.senders.insert(message.id, cause.clone());
                 self.waiting
                     .insert(if message.is_prompt { 0 } else { self.waiting.len() }, *message);
             }
@@ -42,6 +45,9 @@ impl Mailbag {
                     Delivery::Sending => self.sending = moved,
                     Delivery::Uncertain => self.uncertain += 1,
                     Delivery::Delivered | Delivery::Confirmed => {}
+                }
+                if !matches!(delivery, Delivery::Queued | Delivery::Sending) {
+                    self.senders.remove(message_id);
                 }
             }
             Change::AgentLaunching { .. } => self.uncertain = 0,

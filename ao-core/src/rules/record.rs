@@ -190,7 +190,7 @@ impl Record {
     /// Adds one event. It refuses nothing, and later events restate what earlier ones implied, so
     /// that a journal with a damaged line still adds up to a record that destroys no work.
     pub fn apply(&mut self, event: &Event) {
-        self.mailbag.apply(&event.change);
+        self.mailbag.apply(&event.change, &event.cause);
         self.pulls.apply(event);
         if let Some(phase) = self.advance(event) {
             self.phase = phase;
