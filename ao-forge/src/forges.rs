@@ -29,6 +29,9 @@ use crate::{
 
 /// How long a name is taken to mean the same repo, unless an observation says more.
 const NAME_LIFETIME: Duration = Duration::from_secs(75);
+/// The same for a repo that is being observed, since each observation would show a rename. It is
+/// longer than the pause between the polls of a hundred repos.
+const OBSERVED_NAME_LIFETIME: Duration = Duration::from_secs(900);
 
 /// What each kind of forge does, for one host. Repos are found by id, never by their stored name.
 #[async_trait]
@@ -55,6 +58,7 @@ pub struct Forges {
     apis: Mutex<HashMap<String, Arc<dyn Api>>>,
     /// By address and `owner/name` in lower case.
     names: Cache<(String, String), Located>,
+    observed_names: Cache<(String, String), Located>,
 }
 
 impl Forges {
@@ -63,7 +67,13 @@ impl Forges {
     pub fn new(env: Environment) -> Self {
         let gh_host = env.get("GH_HOST").filter(|name| !name.is_empty());
         let hosts = gh_host.map(|name| Host::new(name, Kind::GitHub)).into_iter().collect();
-        Self { env: Arc::new(env), hosts, apis: Mutex::default(), names: Cache::new(NAME_LIFETIME) }
+        Self {
+            env: Arc::new(env),
+            hosts,
+            apis: Mutex::default(),
+            names: Cache::new(NAME_LIFETIME),
+            observed_names: Cache::new(OBSERVED_NAME_LIFETIME),
+        }
     }
 
     /// Adds a host, in place of any other of that name.
@@ -126,6 +136,9 @@ impl Forge for Forges {
         let host = self.host_of(&remote)?;
         let name = remote.repo_name(host.root()?.path())?;
         let key = (host.address(), name.to_ascii_lowercase());
+        if let Some(observed) = self.observed_names.get(&key) {
+            return Ok(Some(observed));
+        }
         let api = self.api(&key.0)?;
         self.names.get_or_fetch(key, api.locate(&name)).await.map(Some)
     }
@@ -134,10 +147,13 @@ impl Forge for Forges {
         if list.branches.is_empty() && list.pulls.is_empty() && list.issues.is_empty() {
             return Ok(Observation::default());
         }
-        let (now, observation) = self.api(&repo.host)?.observe(repo, list).await?;
+        let observed = self.api(&repo.host)?.observe(repo, list).await;
+        // After a failure too: the repo may be gone, and its name another's.
+        self.observed_names.forget(|_, old| old.repo.is(repo));
+        let (now, observation) = observed?;
         // The answer names the repo, which spares `locate` a request and shows a rename at once.
         self.names.forget(|_, old| old.repo.is(repo) && old.repo.name != now.repo.name);
-        self.names.put((repo.host.clone(), now.repo.name.to_ascii_lowercase()), now);
+        self.observed_names.put((repo.host.clone(), now.repo.name.to_ascii_lowercase()), now);
         Ok(observation)
     }
 
@@ -178,7 +194,8 @@ fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
 
 fn unknown_host(name: &str) -> Error {
     Error::new(ErrorCode::ForgeFailed, format!("{name} is not a known forge")).hint(format!(
-        "to watch it, add [forges.{name:?}] with kind = \"github\" or \"gitea\" to your settings"
+        "to watch it, add [forges.{name:?}] with kind = \"github\" or \"gitea\" to your settings, \
+         and restart the daemon"
     ))
 }
 

@@ -3,6 +3,7 @@
 mod builder;
 mod bulk;
 mod doctor;
+mod merge;
 mod outcome;
 mod project;
 mod pulls;
@@ -15,8 +16,8 @@ use std::{ops::Deref, sync::Arc};
 use ao_core::{Error, ErrorCode, Result};
 pub use builder::Builder;
 pub use doctor::{Diagnosis, DiskUse, Health};
+pub use merge::Merged;
 pub use project::{Project, Unapproved};
-pub use pulls::Merged;
 pub use session::Session;
 pub use supervisor::{Sessions, Supervisor};
 use tokio_util::sync::DropGuard;

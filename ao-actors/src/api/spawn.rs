@@ -8,12 +8,13 @@ use std::{
 use ao_core::{
     Cause, Error, ErrorCode, Kind, ProjectId, Result, SessionId, Task,
     agent::{COMMAND, Profile},
-    ports::{Issue, Marker, Origin, PullRequest, Wish},
+    ports::{Issue, Marker, Origin, PullRequest, PullState, Wish},
     rules::{
         Draft, briefing, guard,
         project::{Claims, ProjectRecord},
         recipe::{Conception, Recipe, Variables},
     },
+    text::short_commit,
 };
 
 use super::{Project, Session, Supervisor, Unapproved, pulls};
@@ -141,15 +142,10 @@ pub(super) async fn in_project(
         let _ = hold.remember_environment(&project.id, env);
     }
     if let Some(pull) = pull {
-        hold.ask(
-            &id,
-            cause,
-            Request::Sighting(Box::new(Sighting {
-                pulls: vec![(pull, Vec::new())],
-                ..Sighting::default()
-            })),
-        )
-        .await?;
+        let is_history = pull.state != PullState::Open;
+        let sighting =
+            Sighting { pulls: vec![(pull, Vec::new())], is_history, ..Sighting::default() };
+        hold.ask(&id, cause, Request::Sighting(Box::new(sighting))).await?;
     }
     if is_limited {
         watch::admit(&hold).await;
@@ -261,7 +257,14 @@ async fn check(shared: &Shared, project: &ProjectRecord, mut task: Task) -> Resu
         task.base.clone().or_else(|| settings.base.clone()),
         variables.inherited.clone(),
     );
-    let origin = shared.workspace.plan(&project.repo, &wish).await?;
+    let mut origin = shared.workspace.plan(&project.repo, &wish).await?;
+    if let Some(pull) = pull.as_ref().filter(|pull| pull.head != origin.commit) {
+        let (number, head) = (pull.number, short_commit(&pull.head));
+        origin.warnings.push(format!(
+            "it does not start at {head}, the head of pull request #{number}; \
+             `git fetch REMOTE pull/{number}/head` gets that"
+        ));
+    }
     is_free(Claims {
         orchestrates: (task.kind == Kind::Orchestrator).then_some(&origin.base),
         ..Claims::default()

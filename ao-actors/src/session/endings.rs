@@ -4,10 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use ao_core::{
     Cause, Change, ErrorCode, NoticeKind, Restore, Result, Timestamp,
-    ports::{Branch, Extent},
+    ports::{Branch, Extent, Feedback, PullRequest, PullState},
     rules::{
         activity::Activity,
-        breaker, endings, feedback,
+        breaker, endings,
+        feedback::{self, Reach},
         guard::{self, Terms},
         record::{Phase, Record},
         steps,
@@ -148,7 +149,8 @@ impl Tending {
         // All at once, so that no ending is derived from half of what was seen.
         let mut changes: Vec<Change> =
             sighting.pulls.iter().filter_map(|(pull, _)| pulls.sighting(pull.clone())).collect();
-        changes.sort_by_key(|change| !matches!(change, Change::PullRequestSeen { pull } if pull.state == ao_core::ports::PullState::Open));
+        let is_open = |pull: &PullRequest| pull.state == PullState::Open;
+        changes.sort_by_key(|it| !matches!(it, Change::PullRequestSeen { pull } if is_open(pull)));
         changes.extend(
             sighting
                 .issue
@@ -156,44 +158,41 @@ impl Tending {
                 .map(|issue| Change::IssueSeen { issue: Box::new(issue) }),
         );
         changes.extend(
-            (sighting.catches_up && pulls.catching_up)
+            (sighting.is_history || (sighting.catches_up && pulls.catching_up))
                 .then_some(Change::EndingsSpent { merged_tip: None }),
         );
         if !changes.is_empty() {
             self.store_by(cause, changes).await?;
             self.ending.reconsider();
         }
-        // Feedback for an agent that is not running waits at the forge, where it stays current.
-        for (pull, items) in sighting.pulls.iter().filter(|_| self.is_running()).collect::<Vec<_>>()
-        {
-            let (Some(tracked), Ok(loaded)) =
-                (self.record.pulls.find(pull), self.shared.settings(self.id().project()))
-            else {
-                continue;
-            };
-            let passing = feedback::pass(
-                &self.record,
-                tracked,
-                items,
-                &loaded.settings.feedback,
-                self.takes_automatic_messages(),
-            );
-            if !passing.to_agent.is_empty() {
-                self.inform(
-                    passing.message,
-                    cause,
-                    Some(Change::FeedbackPassed { items: passing.to_agent, to_agent: true }),
-                )
-                .await?;
-            }
-            if !passing.to_person.is_empty() {
-                self.store_by(
-                    cause,
-                    [Change::FeedbackPassed { items: passing.to_person, to_agent: false }],
-                )
-                .await?;
-                self.announce(NoticeKind::Feedback, cause, &passing.notice);
-            }
+        for (pull, items) in &sighting.pulls {
+            self.pass_feedback(pull, items, cause).await?;
+        }
+        Ok(())
+    }
+
+    async fn pass_feedback(
+        &mut self,
+        pull: &PullRequest,
+        items: &[Feedback],
+        cause: &Cause,
+    ) -> Result<()> {
+        let (Some(tracked), Ok(loaded)) =
+            (self.record.pulls.find(pull), self.shared.settings(self.id().project()))
+        else {
+            return Ok(());
+        };
+        let reach = Reach::of(&self.record, &self.activity, self.takes_automatic_messages());
+        let passing =
+            feedback::pass(&self.record, tracked, items, &loaded.settings.feedback, reach);
+        if !passing.to_agent.is_empty() {
+            let passed = Change::FeedbackPassed { items: passing.to_agent, to_agent: true };
+            self.inform(passing.message, cause, Some(passed)).await?;
+        }
+        if !passing.to_person.is_empty() {
+            let passed = Change::FeedbackPassed { items: passing.to_person, to_agent: false };
+            self.store_by(cause, [passed]).await?;
+            self.announce(NoticeKind::Feedback, cause, &passing.notice);
         }
         Ok(())
     }
@@ -216,15 +215,15 @@ async fn weigh(
     cause: Cause,
     was_refused: bool,
 ) -> Verdict {
+    let what = match cause {
+        Cause::PrMerged { .. } | Cause::BranchMerged { .. } => "merged",
+        Cause::IssueClosed { .. } => "issue closed",
+        Cause::Timeout { .. } => "past exited_ttl",
+        _ => "closed",
+    };
     match later_commits(&shared, &record, &cause).await {
         Ok(0) => {}
-        Ok(later) => {
-            return Verdict::Spared(format!(
-                "{}, {}",
-                if cause.is_merge() { "merged" } else { "closed" },
-                counted(later, "later commit")
-            ));
-        }
+        Ok(later) => return Verdict::Spared(format!("{what}, {}", counted(later, "later commit"))),
         Err(error) => {
             return Verdict::Spared(format!("kept, as its commits cannot be read: {error}"));
         }
@@ -260,11 +259,6 @@ async fn weigh(
     let answer = match refusal {
         Some(refusal) if was_refused => Err(refusal),
         _ => shared.ask(record.id(), cause.clone(), Request::End).await,
-    };
-    let what = match cause {
-        Cause::PrMerged { .. } | Cause::BranchMerged { .. } => "merged",
-        Cause::Timeout { .. } => "past exited_ttl",
-        _ => "closed",
     };
     match answer.map_err(|error| error.code) {
         Err(ErrorCode::SessionPinned) => Verdict::Refused(cause, format!("{what}, pinned")),

@@ -45,6 +45,8 @@ pub(crate) struct Sighting {
     pub(crate) issue: Option<Issue>,
     /// Whether this is the first whole look that began after a restore.
     pub(crate) catches_up: bool,
+    /// Whether it shows what was finished before the session was spawned.
+    pub(crate) is_history: bool,
 }
 
 /// The session just after it took an order.

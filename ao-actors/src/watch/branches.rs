@@ -59,11 +59,12 @@ async fn fetch_now_and_then(shared: &Shared, project: &ProjectId, repo: &Repo) {
         tokio::time::sleep(super::forge::interval(shared).saturating_mul(POLLS_PER_FETCH)).await;
         let live = shared.records().live_in(project);
         let is_awaited = shared.records().seen(|seen| {
-            let mut branches =
-                live.iter().filter_map(|record| Some((record, seen.branches.get(record.id())?)));
-            branches.any(|(record, branch)| {
-                branch.merged_into.is_none()
-                    && branch.tip.as_ref().is_some_and(|tip| *tip != record.site.base_commit)
+            // A restore may move no ref, and then nothing is known of the session's branch.
+            live.iter().any(|record| {
+                seen.branches.get(record.id()).is_none_or(|branch| {
+                    branch.merged_into.is_none()
+                        && branch.tip.as_ref().is_some_and(|tip| *tip != record.site.base_commit)
+                })
             })
         });
         if is_awaited

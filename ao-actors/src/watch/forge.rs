@@ -4,8 +4,8 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use ao_core::{
     Cause, Error, ErrorCode, ProjectId, Result, SessionId,
-    ports::{Forge, ForgeRepo, Observation, PullRequest, PullState, Repo, Watchlist},
-    rules::{pulls, record::Record},
+    ports::{Forge, ForgeRepo, Issue, PullRequest, PullState, Repo, Watchlist},
+    rules::{project::ProjectRecord, pulls, record::Record},
 };
 use futures_util::future::join_all;
 
@@ -28,15 +28,19 @@ pub(crate) struct Whereabouts {
     pub(crate) repos: Vec<ForgeRepo>,
 }
 
+pub(crate) fn forge(shared: &Shared) -> Result<Arc<dyn Forge>> {
+    shared.forge.clone().ok_or_else(|| {
+        Error::new(ErrorCode::ForgeFailed, "this supervisor has no forge")
+            .hint("give its builder one")
+    })
+}
+
 pub(crate) async fn locate(shared: &Shared, repo: &Repo) -> Result<Whereabouts> {
     let no_forge = || {
         Error::new(ErrorCode::ForgeFailed, "the repo has no remote at a forge")
-            .hint("merges are still noticed in the repo itself")
+            .hint("`git remote add` gives it one; merges are still noticed in the repo itself")
     };
-    let forge = shared.forge.clone().ok_or_else(|| {
-        Error::new(ErrorCode::ForgeFailed, "this supervisor has no forge")
-            .hint("give its builder one")
-    })?;
+    let forge = forge(shared)?;
     let (mut remotes, mut parents, mut failure) = (Vec::new(), Vec::new(), None);
     for url in shared.workspace.remotes(repo).await? {
         match forge.locate(&url).await {
@@ -70,18 +74,50 @@ pub(super) fn interval(shared: &Shared) -> Duration {
 pub(super) async fn watch(shared: Arc<Shared>) {
     loop {
         let projects = shared.records().project_records();
-        join_all(projects.iter().map(async |project| {
-            let sessions = shared.records().live_in(&project.id);
-            let problem = if sessions.is_empty() {
-                None
-            } else {
-                poll(&shared, &project.repo, &sessions).await.err()
-            };
-            note(&shared, &project.id, problem);
-        }))
-        .await;
-        let _ = tokio::time::timeout(interval(&shared), shared.wiring.poll_soon.notified()).await;
+        let loads = join_all(projects.iter().map(|project| poll(&shared, project))).await;
+        let mut by_host: HashMap<String, usize> = HashMap::new();
+        for (host, batches) in loads.into_iter().flatten() {
+            *by_host.entry(host).or_default() += batches;
+        }
+        let pause = pulls::pause(interval(&shared), by_host.into_values().max().unwrap_or(0));
+        let _ = tokio::time::timeout(pause, shared.wiring.poll_soon.notified()).await;
     }
+}
+
+/// Tells a project's sessions what the forges show. Returns each host with the batches asked of it.
+async fn poll(shared: &Shared, project: &ProjectRecord) -> Vec<(String, usize)> {
+    let sessions = shared.records().live_in(&project.id);
+    let Some(forge) = shared.forge.as_deref().filter(|_| !sessions.is_empty()) else {
+        note(shared, &project.id, None);
+        return Vec::new();
+    };
+    let round = Round::plan(shared, &project.repo, &sessions).await;
+    let problem = match round.look(shared, forge).await {
+        // With nowhere to look, nothing was seen, and no session has caught up.
+        Ok(_) if round.lists.is_empty() => None,
+        Ok(sightings) => {
+            let cause = Cause::Observed { source: round.lists[0].0.host.clone() };
+            for (id, sighting) in sightings {
+                shared.tell(id, cause.clone(), Request::Sighting(Box::new(sighting)));
+            }
+            None
+        }
+        Err(error) => Some(error),
+    };
+    note(shared, &project.id, round.problem.or(problem));
+    round.lists.into_iter().map(|(repo, list)| (repo.host, pulls::batches(&list))).collect()
+}
+
+/// The session's pull requests as the forges show them now. Nothing is stored.
+pub(crate) async fn pulls_now(shared: &Shared, record: &Arc<Record>) -> Result<Vec<PullRequest>> {
+    let Some(forge) = shared.forge.as_deref() else { return Ok(Vec::new()) };
+    // The others may hold a pull request that comes from a branch of this one's.
+    let mut sessions = shared.records().live_in(record.id().project());
+    sessions.retain(|other| other.id() != record.id());
+    sessions.push(record.clone());
+    let round = Round::plan(shared, &record.site.repo, &sessions).await;
+    let sighting = round.look(shared, forge).await?.remove(record.id()).unwrap_or_default();
+    Ok(sighting.pulls.into_iter().map(|(pull, _)| pull).collect())
 }
 
 fn note(shared: &Shared, project: &ProjectId, problem: Option<Error>) {
@@ -93,67 +129,111 @@ fn note(shared: &Shared, project: &ProjectId, problem: Option<Error>) {
     }
 }
 
-async fn poll(shared: &Shared, repo: &Repo, sessions: &[Arc<Record>]) -> Result<()> {
-    let Whereabouts { forge, remotes, mut repos } = locate(shared, repo).await?;
-    // What a session has stays watched when the remote's URL changes.
-    for record in sessions {
-        let unmerged = record
-            .pulls
-            .tracked
-            .iter()
-            .map(|tracked| &tracked.pull)
-            .filter(|pull| pull.state != PullState::Merged);
-        unmerged
-            .map(|pull| &pull.repo)
-            .chain(record.pulls.issue.iter().map(|issue| &issue.repo))
-            .for_each(|repo| include(&mut repos, repo));
-    }
-    let names: HashMap<&SessionId, Vec<String>> =
-        sessions.iter().map(|record| (record.id(), branch_names(shared, record))).collect();
-    let mut seen = Observation::default();
-    for repo in &repos {
-        let observation = forge.observe(repo, &watchlist(repo, sessions, &names)).await?;
-        seen.pulls.extend(observation.pulls);
-        seen.issues.extend(observation.issues);
-    }
-
-    let mut sightings: HashMap<&SessionId, Sighting> = HashMap::new();
-    for (pull, feedback) in seen.pulls {
-        if let Some(owner) = owner(shared, &pull, sessions, &names, &remotes).await? {
-            sightings.entry(owner.id()).or_default().pulls.push((pull, feedback));
-        }
-    }
-    let cause =
-        Cause::Observed { source: repos.first().map(|repo| repo.host.clone()).unwrap_or_default() };
-    for record in sessions {
-        let mut sighting = sightings.remove(record.id()).unwrap_or_default();
-        let known = record.pulls.issue.as_ref();
-        sighting.issue = seen
-            .issues
-            .iter()
-            .find(|issue| {
-                known
-                    .is_some_and(|known| known.number == issue.number && known.repo.is(&issue.repo))
-            })
-            .cloned();
-        sighting.issue.iter_mut().for_each(|issue| issue.body.clear());
-        sighting.catches_up = record.pulls.catching_up;
-        if sighting.catches_up || !sighting.pulls.is_empty() || sighting.issue.is_some() {
-            shared.tell(record.id(), cause.clone(), Request::Sighting(Box::new(sighting)));
-        }
-    }
-    Ok(())
+/// One look at the pull requests and issues of a project's sessions.
+struct Round<'a> {
+    sessions: &'a [Arc<Record>],
+    names: HashMap<&'a SessionId, Vec<String>>,
+    remotes: Vec<ForgeRepo>,
+    lists: Vec<(ForgeRepo, Watchlist)>,
+    /// Why the remotes lead to no forge, so that no new pull request can be found.
+    problem: Option<Error>,
 }
 
-fn branch_names(shared: &Shared, record: &Record) -> Vec<String> {
-    let mut names = shared
-        .records()
-        .seen(|seen| seen.branches.get(record.id()).map(|branch| branch.names.clone()))
-        .unwrap_or_default();
-    names.extend(
-        (!names.contains(&record.site.branch) && record.site.branch != record.site.base)
-            .then(|| record.site.branch.clone()),
-    );
+impl<'a> Round<'a> {
+    async fn plan(shared: &Shared, repo: &Repo, sessions: &'a [Arc<Record>]) -> Self {
+        let (remotes, mut repos, problem) = match locate(shared, repo).await {
+            Ok(found) => (found.remotes, found.repos, None),
+            Err(error) => (Vec::new(), Vec::new(), Some(error)),
+        };
+        // What a session has stays watched, whatever becomes of the remotes.
+        for record in sessions {
+            let pulls = record.pulls.tracked.iter().map(|tracked| &tracked.pull);
+            let unmerged = pulls.filter(|pull| pull.state != PullState::Merged);
+            let of_issue = record.pulls.issue.iter().map(|issue| &issue.repo);
+            for repo in unmerged.map(|pull| &pull.repo).chain(of_issue) {
+                include(&mut repos, repo);
+            }
+        }
+        let mut names = HashMap::new();
+        for record in sessions.iter().filter(|_| !repos.is_empty()) {
+            names.insert(record.id(), branch_names(shared, record).await);
+        }
+        let with_list = |repo| {
+            let list = watchlist(&repo, sessions, &names);
+            (repo, list)
+        };
+        let lists = repos.into_iter().map(with_list).collect();
+        Self { sessions, names, remotes, lists, problem }
+    }
+
+    /// All or nothing: a repo that does not answer may hold the pull request that is still open.
+    async fn look(
+        &self,
+        shared: &Shared,
+        forge: &dyn Forge,
+    ) -> Result<HashMap<&'a SessionId, Sighting>> {
+        let mut sightings: HashMap<&SessionId, Sighting> = HashMap::new();
+        for (repo, list) in &self.lists {
+            let seen = forge.observe(repo, list).await?;
+            for (pull, feedback) in seen.pulls {
+                if let Some(owner) = self.owner(shared, &pull).await? {
+                    sightings.entry(owner.id()).or_default().pulls.push((pull, feedback));
+                }
+            }
+            for mut issue in seen.issues {
+                issue.body.clear();
+                let is_it = |own: &Issue| own.number == issue.number && own.repo.is(&issue.repo);
+                for record in self.sessions {
+                    if record.pulls.issue.as_ref().is_some_and(is_it) {
+                        sightings.entry(record.id()).or_default().issue = Some(issue.clone());
+                    }
+                }
+            }
+        }
+        for record in self.sessions.iter().filter(|record| record.pulls.catching_up) {
+            sightings.entry(record.id()).or_default().catches_up = true;
+        }
+        Ok(sightings)
+    }
+
+    /// The session that has the pull request, or else the one whose branch it comes from.
+    async fn owner(&self, shared: &Shared, pull: &PullRequest) -> Result<Option<&'a Arc<Record>>> {
+        let sessions = || self.sessions.iter();
+        if let Some(known) = sessions().find(|record| record.pulls.find(pull).is_some()) {
+            return Ok(Some(known));
+        }
+        // A stranger's fork can have a branch of the same name.
+        let is_source = |remote: &ForgeRepo| {
+            remote.host == pull.repo.host && pull.head_repo_id.as_ref() == Some(&remote.id)
+        };
+        if !self.remotes.iter().any(is_source) {
+            return Ok(None);
+        }
+        let candidates =
+            || sessions().filter(|record| self.names[record.id()].contains(&pull.head_branch));
+        let by_name =
+            candidates().find(|record| pulls::name_suffices(pull, &record.site, record.created_at));
+        if by_name.is_some() {
+            return Ok(by_name);
+        }
+        for record in candidates() {
+            if shared.workspace.compare(&record.site, &pull.head).await?.is_ours {
+                return Ok(Some(record));
+            }
+        }
+        Ok(None)
+    }
+}
+
+async fn branch_names(shared: &Shared, record: &Record) -> Vec<String> {
+    let known = shared.records().seen(|seen| seen.branches.get(record.id()).cloned());
+    // The first poll comes before the first look at the branches, and must not miss any of them.
+    let branch = match known {
+        Some(branch) => branch,
+        None => shared.workspace.branch(&record.site).await.unwrap_or_default(),
+    };
+    let (mut names, own) = (branch.names, &record.site.branch);
+    names.extend((!names.contains(own) && *own != record.site.base).then(|| own.clone()));
     names
 }
 
@@ -180,34 +260,4 @@ fn watchlist(
 
 fn sorted<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
     items.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
-}
-
-/// The session that has the pull request, or else the one whose branch it comes from.
-async fn owner<'a>(
-    shared: &Shared,
-    pull: &PullRequest,
-    sessions: &'a [Arc<Record>],
-    names: &HashMap<&SessionId, Vec<String>>,
-    remotes: &[ForgeRepo],
-) -> Result<Option<&'a Arc<Record>>> {
-    if let Some(known) = sessions.iter().find(|record| record.pulls.find(pull).is_some()) {
-        return Ok(Some(known));
-    }
-    // A stranger's fork can have a branch of the same name.
-    if !remotes.iter().any(|remote| {
-        remote.host == pull.repo.host && pull.head_repo_id.as_ref() == Some(&remote.id)
-    }) {
-        return Ok(None);
-    }
-    let by_own_branch = sessions.iter().find(|record| {
-        record.site.branch == pull.head_branch && names[record.id()].contains(&pull.head_branch)
-    });
-    let Some(record) = by_own_branch
-        .or_else(|| sessions.iter().find(|record| names[record.id()].contains(&pull.head_branch)))
-    else {
-        return Ok(None);
-    };
-    let adopts = pulls::adopts(pull, record.created_at, false)
-        || shared.workspace.compare(&record.site, &pull.head).await?.is_ours;
-    Ok(adopts.then_some(record))
 }

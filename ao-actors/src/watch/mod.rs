@@ -8,7 +8,7 @@ mod signals;
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
-pub(crate) use forge::locate;
+pub(crate) use forge::{forge, locate, pulls_now};
 use futures_util::FutureExt;
 pub(crate) use queue::admit;
 pub(crate) use signals::{read as read_signals, script as signal_script};

@@ -188,12 +188,14 @@ pub(crate) struct Diff {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Landed {
-    /// The pull request's URL, or the local branch.
+    /// The branch that it was merged into.
     pub target: String,
     /// The head that was merged, or the local branch's new commit.
     pub commit: String,
     /// The pull request's number, if it went through one.
     pub pull_request: Option<u64>,
+    /// Whether it had landed before, so that nothing was done.
+    pub was_merged: bool,
     /// The session afterwards.
     pub session: SessionInfo,
 }

@@ -73,13 +73,17 @@ impl Merge {
         let session = context.session(&self.session)?;
         let merge = || context.client.merge(&session, &api::Merge { method, reason: None });
         let landed = context.console.during(|| format!("merging {session}"), merge)?;
-        context.console.print(&landed, |Landed { target, commit, pull_request, session }| {
+        context.console.print(&landed, |landed| {
+            let Landed { target, commit, pull_request, was_merged, session } = landed;
             let (title, commit) = (title(session), short_commit(commit));
+            let what = match pull_request {
+                Some(number) => format!("pull request #{number} of {title}, at {commit},"),
+                None => title,
+            };
             match pull_request {
-                Some(number) => {
-                    format!("Merged pull request #{number} of {title} at {commit}: {target}")
-                }
-                None => format!("Merged {title} into {target}, which is now at {commit}"),
+                _ if *was_merged => format!("Nothing to do: {what} is in {target} already"),
+                Some(_) => format!("Merged {what} into {target}"),
+                None => format!("Merged {what} into {target}, which is now at {commit}"),
             }
         });
         Ok(Outcome::Done)

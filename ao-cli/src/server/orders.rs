@@ -202,6 +202,7 @@ pub(super) async fn merge(
         target: merged.target,
         commit: merged.commit,
         pull_request: merged.pull_request,
+        was_merged: merged.was_merged,
         session: session.info()?,
     }))
 }

@@ -3,7 +3,7 @@
 use anstyle::Style;
 use ao_core::{
     Change, Event, Kind, Opening, Report, SessionInfo, State, Status,
-    ports::{BranchFate, KeptKind, PullState, Removal},
+    ports::{BranchFate, Checks, KeptKind, Mergeability, PullRequest, PullState, Removal, Review},
     text::{counted, short_commit},
 };
 
@@ -33,9 +33,10 @@ pub(crate) fn status_style(session: &SessionInfo) -> Style {
 pub(crate) fn remarks(session: &SessionInfo) -> String {
     // The note of an agent that has exited says how, which is all that its problem would add.
     let problem = session.problem.as_ref().filter(|_| session.exit.is_none());
+    let note_says_pinned = session.note.as_ref().is_some_and(|note| note.contains(", pinned"));
     let remarks = [
         session.needs_person.then_some("needs you"),
-        session.is_pinned.then_some("pinned"),
+        (session.is_pinned && !note_says_pinned).then_some("pinned"),
         (session.kind == Kind::Orchestrator).then_some("orchestrator"),
         session.note.as_deref(),
         problem.map(|problem| problem.message.as_str()),
@@ -61,14 +62,7 @@ pub(crate) fn comeback(session: &SessionInfo) -> &'static str {
 
 /// What `ao session get` shows.
 pub(crate) fn details(session: &SessionInfo) -> Text {
-    let prs = session.prs.iter().map(|pull| {
-        let state = match pull.state {
-            PullState::Open => "open",
-            PullState::Merged => "merged",
-            _ => "closed",
-        };
-        format!("#{} {state}: {} ({})", pull.number, pull.title, pull.url)
-    });
+    let prs = session.prs.iter().map(pull_line);
     let issue = session.issue.iter().map(|it| format!("#{}: {} ({})", it.number, it.title, it.url));
     let gone = if session.is_terminated { " (removed)" } else { "" };
     let by = session.spawned_by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
@@ -92,6 +86,31 @@ pub(crate) fn details(session: &SessionInfo) -> Text {
         text.warning(problem);
     }
     text
+}
+
+/// "#41 open at 3f2a9c1, checks failed: Fix the login (https://…)". A status hides all this while
+/// the agent works, and once it has exited.
+fn pull_line(pull: &PullRequest) -> String {
+    let state = match pull.state {
+        PullState::Open if pull.is_draft => "draft",
+        PullState::Open => "open",
+        PullState::Merged => "merged",
+        _ => "closed",
+    };
+    let facts = [
+        (pull.checks == Checks::Pending, ", checks pending"),
+        (pull.checks == Checks::Passed, ", checks passed"),
+        (pull.checks == Checks::Failed, ", checks failed"),
+        (pull.review == Review::Pending, ", review pending"),
+        (pull.review == Review::ChangesRequested, ", changes requested"),
+        (pull.review == Review::Approved, ", approved"),
+        (pull.mergeability == Mergeability::Conflict, ", in conflict"),
+    ];
+    let is_open = pull.state == PullState::Open;
+    let facts: String =
+        facts.iter().filter(|(holds, _)| is_open && *holds).map(|it| it.1).collect();
+    let head = short_commit(&pull.head);
+    format!("#{} {state} at {head}{facts}: {} ({})", pull.number, pull.title, pull.url)
 }
 
 /// "ao/app-1/login-fix, from main at 3f2a9c1".

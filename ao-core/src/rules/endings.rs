@@ -20,8 +20,10 @@ const QUIET: Duration = Duration::from_secs(3);
 /// The evidence that the session's work is over, unless it has had its effect already.
 pub fn evidence(record: &Record, branch: Option<&Branch>) -> Option<Cause> {
     let pulls = &record.pulls;
-    let at_rest =
-        matches!(record.phase, Phase::Running | Phase::Exited { .. } | Phase::Stopped { .. });
+    let at_rest = matches!(
+        record.phase,
+        Phase::Queued | Phase::Running | Phase::Exited { .. } | Phase::Stopped { .. }
+    );
     if !at_rest || pulls.in_state(PullState::Open).next().is_some() {
         return None;
     }
@@ -77,7 +79,11 @@ pub fn response(cause: &Cause, settings: &Settings) -> OnEnding {
 
 /// The commits that a session must have nothing after, for this cause to end it. Any one will do.
 pub fn last_heads<'a>(record: &'a Record, cause: &Cause) -> Vec<&'a str> {
-    if !matches!(cause, Cause::PrMerged { .. } | Cause::PrClosed { .. }) {
+    let at_forge = matches!(
+        cause,
+        Cause::PrMerged { .. } | Cause::PrClosed { .. } | Cause::IssueClosed { .. }
+    );
+    if !at_forge || record.pulls.tracked.is_empty() {
         return Vec::new();
     }
     let heads = |tracked: &'a Tracked| tracked.heads.iter().map(String::as_str);
@@ -91,9 +97,10 @@ pub fn last_heads<'a>(record: &'a Record, cause: &Cause) -> Vec<&'a str> {
         .collect()
 }
 
-/// Whether the agent is known to be at work, or has work waiting.
+/// Whether the agent is known to be at work or asking, or is being sent a message.
 pub fn is_busy(record: &Record, activity: &Activity) -> bool {
-    record.phase == Phase::Running && (activity.is_mid_turn() || record.mailbag.sending.is_some())
+    let is_engaged = matches!(activity.doing, Doing::Working | Doing::NeedsInput);
+    record.phase == Phase::Running && (is_engaged || record.mailbag.sending.is_some())
 }
 
 /// Whether the screen shows a person typing, or output from an agent that reports no status.
@@ -162,6 +169,19 @@ mod tests {
         let told = after(revived(with(&[PullState::Open])), [seen(pull(1, PullState::Merged))]);
         assert_eq!(kind(&told, None), None);
         assert_eq!(kind(&after(told, [Change::EndingsSpent { merged_tip: None }]), None), None);
+    }
+
+    #[test]
+    fn a_closed_issue_spares_commits_that_came_after_a_pull_request() {
+        let closed = Cause::IssueClosed { number: 9, url: String::new(), closed_at: at(5) };
+        assert_eq!(last_heads(&with(&[PullState::Merged]), &closed)[0], "head1");
+        assert!(last_heads(&with(&[]), &closed).is_empty());
+    }
+
+    #[test]
+    fn a_dialog_outside_any_turn_holds_an_ending_back() {
+        let asking = Activity { doing: Doing::NeedsInput, ..Activity::default() };
+        assert!(is_busy(&running(), &asking));
     }
 
     #[test]

@@ -1,19 +1,24 @@
 //! A session's pull requests and issue: which are its own, and what is remembered of them.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
 use super::guard::Who;
 use crate::{
     Change, Error, ErrorCode, Event, Result, Timestamp,
-    ports::{Issue, Mergeability, PullRequest, PullState},
+    ports::{Issue, Mergeability, PullRequest, PullState, Site, Watchlist},
 };
 
 /// A forge may add commits that the repo never gets, so a few earlier heads are remembered.
 const HEADS_KEPT: usize = 5;
+/// How many pull requests of one repo a forge gives in one answer.
+const BATCH: usize = 25;
+/// How many batches a host is asked for in one `poll_interval`.
+const BATCHES_PER_INTERVAL: u32 = 4;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Pulls {
     pub tracked: Vec<Tracked>,
     pub issue: Option<Issue>,
@@ -26,8 +31,12 @@ pub struct Pulls {
     pub catching_up: bool,
     /// The feedback that has been passed on.
     pub passed: BTreeSet<String>,
-    /// How many messages of feedback the agent has had since a person last wrote to it.
+    /// How many messages of feedback the agent has had since its user last wrote to it.
     pub messages: u32,
+    /// How many items of feedback went to a person instead, since then and since the last push.
+    pub withheld: usize,
+    /// Whether its work was merged after it was terminated.
+    pub landed_late: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,9 +70,12 @@ impl Pulls {
             Change::FeedbackPassed { items, to_agent } => {
                 self.passed.extend(items.iter().cloned());
                 self.messages += u32::from(*to_agent);
+                self.withheld += if *to_agent { 0 } else { items.len() };
             }
-            Change::MessageQueued { .. } if Who::of(&event.cause) == Who::Person => {
-                self.messages = 0
+            Change::MessageQueued { .. }
+                if matches!(Who::of(&event.cause), Who::Person | Who::Program) =>
+            {
+                (self.messages, self.withheld) = (0, 0);
             }
             Change::MergeMade { .. } => self.catching_up = false,
             _ => {}
@@ -73,7 +85,7 @@ impl Pulls {
     /// The session is brought back, so nothing that is finished by now may end it again.
     pub fn revive(&mut self, merged_tip: Option<&str>) {
         self.spend(merged_tip);
-        self.catching_up = true;
+        (self.catching_up, self.landed_late) = (true, false);
     }
 
     fn spend(&mut self, merged_tip: Option<&str>) {
@@ -98,6 +110,7 @@ impl Pulls {
         if tracked.pull.head != pull.head {
             tracked.heads.insert(0, pull.head.clone());
             tracked.heads.truncate(HEADS_KEPT);
+            self.withheld = 0;
         }
         tracked.conflicts += u32::from(in_conflict(pull) && !in_conflict(&tracked.pull));
         tracked.spent &= tracked.pull.state == pull.state;
@@ -127,10 +140,25 @@ impl Pulls {
     }
 }
 
-/// Whether a pull request that was found by a branch's name is the session's. A name can be used
-/// again, so a finished one must be younger than the session, or end in one of its commits.
-pub fn adopts(pull: &PullRequest, spawned_at: Timestamp, head_is_ours: bool) -> bool {
-    pull.state == PullState::Open || head_is_ours || pull.created_at > spawned_at
+/// Whether the name of its branch is enough to make a pull request the session's. If not, it must
+/// end in one of the session's commits: a name can be used again, and a session may check out a
+/// branch only to look at it.
+pub fn name_suffices(pull: &PullRequest, site: &Site, spawned_at: Timestamp) -> bool {
+    let is_own = pull.head_branch == site.branch
+        || pull.head_branch.starts_with(&format!("ao/{}/", site.session));
+    is_own && (pull.state == PullState::Open || pull.created_at > spawned_at)
+}
+
+/// How many batches it takes to look at one repo's list.
+pub fn batches(list: &Watchlist) -> usize {
+    list.pulls.len().div_ceil(BATCH).max(1)
+}
+
+/// The time between polls, given the batches that the busiest host is asked for in each. It grows
+/// with them, so that a fleet's share of an hourly limit does not.
+pub fn pause(interval: Duration, batches: usize) -> Duration {
+    let batches = u32::try_from(batches).unwrap_or(u32::MAX).max(BATCHES_PER_INTERVAL);
+    (interval / BATCHES_PER_INTERVAL).saturating_mul(batches)
 }
 
 /// A pull request as a person names it: its number, and its repo's web address if they gave a URL.
@@ -163,9 +191,29 @@ mod tests {
     #[test]
     fn an_old_merged_pull_request_of_the_same_branch_name_is_not_adopted() {
         let merged = |second| PullRequest { created_at: at(second), ..pull(1, PullState::Merged) };
-        assert!(!adopts(&merged(5), at(10), false));
-        assert!(adopts(&merged(11), at(10), false));
-        assert!(adopts(&merged(10), at(10), true), "forges round their times down to the second");
+        let site = running().site;
+        let from_own = |pull| PullRequest { head_branch: site.branch.clone(), ..pull };
+        assert!(!name_suffices(&from_own(merged(5)), &site, at(10)));
+        assert!(name_suffices(&from_own(merged(11)), &site, at(10)));
+    }
+
+    #[test]
+    fn a_branch_that_the_session_only_visited_does_not_make_a_pull_request_its_own() {
+        let suffices = |branch: &str| {
+            let open = PullRequest { head_branch: branch.into(), ..pull(1, PullState::Open) };
+            name_suffices(&open, &running().site, at(0))
+        };
+        assert_eq!(["ao/app-1/y", "ao/app-10/y", "theirs"].map(suffices), [true, false, false]);
+    }
+
+    #[test]
+    fn the_pause_grows_once_a_host_has_over_four_batches() {
+        let seconds = |repos: usize, each: u64| {
+            let list = Watchlist { pulls: (0..each).collect(), ..Watchlist::default() };
+            pause(Duration::from_secs(30), repos * batches(&list)).as_secs()
+        };
+        assert_eq!([seconds(0, 0), seconds(1, 100), seconds(4, 25), seconds(4, 0)], [30; 4]);
+        assert_eq!([seconds(1, 200), seconds(20, 5)], [60, 150]);
     }
 
     #[test]

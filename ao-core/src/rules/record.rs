@@ -319,12 +319,12 @@ impl Record {
             Change::SessionUnpinned => self.pinned = false,
             Change::SessionRenamed { name } => self.name = Some(name.clone()),
             Change::MessageMoved { .. } => self.spoken = true,
+            Change::MergeMade { .. } => self.pulls.landed_late = self.phase.report().is_some(),
             Change::MessageQueued { .. }
             | Change::PullRequestSeen { .. }
             | Change::IssueSeen { .. }
             | Change::EndingsSpent { .. }
             | Change::FeedbackPassed { .. }
-            | Change::MergeMade { .. }
             | Change::OrderRefused { .. }
             | Change::SessionSpawned { .. }
             | Change::SessionPurged

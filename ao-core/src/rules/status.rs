@@ -29,7 +29,8 @@ pub struct Facts {
 /// Whether the session's work has landed.
 pub fn is_done(record: &Record) -> bool {
     let has = |state| record.pulls.in_state(state).next().is_some();
-    record.cause.is_merge() || (has(PullState::Merged) && !has(PullState::Open))
+    let by_pull = has(PullState::Merged) && !has(PullState::Open);
+    record.cause.is_merge() || record.pulls.landed_late || by_pull
 }
 
 /// `unreachable` is why no terminal can be reached just now, if none can.
@@ -169,9 +170,13 @@ fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
         Phase::Terminated(_) | Phase::Purging(_) => return None,
     };
     let messages = |count, how| (count > 0).then(|| format!("{} {how}", counted(count, "message")));
+    let withheld = record.pulls.withheld;
+    let feedback = (withheld > 0 && record.pulls.in_state(PullState::Open).next().is_some())
+        .then(|| format!("{} of feedback not sent to the agent", counted(withheld, "item")));
     let parts = [
         facts.spared.clone(),
         of_phase,
+        feedback,
         messages(record.mailbag.waiting.len(), "queued"),
         messages(record.mailbag.uncertain, "uncertain"),
     ];
