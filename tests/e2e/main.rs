@@ -11,6 +11,7 @@ mod leaks;
 mod main_job;
 mod manual;
 mod names;
+mod pulls;
 mod reading;
 mod released;
 mod settings;
