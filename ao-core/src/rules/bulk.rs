@@ -6,7 +6,7 @@ use super::{
     record::{Phase, Record},
     status,
 };
-use crate::{Action, Kill, State, Sweep, Timestamp};
+use crate::{Action, Kill, State, Sweep, Timestamp, ports::Exit};
 
 impl Action {
     /// The word for it in the journal.
@@ -42,6 +42,7 @@ pub fn selects(sweep: &Sweep, record: &Record) -> bool {
         // A spawn that never had an agent has nothing to bring back.
         Action::RestoreSince(since, _) => {
             !record.phase.is_live()
+                && !is_finished_job(record)
                 && record.since >= *since
                 && (record.launch > 0 || !matches!(record.cause, crate::Cause::StartFailed { .. }))
         }
@@ -53,6 +54,12 @@ pub fn selects(sweep: &Sweep, record: &Record) -> bool {
         }
     };
     by_state && sweep.project.as_ref().is_none_or(|project| project == record.id().project())
+}
+
+/// No sweep ended it, and a restore would only run its command a second time.
+fn is_finished_job(record: &Record) -> bool {
+    record.harness == crate::agent::COMMAND
+        && matches!(record.phase, Phase::Exited { exit: Some(Exit::Code(0)), .. })
 }
 
 /// The order that each selected session gets.

@@ -114,6 +114,8 @@ fn restore_all_takes_the_stopped_and_since_takes_what_ended_after_then() {
     let since = sandbox.events("session_pinned")[0]["at"].take();
     sandbox.ao(["kill", "app-2", "app-3", "web-1", "--force"]).ok();
     sandbox.ao(["stop", "--project", "web"]).ok();
+    // A job that has finished is not run again.
+    sandbox.await_status(&sandbox.spawn("true"), "exited");
 
     let restored = |flags: &[&str]| ids(&sandbox.ao(["restore"]).args(flags).json()["sessions"]);
     let since = super::text(&since);
