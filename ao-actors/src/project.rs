@@ -184,7 +184,7 @@ impl ProjectActor {
         {
             return Ok(());
         }
-        let refusal = breaker::refusal(&self.id, counting);
+        let mut refusal = breaker::refusal(&self.id, counting);
         if !self
             .shared
             .records()
@@ -204,6 +204,7 @@ impl ProjectActor {
                 .await?;
             self.shared.announce(NoticeKind::BreakerOpened, &self.id, None, &refusal.message);
         }
+        refusal.message = format!("{id} stays, as {refusal}");
         Err(self.shared.refuse(refusal, "kill", |change| Draft::session(id, change, cause)).await)
     }
 

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use ao_core::{Error, Result, Timestamp, text::counted};
+use ao_core::{Error, ErrorCode, Result, Timestamp, text::counted};
 use serde::Serialize;
 
 use super::Context;
@@ -54,7 +54,12 @@ pub(crate) fn status(context: &Context) -> Result<Outcome> {
         status.saved_bytes = disk.map(|all| all.disk.iter().map(|one| one.saved_bytes).sum());
         Ok(())
     };
-    let problem = pid.and_then(|_| ask().err());
+    let problem = pid.and_then(|pid| {
+        let problem: Error = ask().err()?;
+        let way_out =
+            format!("if this lasts, end it with `kill -9 {pid}`; the agents keep running");
+        Some(if problem.code == ErrorCode::Unavailable { problem.hint(way_out) } else { problem })
+    });
     status.problem = problem;
     context.console.print(&status, words);
     Ok(Outcome::Done)

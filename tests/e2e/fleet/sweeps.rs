@@ -90,6 +90,7 @@ fn an_open_breaker_is_shown_until_a_person_resets_it_and_stops_only_its_own_kind
     sandbox.ao(["kill", "app-1"]).ok();
     let refusal = sandbox.ao(["kill", "app-2"]).json_exiting(3);
     assert_eq!(refusal["code"], "BREAKER_OPEN");
+    assert_has(text(&refusal["message"]), "app-2 stays");
     assert_has(text(&refusal["hint"]), "ao project reset-breaker app");
 
     // Neither the end of the window, nor a new daemon, nor an agent closes it.
