@@ -57,3 +57,16 @@ fn every_link_leads_to_a_file_and_the_readme_to_every_page() {
         assert!(name == "README.md" || readme.contains(&format!("{name})")), "no link to {name}");
     }
 }
+
+#[test]
+fn every_test_that_the_guarantees_name_exists() {
+    let page = fs::read_to_string(source("docs/guarantees.md")).unwrap();
+    let mut list = std::process::Command::new(std::env::current_exe().unwrap());
+    let tests = String::from_utf8(list.arg("--list").output().unwrap().stdout).unwrap();
+    let quoted = page.split('`').skip(1).step_by(2);
+    let named: Vec<_> = quoted.filter(|word| word.matches('_').count() > 3).collect();
+    assert!(!named.is_empty());
+    for name in named {
+        crate::assert_has(&tests, &format!("::{name}: test"));
+    }
+}

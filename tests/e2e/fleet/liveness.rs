@@ -130,6 +130,18 @@ fn when_tmux_dies_its_sessions_are_stopped_and_wait_for_a_person() {
     sandbox.audit();
 }
 
+#[test]
+fn a_shutdown_that_signals_every_process_leaves_sessions_stopped_and_not_exited() {
+    let sandbox = sandbox();
+    let agents = two_agents(&sandbox);
+    let work = work_in(&sandbox, "app-1");
+    // As an init system does it, the oldest first.
+    let others = sandbox.processes().into_iter().filter(|it| !agents.contains(it));
+    others.chain(agents.clone()).for_each(|process| process.signal(Signal::TERM));
+    eventually("all had gone", || sandbox.processes().is_empty());
+    assert_lost_and_restorable(&sandbox, "", &work);
+}
+
 /// Ends every process with no last word, and makes each note of one name `heir`, with `more` changes.
 fn cut_power_and_pass_pids_to(sandbox: &Sandbox, heir: &Process, more: &Value) {
     // Whoever would note an agent's death goes before it.

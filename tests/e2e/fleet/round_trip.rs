@@ -176,3 +176,20 @@ fn each_agent_has_its_own_variables_again_after_a_stop_and_a_start() {
         );
     }
 }
+
+#[test]
+fn sessions_are_stopped_side_by_side_with_progress() {
+    let sandbox = sandbox();
+    sandbox.settings("grace = '1h'");
+    let slow_to_go = "echo >> $HOME/asked; until [ -e $HOME/go ]; do sleep 0.05; done; exit";
+    for _ in 0..2 {
+        let id = sandbox.spawn(&format!("trap '{slow_to_go}' TERM; echo ready; read -r line"));
+        sandbox.await_output(&id, "ready");
+    }
+    sandbox.witnesses("app", 1);
+    let mut stop = sandbox.ao(["stop", "--yes"]).terminal();
+    stop.expect("stopping: 1 of 3 sessions done");
+    sandbox.await_file("home/asked", "\n\n");
+    sandbox.write("home/go", "");
+    assert_has(&stop.finish().expect(0).stdout, "Stopped 3 sessions");
+}
