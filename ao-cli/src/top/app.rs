@@ -107,7 +107,6 @@ impl App {
                     ErrorCode::VersionMismatch => {
                         error.hint("quit, run `ao restart`, and open `ao top` again")
                     }
-                    ErrorCode::Unavailable => error.hint("`ao start` starts it; this view waits"),
                     _ => error,
                 });
             }

@@ -86,6 +86,7 @@ impl Field {
         for (at, row) in rows.iter_mut().enumerate() {
             row.spans.insert(0, format!("{:indent$}", if at == 0 { label } else { "" }).bold());
             if self.before.is_empty() && self.after.is_empty() {
+                row.spans.truncate(1 + usize::from(has_focus));
                 row.push_span(hint.dim());
             }
         }

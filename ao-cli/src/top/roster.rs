@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use ao_core::{Kind, SessionId, SessionInfo};
+use ao_core::{Kind, SessionId, SessionInfo, Status};
 
 use crate::{api::Sessions, show::session::remarks};
 
@@ -28,7 +28,7 @@ pub(super) struct Roster {
 
 impl Roster {
     pub(super) fn update(&mut self, mut fleet: Sessions) {
-        let is_first = self.all().is_empty();
+        let is_first = self.order.is_empty();
         let now: HashMap<_, _> =
             fleet.sessions.iter().map(|it| (it.id.clone(), it.is_terminated)).collect();
         for old in self.fleet.take().into_iter().flat_map(|old| old.sessions) {
@@ -62,7 +62,9 @@ impl Roster {
             let it = &all[*at];
             let is_history = it.is_terminated && !self.ended_at.contains_key(&it.id);
             let project = (!urgent.contains(&it.project_id), &it.project_id);
-            (project, !it.needs_person, is_history, it.kind != Kind::Orchestrator, &it.id)
+            // An agent that is held up by a question comes before one that has only finished.
+            let need = (!it.needs_person, it.status != Status::NeedsInput);
+            (project, need, is_history, it.kind != Kind::Orchestrator, &it.id)
         });
         self.order = order;
     }

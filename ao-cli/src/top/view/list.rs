@@ -12,14 +12,14 @@ use super::{CYAN, YELLOW, bottom, inset, paint, top};
 use crate::{
     show::{
         BOLD, Column, FAINT, PLAIN, Table, Text,
-        session::{pull_numbers, remarks, status_style},
+        session::{joined, pull_numbers, remarks, status_style},
         units,
     },
     top::{app::App, lines, roster::Roster},
 };
 
 /// The cells before the table: the marks for the selected one and for those that need a person.
-const GUTTER: u16 = 3;
+const GUTTER: u16 = 4;
 
 enum Row<'a> {
     Project(&'a [&'a SessionInfo]),
@@ -42,7 +42,7 @@ pub(super) fn draw(frame: &mut Frame, mut area: Rect, app: &mut App) {
     let mut table = table.lines();
     let titles = table.next().unwrap_or_default();
     if area.height > 4 {
-        paint(frame, top(&mut area, 1), &lines::parse(&format!("   {titles}")));
+        paint(frame, top(&mut area, 1), &lines::parse(&format!("    {titles}")));
     }
     let mut rows = Vec::new();
     for group in listed.chunk_by(|a, b| a.project_id == b.project_id) {
@@ -89,13 +89,18 @@ fn table(sessions: &[&SessionInfo], room: u16) -> Text {
     ]);
     for session in sessions {
         let (strong, usual) = if session.is_terminated { (FAINT, FAINT) } else { (BOLD, PLAIN) };
-        // The gutter says that.
+        // The gutter already says "needs you".
         let remarks = remarks(session);
-        let note = remarks.trim_start_matches("needs you").trim_start_matches("; ");
+        let note = match remarks.trim_start_matches("needs you").trim_start_matches("; ") {
+            "" if session.needs_person && session.is_idle => "finished its turn",
+            note => note,
+        };
+        let task = session.display_name.iter().chain([&session.summary]);
+        let task = joined(task.filter(|words| !words.is_empty()), ": ");
         table.row([
             (strong, session.id.as_str()),
             (status_style(session), session.status.label()),
-            (usual, session.display_name.as_ref().unwrap_or(&session.summary)),
+            (usual, &task),
             (if session.needs_person { PLAIN } else { FAINT }, note),
             (usual, &pull_numbers(session)),
             (FAINT, &units::age(session.created_at)),
@@ -111,7 +116,7 @@ fn heading(group: &[&SessionInfo]) -> Line<'static> {
 }
 
 fn entry(session: &SessionInfo, cells: &str, is_selected: bool) -> Line<'static> {
-    let mut line = Line::from(if is_selected { ">" } else { " " });
+    let mut line = Line::from(if is_selected { "> " } else { "  " });
     line.push_span(Span::styled(if session.needs_person { "● " } else { "  " }, YELLOW));
     line.extend(lines::parse(cells).into_iter().flatten());
     if is_selected {
@@ -130,7 +135,7 @@ fn unseen(arrow: &str, rows: &[Row]) -> Vec<Span<'static>> {
     });
     let (all, urgent) = (sessions.clone().count(), sessions.filter(|it| it.needs_person).count());
     let parts = [
-        (all > 0).then(|| format!("   {arrow} {all} more").dim()),
+        (all > 0).then(|| format!("    {arrow} {all} more").dim()),
         (urgent > 0).then(|| Span::styled(format!(" ● {urgent}"), YELLOW)),
     ];
     parts.into_iter().flatten().collect()

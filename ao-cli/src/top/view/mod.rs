@@ -74,7 +74,7 @@ fn fleet(frame: &mut Frame, mut area: Rect, app: &mut App) {
         }
         Some(_) if area.height >= ROOM_FOR_BOTH => {
             let height = usize::from(area.height);
-            Some(bottom(&mut area, height - rows.clamp(height / 4, height * 3 / 5)))
+            Some(bottom(&mut area, height - (rows + 1).clamp(height / 4, height * 3 / 5)))
         }
         _ => None,
     };
