@@ -1,8 +1,10 @@
 //! Runs each example as its reader would, on real tmux and git.
 
-use std::{path::PathBuf, process::Command};
+use std::{path::PathBuf, process::Command, time::Duration};
 
-use ao_actors::{Cause, Filter, Kill, Records, Sessions, State, Supervisor};
+use ao_actors::{
+    Cause, Environment, Filter, Kill, Notice, Records, Sessions, State, Status, Supervisor, Task,
+};
 use ao_runtime_tmux::Tmux;
 use ao_workspace_git::Git;
 use tempfile::TempDir;
@@ -125,4 +127,37 @@ fn the_budget_keeper_meets_a_pin_and_the_audit_tells_of_both() {
         scratch.run(env!("CARGO_BIN_EXE_audit"), &["../data", last]),
         format!("read up to {last}\n")
     );
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn notice_of_a_question(scratch: &Scratch) -> Notice {
+    let (home, me) = (scratch.path("data"), Cause::embedder("test"));
+    let (heard, mut notices) = tokio::sync::mpsc::unbounded_channel();
+    let variables = [("PATH", "/usr/bin:/bin".into()), ("HOME", scratch.path(""))];
+    let ao = Supervisor::builder(&home)
+        .runtime(Tmux::new(&home))
+        .workspace(Git::new(&home))
+        .environment(Environment::inherited(variables))
+        .settings_file(scratch.path("settings.toml"))
+        .on_notice(move |notice| drop(heard.send(notice)))
+        .start(me.clone())
+        .await
+        .unwrap();
+    let project = ao.add_project(scratch.path("app"), me.clone()).await.unwrap();
+    let session = project.spawn(Task::prompt("May I?").agent("asks"), me.clone()).await.unwrap();
+    let notice = tokio::time::timeout(Duration::from_secs(90), notices.recv()).await;
+    assert_eq!(session.info().unwrap().status, Status::NeedsInput);
+    ao.shutdown(Sessions::Terminate, me).await.unwrap();
+    notice.unwrap().unwrap()
+}
+
+#[test]
+fn an_embedder_hears_an_agents_hooks_with_no_ao_program() {
+    let scratch = Scratch::new();
+    let profile = r#"[agents.asks]
+        command = ["sh", "-c", '"$AO_SIGNAL" needs_input "$0"; exec cat', "{prompt}"]
+        signals = ["needs_input", "idle"]"#;
+    std::fs::write(scratch.path("settings.toml"), profile).unwrap();
+    let notice = notice_of_a_question(&scratch);
+    assert!(notice.message.ends_with("it needs input: May I?"), "{notice:?}");
 }

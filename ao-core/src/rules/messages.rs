@@ -10,7 +10,10 @@ use super::{
 };
 use crate::{
     Cause, Change, Delivery, Error, ErrorCode, LONGEST_MESSAGE, Message, Queued, Receipt, Result,
-    Timestamp, agent::Profile, ports::Screen, text::inert,
+    Timestamp,
+    agent::{Profile, SignalKind},
+    ports::Screen,
+    text::inert,
 };
 
 /// A person who pressed a key this recently is still typing.
@@ -111,11 +114,13 @@ pub fn held_by_activity(
     profile: &Profile,
     message: Queued,
 ) -> Option<&'static str> {
+    // Of any other agent, the next news is that its first turn is over.
+    let tells_of_turns = profile.sends(SignalKind::Prompted) || profile.sends(SignalKind::Working);
     match activity.doing {
         _ if record.phase != Phase::Running => Some("the agent to start"),
         Doing::NeedsInput => Some("a person to answer the agent's dialog"),
         Doing::Unknown if profile.shows_readiness() => Some("the agent to be ready"),
-        Doing::Working if activity.expects_turn => Some("the agent to be ready"),
+        Doing::Working if activity.expects_turn && tells_of_turns => Some("the agent to be ready"),
         Doing::Working if message.when_idle => Some("the agent to finish its turn"),
         Doing::Unknown if message.when_idle && activity.expects_turn && profile.reports() => {
             Some("the agent to finish its turn")

@@ -4,6 +4,7 @@ mod conversations;
 mod mcp;
 mod messages;
 mod orchestrator;
+mod profiles;
 mod real;
 mod signals;
 

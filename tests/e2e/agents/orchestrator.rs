@@ -67,3 +67,19 @@ fn each_kind_is_briefed_on_its_part_and_gets_the_standing_instructions() {
         assert!(briefing.ends_with("Write in Welsh.\n"), "{briefing}");
     }
 }
+
+#[test]
+fn an_orchestrator_merges_only_where_a_setting_allows_it() {
+    let sandbox = puppet_theatre();
+    let boss = sandbox.ao(["spawn", "--kind", "orchestrator"]).ok();
+    let worker = sandbox.ao(["spawn"]).ok();
+    sandbox.worktree(&worker).sh("echo done > work.txt; git add .; git commit -qm Work");
+    let merge = || {
+        let order = format!("run ao merge {worker}; echo $? > ~/status");
+        sandbox.ao(["send", &boss, "--wait", &order]).ok();
+        (sandbox.read("home/status"), sandbox.app().read("work.txt"))
+    };
+    assert_eq!(merge(), ("3\n".into(), String::new()));
+    sandbox.settings(&format!("orchestrator_merges = true\n{PUPPET}"));
+    assert_eq!(merge(), ("0\n".into(), "done\n".into()));
+}

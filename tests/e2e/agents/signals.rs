@@ -131,3 +131,16 @@ fn twenty_thousand_signals_leave_the_store_no_larger() {
     assert_eq!(sandbox.read(sandbox.home().join("journal.jsonl")), journal);
     assert!(size() < before + (1 << 20), "it grew from {before} to {} bytes", size());
 }
+
+#[test]
+fn a_breaker_that_opens_gives_one_notice() {
+    let sandbox = puppet_theatre();
+    sandbox.settings(&format!("breaker.limit = 1\n{PUPPET}"));
+    let [first, second] = [(); 2].map(|()| sandbox.ao(["spawn"]).ok());
+    sandbox.ao(["kill", &first]).ok();
+    sandbox.ao(["kill", &second]).exits(3);
+    sandbox.ao(["kill", &second]).exits(3);
+    await_notices(&sandbox, 1);
+    press(&sandbox, &second, &["run exit 3", "Enter"]);
+    assert_eq!(await_notices(&sandbox, 2), ["breaker_opened", "died"]);
+}
