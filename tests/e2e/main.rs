@@ -16,6 +16,7 @@ mod reading;
 mod released;
 mod settings;
 mod socket_api;
+mod top;
 mod visiting;
 
 use ao_tests::Sandbox;

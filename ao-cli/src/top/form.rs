@@ -99,28 +99,35 @@ impl Form {
     /// At most `height` rows, with the part that has the focus among them.
     pub(super) fn rows(&self, width: u16, height: usize) -> Vec<Line<'static>> {
         let has = |part| self.parts[0] == part;
-        let choice = |label: &'static str, words: &str, part| {
-            let words = format!("‹ {} ›", one_line(words, 200));
-            Line::from(vec![label.bold(), if has(part) { words.reversed() } else { words.into() }])
-        };
-        let place = match self.places.first() {
-            Some(Place::Project(id)) => id.to_string(),
-            Some(Place::Folder(path)) => format!("the repo at {}", path.display()),
-            None => "none".to_owned(),
-        };
+        let places = self.places.iter().map(|place| match place {
+            Place::Project(id) => id.to_string(),
+            Place::Folder(path) => format!("the repo at {}", path.display()),
+        });
+        let agents = self.agents.iter().map(|agent| agent.as_deref().unwrap_or("default").into());
         let room = (width, height.saturating_sub(3).max(1));
         let mut rows =
             self.task.labelled(" Task     ", "what the agent is to do", room, has(Part::Task));
         let focus = if has(Part::Task) { 1 } else { rows.len() + self.parts[0] as usize };
         rows.extend(self.name.labelled(" Name     ", "optional", (width, 1), has(Part::Name)));
-        rows.push(choice(" Project  ", &place, Part::Project));
-        rows.push(choice(
-            " Agent    ",
-            self.agents[0].as_deref().unwrap_or("default"),
-            Part::Agent,
-        ));
+        rows.push(choice(" Project  ", places, has(Part::Project)));
+        rows.push(choice(" Agent    ", agents, has(Part::Agent)));
         rows.into_iter().skip(focus.saturating_sub(height)).take(height).collect()
     }
+}
+
+/// The chosen one and, while it has the focus, those that come after it.
+fn choice(
+    label: &'static str,
+    all: impl Iterator<Item = String>,
+    has_focus: bool,
+) -> Line<'static> {
+    let mut all = all.map(|words| one_line(&words, 200));
+    let chosen = format!("‹ {} ›", all.next().unwrap_or_default());
+    if !has_focus {
+        return Line::from(vec![label.bold(), chosen.into()]);
+    }
+    let others = all.map(|other| format!("  {other}").dim());
+    [label.bold(), chosen.reversed()].into_iter().chain(others).collect()
 }
 
 fn choose<T>(choices: &mut [T], key: Option<KeyCode>) {

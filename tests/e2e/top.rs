@@ -1,0 +1,352 @@
+//! `ao top`, in a pane of a tmux that stands for the person's terminal.
+
+use ao_tests::{Process, Sandbox, Signal, eventually};
+use insta::assert_snapshot;
+
+use crate::{assert_has, sandbox};
+
+const ECHO: &str = r#"echo ready; while read -r line; do echo "heard:$line"; done"#;
+/// An agent that prints its prompt, and reports each line that it reads as a signal.
+const SIGNALLER: &str = r#"
+agent = "signaller"
+[agents.signaller]
+command = ["sh", "-c", 'echo "task:$0"; "$AO_SIGNAL" ready; while read -r kind text; do "$AO_SIGNAL" "$kind" "$text"; done', "{prompt}"]
+signals = ["ready", "needs_input", "idle"]
+"#;
+
+struct Pane<'a>(&'a Sandbox);
+
+impl<'a> Pane<'a> {
+    /// Runs `command` between two looks at the terminal's settings. It does not know of this tmux.
+    fn run(sandbox: &'a Sandbox, columns: u16, rows: u16, command: &str) -> Self {
+        let script = format!(
+            "unset TMUX; echo before; was=$(stty -g); {command}; code=$?
+             [ \"$(stty -g)\" = \"$was\" ] && echo \"status $code, same settings\"; exec cat -v"
+        );
+        let (pane, columns, rows) = (Self(sandbox), columns.to_string(), rows.to_string());
+        pane.tmux(&["new-session", "-d", "-x", &columns, "-y", &rows, &script]);
+        pane
+    }
+
+    /// `ao top` at 80×24, once it shows `wanted`.
+    #[track_caller]
+    fn top(sandbox: &'a Sandbox, wanted: &str) -> Self {
+        let pane = Self::run(sandbox, 80, 24, "ao top");
+        pane.expect(wanted);
+        pane
+    }
+
+    #[track_caller]
+    fn tmux(&self, args: &[&str]) -> String {
+        self.0.command("tmux", ["-u", "-L", "own", "-f", "/dev/null"]).args(args).ok()
+    }
+
+    /// Presses keys by tmux's names for them, and types any other words.
+    fn press(&self, keys: &[&str]) -> &Self {
+        self.tmux(&[&["send-keys"], keys].concat());
+        self
+    }
+
+    fn paste(&self, text: &str) -> &Self {
+        self.tmux(&["set-buffer", text, ";", "paste-buffer", "-p"]);
+        self
+    }
+
+    fn screen(&self) -> String {
+        self.tmux(&["capture-pane", "-p"])
+    }
+
+    #[track_caller]
+    fn until(&self, what: &str, holds: impl Fn(&str) -> bool) -> &Self {
+        eventually(what, || {
+            let screen = self.screen();
+            if holds(&screen) { Ok(()) } else { Err(screen) }
+        });
+        self
+    }
+
+    /// Waits for these words, however they are spaced or wrapped.
+    #[track_caller]
+    fn expect(&self, wanted: &str) -> &Self {
+        self.until(&format!("it showed {wanted:?}"), |screen| squeezed(screen).contains(wanted))
+    }
+
+    #[track_caller]
+    fn expect_no(&self, unwanted: &str) -> &Self {
+        self.until(&format!("{unwanted:?} had gone"), |screen| !squeezed(screen).contains(unwanted))
+    }
+
+    fn program(&self) -> Process {
+        self.0.processes().into_iter().find(|process| process.command == "ao top").unwrap()
+    }
+
+    /// The old screen is back, with its settings and cursor, and a paste is no longer bracketed.
+    #[track_caller]
+    fn assert_left_as_found(&self, status: i32) {
+        self.expect(&format!("status {status}, same settings")).expect("before");
+        assert_eq!(self.tmux(&["display", "-p", "#{alternate_on} #{cursor_flag}"]), "0 1");
+        assert!(!self.paste("pasted").expect("pasted").screen().contains("200~"));
+    }
+}
+
+fn squeezed(screen: &str) -> String {
+    screen.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn those_who_need_a_person_rise_and_the_selection_stays_where_it_was() {
+    let sandbox = sandbox();
+    sandbox.settings(SIGNALLER);
+    sandbox.repo("blog");
+    let pane = Pane::top(&sandbox, "No sessions. Press n");
+    sandbox.ao(["spawn", "--name", "login", "--pin", "fix the login bug"]).ok();
+    pane.expect("> app-1");
+    for task in ["write the post", "check its links"] {
+        sandbox.ao(["spawn", task]).dir("blog").ok();
+    }
+    sandbox.ao(["send", "blog-2", "needs_input May I go online?"]).ok();
+    pane.expect("May I go online?").expect("task:fix").expect("2 working").expect_no("queued");
+    let without_ages_and_gaps = vec![(r" +\d+[sm]\n", "\n"), (r"\n\n+", "\n")];
+    insta::with_settings!({ filters => without_ages_and_gaps }, {
+        assert_snapshot!(pane.screen(), @"
+         ao   1 needs you  2 working  3 sessions
+            ID      STATUS       TASK                      NOTE              AGE
+         blog  2 sessions
+          ● blog-2  needs_input  check its links           May I go online?
+            blog-1  working      write the post
+         app  1 session
+        >   app-1   working      login: fix the login bug  pinned
+        ─ app-1 (login) working ─────────────────────────────────────── ao/app-1/login ─
+         signaller: fix the login bug
+         task:fix the login bug
+         Enter attach  x kill  s send  n new  d diff  w why  p unpin  Tab next  ? help
+        ");
+    });
+
+    pane.press(&["Tab"]).expect("> ● blog-2").expect("task:check its links");
+    pane.press(&["j"]).expect("> blog-1").press(&["G"]).expect("> app-1");
+    pane.press(&["/", "POST blog"]).expect("> blog-1").expect_no("app-1");
+    pane.press(&["Enter"]).expect("filter: POST blog").press(&["Escape"]).expect("app-1");
+
+    sandbox.ao(["kill", "blog-1"]).ok();
+    pane.expect("> blog-1 terminated").press(&["g", "t"]).expect_no("(t shows)");
+    pane.press(&["t"]).expect_no("blog-1").press(&["t"]).expect("blog-1 terminated");
+    pane.press(&["?"]).expect("Pin or unpin it").press(&["q"]).expect("> ● blog-2");
+    pane.press(&["q"]).assert_left_as_found(0);
+}
+
+#[test]
+fn its_keys_send_attach_pin_kill_restore_and_explain() {
+    let sandbox = sandbox();
+    let id = sandbox.spawn(ECHO);
+    sandbox.worktree(&id).write("notes.txt", "an idea\n");
+    let pane = Pane::top(&sandbox, "ready");
+    pane.press(&["s", "helo", "Left", "l", "Enter"]).expect("Delivered to app-1");
+    pane.expect("heard:hello");
+    pane.press(&["Enter"]).expect("Ctrl-q leaves").press(&["xyq", "Enter"]).expect("heard:xyq");
+    pane.press(&["C-q"]).expect("> app-1 running").expect("heard:xyq");
+    pane.press(&["d"]).expect("+an idea").press(&["q", "o"]).expect("app-1: output");
+    pane.expect("heard:hello").press(&["q", "z"]).expect_no("STATUS").press(&["z"]);
+
+    // Neither a paste nor a kill that was declined does anything.
+    pane.paste("xy").press(&["x"]).expect("Kill app-1? [y/N]").press(&["Enter", "p"]);
+    pane.expect("p unpin").press(&["x", "y"]).expect("error: app-1 is pinned hint: run `ao unpin");
+    assert_eq!(sandbox.events("order_refused").len(), 1);
+    pane.press(&["p"]).expect("p pin").press(&["x", "y"]).expect("Terminated app-1");
+    sandbox.assert_holds_nothing(&id);
+    assert_eq!(sandbox.session(&id)["cause"]["terminal"], true);
+    pane.expect_no("x kill").press(&["w"]).expect("app-1 was terminated").expect("1 changed file");
+
+    pane.press(&["q", "s", "too late", "Enter"]).expect("error:");
+    pane.press(&["r"]).expect("Restored app-1").expect("> app-1 running");
+    assert_eq!(sandbox.worktree(&id).read("notes.txt"), "an idea\n");
+    pane.press(&["s", "Enter"]).expect("heard:too late");
+}
+
+#[test]
+fn the_form_spawns_and_keeps_a_task_that_failed() {
+    let sandbox = sandbox();
+    sandbox.settings(SIGNALLER);
+    let pane = Pane::top(&sandbox, "No sessions");
+    pane.press(&["n"]).expect("the repo at").paste("two\nlines");
+    pane.press(&["Tab", "a:", "Enter"]).expect("hint: choose a short name");
+    pane.press(&["n", "BSpace", "Enter"]).expect("app-1 (a) is running").expect("task:two lines");
+
+    sandbox.repo("blog");
+    sandbox.spawning(&[], "exec cat").dir("blog").ok();
+    pane.expect("blog-1").press(&["n", "Tab", "Tab", "Right"]).expect("‹ blog ›").press(&["Tab"]);
+    // Whoever runs the tests may have other agents installed.
+    let offered = squeezed(&pane.expect(" shell").screen());
+    let before_it = offered.split("‹ default ›").nth(1).unwrap().split(" shell").next().unwrap();
+    pane.press(&vec!["Right"; before_it.split_whitespace().count() + 1]).expect("‹ shell ›");
+    pane.press(&["Enter"]).expect("blog-2 is running").expect("> app-1");
+    assert_eq!(sandbox.session("blog-2")["harness"], "shell");
+}
+
+#[test]
+fn a_slow_kill_holds_up_nothing_and_a_question_keeps_its_session() {
+    let sandbox = sandbox();
+    sandbox.settings(r#"teardown = ['until [ -e "$HOME/go" ]; do sleep 0.02; done']"#);
+    let (first, second) = (sandbox.spawn("exec cat"), sandbox.spawn(ECHO));
+    let third = sandbox.spawn("read -r _; echo out of ideas; exit 3");
+    let pane = Pane::top(&sandbox, "> app-1");
+    pane.press(&["x"]).expect("Kill app-1?");
+    sandbox.ao(["send", &third, "go"]).ok();
+    pane.expect("● app-3 exited").press(&["y"]).expect("ending app-1…");
+    pane.expect("> app-1 terminating").expect("x kill");
+    pane.press(&["j", "s", "meanwhile", "Enter"]).expect("heard:meanwhile");
+
+    sandbox.write("home/go", "");
+    pane.expect("Terminated app-1").expect("> app-2");
+    sandbox.assert_holds_nothing(&first);
+    assert_eq!(sandbox.session(&second)["state"], "running");
+    pane.press(&["Tab"]).expect("> ● app-3").expect("x kill");
+    pane.press(&["Enter"]).expect("app-3: output").expect("out of ideas").expect_no("needs you");
+}
+
+#[test]
+fn a_finished_session_is_marked_as_seen_and_a_merged_one_reads_done() {
+    let sandbox = sandbox();
+    sandbox.settings(SIGNALLER);
+    let id = sandbox.ao(["spawn", "--pin", "work"]).ok();
+    let pane = Pane::top(&sandbox, "> app-1");
+    pane.expect("1 working");
+    sandbox.ao(["send", &id, "idle"]).ok();
+    pane.expect("1 needs you").press(&["m"]).expect("> app-1 idle");
+
+    sandbox.worktree(&id).sh("echo done > work.txt; git add .; git commit -qm Work");
+    sandbox.ao(["merge", &id]).ok();
+    pane.expect("app-1 Done").expect("x kill").press(&["p"]);
+    pane.expect("1 terminated").expect("> app-1 Done").expect_no("x kill");
+}
+
+#[test]
+fn trouble_is_called_out_and_it_outlives_the_daemon() {
+    let sandbox = sandbox();
+    sandbox.settings("breaker.limit = 1");
+    for _ in 0..3 {
+        sandbox.spawn(ECHO);
+    }
+    let pane = Pane::top(&sandbox, "> app-1");
+    sandbox.ao(["restart"]).ok();
+    sandbox.sh("ao kill app-3; ao kill app-2").exits(3);
+    pane.expect("! the breaker of app is open").expect("reset-breaker app");
+    sandbox.ao(["project", "reset-breaker", "app"]).terminal().finish().expect(0);
+    pane.expect_no("breaker");
+
+    // The ref for its saved work cannot be made while this lock is there.
+    sandbox.worktree("app-2").write("work", "unsaved");
+    sandbox.app().write(".git/refs/ao/app-2/1.lock/in-the-way", "");
+    sandbox.ao(["kill", "app-2", "--yes"]).exits(1);
+    pane.expect("! the teardown of app-2 is stuck");
+
+    sandbox.ao(["stop"]).ok();
+    pane.expect("! Not connected: the daemon is not running").press(&["p"]).expect("error:");
+    assert_eq!(sandbox.status()["running"], false);
+    sandbox.ao(["start", "--no-restore"]).ok();
+    pane.expect("! 1 stopped session waiting").expect_no("Not connected").expect("x kill");
+    pane.press(&["r"]).expect("> app-1 running").expect_no("stopped session");
+
+    sandbox.daemon().kill();
+    eventually("it had started another daemon", || sandbox.status()["version"].is_string());
+    pane.press(&["s", "again", "Enter"]).expect("heard:again").expect_no("Not connected");
+}
+
+#[test]
+fn it_works_at_a_tiny_size_and_follows_a_resize() {
+    let sandbox = sandbox();
+    sandbox.spawn(ECHO);
+    sandbox.spawn(ECHO);
+    let pane = Pane::run(&sandbox, 24, 5, "ao");
+    pane.expect("app-2");
+    assert_snapshot!(pane.screen(), @"
+     ao   2 sessions
+     app  2 sessions
+    >   app-1  running  sh
+        app-2  running  sh
+     Enter attach  ? help
+    ");
+    pane.press(&["j", "x"]).expect("Kill app-2? [y/N]").press(&["y"]).expect("Terminated app-2");
+
+    let resize = |columns, rows| pane.tmux(&["resize-window", "-x", columns, "-y", rows]);
+    for (columns, rows) in [("1", "1"), ("3", "4"), ("12", "2"), ("2", "30")] {
+        resize(columns, rows);
+        for keys in [["k", "s"], ["C-c", "n"], ["C-c", "x"], ["n", "?"], ["q", "/"], ["C-c", "k"]] {
+            pane.press(&keys);
+        }
+    }
+    resize("200", "30");
+    pane.until("the preview was beside the list", |screen| {
+        screen.lines().any(|row| row.contains("STATUS") && row.contains("─ app-1"))
+    });
+    resize("80", "24");
+    pane.until("it was under the list", |screen| screen.contains("\n─ app-1")).expect("ready");
+    pane.press(&["C-c"]).assert_left_as_found(0);
+}
+
+#[test]
+fn anyones_text_is_shown_and_never_obeyed_but_a_panes_colours_are_kept() {
+    let sandbox = sandbox();
+    let loud = r#"printf "\033[38;5;201m<i>pink</i>\033[m\033]0;owned\007\n"; exec cat"#;
+    sandbox.settings(&format!("agents.loud.command = ['sh', '-c', '{loud}', '{{prompt}}']"));
+    let (hostile, inert) = ("<b>x\x1b]0;owned\x07\x1b[2J", "<b>x␛]0;owned␇␛[2J");
+    let names = ["--name", "<u>n</u>", "--branch", "<s>b\u{9b}2J"];
+    let id = sandbox.ao(["spawn", "--agent", "loud", hostile]).args(names).ok();
+    sandbox.worktree(&id).write("file", hostile);
+
+    let pane = Pane::top(&sandbox, "<i>pink</i>");
+    pane.expect(inert).expect("app-1 (<u>n</u>)").expect("<s>b\u{fffd}2J");
+    assert_has(&pane.tmux(&["capture-pane", "-pe"]), "\x1b[38;5;201m<i>pink");
+    pane.press(&["d"]).expect(&format!("+{inert}")).press(&["q", "s"]);
+    pane.paste("\x1b]0;owned\x07").expect("> ␛]0;owned␇").press(&["C-c"]);
+    assert_ne!(pane.tmux(&["display", "-p", "#{pane_title}"]), "owned");
+
+    pane.tmux(&["respawn-pane", "-k", "NO_COLOR=1 ao top"]);
+    let plain = pane.expect("> app-1").expect("<i>pink</i>").tmux(&["capture-pane", "-pe"]);
+    assert!(plain.contains("7m") && !plain.contains("38;") && !plain.contains("[36m"), "{plain:?}");
+    sandbox.ao(["kill", &id, "--reason", &format!("why {hostile}")]).ok();
+    pane.press(&["w"]).expect(&format!("why {inert}"));
+}
+
+#[test]
+fn the_terminal_is_given_back_at_a_signal_even_while_attached() {
+    let sandbox = sandbox();
+    let id = sandbox.spawn(ECHO);
+    for (signal, attaches) in [(Signal::INT, false), (Signal::HUP, false), (Signal::TERM, true)] {
+        // The shell would take its child's interruption for its own.
+        let pane = Pane::run(&sandbox, 80, 24, "trap : INT; ao top");
+        pane.expect("ready");
+        if attaches {
+            pane.press(&["a"]).expect("Ctrl-q leaves");
+        }
+        pane.program().signal(signal);
+        pane.assert_left_as_found(128 + signal.as_raw());
+    }
+    assert_eq!(sandbox.session(&id)["state"], "running");
+}
+
+#[test]
+fn the_terminal_is_given_back_at_a_panic_and_while_suspended() {
+    let sandbox = sandbox();
+    let pane = Pane::run(&sandbox, 80, 24, "AO_PANIC_IN_TOP=1 ao top");
+    pane.expect("panicked").assert_left_as_found(101);
+
+    let pane = Pane::run(&sandbox, 80, 24, "set -m; ao top; echo asleep; read -r _; fg");
+    pane.expect("No sessions").press(&["C-z"]).expect("asleep").press(&["Enter"]);
+    pane.expect("No sessions").press(&["q"]).assert_left_as_found(0);
+}
+
+#[test]
+fn it_ends_with_its_terminal_and_needs_one() {
+    let sandbox = sandbox();
+    assert_has(&sandbox.sh("ao").exits(2).stderr, "Usage: ao");
+    assert_has(&sandbox.ao(["top"]).exits(1).stderr, "use `ao ls`");
+    assert!(!sandbox.home().exists());
+    let unknown = sandbox.ao(["top", "--project", "nowhere"]).terminal().finish().expect(1);
+    assert_has(&unknown.stdout, "nowhere");
+
+    let pane = Pane::top(&sandbox, "No sessions");
+    let program = pane.program();
+    pane.tmux(&["kill-server"]);
+    eventually("it had exited", || !program.is_alive());
+}
