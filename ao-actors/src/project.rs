@@ -80,11 +80,8 @@ impl ProjectActor {
         })
     }
 
-    async fn post_start(&self, _: Myself, running: &mut Running) -> Result<(), ActorProcessingErr> {
-        running.branch_watcher = Some(AbortOnDropHandle::new(tokio::spawn(watch::branches(
-            self.shared.clone(),
-            self.id.clone(),
-        ))));
+    async fn post_start(&self, _: Myself, _: &mut Running) -> Result<(), ActorProcessingErr> {
+        self.shared.store.settle().await;
         Ok(())
     }
 
@@ -104,6 +101,7 @@ impl ProjectActor {
                 running.sessions.ensure_all(self.session_ids()).await
             }
         }
+        self.watch_branches(running);
         Ok(())
     }
 
@@ -157,6 +155,16 @@ impl ProjectActor {
                 reply.send(reset);
             }
             ProjectOrder::Remove(reply) => reply.send(self.remove(&cause).await),
+        }
+    }
+
+    /// A removed project is not watched, and its id may go to another repo.
+    fn watch_branches(&self, running: &mut Running) {
+        if self.shared.records().project_record(&self.id).is_none_or(|project| project.removed) {
+            running.branch_watcher = None;
+        } else if running.branch_watcher.is_none() {
+            let watcher = tokio::spawn(watch::branches(self.shared.clone(), self.id.clone()));
+            running.branch_watcher = Some(AbortOnDropHandle::new(watcher));
         }
     }
 

@@ -1,16 +1,22 @@
 //! The root actor, which supervises the projects, and the task that keeps it running.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    panic::AssertUnwindSafe,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use ao_core::{
     Cause, Change, Error, ErrorCode, ProjectId, Result,
     ports::Repo,
     rules::{Draft, project::ProjectRecord},
 };
+use futures_util::FutureExt;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent, concurrency::JoinHandle};
 
 use crate::{
-    mail::{Envelope, Mail, Reply, post},
+    mail::{Envelope, Mail, Reply, Ticket, post},
     project::{ProjectActor, ProjectOrder},
     shared::Shared,
     wards::Wards,
@@ -21,6 +27,45 @@ use crate::{
 pub(crate) enum RootOrder {
     Project(ProjectId, ProjectOrder),
     AddProject(Repo, Option<ProjectId>, Reply<ProjectId>),
+}
+
+/// The way to the root. As a parent would, it keeps each order until that is taken, so none is lost
+/// with a failed root's mailbox.
+#[derive(Default)]
+pub(crate) struct Door(Mutex<Option<Doorway>>);
+
+struct Doorway {
+    root: Myself,
+    untaken: VecDeque<(Cause, Ticket<RootOrder>)>,
+}
+
+impl Door {
+    /// Once the supervisor is stopping, the order is dropped, and so goes unanswered.
+    pub(crate) fn deliver(&self, cause: Cause, order: RootOrder) {
+        if let Some(Doorway { root, untaken }) = &mut *self.lock() {
+            while untaken.pop_front_if(|(_, ticket)| ticket.is_taken()).is_some() {}
+            let ticket = Ticket::new(order);
+            untaken.push_back((cause.clone(), ticket.clone()));
+            post(root, cause, Mail::Order(ticket));
+        }
+    }
+
+    fn open(&self, root: &Myself) {
+        let mut way = self.lock();
+        let untaken = way.take().map(|old| old.untaken).unwrap_or_default();
+        for (cause, ticket) in &untaken {
+            post(root, cause.clone(), Mail::Order(ticket.clone()));
+        }
+        *way = Some(Doorway { root: root.clone(), untaken });
+    }
+
+    fn close(&self) {
+        *self.lock() = None;
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Option<Doorway>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 struct Root(Arc<Shared>);
@@ -145,7 +190,7 @@ async fn spawn(shared: &Arc<Shared>) -> Result<(Myself, JoinHandle<()>)> {
         Error::new(ErrorCode::Internal, format!("the root actor did not start: {error}"))
     })?;
     post(&root, shared.started_by.clone(), Mail::Look);
-    shared.wiring.root.send_replace(Some(root.clone()));
+    shared.wiring.root.open(&root);
     Ok((root, ended))
 }
 
@@ -159,11 +204,11 @@ async fn keep(shared: Arc<Shared>, (mut root, mut ended): (Myself, JoinHandle<()
     }
     shared.wiring.stopping.cancel();
     watchers.shutdown().await;
-    shared.wiring.root.send_replace(None);
+    shared.wiring.root.close();
     root.stop(None);
     let _ = root.wait(None).await;
     shared.quiesce().await;
-    if let Err(error) = shared.runtime.release().await {
+    if let Ok(Err(error)) = AssertUnwindSafe(shared.runtime.release()).catch_unwind().await {
         tracing::warn!("{error}");
     }
     shared.store.close().await;

@@ -13,17 +13,16 @@ use ao_core::{
     rules::{Draft, record::Record, status},
     settings::Settings,
 };
-use ractor::ActorRef;
-use tokio::sync::{Mutex as AsyncMutex, Notify, OwnedMutexGuard, oneshot, watch};
+use tokio::sync::{Mutex as AsyncMutex, Notify, OwnedMutexGuard, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     clock::now,
     config::{Config, Loaded},
     home::{self, Home, Keep},
-    mail::{Envelope, Mail, Reply, Ticket, post},
+    mail::Reply,
     project::ProjectOrder,
-    root::RootOrder,
+    root::{Door, RootOrder},
     session::{Accepted, Request},
     store::{Records, Store, shut_down},
 };
@@ -46,7 +45,7 @@ pub(crate) struct Shared {
 
 #[derive(Default)]
 pub(crate) struct Wiring {
-    pub(crate) root: watch::Sender<Option<ActorRef<Envelope<RootOrder, ()>>>>,
+    pub(crate) root: Door,
     pub(crate) stopping: CancellationToken,
     pub(crate) stopped: CancellationToken,
     /// Held from the check that a name, a branch or a block of ports is free until it is stored.
@@ -77,9 +76,7 @@ impl Shared {
 
     /// Sends the root an order, and returns at once.
     pub(crate) fn tell_root(&self, cause: Cause, order: RootOrder) {
-        if let Some(root) = &*self.wiring.root.borrow() {
-            post(root, cause, Mail::Order(Ticket::new(order)));
-        }
+        self.wiring.root.deliver(cause, order);
     }
 
     pub(crate) async fn ask_project<T>(

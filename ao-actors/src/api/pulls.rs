@@ -6,7 +6,7 @@ use ao_core::{
     rules::pulls,
 };
 
-use super::Session;
+use super::{Session, to_the_end};
 use crate::{
     session::{Request, Sighting},
     shared::Shared,
@@ -16,6 +16,11 @@ use crate::{
 impl Session {
     /// Makes a pull request of the project's, named by its number or URL, one of this session's.
     pub async fn claim_pr(&self, reference: &str, cause: Cause) -> Result<SessionInfo> {
+        let (this, reference) = (self.clone(), reference.to_owned());
+        to_the_end(async move { this.claim(&reference, cause).await }).await
+    }
+
+    async fn claim(&self, reference: &str, cause: Cause) -> Result<SessionInfo> {
         let record = self.hold.records().record(&self.id)?;
         if record.phase.report().is_some() {
             return Err(Error::new(ErrorCode::WrongState, format!("{} is terminated", self.id))

@@ -135,8 +135,12 @@ pub(super) async fn in_project(
         }
         Err(error) => Err(error),
     };
+    if stored.is_err() {
+        // An actor that failed may have stored the session first, and the spawn then goes on.
+        hold.store.settle().await;
+    }
     settle(&hold, &id);
-    stored?;
+    stored.or_else(|error| hold.records().record(&id).map(drop).map_err(|_| error))?;
 
     if let Some(env) = task.environment.as_ref().filter(|_| !matches!(cause, Cause::Agent { .. })) {
         let _ = hold.remember_environment(&project.id, env);

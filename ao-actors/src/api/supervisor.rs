@@ -76,8 +76,12 @@ impl Supervisor {
     }
 
     async fn add(&self, path: &Path, id: Option<ProjectId>, cause: Cause) -> Result<Project> {
-        self.forbid_agents(&cause, "add a project").await?;
-        self.register(self.open(path).await?, id, cause).await
+        let (this, path) = (self.clone(), path.to_owned());
+        to_the_end(async move {
+            this.forbid_agents(&cause, "add a project").await?;
+            this.register(this.open(&path).await?, id, cause).await
+        })
+        .await
     }
 
     pub(super) async fn register(

@@ -100,6 +100,7 @@ impl SessionActor {
         state: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
         let lock = self.shared.lock(&self.id).await;
+        self.shared.store.settle().await;
         if let Ok(record) = self.shared.records().record(&self.id) {
             let tending = state.insert(Tending::new(
                 self.shared.clone(),
@@ -202,7 +203,7 @@ impl Tending {
         if self.paused_until.is_some_and(|until| until <= now()) {
             self.resume();
         }
-        let mut alarms = Vec::from_iter(self.paused_until);
+        let mut alarms = Vec::new();
         if self.paused_until.is_none() {
             self.look_for_start().await;
             alarms.extend(self.look_at_ending().await);
@@ -214,10 +215,14 @@ impl Tending {
             None => self.start.adjust(steps::next(&self.record, now())),
         };
         if self.step != Some(step) {
+            if self.chores.is_running(Chore::Step) {
+                self.start.abandon(self.step);
+            }
             self.chores.cancel(Chore::Step).await;
             self.step = Some(step);
             self.begin(step);
         }
+        alarms.extend(self.paused_until);
         alarms.extend(if let Step::Wait(until) = step { Some(until) } else { None });
         self.chores.set_alarm(alarms.into_iter().min(), &self.record.cause);
     }

@@ -63,6 +63,11 @@ impl Progress {
         }
     }
 
+    /// The git or the set-up command of a step that is cancelled may go on running.
+    pub(super) fn abandon(&mut self, step: Option<Step>) {
+        self.must_clear |= matches!(step, Some(Step::MakeWorktree | Step::SetUp));
+    }
+
     pub(super) fn adjust(&self, step: Step) -> Step {
         let starts = matches!(step, Step::MakeWorktree | Step::SetUp | Step::Launch | Step::Verify);
         if self.must_clear && starts { Step::Clear } else { step }

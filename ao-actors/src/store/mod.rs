@@ -73,6 +73,15 @@ impl Store {
         Ok(seq)
     }
 
+    /// Returns once every commit that has begun is over. One whose caller was killed still lands,
+    /// so whoever takes over from that caller must not read before this.
+    pub(crate) async fn settle(&self) {
+        let (reply, answer) = oneshot::channel();
+        if self.jobs.send(Job::Commit(Vec::new(), reply)).is_ok() {
+            let _ = answer.await;
+        }
+    }
+
     pub(crate) async fn close(&self) {
         let (reply, answer) = oneshot::channel();
         if self.jobs.send(Job::Close(reply)).is_ok() {

@@ -48,8 +48,11 @@ impl Writer {
                 }
             }
             let before = self.records.last_seq();
-            let result = if drafts.is_empty() { Ok(()) } else { self.write(drafts) };
-            self.records.observe(|seen| seen.store_problem = result.clone().err());
+            let mut result = Ok(());
+            if !drafts.is_empty() {
+                result = self.write(drafts);
+                self.records.observe(|seen| seen.store_problem = result.clone().err());
+            }
             for (count, reply) in callers {
                 let _ = reply.send(result.clone().map(|()| before + count));
             }
@@ -63,6 +66,9 @@ impl Writer {
     }
 
     fn write(&mut self, drafts: Vec<Draft>) -> Result<()> {
+        fail::fail_point!(&format!("write:{}", self.records.home().path().display()), |_| {
+            Err(self.failed(&io::ErrorKind::StorageFull.into()))
+        });
         let (mut seq, start) = {
             let ledger = self.records.ledger();
             (ledger.summary.seq, ledger.summary.end)

@@ -233,6 +233,14 @@ impl FakeWorktree {
         })
     }
 
+    /// Merges the session's branch into its base, as a person would in the repo. A conflict stops it.
+    pub fn merge(&self) -> bool {
+        self.world.change(|state| {
+            let place = state.places.get(&self.session).filter(|place| place.tree.is_some());
+            place.map(|place| place.site.clone()).is_some_and(|site| state.land(&site).is_ok())
+        })
+    }
+
     /// Locks or unlocks it, as `git worktree lock` would.
     pub fn set_locked(&self, is_locked: bool) -> bool {
         let lock = |tree: &mut Tree| tree.is_locked = is_locked;

@@ -40,7 +40,7 @@ async fn expire(shared: &Shared, failed: &mut HashSet<SessionId>) {
             .ask(
                 record.id(),
                 Cause::Timeout { setting: "keep_for".to_owned(), after },
-                Request::Order(Order::Expire),
+                Request::Order(Order::Expire(now())),
             )
             .await
         {

@@ -4,7 +4,7 @@ use super::{
     guard::{self, Terms},
     record::{Phase, Record},
 };
-use crate::{Cause, Change, Error, ErrorCode, Result};
+use crate::{Cause, Change, Error, ErrorCode, Result, Timestamp};
 
 /// An order that may change a session's phase or its pin.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +25,8 @@ pub enum Order {
     Admit,
     Pin,
     Unpin,
-    Expire,
+    /// The time is the present, for the session may have been saved anew since it was found due.
+    Expire(Timestamp),
     Purge(Terms),
 }
 
@@ -40,7 +41,7 @@ impl Order {
             Self::Admit => "admit",
             Self::Pin => "pin",
             Self::Unpin => "unpin",
-            Self::Expire => "expire",
+            Self::Expire(_) => "expire",
             Self::Purge(_) => "purge",
         }
     }
@@ -131,11 +132,12 @@ pub fn decide(record: &Record, order: Order, cause: &Cause) -> Result<Option<Cha
         (Order::Unpin, _) => guard::not_an_agent(cause, "unpin a session")
             .map(|()| record.pinned.then_some(Change::SessionUnpinned)),
 
-        (Order::Expire, Terminated(report)) => {
-            Ok((!report.is_expired && !record.pinned).then_some(Change::SessionExpired))
+        (Order::Expire(now), Terminated(report)) => {
+            let is_due = report.keep_until <= now && !report.is_expired;
+            Ok((is_due && !record.pinned).then_some(Change::SessionExpired))
         }
         (
-            Order::Expire,
+            Order::Expire(_),
             Queued
             | Starting(_)
             | Running

@@ -217,6 +217,9 @@ impl Record {
                 if matches!(self.phase.state(), State::Terminating | State::Terminated) {
                     self.pulls.revive(merged_tip.as_deref());
                 }
+                // What is called off may have left a set-up or teardown command running.
+                self.occupied |=
+                    matches!(self.phase, Phase::Suspending { .. } | Phase::Terminating(_));
                 if self.checkout != Checkout::Unmade {
                     // The teardown is called off, and the worktree is newer than its snapshot.
                     self.saved = None;
