@@ -161,3 +161,16 @@ fn an_embedder_hears_an_agents_hooks_with_no_ao_program() {
     let notice = notice_of_a_question(&scratch);
     assert!(notice.message.ends_with("it needs input: May I?"), "{notice:?}");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_runtime_of_ones_own_conforms_and_runs_a_task() {
+    let scratch = Scratch::new();
+    let agent = "sleep 600 & echo $! > left; echo hello";
+    let said = scratch.run(env!("CARGO_BIN_EXE_own_runtime"), &["../data", ".", "sh", "-c", agent]);
+    assert_eq!(said, "the runtime conforms\nhello\n");
+    assert_eq!(scratch.states(), [State::Terminated]);
+    let left = scratch.run("git", &["show", "refs/ao/app-1/1:left"]);
+    let command = std::fs::read(format!("/proc/{}/cmdline", left.trim())).unwrap_or_default();
+    assert!(!command.starts_with(b"sleep"));
+}
