@@ -50,7 +50,7 @@ impl Environment {
     }
 
     /// Takes from `fresh` what belongs to a login, such as `SSH_AUTH_SOCK`, and nothing else.
-    pub fn renew_login(&mut self, fresh: &Self) {
+    pub(crate) fn renew_login(&mut self, fresh: &Self) {
         self.extend(fresh.iter().filter(|(name, _)| LOGINS.contains(name)));
     }
 

@@ -24,6 +24,7 @@ impl ProjectId {
     /// This id, and then the ids to try when it is taken: `app`, `app_2`, `app_3`…
     ///
     /// The separator is not `-`, or the project `app-2` would read like a session of `app`.
+    #[doc(hidden)]
     pub fn candidates(&self) -> impl Iterator<Item = Self> {
         std::iter::once(self.clone()).chain((2..).map(move |n| Self(format!("{self}_{n}"))))
     }

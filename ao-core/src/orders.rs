@@ -107,6 +107,11 @@ impl Sweep {
     pub fn project(self, project: ProjectId) -> Self {
         Self { project: Some(project), ..self }
     }
+
+    /// Includes pinned sessions.
+    pub fn forced(self) -> Self {
+        Self { force: true, ..self }
+    }
 }
 
 /// What a bulk order would do, or has done.

@@ -15,7 +15,7 @@ const LONGEST_NAME: usize = 60;
 /// let fix = Task::prompt("fix the flaky test").agent("codex").name("flaky");
 /// let job = Task::command(["cargo", "test"]).var("RUST_LOG", "debug");
 /// ```
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 #[must_use]
 pub struct Task {

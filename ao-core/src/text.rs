@@ -28,6 +28,7 @@ pub fn one_line(text: &str, longest: usize) -> String {
 }
 
 /// The last `count` lines of `text`, less the blank ones that end it.
+#[doc(hidden)]
 pub fn last_lines(text: &str, count: usize) -> &str {
     let text = text.trim_end();
     match count.checked_sub(1) {
@@ -39,11 +40,13 @@ pub fn last_lines(text: &str, count: usize) -> &str {
 }
 
 /// The first seven digits of a commit's id.
+#[doc(hidden)]
 pub fn short_commit(commit: &str) -> &str {
     commit.get(..7).unwrap_or(commit)
 }
 
 /// "1 file", "2 files", "3 processes".
+#[doc(hidden)]
 pub fn counted(count: usize, noun: &str) -> String {
     let ending = match count {
         1 => "",
@@ -54,6 +57,7 @@ pub fn counted(count: usize, noun: &str) -> String {
 }
 
 /// The one of `known` that `given` is most likely a slip for.
+#[doc(hidden)]
 pub fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let given = cut(given, 100).to_lowercase();
     let score = |name: &str| {

@@ -110,13 +110,14 @@ impl Supervisor {
     }
 
     /// The project with this id.
-    pub fn project(&self, id: &str) -> Result<Project> {
-        Ok(Project { hold: self.hold.clone(), id: self.records().project(id)?.id })
+    pub fn project(&self, id: impl AsRef<str>) -> Result<Project> {
+        Ok(Project { hold: self.hold.clone(), id: self.records().project(id.as_ref())?.id })
     }
 
     /// The session with this id, name or `project:name`.
-    pub fn session(&self, name: &str) -> Result<Session> {
-        Ok(Session { hold: self.hold.clone(), id: self.records().resolve(name)?.id().clone() })
+    pub fn session(&self, name: impl AsRef<str>) -> Result<Session> {
+        let id = self.records().resolve(name.as_ref())?.id().clone();
+        Ok(Session { hold: self.hold.clone(), id })
     }
 
     /// [`Project::begin_spawn`] in the repo that holds `path`, which becomes a project if it is none

@@ -37,6 +37,12 @@ impl EventFilter {
         Self { session: Some(id), ..Self::default() }
     }
 
+    /// Narrows it to the events with a higher number than `after`.
+    #[must_use]
+    pub fn after(self, after: u64) -> Self {
+        Self { after, ..self }
+    }
+
     /// Whether the event passes, `last` aside.
     pub fn matches(&self, event: &Event) -> bool {
         event.seq > self.after

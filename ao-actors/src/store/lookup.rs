@@ -26,6 +26,12 @@ impl Filter {
     pub fn all() -> Self {
         Self { project: None, include_terminated: true }
     }
+
+    /// Narrows it to one project.
+    #[must_use]
+    pub fn project(self, project: ProjectId) -> Self {
+        Self { project: Some(project), ..self }
+    }
 }
 
 impl Records {
@@ -46,8 +52,8 @@ impl Records {
     /// One session, by its id, its name or `project:name`.
     ///
     /// A name means the session that is not terminated, and else the last to have had it.
-    pub fn session(&self, name: &str) -> Result<SessionInfo> {
-        Ok(self.describe(&*self.resolve(name)?))
+    pub fn session(&self, name: impl AsRef<str>) -> Result<SessionInfo> {
+        Ok(self.describe(&*self.resolve(name.as_ref())?))
     }
 
     /// The session whose worktree holds `path`.

@@ -61,7 +61,7 @@ impl FromRequestParts<App> for Named<Session> {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Failure> {
-        Ok(Self(app.ao.session(&id(parts).await?)?))
+        Ok(Self(app.ao.session(id(parts).await?)?))
     }
 }
 
@@ -69,7 +69,7 @@ impl FromRequestParts<App> for Named<Project> {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Failure> {
-        Ok(Self(app.ao.project(&id(parts).await?)?))
+        Ok(Self(app.ao.project(id(parts).await?)?))
     }
 }
 

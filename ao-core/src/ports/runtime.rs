@@ -109,7 +109,7 @@ impl Seat {
 }
 
 /// One start of an agent.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Launch {
     /// Counts the session's launches from 1.
@@ -217,7 +217,7 @@ pub enum Typed {
 }
 
 /// A set-up or teardown command.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Job {
     /// A command line for `sh -c`.

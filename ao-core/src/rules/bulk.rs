@@ -10,6 +10,7 @@ use crate::{Action, Kill, State, Sweep, Timestamp, ports::Exit};
 
 impl Action {
     /// The word for it in the journal.
+    #[doc(hidden)]
     pub fn trigger(&self) -> &'static str {
         match self {
             Self::Kill => "kill",

@@ -7,6 +7,7 @@ mod file;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::LazyLock};
 
+#[doc(hidden)]
 pub use file::{Approval, Scope, SettingsFile};
 use serde::Deserialize;
 use toml::{Table, Value};
@@ -266,12 +267,14 @@ impl Default for Notify {
 
 impl Settings {
     /// The user's settings alone.
+    #[doc(hidden)]
     pub fn of_fleet(user: &SettingsFile) -> Result<Self> {
         Self::merged([user.table.clone()])
     }
 
     /// The settings of one project. Pass its `file` whole only if its commands are approved, and
     /// otherwise [`SettingsFile::without_commands`].
+    #[doc(hidden)]
     pub fn of_project(
         user: &SettingsFile,
         project: &ProjectId,
