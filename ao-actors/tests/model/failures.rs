@@ -14,7 +14,7 @@ async fn survives(replaced: usize, fault: impl AsyncFnOnce(&Machine, &Supervisor
     let watches = machine.fakes.arm(Trap::spy(Call::Wait, |_| {}));
     let sessions = [spawn(&app).await, spawn(&app).await];
     // Each actor waits once while its agent settles, and once for its exit.
-    watches.caught(4).await;
+    in_time(watches.caught(4)).await;
     let (ends, seq) = (machine.fakes.arm(Trap::spy(Call::End, |_| {})), ao.records().last_seq());
 
     fault(&machine, &ao, &sessions[0]).await;
@@ -95,7 +95,7 @@ async fn reads_answer_while_every_port_hangs() {
     let (ending, running) = (spawn(&app).await, spawn(&app).await);
     let saving = machine.fakes.arm(Trap::hang(Call::Save));
     assert!(ending.terminate(me()).now_or_never().is_none());
-    saving.caught(1).await;
+    in_time(saving.caught(1)).await;
     let traps: Vec<_> = Call::ALL.iter().map(|call| machine.fakes.arm(Trap::hang(*call))).collect();
 
     let sessions = ao.records().sessions(&Filter::all()).unwrap();
@@ -117,7 +117,7 @@ async fn a_kill_gets_through_whichever_step_of_a_start_hangs() {
     for call in [Call::Make, Call::Run, Call::Launch, Call::Wait, Call::Probe] {
         let trap = machine.fakes.arm(Trap::hang(call));
         let session = app.begin_spawn(Task::default(), me()).await.unwrap();
-        trap.caught(1).await;
+        in_time(trap.caught(1)).await;
 
         in_time(session.terminate(me())).await.unwrap();
 

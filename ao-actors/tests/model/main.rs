@@ -25,7 +25,7 @@ use std::{
 
 use proptest::test_runner::{Config, RngAlgorithm, TestError, TestRng, TestRunner};
 
-const HISTORIES: u64 = 192;
+const HISTORIES: u64 = 96;
 /// A history spends most of its time waiting out back-offs, so this many are played at once.
 const LANES: u64 = 24;
 

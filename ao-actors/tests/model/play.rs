@@ -131,7 +131,7 @@ impl Play {
             return;
         }
         if let (Order::Merge, Some(id)) = (order, &session) {
-            self.machine.fakes.worktree(id).commit();
+            self.act(Act::Commit, slot);
             self.deeds.merged.insert(id.clone());
         }
         let cause = self.give(who, order, session.clone());

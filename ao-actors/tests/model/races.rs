@@ -20,7 +20,7 @@ async fn a_new_actor_sees_the_intent_that_a_dead_one_was_still_writing() {
 
     let disk = machine.hold_disk();
     assert!(session.terminate(me()).now_or_never().is_none());
-    disk.caught().await;
+    in_time(disk.caught()).await;
     panic_project(&app).await;
     tokio::time::sleep(A_WHILE).await;
     drop(disk);
@@ -34,7 +34,7 @@ async fn a_spawn_goes_on_though_its_project_died_while_storing_it() {
 
     let disk = machine.hold_disk();
     let spawning = tokio::spawn(async move { spawn(&app).await });
-    disk.caught().await;
+    in_time(disk.caught()).await;
     machine.panic_root(&ao).await;
     tokio::time::sleep(A_WHILE).await;
     drop(disk);
@@ -47,7 +47,7 @@ async fn a_restore_that_calls_off_a_kill_first_ends_the_abandoned_set_up() {
     let (machine, _ao, app) = Machine::running("setup = ['install']").await;
     let setting_up = machine.fakes.arm(Trap::hang(Call::Run).once());
     let session = app.begin_spawn(Task::default(), me()).await.unwrap();
-    setting_up.caught(1).await;
+    in_time(setting_up.caught(1)).await;
 
     let _stuck = machine.fakes.arm(Trap::fail(Call::End).once());
     session.terminate(me()).await.unwrap_err();
@@ -62,7 +62,7 @@ async fn a_restore_that_calls_off_a_stop_first_ends_the_abandoned_set_up() {
     let (machine, ao, app) = Machine::running("setup = ['install']").await;
     let setting_up = machine.fakes.arm(Trap::hang(Call::Run).once());
     let session = app.begin_spawn(Task::default(), me()).await.unwrap();
-    setting_up.caught(1).await;
+    in_time(setting_up.caught(1)).await;
 
     let _stuck = machine.fakes.arm(Trap::fail(Call::End).once());
     let stop = ao.carry_out(Sweep::new(Action::Stop), vec![session.id().clone()], me());
@@ -93,6 +93,7 @@ async fn a_restart_that_met_a_full_disk_is_tried_again() {
 #[tokio::test]
 async fn files_that_were_saved_anew_do_not_expire_on_their_old_date() {
     let (machine, ao, app) = Machine::running("keep_for = '1ms'").await;
+    let no_patrol = machine.fakes.arm(Trap::hang(Call::Patrol));
     let (first, second) = (spawn(&app).await.id().clone(), spawn(&app).await.id().clone());
     machine.fakes.agent(&second).write(".env", "secret");
     for id in [&first, &second] {
@@ -101,16 +102,17 @@ async fn files_that_were_saved_anew_do_not_expire_on_their_old_date() {
     ao.shutdown(Sessions::LeaveRunning, me()).await.unwrap();
 
     // The first patrol finds both due, and is held up at the first.
+    drop(no_patrol);
     machine.configure("");
     let expiring = machine.fakes.arm(Trap::hang(Call::Expire));
     let ao = machine.start().await.unwrap();
-    expiring.caught(1).await;
+    in_time(expiring.caught(1)).await;
     let second = ao.session(&second).unwrap();
     second.restore(me()).await.unwrap();
     second.terminate(me()).await.unwrap();
     let next_round = machine.fakes.arm(Trap::hang(Call::Patrol));
     drop(expiring);
-    next_round.caught(1).await;
+    in_time(next_round.caught(1)).await;
 
     second.restore(me()).await.unwrap();
     assert_eq!(machine.fakes.worktree(second.id()).files().unwrap().get(".env").unwrap(), "secret");
