@@ -154,6 +154,14 @@ fn message(serial: usize, block: Value, delta: Value, stop_reason: &str) -> Vec<
     ]
 }
 
+/// An answer of the Messages API that is not streamed.
+pub(super) fn whole_message(words: &str) -> Value {
+    let mut whole = message(0, Value::Null, Value::Null, "")[0]["message"].take();
+    whole["content"] = json!([{"type": "text", "text": words}]);
+    whole["stop_reason"] = "end_turn".into();
+    whole
+}
+
 fn response(serial: usize, item: Value) -> Vec<Value> {
     let response = json!({"id": format!("resp_{serial}")});
     vec![

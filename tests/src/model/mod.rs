@@ -146,7 +146,13 @@ impl Shared {
         let Some(dialect) = Dialect::of(&path) else {
             return respond(stream, "404 Not Found", "application/json", "{}");
         };
-        let (request, turn_start) = dialect.read(&path, &serde_json::from_slice(&body)?);
+        let body: Value = serde_json::from_slice(&body)?;
+        // aider asks so for a commit's message, which is no part of the conversation.
+        if matches!(dialect, Dialect::Messages) && body["stream"] != true {
+            let whole = dialect::whole_message(REPORT).to_string();
+            return respond(stream, "200 OK", "application/json", &whole);
+        }
+        let (request, turn_start) = dialect.read(&path, &body);
         let mut state = self.lock();
         state.requests.push(request.clone());
         let (next, serial) = (state.next_move(&request, turn_start), state.requests.len());

@@ -62,7 +62,7 @@ impl Agent {
 pub(super) fn play(agent: Agent, scene: fn(&mut Stage)) {
     let (test, (_, program)) = (thread::current().name().unwrap().to_owned(), agent.names());
     // Past the test runner's capture, which hides the output of a test that passes.
-    let tell = |words: &str| writeln!(io::stderr(), "{test}: {words}").unwrap();
+    let tell = |words| io::stderr().write_all(format!("{test}: {words}\n").as_bytes()).unwrap();
     let is_set = |name| env::var_os(name).is_some();
     let is_usual = matches!(agent, Agent::ClaudeCode | Agent::Codex);
     if !is_usual && !is_set("AO_TEST_MORE_AGENTS") {
@@ -243,6 +243,7 @@ impl Stage {
 }
 
 impl Drop for Stage {
+    #[allow(clippy::print_stderr)]
     fn drop(&mut self) {
         if thread::panicking() {
             let shown = self.sandbox.sh("ao ls; ao output app-1 --lines 60").start();
