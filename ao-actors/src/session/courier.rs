@@ -22,6 +22,9 @@ use crate::{clock::now, home::blocking};
 const CONFIRM_WITHIN: Duration = Duration::from_secs(20);
 /// How soon the screen is looked at again, when it held a message back.
 const RETRY: Duration = Duration::from_secs(1);
+/// How long a busy agent may take to show a paste, and how often that is looked for.
+const SHOW_WITHIN: Duration = Duration::from_secs(10);
+const GLANCE: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Default)]
 pub(super) struct Progress {
@@ -237,9 +240,16 @@ async fn type_line(
         if delay.is_zero() && !is_keys && !looks {
             return runtime.type_in(seat, &Input::Line(text)).await;
         }
-        let input = if is_keys { Input::Keys(text) } else { Input::Paste(text) };
+        let input = if is_keys { Input::Keys(text.clone()) } else { Input::Paste(text.clone()) };
         if runtime.type_in(seat, &input).await? == Typed::NoAgent {
             return Ok(Typed::NoAgent);
+        }
+        if !delay.is_zero() && !is_keys && !profile.screen.is_empty() {
+            // The delay must pass for the agent, which on a busy machine reads the paste late. One
+            // that reads Enter along with it takes that for a new line, and sends nothing.
+            tokio::time::timeout(SHOW_WITHIN, await_paste(runtime, seat, profile, &text))
+                .await
+                .ok();
         }
         tokio::time::sleep(delay).await;
     }
@@ -255,4 +265,12 @@ async fn type_line(
         ));
     }
     runtime.type_in(seat, &Input::Keys("\r".to_owned())).await
+}
+
+async fn await_paste(runtime: &dyn Runtime, seat: &Seat, profile: &Profile, pasted: &str) {
+    while let Ok(Some(screen)) = runtime.screen(seat, Extent::Visible).await
+        && messages::awaits_paste(&screen, profile, pasted)
+    {
+        tokio::time::sleep(GLANCE).await;
+    }
 }

@@ -207,6 +207,11 @@ impl Profile {
         matches!(self.read_screen(screen), Some((Means::NeedsInput, _)))
     }
 
+    /// Whether it shows what it does between turns, as some agents do during one too.
+    pub fn shows_prompt(&self, screen: &Screen) -> bool {
+        self.screen.iter().any(|rule| matches!(rule.read(screen), Some((Means::Idle, _))))
+    }
+
     pub fn transcript(&self, last_screen: &str) -> Transcript {
         match &self.no_conversation[..] {
             [] => Transcript::CannotTell,

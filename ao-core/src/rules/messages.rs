@@ -13,7 +13,7 @@ use crate::{
     Timestamp,
     agent::{Profile, SignalKind},
     ports::Screen,
-    text::inert,
+    text::{inert, last_lines},
 };
 
 /// A person who pressed a key this recently is still typing.
@@ -157,6 +157,13 @@ pub fn as_text(text: &str, profile: &Profile) -> String {
         text.push(' ');
     }
     text
+}
+
+/// Whether the screen shows that the agent has yet to take in what was pasted.
+pub fn awaits_paste(screen: &Screen, profile: &Profile, pasted: &str) -> bool {
+    let end = pasted.split_whitespace().next_back().unwrap_or_default();
+    let last_rows = last_lines(&screen.text, 3);
+    profile.shows_prompt(screen) && !last_rows.lines().any(|row| row.trim_end().ends_with(end))
 }
 
 /// Whether the prompt that an agent reports is the message that was typed, and not a person's own.

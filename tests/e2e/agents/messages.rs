@@ -95,6 +95,28 @@ fn enter_is_held_back_from_a_dialog_that_opens_after_the_paste() {
 }
 
 #[test]
+fn the_pause_before_enter_begins_when_a_slow_agent_has_shown_the_paste() {
+    let sandbox = sandbox();
+    // It reads late, and then takes all that has come.
+    sandbox.program(
+        "slow",
+        r"stty raw -echo; printf 'Type here'; until [ -e ~/go ]; do sleep 0.02; done; sleep 0.5
+        dd bs=99 count=1 of=$HOME/first 2>/dev/null; printf '\r\033[K> hello'; exec cat > ~/second",
+    );
+    sandbox.settings(
+        "[agents.slow]\ncommand = ['slow']\npaste_delay = '10ms'\n\
+         screen = [{ means = 'idle', text = 'Type here' }]",
+    );
+    let id = sandbox.ao(["spawn", "--agent", "slow"]).ok();
+    let sending = sandbox.ao(["send", &id, "hello"]).start();
+    sandbox.await_file(sandbox.home().join("journal.jsonl"), r#""delivery":"sending""#);
+    sandbox.write("home/go", "");
+    sending.finish().expect(0);
+    assert_eq!(sandbox.await_file("home/first", "hello"), "hello");
+    sandbox.await_file("home/second", "\r");
+}
+
+#[test]
 fn a_message_for_an_exited_agent_is_refused_and_runs_nothing() {
     let sandbox = puppet_theatre();
     let (id, other) = (sandbox.ao(["spawn"]).ok(), sandbox.ao(["spawn"]).ok());
