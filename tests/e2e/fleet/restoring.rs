@@ -55,7 +55,7 @@ fn a_kill_that_arrives_during_a_stop_is_carried_out_and_loses_nothing() {
     // Once it has connected, the order is on its way.
     let files = format!("/proc/{}/fd", kill.process().pid);
     eventually("the kill was given", || {
-        sandbox.command("ls", ["-l", &files]).ok().contains("socket")
+        sandbox.command("ls", ["-l", &files]).run().stdout.contains("socket")
     });
     sandbox.write("home/go", "");
     stop.finish().expect(0);
