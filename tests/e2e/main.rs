@@ -4,6 +4,7 @@
 
 mod agents;
 mod bad_input;
+mod board;
 mod daemon;
 mod fleet;
 mod layout;

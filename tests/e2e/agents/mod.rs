@@ -25,7 +25,7 @@ command_prefixes = ["!", "/"]
 env.BRIEFING = "{instructions}"
 "#;
 
-fn puppet_theatre() -> Sandbox {
+pub(crate) fn puppet_theatre() -> Sandbox {
     let sandbox = crate::sandbox();
     sandbox.program("puppet", include_str!("puppet.sh"));
     sandbox.settings(PUPPET);

@@ -27,7 +27,7 @@ function entries(moments) {
     const time = el("time", "", clock.format(date), el("small", "", calendar.format(date)));
     const cause = el("p", "cause", el("span", "chip", kind), `Because ${because}`);
     const steps = run.map(({ what, isTrouble }) => el("li", isTrouble ? "bad" : "", what));
-    return el("li", "", having(time, { datetime: at }), el("div", "", cause, el("ul", "", ...steps)));
+    return el("li", "", having(time, { datetime: at }), el("div", "", el("ul", "", ...steps), cause));
   });
 }
 

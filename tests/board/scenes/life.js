@@ -1,0 +1,102 @@
+// One session from spawn to restore, by mouse, across a restart of the daemon.
+
+import assert from "node:assert/strict";
+import { existsSync, writeFileSync } from "node:fs";
+
+import { ao, card, eventually, play, press, session, shows } from "../browser.js";
+
+await play(async (page) => {
+  const [panel, dialog] = [page.locator("#panel"), page.locator("dialog[open]")];
+  const [rows, status] = [page.locator("#rows"), page.locator("#panel-heading .pill")];
+  const tab = (/** @type {string} */ name) => page.getByRole("tab", { name }).click();
+  /** @param {string} message */
+  const send = async (message) => {
+    await page.locator("#message").fill(message);
+    await press(panel, "Send");
+  };
+
+  // A spawn that fails keeps what was typed.
+  await press(page, "Start a session");
+  await dialog.getByLabel("Task").fill(String.raw`run printf '\033[1;31mred\033[m\n'; hold go`);
+  await dialog.getByLabel("Path of the repo").fill(`${process.env.HOME}`);
+  await press(dialog, "Spawn");
+  await shows(page.locator("#spawn-problem"), "repo");
+  await dialog.getByLabel("Path of the repo").fill(process.cwd());
+  await press(dialog, "Spawn");
+  await shows(card(page, "app-1", "working"), "Working");
+  assert.equal(session("app-1").cause.kind, "board");
+
+  // The terminal has tmux's colours and cursor, and takes keys.
+  const red = rows.locator(".bold", { hasText: "red" });
+  assert.equal(await red.evaluate((span) => span.style.color), "var(--ansi-1)");
+  writeFileSync(`${process.env.HOME}/go`, "");
+  await shows(status, "Idle");
+  await page.locator("#pane").click();
+  await page.keyboard.type("run echo $((6 * 77");
+  await page.keyboard.press("Backspace");
+  await page.keyboard.type(")) é");
+  const cursor = page.locator("#cursor");
+  const place = (/** @type {Element} */ it) => ["--x", "--y"].map((name) => getComputedStyle(it).getPropertyValue(name));
+  await eventually(async () => assert.deepEqual(await cursor.evaluate(place), ["21", "1"]));
+  assert(await cursor.isVisible());
+  await page.keyboard.press("Enter");
+  await shows(rows, "42 é");
+
+  // A status that changes elsewhere moves the card.
+  ao("send", "app-1", "run ask 'May I?'");
+  await shows(card(page, "app-1", "needs"), "May I?");
+  assert.equal(await page.title(), "(1) ao");
+  await page.keyboard.type("yes\n");
+  await card(page, "app-1", "working").waitFor();
+
+  await send("run echo the work > work.txt; git add .; git commit -qm Work; echo $((3 * 37))");
+  await shows(rows, "111");
+  await tab("Diff");
+  await shows(page.locator(".line.added"), "the work");
+
+  // A pin refuses, and a second Enter does not override it.
+  await press(panel, "Pin");
+  await panel.getByRole("button", { name: "Unpin" }).waitFor();
+  await press(panel, "Kill");
+  await press(dialog, "Kill");
+  await shows(dialog, "app-1 is pinned");
+  await page.keyboard.press("Enter");
+  await press(dialog, "Cancel");
+  assert.equal(session("app-1").state, "running");
+  await tab("Timeline");
+  await shows(page.locator(".timeline > li"), /refused: app-1 is pinned.*a person at the board/);
+  await press(panel, "Unpin");
+
+  // The page says so while there is no daemon, and then carries on.
+  await panel.getByRole("button", { name: "Pin", exact: true }).waitFor();
+  await tab("Terminal");
+  ao("stop", "--keep-running");
+  await shows(page.locator(".banner"), "The connection to the daemon is lost");
+  ao("start");
+  await shows(page.locator("#connection"), "Live");
+  ao("restart");
+  await send("run echo $((4 * 111))");
+  await shows(rows, "444");
+  await shows(page.locator("#connection"), "Live");
+
+  // Merged, it is Done; while it holds a worktree, it offers Clean up.
+  await press(panel, "Merge");
+  await press(dialog, "Merge");
+  await shows(status, "Done");
+  assert(existsSync("work.txt"));
+  await shows(page.locator("#lane-done summary"), "1 not cleaned up");
+  await press(panel, "Close the panel");
+  await page.locator("#lane-done summary").click();
+  const done = card(page, "app-1", "done");
+  await press(done, "Clean up");
+  await press(dialog, "Clean up");
+  await done.getByRole("button", { name: "Restore" }).waitFor();
+  const { state, cause, worktree } = session("app-1");
+  assert.deepEqual([state, cause.kind, existsSync(worktree)], ["terminated", "board", false]);
+  assert.equal(await done.locator(".pill").innerText(), "Done");
+
+  await press(done, "Restore");
+  await shows(page.locator(".toast"), "Restored app-1");
+  assert.equal(session("app-1").opening, "resumed");
+  assert(existsSync(`${worktree}/work.txt`));
+});

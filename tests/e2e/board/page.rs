@@ -1,0 +1,49 @@
+//! The page, in real Chromium. The scenes are scripts in `tests/board/scenes`.
+
+use std::{env, path::PathBuf};
+
+use ao_tests::{Call, Sandbox};
+
+use super::{in_repo, installed, see_through};
+use crate::agents::puppet_theatre;
+
+pub(super) struct Browser(PathBuf);
+
+impl Browser {
+    pub(super) fn find() -> Option<Self> {
+        installed(Some(in_repo("tests/board/node_modules/playwright-core")))?;
+        let path = env::var_os("PATH").unwrap_or_default();
+        let mut candidates = env::split_paths(&path).map(|folder| folder.join("chromium"));
+        installed(candidates.find(|program| program.exists())).map(Self)
+    }
+
+    pub(super) fn scene(&self, sandbox: &Sandbox, name: &str) -> Call {
+        let temporary = sandbox.write("tmp/.keep", "");
+        sandbox
+            .command("node", [in_repo(&format!("tests/board/scenes/{name}.js"))])
+            .env("CHROMIUM", &self.0)
+            .env("TMPDIR", temporary.parent().unwrap())
+    }
+}
+
+fn play(scene: &str, settings: &str) {
+    let Some(browser) = Browser::find() else { return };
+    let sandbox = puppet_theatre();
+    sandbox.settings(&format!("{settings}\n{}", sandbox.read("home/.config/ao/config.toml")));
+    see_through(&browser.scene(&sandbox, scene));
+}
+
+#[test]
+fn a_person_takes_a_session_from_spawn_to_restore_across_a_restart() {
+    play("life", "endings.branch_merged = 'notify'");
+}
+
+#[test]
+fn markup_and_escape_codes_show_as_text() {
+    play("hostile", "");
+}
+
+#[test]
+fn troubles_are_called_out_and_a_bulk_order_keeps_to_its_plan() {
+    play("alarms", "breaker.limit = 1");
+}
