@@ -252,6 +252,11 @@ pub enum Change {
         /// The head that was merged, or the local branch's new commit.
         commit: String,
     },
+    /// The session's branch was in its base when something other than that merge ended it.
+    FoundMerged {
+        /// The ref that holds the work.
+        into: String,
+    },
 }
 
 /// What is fixed about a session when it is spawned.

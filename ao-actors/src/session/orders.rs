@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ao_core::{
     Cause, Change, Kill, Message, Restore, Result,
-    ports::{BranchFate, Feedback, Issue, PullRequest},
+    ports::{BranchFate, Feedback, Issue, PullRequest, PullState},
     rules::{
         Draft,
         guard::{self, Terms},
@@ -114,7 +114,10 @@ impl Tending {
             // The teardown stored this date, and a crash before the event only repeats the deletion.
             self.expire().await?;
         }
-        self.store_by(cause, change).await?;
+        let is_by_hand =
+            matches!(change, Some(Change::TerminationOrdered { .. })) && !cause.is_merge();
+        let found = self.found_merged().filter(|_| is_by_hand);
+        self.store_by(cause, found.into_iter().chain(change)).await?;
         self.ending.reconsider();
         if hurries {
             self.resume();
@@ -123,6 +126,14 @@ impl Tending {
             }
         }
         Ok(())
+    }
+
+    /// Nobody watches a terminated session's branch, so what makes it "Done" must be stored.
+    fn found_merged(&self) -> Option<Change> {
+        let into =
+            self.shared.records().seen(|seen| seen.branches.get(self.id())?.merged_into.clone())?;
+        let has_open_pull = self.record.pulls.in_state(PullState::Open).next().is_some();
+        (!has_open_pull).then_some(Change::FoundMerged { into })
     }
 
     async fn decide(&self, order: Order, cause: &Cause) -> Result<Option<Change>> {

@@ -35,8 +35,8 @@ pub struct Pulls {
     pub messages: u32,
     /// How many items of feedback went to a person instead, since then and since the last push.
     pub withheld: usize,
-    /// Whether its work was merged after it was terminated.
-    pub landed_late: bool,
+    /// Whether its work was merged, though no merge ended it: it was ended by hand, or before that.
+    pub has_landed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,7 +85,7 @@ impl Pulls {
     /// The session is brought back, so nothing that is finished by now may end it again.
     pub fn revive(&mut self, merged_tip: Option<&str>) {
         self.spend(merged_tip);
-        (self.catching_up, self.landed_late) = (true, false);
+        (self.catching_up, self.has_landed) = (true, false);
     }
 
     fn spend(&mut self, merged_tip: Option<&str>) {

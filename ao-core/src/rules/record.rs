@@ -322,7 +322,8 @@ impl Record {
             Change::SessionUnpinned => self.pinned = false,
             Change::SessionRenamed { name } => self.name = Some(name.clone()),
             Change::MessageMoved { .. } => self.spoken = true,
-            Change::MergeMade { .. } => self.pulls.landed_late = self.phase.report().is_some(),
+            Change::FoundMerged { .. } => self.pulls.has_landed = true,
+            Change::MergeMade { .. } => self.pulls.has_landed = self.phase.report().is_some(),
             Change::MessageQueued { .. }
             | Change::PullRequestSeen { .. }
             | Change::IssueSeen { .. }

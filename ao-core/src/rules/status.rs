@@ -30,7 +30,7 @@ pub struct Facts {
 pub fn is_done(record: &Record) -> bool {
     let has = |state| record.pulls.in_state(state).next().is_some();
     let by_pull = has(PullState::Merged) && !has(PullState::Open);
-    record.cause.is_merge() || record.pulls.landed_late || by_pull
+    record.cause.is_merge() || record.pulls.has_landed || by_pull
 }
 
 /// `unreachable` is why no terminal can be reached just now, if none can.

@@ -119,6 +119,17 @@ fn a_restored_session_keeps_its_dirty_file_and_stays_until_new_work_is_merged() 
 }
 
 #[test]
+fn a_merged_session_that_is_ended_by_hand_stays_done() {
+    let scene = Scene::new("");
+    let id = scene.start_work(&["--pin"]);
+    scene.ao(["merge", &id]).ok();
+    scene.await_status(&id, "merged");
+    scene.ao(["kill", "--force", &id]).ok();
+    scene.ao(["restart"]).ok();
+    assert_eq!(scene.await_end(&id, "cli")["status"], "merged");
+}
+
+#[test]
 fn a_pin_or_the_notify_setting_keeps_a_merged_session_which_shows_as_done() {
     let scene = Scene::new(SLOW);
     let pinned = scene.start_work(&["--pin"]);
