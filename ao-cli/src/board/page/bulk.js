@@ -54,7 +54,8 @@ export async function sweep(action, project = state.project) {
     const yes = `${verb} ${counted(plan.sessions.length, "session")}`;
     const listed = el("ul", "plan", ...plan.sessions.map((session) => row(session)));
     const body = [el("p", "", fate), listed, spared];
-    if (!(await ask({ title: `${yes}${where}?`, body, yes, isGrave: action !== "restore" }))) return;
+    const isGrave = action !== "restore";
+    if (!(await ask({ title: `${yes}${where}?`, body, yes, isGrave, isWary: isGrave }))) return;
 
     /** @type {Plan} */
     const done = await order("/bulk", { ...terms, confirmed: plan.sessions.map(({ id }) => id) });

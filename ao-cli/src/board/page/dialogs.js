@@ -11,10 +11,11 @@ const MOST_NEWS = 4;
 
 /**
  * Gives the answers of the form in `body`, or null if the person declines.
- * @param {{title: string, body: Child[], yes?: string, isGrave?: boolean}} question
+ * @param {{title: string, body: Child[], yes?: string, isGrave?: boolean, isWary?: boolean}} question
+ *   With `isWary`, a stray Enter declines.
  * @returns {Promise<FormData | null>}
  */
-export function ask({ title, body, yes, isGrave = false }) {
+export function ask({ title, body, yes, isGrave = false, isWary = false }) {
   const restoreFocus = holdFocus();
   const no = button("button", () => dialog.close(), yes ? "Cancel" : "Close");
   const agree = yes ? el("button", `button ${isGrave ? "grave" : "primary"}`, yes) : null;
@@ -22,7 +23,7 @@ export function ask({ title, body, yes, isGrave = false }) {
   const dialog = having(el("dialog", "", form), { "aria-label": title });
   document.body.append(dialog);
   dialog.showModal();
-  (form.querySelector("input") ?? agree ?? no).focus();
+  (form.querySelector("input") ?? (isWary ? no : agree) ?? no).focus();
   return new Promise((resolve) => {
     form.addEventListener("submit", (event) => {
       event.preventDefault();

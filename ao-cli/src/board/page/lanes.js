@@ -28,13 +28,13 @@ function passes(session) {
 }
 
 /**
- * First those that wait for a person, then the rest by id, and last the terminated, latest first.
+ * First those that ask something, then the rest by id, and last the terminated, latest first.
  * @param {Session} a
  * @param {Session} b
  */
 function inOrder(a, b) {
-  const rank = (/** @type {Session} */ { status, needsPerson, isTerminated }) =>
-    [status === "needs_input", needsPerson, !isTerminated, true].indexOf(true);
+  const rank = (/** @type {Session} */ { status, isTerminated }) =>
+    [status === "needs_input", !isTerminated, true].indexOf(true);
   const byEnd = a.isTerminated ? Date.parse(b.changedAt) - Date.parse(a.changedAt) : 0;
   return rank(a) - rank(b) || byEnd || byNumber.compare(a.id, b.id);
 }

@@ -27,6 +27,8 @@ const cursor = part("div", "cursor");
 let showing = "";
 let shown = "";
 let delay = SOONEST_MS;
+/** The widest that this session's text has been. It never shrinks, or the type would keep changing size. */
+let columns = 0;
 let timer = 0;
 let isReading = false;
 
@@ -64,7 +66,9 @@ function show(text, caption, screen) {
   });
   arrange(rows, elements);
   const [x, y] = screen?.cursor ?? [0, 0];
-  pane.style.setProperty("--columns", `${screen?.columns ?? 120}`);
+  const widths = lines.map((runs) => runs.reduce((sum, run) => sum + run.text.length, 0));
+  columns = Math.min(Math.max(columns, x + 1, ...widths), screen?.columns ?? Infinity);
+  pane.style.setProperty("--columns", `${columns}`);
   pane.style.setProperty("--x", `${x}`);
   pane.style.setProperty("--y", `${y}`);
   cursor.hidden = !screen?.cursor;
@@ -122,6 +126,7 @@ export function drawPane(session) {
   if (pane.dataset.id !== session.id) {
     pane.dataset.id = session.id;
     showing = shown = "";
+    columns = 0;
     show("", "");
   }
   part("textarea", "keys").disabled = session.state !== "running";
