@@ -27,11 +27,11 @@ await play(async (page, link) => {
   await noBanner();
   await shows(page.locator(".toast"), "Restored 1 session");
 
-  // A lock on its ref keeps the work from being saved.
-  const lock = `.git/refs/ao/${second}`;
+  // A folder in the place of its ref's lock keeps the work from being saved.
+  const lock = `.git/refs/ao/${second}/1.lock`;
   mkdirSync(lock, { recursive: true });
-  writeFileSync(`${lock}/1.lock`, "");
-  await press(page, "All");
+  writeFileSync(`${lock}/in-the-way`, "");
+  await press(page, "Bulk");
   await press(page, "Kill all…");
   await shows(dialog.locator("section"), `${pinned} is pinned`);
   assert.equal(session(second).state, "running");
@@ -42,7 +42,8 @@ await play(async (page, link) => {
   await shows(banners, `The teardown of ${second} is stuck`);
   await shows(card(page, second, "needs"), "Stuck");
   await card(page, second).getByRole("button", { name: "Clean up" }).waitFor();
-  rmSync(`${lock}/1.lock`);
+  rmSync(lock, { recursive: true });
+  ao("cleanup", "--yes");
   await noBanner();
   await eventually(() => assert.equal(session(second).state, "terminated"));
   assert.deepEqual([pinned, late].map((id) => session(id).state), ["running", "running"]);

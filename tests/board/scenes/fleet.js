@@ -69,5 +69,5 @@ await play(
     await keys("Control+]", "Escape");
     assert.equal(await focused(), "rate-limits");
   },
-  { viewport: { width: 1280, height: 800 }, deviceScaleFactor: process.env.AO_PICTURE ? 1.5 : 1 },
+  { viewport: { width: 1280, height: 860 }, deviceScaleFactor: process.env.AO_PICTURE ? 1.5 : 1 },
 );

@@ -42,7 +42,7 @@ await play(async (page) => {
   await page.keyboard.press("5");
   await isText("#view-details", `x${MARKUP}`);
 
-  await press(page, "All");
+  await press(page, "Bulk");
   await press(page, "Kill all…");
   await isText("dialog .plan", "<b>name</b>");
   await page.keyboard.press("Escape");

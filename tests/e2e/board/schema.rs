@@ -50,9 +50,8 @@ fn schemathesis_finds_no_failure_of_the_daemon_and_no_reply_outside_the_document
         .env("FENCE_SESSIONS", sessions.join(":"))
         .dir("home");
     let operations: usize = port.routes().iter().map(|(_, methods)| methods.len()).sum();
-    let printed = see_through(&run);
-    println!("{printed}");
-    assert_has(&printed, &format!("Tested: {}", operations - 2));
+    // It also leaves out the document's own route.
+    assert_has(&see_through(&run), &format!("Tested: {}", operations - 3));
 
     for done in ["session_spawned", "session_terminated", "restore_ordered", "message_queued"] {
         let by_it = sandbox.events(done).into_iter().any(|event| event["cause"]["kind"] == "api");
