@@ -18,4 +18,5 @@ asks)
 crashes) read -r _ && exit 1 ;;
 *) "$AO_SIGNAL" idle ;;
 esac
-while read -r _; do :; done
+# It makes nothing of the news that its checks have failed.
+while read -r _; do "$AO_SIGNAL" idle; done

@@ -15,7 +15,7 @@ import { counted, isStuck, prose } from "./words.js";
 const LOST = {
   tone: "bad",
   what: "The connection to the daemon is lost.",
-  more: "What you see may be out of date. If the daemon has stopped, `ao start` brings it back.",
+  more: "What you see may be out of date. Run `ao start` if the daemon has stopped, and else `ao board`.",
 };
 
 /** @type {Record<string, string>} */
