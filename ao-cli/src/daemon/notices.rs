@@ -22,7 +22,7 @@ pub(super) fn announcer(settings: Option<PathBuf>) -> impl Fn(Notice) + Send + S
         notices.for_each_concurrent(AT_ONCE, move |notice| announce(notice, settings.clone())),
     );
     move |notice| {
-        tracing::info!("{}", notice.message);
+        tracing::info!("{}", words(&notice));
         if queue.try_send(notice).is_err() {
             tracing::warn!("too many notices are waiting, so that one is not announced");
         }
@@ -34,7 +34,7 @@ async fn announce(notice: Notice, settings: Option<PathBuf>) {
     let to_desktop = async {
         // Many machines have no desktop, and that is no fault.
         if notify.desktop
-            && let Err(error) = run(&mut desktop(&notice.message), b"").await
+            && let Err(error) = run(&mut desktop(&words(&notice)), b"").await
         {
             tracing::debug!("no desktop notification: {error}");
         }
@@ -48,6 +48,14 @@ async fn announce(notice: Notice, settings: Option<PathBuf>) {
         }
     };
     tokio::join!(to_desktop, to_command);
+}
+
+/// A notice's message does not say which session it is about.
+fn words(notice: &Notice) -> String {
+    match &notice.session_id {
+        Some(id) => format!("{id}: {}", notice.message),
+        None => notice.message.clone(),
+    }
 }
 
 /// The message holds an agent's words, so it goes as an argument and never into a script.

@@ -147,6 +147,7 @@ fn a_plain_command_is_never_typed_at() {
     hub.commit(&id, "a.txt");
     hub.open(&id).comment("reviewer", "a.rs", 1, "why?");
     assert_has(&hub.await_notices("feedback", 1)[0], "the agent takes no automatic messages");
+    hub.await_file("desktop", "app-1: pull request #1 has 1 item for you");
     assert_eq!((hub.read("home/typed"), hub.events("message_queued")), (String::new(), vec![]));
 }
 

@@ -7,7 +7,6 @@ use ao_tests::{Repo, Sandbox, Value, eventually};
 
 const AGENT: &str = r#"
 agent = "scripted"
-notify.desktop = false
 notify.command = 'cat >> "$HOME/notices"'
 agents.scripted.command = ["scripted", ["{prompt}"]]
 agents.scripted.settle = "5m"
