@@ -26,6 +26,8 @@ pub(crate) struct Whereabouts {
     pub(crate) remotes: Vec<ForgeRepo>,
     /// The repos that those are forks of, and then they themselves.
     pub(crate) repos: Vec<ForgeRepo>,
+    /// Why the main remote leads to no forge, though another does.
+    problem: Option<Error>,
 }
 
 pub(crate) fn forge(shared: &Shared) -> Result<Arc<dyn Forge>> {
@@ -49,8 +51,9 @@ pub(crate) async fn locate(shared: &Shared, repo: &Repo) -> Result<Whereabouts> 
                 parents.extend(located.parent);
             }
             Ok(None) => {}
-            // One remote may be a deploy target that is no forge.
-            Err(error) => failure = failure.or(Some(error)),
+            Err(error) if remotes.is_empty() => failure = failure.or(Some(error)),
+            // The main remote comes first. A later one may be a deploy target that is no forge.
+            Err(_) => {}
         }
     }
     if remotes.is_empty() {
@@ -58,7 +61,7 @@ pub(crate) async fn locate(shared: &Shared, repo: &Repo) -> Result<Whereabouts> 
     }
     let mut repos = Vec::new();
     parents.iter().chain(&remotes).for_each(|repo| include(&mut repos, repo));
-    Ok(Whereabouts { forge, remotes, repos })
+    Ok(Whereabouts { forge, remotes, repos, problem: failure })
 }
 
 fn include(repos: &mut Vec<ForgeRepo>, repo: &ForgeRepo) {
@@ -104,7 +107,7 @@ async fn poll(shared: &Shared, project: &ProjectRecord) -> Vec<(String, usize)> 
         }
         Err(error) => Some(error),
     };
-    note(shared, &project.id, round.problem.or(problem));
+    note(shared, &project.id, problem.or(round.problem));
     round.lists.into_iter().map(|(repo, list)| (repo.host, pulls::batches(&list))).collect()
 }
 
@@ -135,14 +138,14 @@ struct Round<'a> {
     names: HashMap<&'a SessionId, Vec<String>>,
     remotes: Vec<ForgeRepo>,
     lists: Vec<(ForgeRepo, Watchlist)>,
-    /// Why the remotes lead to no forge, so that no new pull request can be found.
+    /// Why new pull requests may not be found.
     problem: Option<Error>,
 }
 
 impl<'a> Round<'a> {
     async fn plan(shared: &Shared, repo: &Repo, sessions: &'a [Arc<Record>]) -> Self {
         let (remotes, mut repos, problem) = match locate(shared, repo).await {
-            Ok(found) => (found.remotes, found.repos, None),
+            Ok(found) => (found.remotes, found.repos, found.problem),
             Err(error) => (Vec::new(), Vec::new(), Some(error)),
         };
         // What a session has stays watched, whatever becomes of the remotes.

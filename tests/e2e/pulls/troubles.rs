@@ -122,6 +122,21 @@ fn with_no_forge_status_and_doctor_say_so_and_orders_that_need_one_fail_clearly(
 }
 
 #[test]
+fn a_main_remote_that_cannot_be_watched_is_shown_and_a_deploy_target_is_not() {
+    let hub = Hub::new(QUICK);
+    let id = hub.start_work(&[]);
+    hub.app().git(["remote", "add", "production", "https://deploy.invalid/team/app.git"]);
+    hub.await_polls();
+    hub.await_watched();
+
+    hub.app().git(["config", "remote.pushDefault", "production"]);
+    hub.await_unwatched("deploy.invalid is not a known forge");
+    assert_has(&hub.ao(["status"]).ok(), r#"add [forges."deploy.invalid"]"#);
+    hub.open(&id).merge();
+    hub.await_end(&id, "pr_merged");
+}
+
+#[test]
 fn a_token_goes_to_its_own_host_and_into_no_file() {
     let hub = Hub::with_token(QUICK, |_, _| {});
     let token = hub.github.token();
