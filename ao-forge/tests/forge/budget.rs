@@ -1,16 +1,28 @@
-//! What an hour of watching 100 sessions costs on GitHub.
+//! What watching 100 sessions costs on GitHub, at the supervisor's own pace.
 //!
-//! Each session has an open pull request and an issue, and is polled every 30 seconds. Every 20
-//! minutes it pushes; three checks then run, and one push in four fails one. Every 30 minutes it
-//! gets a review comment, which is answered and resolved ten minutes later.
+//! Each session has an open pull request and an issue. Every 20 minutes it pushes; three checks
+//! then run, and one push in four fails one. Every 30 minutes it gets a review comment, which is
+//! answered and resolved ten minutes later.
+//!
+//! The sessions are out of step with each other, so the load is even, and a few minutes give the
+//! hourly rate. `AO_BUDGET_MINUTES=60` runs the whole hour.
 
-use ao_core::ports::{Forge, Watchlist};
+use std::{collections::HashSet, time::Duration};
+
+use ao_core::{
+    ports::{Forge, Watchlist},
+    rules::pulls::{batches, pause},
+    settings::Settings,
+};
 use ao_forge::testkit::{FakeGitHub, FakePull, FakeThread};
 
 use crate::{forges_for, skip};
 
 const SESSIONS: usize = 100;
-const POLLS: usize = 120;
+/// The step of the sessions' lives.
+const TICK: Duration = Duration::from_secs(30);
+/// The ticks before the first poll, by which time every session has checks and has had a comment.
+const HEAD_START: usize = 60;
 /// A fifth of 5,000 requests, and of 5,000 points.
 const ALLOWANCE: u64 = 1000;
 
@@ -60,10 +72,16 @@ async fn an_hour_fits_the_allowance(repos: usize) {
         sessions.push(Session { pull, thread: None });
     }
 
-    let (mut requests, mut points, mut feedback) = (0, 0, std::collections::HashSet::new());
-    for poll in 0..POLLS {
-        for (n, session) in sessions.iter_mut().enumerate() {
-            session.live(poll + 7 * n);
+    let load = projects.iter().map(|(_, list)| batches(list)).sum();
+    let pause = pause(Settings::default().poll_interval.0, load).as_secs();
+    let minutes = std::env::var("AO_BUDGET_MINUTES").map_or(5, |text| text.parse().unwrap());
+    let polls = u64::div_ceil(minutes * 60, pause);
+
+    let (mut ticks, mut feedback) = (0, HashSet::new());
+    let mut poll_at = async |second: u64| {
+        let now = HEAD_START + usize::try_from(second / TICK.as_secs()).unwrap();
+        for tick in std::mem::replace(&mut ticks, now)..now {
+            sessions.iter_mut().zip(0..).for_each(|(session, n)| session.live(tick + 7 * n));
         }
         for (repo, list) in &projects {
             let repo = forges.locate(&repo.url()).await.unwrap().unwrap().repo;
@@ -71,16 +89,23 @@ async fn an_hour_fits_the_allowance(repos: usize) {
             assert_eq!(pulls.len(), SESSIONS / repos);
             feedback.extend(pulls.into_iter().flat_map(|(_, all)| all).map(|item| item.id));
         }
-        for request in
-            github.take_requests().iter().filter(|request| request.path.starts_with("/api/"))
-        {
-            requests += 1;
-            points += request.cost;
-        }
-        skip(30).await;
+        let mut made = github.take_requests();
+        made.retain(|request| request.path.starts_with("/api/"));
+        skip(pause).await;
+        (made.len() as u64, made.iter().map(|request| request.cost).sum::<u64>(), feedback.len())
+    };
+    // The first poll finds the caches empty, which happens once, and not every few minutes.
+    let (first_requests, first_points, old_items) = poll_at(0).await;
+    let (mut requests, mut points, mut items) = (0, 0, 0);
+    for poll in 1..=polls {
+        let (more_requests, more_points, all_items) = poll_at(poll * pause).await;
+        (requests, points, items) = (requests + more_requests, points + more_points, all_items);
     }
-    println!("{repos} repos: {requests} requests, {points} points, {} notices", feedback.len());
-    assert!(feedback.len() > 2 * SESSIONS, "the comments and failed checks were seen");
+    let hourly = |count| count * 3600 / (polls * pause);
+    let (requests, points) = (first_requests + hourly(requests), first_points + hourly(points));
+    let items = hourly((items - old_items) as u64);
+    println!("{repos} repos, every {pause} s: {requests} requests, {points} points, {items} items");
+    assert!(items > 2 * SESSIONS as u64, "only {items} comments and failed checks were seen");
     assert!(requests < ALLOWANCE && points < ALLOWANCE, "{requests} requests, {points} points");
 }
 
@@ -92,4 +117,9 @@ async fn a_hundred_sessions_in_one_repo_use_under_a_fifth_of_the_hourly_limits()
 #[tokio::test]
 async fn a_hundred_sessions_in_four_repos_use_under_a_fifth_of_the_hourly_limits() {
     an_hour_fits_the_allowance(4).await;
+}
+
+#[tokio::test]
+async fn a_hundred_sessions_in_twenty_repos_use_under_a_fifth_of_the_hourly_limits() {
+    an_hour_fits_the_allowance(20).await;
 }

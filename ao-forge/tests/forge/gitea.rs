@@ -33,17 +33,27 @@ async fn once_it_is(mergeability: Mergeability, watcher: &Watcher, branch: &str)
     panic!("{branch} never became {mergeability:?}");
 }
 
+/// Gitea is slow to start, so its cases share one, each with a repo of its own.
 #[tokio::test]
-async fn checks_and_reviews_are_seen_by_owners_and_writers_alike() {
+async fn a_real_gitea_is_read_and_merged_on() {
     let Some(gitea) = Gitea::start() else { return };
-    let [owner, author, writer, stranger] =
-        ["boss", "author", "writer", "stranger"].map(|n| gitea.user(n));
-    let repo = owner.repo("app");
+    let users = ["boss", "author", "writer", "guest"].map(|name| gitea.user(name));
+    checks_and_reviews_are_seen_by_owners_and_writers_alike(&gitea, users.clone()).await;
+    in_an_organisation_a_stranger_is_never_taken_for_a_writer(&gitea, users.clone()).await;
+    a_merged_pull_request_keeps_its_head_and_branch_whatever_follows(&gitea, users.clone()).await;
+    pull_requests_and_issues_are_found_across_pages_forks_and_a_rename(&gitea, users).await;
+}
+
+async fn checks_and_reviews_are_seen_by_owners_and_writers_alike(
+    gitea: &Gitea,
+    [owner, author, writer, stranger]: [GiteaUser; 4],
+) {
+    let repo = owner.repo("reviewed");
     repo.add_writer(&author);
     repo.add_writer(&writer);
     let head = work(&repo, "fix");
     let number = repo.by(&author).open_pull("fix");
-    let watcher = watch(&gitea, &author, &repo).await;
+    let watcher = watch(gitea, &author, &repo).await;
     let (pull, feedback) = watcher.pull("fix").await;
     assert_eq!(
         (&pull.head, pull.checks, pull.review, feedback),
@@ -66,11 +76,11 @@ async fn checks_and_reviews_are_seen_by_owners_and_writers_alike() {
         "CheckFailed test: 2 failed",
         "ChangesRequested boss+push: not yet",
         "Comment writer+push fix.txt:2: rename this",
-        "Comment stranger fix.txt:3: delete it all",
+        "Comment guest fix.txt:3: delete it all",
     ];
     assert_eq!(summary(&feedback), expected);
     expected.insert(3, "Comment author+push fix.txt:2: done");
-    assert_eq!(summary(&watch(&gitea, &owner, &repo).await.pull("fix").await.1), expected);
+    assert_eq!(summary(&watch(gitea, &owner, &repo).await.pull("fix").await.1), expected);
 
     repo.status(&head, "test", "success", "");
     repo.review(number, "APPROVED", "");
@@ -79,37 +89,37 @@ async fn checks_and_reviews_are_seen_by_owners_and_writers_alike() {
     assert_eq!(later, feedback[2..]);
 }
 
-#[tokio::test]
-async fn in_an_organisation_a_stranger_is_never_taken_for_a_writer() {
-    let Some(gitea) = Gitea::start() else { return };
-    let [owner, author, stranger] = ["boss", "author", "stranger"].map(|name| gitea.user(name));
+async fn in_an_organisation_a_stranger_is_never_taken_for_a_writer(
+    gitea: &Gitea,
+    [owner, author, _, stranger]: [GiteaUser; 4],
+) {
     owner.api("POST", "orgs", json!({ "username": "team" }));
-    let mut repo = owner.repo("app");
+    let mut repo = owner.repo("shared");
     repo.api("POST", "/transfer", json!({ "new_owner": "team" }));
-    repo.name = "team/app".into();
+    repo.name = "team/shared".into();
     repo.add_writer(&author);
     work(&repo, "fix");
     let number = repo.by(&author).open_pull("fix");
     repo.review(number, "REQUEST_CHANGES", "not yet");
     repo.by(&stranger).review(number, "REQUEST_CHANGES", "no");
-    let (_, feedback) = watch(&gitea, &author, &repo).await.pull("fix").await;
+    let (_, feedback) = watch(gitea, &author, &repo).await.pull("fix").await;
     assert_eq!(
         summary(&feedback),
-        ["ChangesRequested boss+push: not yet", "ChangesRequested stranger: no"]
+        ["ChangesRequested boss+push: not yet", "ChangesRequested guest: no"]
     );
 }
 
-#[tokio::test]
-async fn a_merged_pull_request_keeps_its_head_and_branch_whatever_follows() {
-    let Some(gitea) = Gitea::start() else { return };
-    let owner = gitea.user("boss");
-    let repo = owner.repo("app");
+async fn a_merged_pull_request_keeps_its_head_and_branch_whatever_follows(
+    gitea: &Gitea,
+    [owner, ..]: [GiteaUser; 4],
+) {
+    let repo = owner.repo("merged");
     let head = work(&repo, "fix");
     repo.branch("rival");
     repo.add_file("rival", "fix.txt", "something else\n");
     repo.open_pull("fix");
     repo.open_pull("rival");
-    let watcher = watch(&gitea, &owner, &repo).await;
+    let watcher = watch(gitea, &owner, &repo).await;
     let merge = async |seen| watcher.forges.merge(seen, MergeMethod::Squash).await;
 
     let seen = once_it_is(Mergeability::Clean, &watcher, "fix").await;
@@ -119,7 +129,7 @@ async fn a_merged_pull_request_keeps_its_head_and_branch_whatever_follows() {
     assert_eq!((merge(&seen).await, merge(&seen).await), (Ok(()), Ok(())));
 
     repo.add_file("fix", "later.txt", "later\n");
-    let afresh = watch(&gitea, &owner, &repo).await;
+    let afresh = watch(gitea, &owner, &repo).await;
     let merged = afresh.forges.pull_request(&afresh.repo, seen.number).await.unwrap();
     assert_eq!((merged.state, &merged.head), (PullState::Merged, &head));
     repo.api("DELETE", "/branches/fix", Value::Null);
@@ -131,10 +141,10 @@ async fn a_merged_pull_request_keeps_its_head_and_branch_whatever_follows() {
     assert_eq!(merge(&rival).await.unwrap_err().code, ErrorCode::MergeRefused);
 }
 
-#[tokio::test]
-async fn pull_requests_and_issues_are_found_across_pages_forks_and_a_rename() {
-    let Some(gitea) = Gitea::start() else { return };
-    let [owner, guest] = ["boss", "guest"].map(|name| gitea.user(name));
+async fn pull_requests_and_issues_are_found_across_pages_forks_and_a_rename(
+    gitea: &Gitea,
+    [owner, .., guest]: [GiteaUser; 4],
+) {
     let mut repo = owner.repo("app");
     let fork = guest.fork(&repo);
     for branch in ["a", "b", "c", "d", "e"] {
@@ -147,7 +157,7 @@ async fn pull_requests_and_issues_are_found_across_pages_forks_and_a_rename() {
     repo.merge(3, "merge");
     let issue = repo.open_issue("Bug", "It breaks.");
     repo.close(issue);
-    let (watcher, old_url) = (watch(&gitea, &owner, &repo).await, repo.url());
+    let (watcher, old_url) = (watch(gitea, &owner, &repo).await, repo.url());
     let (forges, at) = (&watcher.forges, &watcher.repo);
     let locate = async |url| forges.locate(url).await.unwrap().unwrap();
 

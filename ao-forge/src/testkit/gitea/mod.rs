@@ -120,7 +120,7 @@ fn configure(home: &Path) -> String {
         "[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = http://{address}/\n\
          DISABLE_SSH = true\nOFFLINE_MODE = true\n\
          [database]\nDB_TYPE = sqlite3\nPATH = {folder}/gitea.db\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 60000\n\
-         [security]\nINSTALL_LOCK = true\n\
+         [security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2_v1\n\
          [api]\nMAX_RESPONSE_ITEMS = 3\n\
          [queue]\nTYPE = channel\n\
          [indexer]\nISSUE_INDEXER_TYPE = db\n\
@@ -136,6 +136,8 @@ fn command(home: &Path, is_root: bool, arguments: &str) -> Command {
     let mut command = Command::new(home.join("gitea"));
     command.arg("-c").arg(home.join("app.ini")).arg("-w").arg(home).args(arguments.split(' '));
     command.env_clear().env("HOME", home).envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    // Each push runs Gitea three more times, as hooks, and those runs inherit these.
+    command.env("GOMAXPROCS", "1").env("GOGC", "400");
     command.current_dir(home).stdin(Stdio::null());
     if is_root {
         command.uid(NOBODY).gid(NOBODY);
