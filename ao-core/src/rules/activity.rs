@@ -20,6 +20,8 @@ use crate::{
 const SIGNAL_LEAD: Duration = Duration::from_secs(2);
 /// A new agent may look idle for this long before it is ready, or begins on its first prompt.
 const START_LEAD: Duration = Duration::from_secs(20);
+/// A new agent may draw its prompt this long before a start-up dialog that takes its place.
+const DIALOG_LAG: Duration = Duration::from_secs(2);
 const LONGEST_REMARK: usize = 200;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -145,12 +147,17 @@ impl Activity {
         let is_still =
             std::mem::replace(&mut self.doubted_screen, hasher.finish()) == hasher.finish();
         let is_second_look = self.doubt.replace(doing) == Some(doing);
+        let is_first_sight = self.doing == Doing::Unknown && profile.signals.is_empty();
+        if is_first_sight && !is_second_look {
+            self.since = at;
+        }
         let silence = at.since(self.since);
         let awaits_ready = profile.sends(SignalKind::Ready) && !self.heard;
         let believed = match doing {
             Doing::Idle if self.expects_turn || awaits_ready => {
                 is_second_look && silence >= START_LEAD
             }
+            Doing::Idle if is_first_sight => silence >= DIALOG_LAG,
             _ if self.heard && silence < SIGNAL_LEAD => false,
             // A message typed into a dialog answers it, so one look is enough.
             Doing::NeedsInput => true,
@@ -174,7 +181,7 @@ impl Activity {
 
     /// The settling time has passed with no word from an agent that should have said it is ready.
     pub fn overdue(&mut self) {
-        if self.doing == Doing::Unknown {
+        if self.doing == Doing::Unknown && self.doubt != Some(Doing::Idle) {
             self.doing = Doing::NeedsInput;
             self.remark =
                 Some("it has not said that it is ready, and may be showing a dialog".to_owned());
@@ -295,6 +302,13 @@ mod tests {
         );
         let ready = after(dialog.clone(), &Profile::default(), &[SignalKind::Ready]);
         assert_eq!((ready.doing, ready.news(&dialog), ready.unseen), (Doing::Idle, None, false));
+    }
+
+    #[test]
+    fn the_first_prompt_of_an_agent_with_no_hooks_must_last_in_case_a_dialog_follows() {
+        let doing = |screens| seeing(Activity::launched(2, false, at(0)), "[]", screens).doing;
+        assert_eq!((doing(&[">"; 2]), doing(&[">"; 3])), (Doing::Unknown, Doing::Idle));
+        assert_eq!(doing(&[">", "trust this folder?"]), Doing::NeedsInput);
     }
 
     #[test]
