@@ -15,20 +15,25 @@ await play(async (page) => {
     await press(panel, "Send");
   };
 
-  // A spawn that fails keeps what was typed.
+  // A spawn that fails keeps what was typed, and one that would run new commands asks first.
   await press(page, "Start a session");
-  await dialog.getByLabel("Task").fill(String.raw`run printf '\033[1;31mred\033[m\n'; hold go`);
+  await dialog.getByLabel("Task").fill(String.raw`run printf '\033[1;31mred\033[;38;5;208m orange\033[38;2;1;2;3m true\033[m\n'; hold go`);
   await dialog.getByLabel("Path of the repo").fill(`${process.env.HOME}`);
   await press(dialog, "Spawn");
   await shows(page.locator("#spawn-problem"), "repo");
   await dialog.getByLabel("Path of the repo").fill(process.cwd());
+  writeFileSync("ao.toml", "setup = ['echo unheard-of']");
   await press(dialog, "Spawn");
+  await shows(dialog.locator("pre"), "echo unheard-of");
+  await press(dialog, "Approve");
   await shows(card(page, "app-1", "working"), "Working");
   assert.equal(session("app-1").cause.kind, "board");
 
   // The terminal has tmux's colours and cursor, and takes keys.
   const red = rows.locator(".bold", { hasText: "red" });
   assert.equal(await red.evaluate((span) => span.style.color), "var(--ansi-1)");
+  const colours = await rows.locator("span:not(.bold)").evaluateAll((all) => all.map((it) => it.style.color));
+  assert.deepEqual(colours.slice(0, 2), ["rgb(255, 135, 0)", "rgb(1, 2, 3)"]);
   writeFileSync(`${process.env.HOME}/go`, "");
   await shows(status, "Idle");
   await page.locator("#pane").click();

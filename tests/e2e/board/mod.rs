@@ -107,7 +107,7 @@ fn installed(tool: Option<PathBuf>) -> Option<PathBuf> {
         let test = thread::current().name().unwrap().to_owned();
         // Past the test runner's capture, which hides the output of a test that passes.
         writeln!(io::stderr(), "{test}: SKIPPED, since `tests/board/install` has not been run")
-            .unwrap();
+            .ok();
     }
     tool
 }
