@@ -114,8 +114,8 @@ const SETTINGS: [&str; 6] = [
     "endings.branch_merged = 'notify'",
 ];
 
-/// The calls that the steps of a start and a teardown make.
-const STEPS: [Call; 9] = [
+/// The four calls that the steps of a teardown make, and then those of a start.
+static STEPS: [Call; 9] = [
     Call::End,
     Call::Save,
     Call::Remove,
@@ -130,14 +130,30 @@ const STEPS: [Call; 9] = [
 pub(crate) fn any() -> impl Strategy<Value = History> {
     let first = (spawn(), slot())
         .prop_map(|(spawn, slot)| Step::Order(Who::Person, spawn, slot, Pace::Answered));
-    let parts = (vec(weighted(0.35), SETTINGS.len()), vec(first, 1..4), vec(step(), 0..60));
+    let steps = prop_oneof![6 => step().prop_map(|step| vec![step]), 1 => hindered_order()];
+    let parts = (vec(weighted(0.35), SETTINGS.len()), vec(first, 1..4), vec(steps, 0..48));
     parts.prop_map(|(chosen, first, rest)| History {
         settings: SETTINGS
             .into_iter()
             .zip(chosen)
             .filter_map(|(it, on)| on.then_some(it))
             .collect(),
-        steps: [first, rest].concat(),
+        steps: [first, rest.concat()].concat(),
+    })
+}
+
+/// A fault, and then an order that will meet it. Drawn apart, they would seldom meet.
+fn hindered_order() -> impl Strategy<Value = Vec<Step>> {
+    let kill = Order::Kill(Terms { force: true, orchestrators: true });
+    let (teardown, start) = STEPS.split_at(4);
+    let meeting = prop_oneof![
+        2 => (select(teardown), Just(kill)),
+        1 => (select(start), prop_oneof![Just(Order::Restore), spawn()]),
+    ];
+    let harm = select(vec![Harm::Fail, Harm::Fail, Harm::Hang, Harm::Panic]);
+    (meeting, harm, weighted(0.3), slot()).prop_map(|((call, order), harm, afterwards, slot)| {
+        let fault = Step::Fault(Fault::Port { call, harm, afterwards }, 3);
+        vec![fault, Step::Order(Who::Person, order, slot, Pace::Answered)]
     })
 }
 

@@ -258,14 +258,7 @@ impl Play {
     fn finish(&mut self) -> Result<Vec<Event>, TestCaseError> {
         self.mend();
         self.come_to_rest()?;
-        for call in std::mem::take(&mut self.calls) {
-            let Some(answer) = self.run(call) else {
-                return Err(TestCaseError::fail("truthful: a call was never answered"));
-            };
-            let failure = answer.ok().and_then(Result::err);
-            let is_lost = failure.as_ref().is_some_and(|error| error.code == ErrorCode::Internal);
-            require!(self.has_panicked || !is_lost, "an order was lost: {failure:?}");
-        }
+        self.await_answers()?;
         self.replay()?;
 
         // What a dropped call began could still land, in the middle of what follows.
@@ -276,6 +269,7 @@ impl Play {
             play.order(Who::Person, Order::Sweep(Bulk::Kill, OUTRIGHT), 0, Pace::Answered);
             play.sessions.iter().all(|it| it.state == State::Terminated)
         })?;
+        self.await_answers()?;
         for SessionInfo { id, .. } in self.sessions.clone() {
             self.bring_back(&id)?;
         }
@@ -287,6 +281,18 @@ impl Play {
         promises::no_pinned_session_ends_without_force(&events, &self.deeds)?;
         promises::no_message_is_typed_twice(&self.machine.fakes, &self.deeds)?;
         Ok(events)
+    }
+
+    fn await_answers(&mut self) -> TestCaseResult {
+        for call in std::mem::take(&mut self.calls) {
+            let Some(answer) = self.run(call) else {
+                return Err(TestCaseError::fail("truthful: a call was never answered"));
+            };
+            let failure = answer.ok().and_then(Result::err);
+            let is_lost = failure.as_ref().is_some_and(|error| error.code == ErrorCode::Internal);
+            require!(self.has_panicked || !is_lost, "an order was lost: {failure:?}");
+        }
+        Ok(())
     }
 
     fn come_to_rest(&mut self) -> TestCaseResult {
