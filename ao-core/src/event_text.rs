@@ -57,7 +57,7 @@ impl fmt::Display for Change {
             Self::SessionStopped { mid_turn } => {
                 write!(f, "stopped{}", if *mid_turn { " in mid-turn" } else { "" })
             }
-            Self::LaunchCleared => write!(f, "last screen saved"),
+            Self::LaunchCleared => write!(f, "what was left of the last launch cleared"),
             Self::TerminationOrdered { forced } => {
                 write!(f, "termination ordered{}", if *forced { ", over its pin" } else { "" })
             }

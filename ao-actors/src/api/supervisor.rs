@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use ao_core::{
-    Action, AgentInfo, Caller, Cause, Change, Environment, Plan, ProjectId, Result, Sweep, Task,
+    Action, AgentInfo, Caller, Cause, Change, Environment, Error, ErrorCode, Left, Plan, ProjectId,
+    Result, Sweep, Task,
     ports::Repo,
     rules::{Draft, guard},
     settings::Settings,
@@ -193,9 +194,26 @@ impl Supervisor {
                 this.hold.store.commit([Draft::global(Change::SupervisorStopped, &cause)]).await;
             this.hold.wiring.stopping.cancel();
             this.hold.wiring.stopped.cancelled().await;
+            if sessions != Sessions::LeaveRunning {
+                done.failed.extend(this.latecomers(&done));
+            }
             Ok(done)
         })
         .await
+    }
+
+    /// The sessions that a spawn, a restore or a restart made live behind a shutdown's sweep.
+    fn latecomers(&self, done: &Plan) -> Vec<Left> {
+        let is_named = |id| done.skipped.iter().chain(&done.failed).any(|it| it.session.id == id);
+        let live = self.records().live_where(|record| record.phase.is_live());
+        let unnamed = live.iter().filter(|record| !is_named(record.id().clone()));
+        let left = unnamed.map(|record| {
+            let message = format!("{} began during the shutdown, and was not ended", record.id());
+            let error = Error::new(ErrorCode::WrongState, message)
+                .hint("start a supervisor again, which takes it over");
+            Left::new(self.records().describe(record), error)
+        });
+        left.collect()
     }
 
     /// Refuses an agent, and stores the refusal. An embedder can guard what is its own with this,

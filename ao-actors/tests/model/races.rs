@@ -73,6 +73,22 @@ async fn a_restore_that_calls_off_a_stop_first_ends_the_abandoned_set_up() {
 }
 
 #[tokio::test]
+async fn a_shutdown_names_a_session_that_was_spawned_behind_its_sweep() {
+    let (machine, ao, app) = Machine::running("").await;
+    let first = spawn(&app).await;
+    let ending = machine.fakes.arm(Trap::hang(Call::End).only(first.id()));
+    let (done, late) = tokio::join!(ao.shutdown(Sessions::Terminate, me()), async {
+        in_time(ending.caught(1)).await;
+        let late = spawn(&app).await;
+        drop(ending);
+        late
+    });
+
+    let failed = done.unwrap().failed;
+    assert_eq!(failed.iter().map(|left| &left.session.id).collect::<Vec<_>>(), [late.id()]);
+}
+
+#[tokio::test]
 async fn a_restart_that_met_a_full_disk_is_tried_again() {
     let (machine, ao, app) = Machine::running("").await;
     let id = spawn(&app).await.id().clone();

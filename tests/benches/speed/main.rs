@@ -14,8 +14,11 @@ fn main() {
     let ao = std::env::var("AO").expect("run this through tests/bench, which sets AO");
     let wanted: Vec<String> =
         std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    let parts: [(&str, fn(&str)); 3] =
-        [("spawn", spawn::measure), ("scale", scale::measure), ("fleet", fleet::measure)];
+    let parts = [
+        ("spawn", spawn::measure as fn(&str)),
+        ("scale", scale::measure),
+        ("fleet", fleet::measure),
+    ];
     table::header();
     for (name, measure) in parts {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
