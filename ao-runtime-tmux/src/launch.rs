@@ -50,11 +50,11 @@ async fn open(
 ) -> Result<()> {
     // This outlasts the order, so that `end` knows of a terminal whose order was never claimed.
     let asked = notes.file("asked");
-    let repeated = match notes::write(&asked, &true) {
-        Ok(()) => false,
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => true,
-        Err(error) => return Err(Error::io("write", &asked, &error)),
-    };
+    if let Err(error) = notes::write(&asked, &true)
+        && error.kind() != io::ErrorKind::AlreadyExists
+    {
+        return Err(Error::io("write", &asked, &error));
+    }
     let is_taken = |opened: &Result<()>| {
         opened.as_ref().is_err_and(|error| error.message.contains("duplicate session"))
     };
@@ -63,8 +63,8 @@ async fn open(
         server.remove(&seat.session, number.saturating_sub(1)).await?;
         opened = server.open(seat, number, argv).await;
     }
-    // The terminal of an earlier try at this same launch will take the order.
-    if !(repeated && is_taken(&opened)) {
+    // The terminal of another try at this same launch will take the order.
+    if !(is_taken(&opened) && server.has_terminal_of(&seat.session, number).await?) {
         opened?;
     }
     started(notes, seat).await

@@ -72,6 +72,13 @@ impl Server {
         opened.map(drop).ok_or_else(|| client::failure("the tmux server has exited"))
     }
 
+    pub(crate) async fn has_terminal_of(&self, session: &SessionId, launch: u32) -> Result<bool> {
+        let format = format!("#{{{LAUNCH}}} #{{session_name}}");
+        let list = Script::of(ListSessions::new().format(format).build());
+        let (all, wanted) = (self.call(&list, &[], BRIEF).await?, format!("{launch} {session}"));
+        Ok(all.is_some_and(|all| all.lines().any(|line| line == wanted)))
+    }
+
     /// Removes the terminal of this launch or an earlier one, and says whether there was one. A
     /// call that timed out may run much later, and must not then hit the terminal of a later launch.
     pub(crate) async fn remove(&self, session: &SessionId, launch: u32) -> Result<bool> {
