@@ -1,6 +1,8 @@
 # Usage: "$AO_SIGNAL" KIND [TEXT | -]
 # Leaves one file for the supervisor, which need not be running. It prints nothing and never fails,
 # because agents act on a hook's output and status.
+# Words are split on purpose, and `spool` and `launch` are set above this text.
+# shellcheck disable=SC2046,SC2086,SC2116,SC2154
 exec >/dev/null 2>&1
 PATH=/usr/bin:/bin:$PATH
 umask 077

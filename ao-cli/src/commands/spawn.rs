@@ -30,7 +30,7 @@ pub(crate) struct Spawn {
     /// A name to use in place of the id
     #[arg(long)]
     name: Option<String>,
-    /// The branch to use or make [default: ao/<id>/<topic>]
+    /// The branch to use or make [default: ao/ID/TOPIC]
     #[arg(long)]
     branch: Option<String>,
     /// The branch, tag or commit to start from [default: the repo's default branch]
