@@ -15,7 +15,7 @@ use crate::{
     disk::{self, Doing},
     entry::MODULES,
     name::Name,
-    place::Place,
+    place::{Place, Stage},
     project::Project,
     snapshot::Manifest,
     trash,
@@ -78,6 +78,19 @@ impl Place<'_> {
             }
         }
         Ok(())
+    }
+
+    pub(crate) fn keep_whole(&self) -> Result<()> {
+        self.clear_keep()?;
+        self.relocate(&self.site.path, self.keep)
+    }
+
+    pub(crate) fn bring_back_whole(&self) -> Result<()> {
+        let whole = || Stage::Whole { checked_out: (0, 0) };
+        // The first deed holds across a rename, and the second after a copy.
+        self.write_deed(self.keep, whole())?;
+        self.relocate(self.keep, &self.site.path)?;
+        self.reach(whole())
     }
 
     /// Leaves nothing in the folder that a later removal could take for a file already kept.

@@ -26,12 +26,13 @@ impl Place<'_> {
             _ => saved.map(|saved| saved.commit.as_str()),
         };
         let checked_out = match snapshot {
-            Some("") => {
-                return Err(failed("the work was not committed, because the repo had gone")
-                    .hint(format!("its files are in {}", self.keep.display())));
+            // There was no repo to commit to.
+            Some("") if saved.is_some_and(|saved| !saved.kept.is_empty()) => {
+                self.bring_back_whole()?;
+                return self.mend(&project);
             }
-            Some(snapshot) => self.restore(&project, &found, snapshot)?,
-            None => self.check_out(&project, &found)?,
+            Some(snapshot) if !snapshot.is_empty() => self.restore(&project, &found, snapshot)?,
+            _ => self.check_out(&project, &found)?,
         };
         self.clear_keep()?;
         self.reach(Stage::Whole { checked_out })

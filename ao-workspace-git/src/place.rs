@@ -127,7 +127,7 @@ impl<'a> Place<'a> {
         self.write_deed(&self.site.path, stage)
     }
 
-    fn write_deed(&self, folder: &Path, stage: Stage) -> Result<()> {
+    pub(crate) fn write_deed(&self, folder: &Path, stage: Stage) -> Result<()> {
         let folder = fs::symlink_metadata(folder).doing("look at", folder)?;
         let deed = Deed { inode: folder.ino(), born: folder.created().ok(), stage };
         let deed = serde_json::to_vec(&deed).map_err(|error| failed(error.to_string()))?;

@@ -40,11 +40,6 @@ impl Place<'_> {
         })
     }
 
-    fn keep_whole(&self) -> Result<()> {
-        self.clear_keep()?;
-        self.relocate(&self.site.path, self.keep)
-    }
-
     /// Discards the folder, if it is `ao`'s, after moving out what its snapshot lists.
     pub(crate) fn remove_folder(
         &self,

@@ -51,6 +51,10 @@ pub(crate) struct Manifest {
 
 impl Project<'_> {
     pub(crate) fn manifest(&self, snapshot: &str) -> Result<Manifest> {
+        if snapshot.is_empty() {
+            return Err(failed("the work is kept as plain files, because its repo had gone")
+                .hint("restore the session first"));
+        }
         for state in ["^2", "^1"] {
             if let Some((blob, _)) = self.store.find(&format!("{snapshot}{state}:{MANIFEST}"))? {
                 return serde_json::from_slice(&self.store.read(&blob)?).map_err(|error| {
