@@ -79,11 +79,18 @@ impl Supervisor {
         });
         self.hold.store.commit(ordered.into_iter().chain(refusals).collect::<Vec<_>>()).await?;
 
-        let each: Vec<_> = weighed
-            .into_iter()
-            .map(|(record, refusal)| self.sweep_one(sweep, record, refusal, cause))
-            .collect();
-        let mut results: Vec<_> = stream::iter(each).buffer_unordered(AT_ONCE).collect().await;
+        // No queued spawn may take a place under `max_running` that is free only in mid-sweep. So
+        // those are the first to be ended, and the last to be restored.
+        let (first, last): (Vec<_>, Vec<_>) =
+            weighed.into_iter().partition(|(record, _)| record.is_unadmitted != is_restore(sweep));
+        let mut results = Vec::new();
+        for round in [first, last] {
+            let each: Vec<_> = round
+                .into_iter()
+                .map(|(record, refusal)| self.sweep_one(sweep, record, refusal, cause))
+                .collect();
+            results.extend(stream::iter(each).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await);
+        }
         results.sort_by(|(a, _), (b, _)| a.id().cmp(b.id()));
         let mut done = Plan::default();
         for (before, result) in results {
