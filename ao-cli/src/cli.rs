@@ -2,7 +2,10 @@
 
 use ao_core::{Error, ErrorCode, Result};
 use ao_runtime_tmux::Subreaper;
-use clap::{Parser, Subcommand};
+use clap::{
+    Parser, Subcommand,
+    error::{ContextKind, ContextValue},
+};
 
 use crate::{
     client::Client,
@@ -142,7 +145,7 @@ pub(crate) fn run(subreaper: Subreaper) -> (Console, Result<Outcome>) {
         Err(error) => {
             let mut ours = std::env::args_os().take_while(|word| word != "--");
             let console = Console::new(ours.any(|word| word == "--json"));
-            let outcome = explain_usage(&console, &error);
+            let outcome = explain_usage(&console, &with_session_tip(error));
             return (console, Ok(outcome));
         }
     };
@@ -204,6 +207,18 @@ impl Everyday {
             Self::Unpin(unpin) => unpin.run(context, false),
         }
     }
+}
+
+/// For `ao purge`, clap would suggest `ao merge`.
+fn with_session_tip(mut error: clap::Error) -> clap::Error {
+    if let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand)
+        && SessionCommand::has_subcommand(word)
+        && !Command::has_subcommand(word)
+    {
+        let tip = ContextValue::String(format!("ao session {word}"));
+        error.insert(ContextKind::SuggestedSubcommand, tip);
+    }
+    error
 }
 
 /// clap calls `--help` and `--version` errors too.

@@ -247,7 +247,11 @@ impl fmt::Display for Cause {
             }
             Self::IssueClosed { number, .. } => write!(f, "issue #{number} was closed"),
             Self::BranchMerged { into, head } => {
-                write!(f, "its branch was merged into {into} at {}", short_commit(head))
+                write!(
+                    f,
+                    "its branch was merged into {into}, up to its commit {}",
+                    short_commit(head)
+                )
             }
             Self::AgentExited { exit } => write!(f, "the agent {exit}"),
             Self::RuntimeLost { detail } => write!(f, "the agent was lost: {detail}"),

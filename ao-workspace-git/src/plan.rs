@@ -76,6 +76,13 @@ impl Project<'_> {
 
     /// The name under which `base` is recorded, and the commit to start from.
     fn start_of(&self, base: &str, warnings: &mut Vec<String>) -> Result<Option<(String, Id)>> {
+        // `HEAD` moves on, and no work can land on it.
+        if ["HEAD", "@"].contains(&base) {
+            let Some(commit) = self.store.commit("HEAD")? else { return Ok(None) };
+            let on = self.store.follow("HEAD")?;
+            let branch = on.as_deref().and_then(|on| on.strip_prefix("refs/heads/"));
+            return Ok(Some((branch.unwrap_or(&commit).to_owned(), commit)));
+        }
         let name = base.strip_prefix("refs/heads/").unwrap_or(base);
         if is_branch_name(name) {
             let commit = match (self.tip(name)?, self.at_remote(name)?) {

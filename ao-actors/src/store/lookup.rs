@@ -3,13 +3,13 @@
 use std::{path::Path, sync::Arc};
 
 use ao_core::{
-    Error, ErrorCode, ProjectId, ProjectInfo, Result, SessionId, SessionInfo, Timestamp,
+    Change, Error, ErrorCode, ProjectId, ProjectInfo, Result, SessionId, SessionInfo, Timestamp,
     ports::Repo,
     rules::{project::ProjectRecord, record::Record},
     text::{nearest, one_line},
 };
 
-use super::{Records, keys, ledger::Ledger};
+use super::{EventFilter, Records, keys, ledger::Ledger};
 
 /// Which sessions to list. The default is all that are not terminated.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -106,7 +106,7 @@ impl Records {
             found.dedup_by_key(|record| record.id().project().clone());
         }
         match &found[..] {
-            [] => Err(self.not_found(given)),
+            [] => Err(self.purged(given).unwrap_or_else(|| self.not_found(given))),
             [one] => Ok(one.clone()),
             several => {
                 let ids: Vec<&str> = several.iter().map(|record| record.id().as_str()).collect();
@@ -117,6 +117,15 @@ impl Records {
                 .hint(format!("use an id: {}", ids.join(", "))))
             }
         }
+    }
+
+    /// A purged session is forgotten, but its events are not.
+    fn purged(&self, given: &str) -> Option<Error> {
+        let events = self.events(&EventFilter::session(given.parse().ok()?)).ok()?;
+        let cause = &events.iter().rfind(|event| event.change == Change::SessionPurged)?.cause;
+        let error =
+            Error::new(ErrorCode::SessionNotFound, format!("{given} was purged, because {cause}"));
+        Some(error.hint(format!("`ao log --session {given}` shows its history")))
     }
 
     fn not_found(&self, given: &str) -> Error {

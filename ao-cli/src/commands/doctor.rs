@@ -1,7 +1,7 @@
 //! `doctor`.
 
 use ao_actors::Diagnosis;
-use ao_core::{ErrorCode, Result};
+use ao_core::{Error, ErrorCode, Result};
 use clap::Args;
 
 use super::Context;
@@ -29,9 +29,13 @@ impl Doctor {
     }
 }
 
-/// Working with no forge is a choice, not a fault.
+/// Working with no forge is a choice.
+fn is_fault(finding: &Error) -> bool {
+    finding.code != ErrorCode::ForgeFailed
+}
+
 fn is_sound(diagnosis: &Diagnosis) -> bool {
-    diagnosis.findings.iter().all(|found| found.code == ErrorCode::ForgeFailed)
+    !diagnosis.findings.iter().any(is_fault)
 }
 
 fn words(diagnosis: &Diagnosis, room: Option<usize>) -> Text {
@@ -51,8 +55,12 @@ fn words(diagnosis: &Diagnosis, room: Option<usize>) -> Text {
         text.line("").append(disk.fit(room));
     }
     text.line("");
-    for finding in &diagnosis.findings {
-        text.warning(finding);
+    let (faults, notes): (Vec<_>, Vec<_>) = diagnosis.findings.iter().partition(|it| is_fault(it));
+    for note in notes {
+        text.push(BOLD, "note: ").explain(note);
+    }
+    for fault in faults {
+        text.warning(fault);
     }
     if is_sound(diagnosis) {
         let nothing = if diagnosis.findings.is_empty() { "Nothing" } else { "Nothing else" };

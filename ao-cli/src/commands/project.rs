@@ -1,6 +1,6 @@
 //! `project …`.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use ao_core::{Error, Plan, ProjectInfo, Result, text::counted};
 use clap::{Args, Subcommand};
@@ -164,11 +164,15 @@ impl Rm {
         let bulk = self.reach.bulk(BulkAction::Kill, Some(id.clone()));
         let plan = client.plan(&bulk)?;
         // The project could not go, so none of its sessions is ended for nothing.
-        if let (Some(spared), false) = (plan.skipped.first(), self.consent.dry_run) {
-            // An order that confirms no session ends none, and stores the refusals.
-            client.carry_out(&bulk, &Plan::default())?;
-            let mut error = spared.error.clone();
-            error.message = format!("{id} stays, with all its sessions, because {error}");
+        if let Some(spared) = plan.skipped.first() {
+            if !self.consent.dry_run {
+                // An order that confirms no session ends none, and stores the refusals.
+                client.carry_out(&bulk, &Plan::default())?;
+            }
+            let stays = if self.consent.dry_run { "would stay" } else { "stays" };
+            let hints: BTreeSet<_> = plan.skipped.iter().flat_map(|it| &it.error.hint).collect();
+            let mut error = spared.error.clone().hint(joined(hints.into_iter().take(3), "; "));
+            error.message = format!("{id} {stays}, with all its sessions, because {error}");
             return Err(
                 error.detail(joined(plan.skipped[1..].iter().map(|left| &left.error), "\n"))
             );

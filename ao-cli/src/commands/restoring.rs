@@ -1,6 +1,6 @@
 //! `restore`.
 
-use ao_core::{Result, Timestamp};
+use ao_core::{Result, Status, Timestamp};
 use clap::{ArgGroup, Args};
 
 use super::{
@@ -80,6 +80,8 @@ pub(crate) fn restored(Ordered { session, changed }: &Ordered) -> Text {
     let title = session::title(session);
     if *changed {
         format!("Restored {title}: {}", session::comeback(session)).into()
+    } else if session.status == Status::Queued {
+        format!("{title} is already queued").into()
     } else {
         format!("{title} is already {}", session.state).into()
     }

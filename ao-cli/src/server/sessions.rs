@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use ao_actors::{Filter, Session};
-use ao_core::{Error, ErrorCode, SessionInfo, text::last_lines};
+use ao_core::{Error, ErrorCode, SessionInfo, Status, text::last_lines};
 use axum::{Json, extract::State};
 
 use super::{
@@ -68,7 +68,12 @@ pub(super) async fn wait(
     if goal.is_met(&session) {
         return Ok(Json(OneSession { session }));
     }
-    let (id, status, wanted) = (&session.id, session.status.label(), goal.in_words());
+    let (id, wanted) = (&session.id, goal.in_words());
+    // "Done" says nothing of the agent.
+    let status = match session.status {
+        Status::Merged => session.state.as_str(),
+        status => status.label(),
+    };
     let error = if goal.is_out_of_reach(&session) {
         Error::new(ErrorCode::WrongState, format!("{id} is {status}, and so will not be {wanted}"))
             .hint(format!("`ao why {id}` says what happened"))

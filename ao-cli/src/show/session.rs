@@ -122,6 +122,9 @@ pub(crate) fn origin(session: &SessionInfo) -> String {
 pub(crate) fn why(session: &SessionInfo, events: &[Event]) -> Text {
     let id = &session.id;
     let (what, next) = match session.state {
+        _ if session.status == Status::Queued => {
+            ("waits for a place under max_running; it was queued", String::new())
+        }
         State::Starting => ("began to start", String::new()),
         State::Running => ("is running; it started", String::new()),
         State::Exited => (
@@ -136,8 +139,10 @@ pub(crate) fn why(session: &SessionInfo, events: &[Event]) -> Text {
         }
         _ => ("was terminated", format!("Run `ao restore {id}` to bring it back.")),
     };
-    let refusals = events.iter().filter(|event| event.at >= session.changed_at);
-    let refusals = refusals.rev().filter_map(|event| match &event.change {
+    let later = events.iter().filter(|event| event.at >= session.changed_at);
+    let merges = later.clone().filter(|event| matches!(event.change, Change::MergeMade { .. }));
+    let merges = merges.map(|event| format!("{}, because {}", event.change, event.cause));
+    let refusals = later.rev().filter_map(|event| match &event.change {
         Change::OrderRefused { order, error } => {
             Some(format!("{order}, {}: {}, but {error}", units::ago(event.at), event.cause))
         }
@@ -145,6 +150,7 @@ pub(crate) fn why(session: &SessionInfo, events: &[Event]) -> Text {
     });
     let mut fields = vec![("because", session.cause.to_string())];
     fields.extend(session.teardown.iter().flat_map(|report| teardown(session, report)));
+    fields.push(("since", joined(merges, "\n")));
     fields.push(("refused", joined(refusals.take(3), "\n")));
 
     let mut text = Text::default();
@@ -186,7 +192,9 @@ pub(crate) fn teardown(session: &SessionInfo, report: &Report) -> [(&'static str
         None => ran.command.clone(),
     });
     let date = units::local(report.keep_until, "%F");
-    let expiry = format!("its ignored files, environment and scrollback, on {date}");
+    let is_committed = report.saved.as_ref().is_none_or(|saved| !saved.commit.is_empty());
+    let files = if is_committed { "ignored files, " } else { "" };
+    let expiry = format!("its {files}environment and scrollback, on {date}");
     [
         ("ended", joined(ended.into_iter().flatten(), " and ")),
         ("saved", saved(report)),
@@ -200,6 +208,10 @@ pub(crate) fn teardown(session: &SessionInfo, report: &Report) -> [(&'static str
 
 fn saved(report: &Report) -> String {
     let Some(saved) = &report.saved else { return "nothing: it had no work".to_owned() };
+    if saved.commit.is_empty() {
+        let whole = "the whole worktree, as plain files in the data folder";
+        return if saved.kept.is_empty() { "nothing" } else { whole }.to_owned();
+    }
     let work = match saved.changed_files {
         0 => format!("its HEAD in {}, with no file changed", saved.reference),
         changed => format!("{} in {}", counted(changed, "changed file"), saved.reference),

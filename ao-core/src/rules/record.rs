@@ -6,6 +6,7 @@ use super::{messages::Mailbag, pulls::Pulls};
 use crate::{
     Birth, Cause, Change, CommandResult, Error, Event, Kind, Opening, Report, SessionId, State,
     TeardownStep, Timestamp,
+    agent::COMMAND,
     ports::{Ended, Exit, Marker, Saved, Seat, Site},
 };
 
@@ -48,6 +49,8 @@ pub struct Record {
     pub conversation: Option<String>,
     /// Whether the conversation is known to have been given a prompt or a message.
     pub spoken: bool,
+    /// Whether its latest run was that of a plain command which succeeded.
+    pub has_finished: bool,
     /// Automatic restarts since the last healthy run or restore by hand.
     pub restarts: u32,
 
@@ -173,6 +176,7 @@ impl Record {
             opening: None,
             conversation: None,
             spoken: false,
+            has_finished: false,
             restarts: 0,
             mailbag: Mailbag::default(),
             pulls: Pulls::of_issue(birth.issue.clone()),
@@ -273,7 +277,7 @@ impl Record {
             }
             Change::SessionStarted => {
                 self.hold_work(Checkout::Ready);
-                self.occupied = true;
+                (self.occupied, self.has_finished) = (true, false);
                 return Some(Phase::Running);
             }
             Change::SessionExited { exit, error } => {
@@ -281,6 +285,8 @@ impl Record {
                     self.restarts = 0;
                 }
                 self.occupied = true;
+                self.has_finished =
+                    self.harness == COMMAND && *exit == Some(Exit::Code(0)) && error.is_none();
                 return Some(Phase::Exited { exit: exit.clone(), error: error.clone() });
             }
             Change::SuspendOrdered { mid_turn } => {

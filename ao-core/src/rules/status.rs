@@ -67,7 +67,11 @@ pub fn describe(
         harness: record.harness.clone(),
         state: record.phase.state(),
         status,
-        note: note(record, facts, doing),
+        note: note(record, facts, doing).or_else(|| {
+            // "Done" alone would hide that it still has a worktree.
+            let is_held = status == Status::Merged && record.phase.report().is_none();
+            is_held.then(|| format!("still {}", record.phase.state()))
+        }),
         problem: facts.trouble.clone().or(stored_problem).or_else(|| unreachable.cloned()),
         needs_person: doing == Doing::NeedsInput || is_stuck || is_unseen,
         is_pinned: record.pinned,

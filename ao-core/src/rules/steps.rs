@@ -99,7 +99,8 @@ pub fn died(record: &Record, exit: Exit, transcript: Transcript, mid_turn: bool)
         );
     }
     let is_spawn = matches!(record.phase, Phase::Starting(Start { prior: None, .. }));
-    let finished_job = is_spawn && record.harness == crate::agent::COMMAND && exit == Exit::Code(0);
+    let is_job = (is_spawn && record.harness == crate::agent::COMMAND) || record.has_finished;
+    let finished_job = is_job && exit == Exit::Code(0);
     let error = (starting && !finished_job).then(|| {
         let afresh = if resuming { " (with --fresh for a new conversation)" } else { "" };
         Error::new(ErrorCode::AgentExited, format!("the agent of {id} {exit} as it started")).hint(

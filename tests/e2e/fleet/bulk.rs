@@ -86,6 +86,8 @@ fn a_project_goes_whole_or_not_at_all_and_its_work_comes_back_with_it() {
     sandbox.ao(["pin", "app-2"]).ok();
     let (work, checkout) = (work_in(&sandbox, "app-1"), sandbox.app().fingerprint());
     let remove = sandbox.ao(["project", "rm", "app"]);
+    assert_has(&remove.clone().args(["--dry-run"]).exits(3).stderr, "app would stay, with all");
+    assert_eq!(sandbox.events("order_refused").len(), 0);
     assert_eq!(remove.clone().args(["--yes"]).json_exiting(3)["code"], "SESSION_PINNED");
     assert_eq!(in_state(&sandbox, "terminated"), NONE);
     assert_eq!(sandbox.events("order_refused")[0]["sessionId"], "app-2");
@@ -148,6 +150,8 @@ fn purge_forgets_only_terminated_work_frees_its_disk_and_keeps_the_id_taken() {
     let refs = sandbox.app().git(["for-each-ref", "--format=%(refname)", "refs/ao/*/[0-9]*"]);
     assert_eq!(refs, "refs/ao/app-2/1");
     assert_eq!(sandbox.ao(["restore", "app-3"]).json_exiting(1)["code"], "SESSION_NOT_FOUND");
+    assert_has(&sandbox.ao(["why", "app-3"]).exits(1).stderr, "app-3 was purged, because a script");
+    assert_has(&sandbox.ao(["purge", "app-2"]).exits(2).stderr, "'ao session purge'");
     assert_eq!(sandbox.witnesses("app", 1), ["app-4"]);
     sandbox.audit();
 }

@@ -104,3 +104,19 @@ fn a_stop_and_a_start_let_no_queued_session_past_max_running() {
     sandbox.await_status(&second, "running");
     assert_eq!(sandbox.session(&third)["status"], "queued");
 }
+
+#[test]
+fn queued_sessions_are_stopped_before_the_running_ones_and_restored_after_them() {
+    let sandbox = sandbox();
+    sandbox.settings("max_running = 2");
+    let [.., queued] = [(); 3].map(|()| sandbox.spawn(WITNESS));
+    assert_has(&sandbox.ao(["why", &queued]).ok(), "waits for a place under max_running");
+    assert_has(&sandbox.ao(["restore", &queued]).ok(), "is already queued");
+    sandbox.sh("ao stop && ao start").ok();
+    let (stopped, started) = (sandbox.events("session_stopped"), sandbox.events("session_started"));
+    assert_eq!(stopped[0]["sessionId"], *queued);
+    let requeued = sandbox.events("restore_ordered").pop().unwrap();
+    assert_eq!(requeued["sessionId"], *queued);
+    assert!(started.iter().all(|event| event["seq"].as_u64() < requeued["seq"].as_u64()));
+    assert_eq!(sandbox.session(&queued)["status"], "queued");
+}

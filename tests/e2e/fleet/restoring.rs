@@ -128,3 +128,32 @@ fn a_moved_branch_is_not_overwritten_and_the_way_out_works() {
     sandbox.ao(["restore", &id]).ok();
     assert_eq!(sandbox.worktree(&id).fingerprint(), work);
 }
+
+#[test]
+fn a_session_that_was_ended_while_its_repo_was_away_comes_back_with_the_repo() {
+    let sandbox = sandbox();
+    let id = sandbox.spawn(WITNESS);
+    let work = work_in(&sandbox, &id);
+    fs::rename(sandbox.path("app"), sandbox.path("away")).unwrap();
+    assert_has(&sandbox.ao(["kill", &id]).ok(), "the whole worktree, as plain files");
+    assert_has(&sandbox.ao(["restore", &id]).exits(1).stderr, "put it back");
+
+    fs::rename(sandbox.path("away"), sandbox.path("app")).unwrap();
+    assert_has(&sandbox.ao(["diff", &id]).exits(1).stderr, "restore the session first");
+    for _ in 0..2 {
+        sandbox.ao(["restore", &id]).ok();
+        assert_eq!(sandbox.worktree(&id).fingerprint(), work);
+        sandbox.ao(["kill", &id]).ok();
+    }
+    sandbox.audit();
+}
+
+#[test]
+fn a_finished_job_that_finishes_again_is_no_failed_restore() {
+    let sandbox = sandbox();
+    let id = sandbox.spawn("echo >> $HOME/runs");
+    sandbox.await_status(&id, "exited");
+    sandbox.sh(&format!("ao kill {id} && ao restore {id}")).ok();
+    assert!(sandbox.await_status(&id, "exited")["problem"].is_null());
+    assert_eq!(sandbox.read("home/runs").len(), 2);
+}

@@ -143,3 +143,17 @@ fn a_terminated_session_is_done_once_its_pull_request_is_merged_by_ao() {
     assert_eq!([&session["status"], &session["prs"][0]["state"]], ["merged"; 2]);
     assert_eq!(pull.get("state"), "MERGED");
 }
+
+#[test]
+fn a_base_of_head_is_the_branch_that_is_checked_out_and_a_restore_shows_beside_done() {
+    let scene = Scene::new(SLOW);
+    scene.app().git(["switch", "-qc", "side"]);
+    let id = &scene.start_work(&["--base", "HEAD"]);
+    assert_eq!(scene.session(id)["base"], "side");
+    scene.ao(["kill", id]).ok();
+    scene.ao(["merge", id]).ok();
+    assert_has(&scene.ao(["why", id]).ok(), "merged through side");
+    scene.ao(["restore", id]).ok();
+    let session = scene.await_status(id, "merged");
+    assert_eq!(session["note"], "still running");
+}
