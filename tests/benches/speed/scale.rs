@@ -27,7 +27,12 @@ pub(crate) fn measure(ao: &str) {
             .repo_at("rival")
             .write(".workmux.yaml", format!("panes:\n  - command: {:?}\n", IDLE.join(" ")));
         for n in 0..100 {
-            run(bench.workmux(&["add", "--background", &format!("w{n}")]));
+            run(bench.workmux(&[
+                "add",
+                "--background",
+                "--parent-session=first",
+                &format!("w{n}"),
+            ]));
         }
         let [ls, list] = medians(11, |_| [run(bench.ao(["ls"])), run(bench.workmux(&["list"]))]);
         ratio("`ao ls` with 100 sessions", ls, ("workmux", list), 0.02);
