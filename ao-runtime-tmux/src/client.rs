@@ -82,7 +82,9 @@ impl Client {
 
     /// tmux with no arguments yet. A server that it starts belongs to no session.
     pub(crate) fn bare(&self) -> Command {
-        let mut command = Command::new(&self.program);
+        // Given a bare name and a new environment, the standard library forks this whole process.
+        let found = which::which(&self.program);
+        let mut command = Command::new(found.as_deref().unwrap_or(&self.program));
         let kept = KEPT.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         command.env_clear().envs(kept).env(OUTSIDE, "1").current_dir("/");
         command

@@ -71,7 +71,10 @@ impl Job {
 
     /// A program other than git: a hook, say.
     pub(crate) fn program(&self, program: &str, folder: &Path) -> Run<'_> {
-        let mut command = Command::new(program);
+        // Given a bare name and a new `PATH`, the standard library forks this whole process.
+        let path = self.env.get("PATH");
+        let found = path.and_then(|path| which::which_in(program, Some(path), folder).ok());
+        let mut command = Command::new(found.as_deref().unwrap_or(Path::new(program)));
         command.current_dir(folder).envs(self.env.iter()).process_group(0);
         for name in REDIRECTS {
             command.env_remove(name);
