@@ -20,6 +20,8 @@ use crate::{
 const SIGNAL_LEAD: Duration = Duration::from_secs(2);
 /// A new agent may look idle for this long before it is ready, or begins on its first prompt.
 const START_LEAD: Duration = Duration::from_secs(20);
+/// The same, for one whose first signal is that prompt. opencode takes 35 s on a busy machine.
+const SILENT_START_LEAD: Duration = Duration::from_secs(75);
 /// A new agent may draw its prompt this long before a start-up dialog that takes its place.
 const DIALOG_LAG: Duration = Duration::from_secs(2);
 const LONGEST_REMARK: usize = 200;
@@ -153,7 +155,12 @@ impl Activity {
         }
         let silence = at.since(self.since);
         let awaits_ready = profile.sends(SignalKind::Ready) && !self.heard;
+        let starts_silently =
+            profile.sends(SignalKind::Prompted) && !profile.sends(SignalKind::Ready);
         let believed = match doing {
+            Doing::Idle if self.expects_turn && starts_silently => {
+                is_second_look && silence >= SILENT_START_LEAD
+            }
             Doing::Idle if self.expects_turn || awaits_ready => {
                 is_second_look && silence >= START_LEAD
             }
@@ -326,6 +333,14 @@ mod tests {
         let doing =
             |screens| seeing(Activity::launched(2, false, at(0)), "['ready']", screens).doing;
         assert_eq!((doing(&[">"; 3]), doing(&[">"; 30])), (Doing::Unknown, Doing::Idle));
+    }
+
+    #[test]
+    fn an_agent_that_is_slow_to_take_up_its_first_prompt_has_not_finished() {
+        let ended = |screens| {
+            seeing(Activity::launched(2, true, at(0)), "['prompted']", screens).ended_turns
+        };
+        assert_eq!((ended(&[">"; 40]), ended(&[">"; 80])), (0, 1));
     }
 
     #[test]
