@@ -20,7 +20,9 @@ use crate::{
 const LIVE: usize = 500;
 const TERMINATED: usize = 10_000;
 const EXITS: usize = 200;
-const IDLE_FOR: Duration = Duration::from_secs(30);
+/// A new daemon looks at every session's branch, which is not idling.
+const CALM_AFTER: Duration = Duration::from_secs(30);
+const IDLE_FOR: Duration = Duration::from_secs(60);
 
 pub(crate) fn measure(ao: &str) {
     // The daemon and tmux inherit the usual soft limit.
@@ -66,9 +68,10 @@ fn idle(bench: &Bench) {
     assert_eq!(in_panes.len(), LIVE);
     let cpu =
         || in_panes.iter().chain([&daemon, &server]).map(|pid| cpu_time(*pid)).sum::<Duration>();
+    sleep(CALM_AFTER);
     let before = cpu();
     sleep(IDLE_FOR);
-    let share = cpu().saturating_sub(before).as_secs_f64() / IDLE_FOR.as_secs_f64();
+    let share = (cpu() - before).as_secs_f64() / IDLE_FOR.as_secs_f64();
     amount(
         "500 idle sessions: CPU of the daemon, tmux and `ao` in the panes",
         share * 100.0,
@@ -84,19 +87,11 @@ fn idle(bench: &Bench) {
     );
 }
 
-/// Each of its threads', and its reaped children's to the nearest tick.
+/// Its own and its reaped children's, in ticks of 10 ms. Threads that have ended count too.
 fn cpu_time(pid: u32) -> Duration {
-    let number =
-        |text: &str, index| text.split_whitespace().nth(index).unwrap().parse::<u64>().unwrap();
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-    let fields = stat.rsplit_once(") ").unwrap().1;
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
-    let own: u64 = threads
-        .filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok())
-        .map(|line| number(&line, 0))
-        .sum();
-    Duration::from_nanos(own)
-        + Duration::from_millis(10 * (number(fields, 13) + number(fields, 14)))
+    let times = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(4);
+    Duration::from_millis(10 * times.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
 }
 
 fn megabytes(pid: u32, field: &str) -> f64 {
