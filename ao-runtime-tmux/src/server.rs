@@ -110,7 +110,10 @@ impl Server {
 
     /// Checks on the server. It runs no tmux unless the last call went unanswered.
     pub(crate) async fn patrol(&self) -> Result<()> {
-        if self.reach().await?.is_none() {
+        let server = self.reach().await?;
+        // tmux can miss the exit of a pane's process, and then keeps a pane that should close.
+        server.iter().for_each(|server| server.signal(Signal::CHILD));
+        if server.is_none() {
             // Whoever holds the lock is starting a server, and has done this.
             if let Ok(_changing) = self.changing.try_lock()
                 && self.status()?.is_none()

@@ -81,7 +81,11 @@ async fn a_launch_in_flight_is_revoked_for_good(rig: &mut Rig) {
     rig.end(&seat).await;
 
     run_late(rig);
-    until("the pane to close", async || rig.tmux.terminals().await.unwrap().is_empty()).await;
+    until("the pane to close", async || {
+        rig.tmux.patrol().await.unwrap();
+        rig.tmux.terminals().await.unwrap().is_empty()
+    })
+    .await;
     assert!(!rig.path("started").exists());
 
     launch.number = 2;
