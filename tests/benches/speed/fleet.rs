@@ -20,14 +20,18 @@ use crate::{
 const LIVE: usize = 500;
 const TERMINATED: usize = 10_000;
 const EXITS: usize = 200;
-/// A new daemon looks at every session's branch, which is not idling.
+/// After spawns or its own start, the daemon looks at every session's branch.
 const CALM_AFTER: Duration = Duration::from_secs(30);
 const IDLE_FOR: Duration = Duration::from_secs(60);
 
-pub(crate) fn measure(ao: &str) {
-    // The daemon and tmux inherit the usual soft limit.
+/// The daemon and tmux inherit the usual soft limit.
+fn limit_open_files() {
     setrlimit(Resource::Nofile, Rlimit { current: Some(1024), ..getrlimit(Resource::Nofile) })
         .unwrap();
+}
+
+pub(crate) fn measure(ao: &str) {
+    limit_open_files();
     let (alone, bench) = (Bench::new(ao, 50), Bench::new(ao, 50));
     history::write(&bench.home(), &bench.app().path, TERMINATED);
     alone.spawn_idle(LIVE);
@@ -43,7 +47,7 @@ pub(crate) fn measure(ao: &str) {
     let [ls, panes] = medians(21, |_| [run(bench.ao(["ls"])), run(list_panes.clone())]);
     ratio("`ao ls` with 500 live and 10,000 terminated", ls, ("`tmux list-panes -a`", panes), 2.0);
 
-    idle(&bench);
+    memory(&bench);
     exits(&bench);
 }
 
@@ -62,22 +66,31 @@ fn agents(bench: &Bench) -> Vec<Process> {
     bench.processes().into_iter().filter(is_agent).collect()
 }
 
-fn idle(bench: &Bench) {
-    let (daemon, server) = (bench.daemon().pid, bench.tmux_server().pid);
-    let in_panes: Vec<u32> = agents(bench).iter().map(|agent| agent.parent).collect();
-    assert_eq!(in_panes.len(), LIVE);
-    let cpu =
-        || in_panes.iter().chain([&daemon, &server]).map(|pid| cpu_time(*pid)).sum::<Duration>();
+fn in_panes(bench: &Bench) -> Vec<u32> {
+    let parents: Vec<u32> = agents(bench).iter().map(|agent| agent.parent).collect();
+    assert_eq!(parents.len(), LIVE);
+    parents
+}
+
+pub(crate) fn idle(ao: &str) {
+    limit_open_files();
+    let bench = Bench::new(ao, 50);
+    bench.spawn_idle(LIVE);
+    let all = [in_panes(&bench), vec![bench.daemon().pid, bench.tmux_server().pid]].concat();
+    let cpu = || all.iter().map(|pid| cpu_time(*pid)).sum::<Duration>();
     sleep(CALM_AFTER);
     let before = cpu();
     sleep(IDLE_FOR);
-    let share = (cpu() - before).as_secs_f64() / IDLE_FOR.as_secs_f64();
     amount(
         "500 idle sessions: CPU of the daemon, tmux and `ao` in the panes",
-        share * 100.0,
+        (cpu() - before).as_secs_f64() / IDLE_FOR.as_secs_f64() * 100.0,
         "% of a core",
         0.5,
     );
+}
+
+fn memory(bench: &Bench) {
+    let (daemon, in_panes) = (bench.daemon().pid, in_panes(bench));
     amount("500 idle sessions: the daemon (RSS)", megabytes(daemon, "Rss:"), " MB", 100.0);
     amount(
         "500 idle sessions: `ao` in one pane (PSS, the largest)",
