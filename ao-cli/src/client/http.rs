@@ -16,7 +16,7 @@ use crate::{api, places::Places};
 #[derive(Debug)]
 pub(super) struct Reply(pub BufReader<UnixStream>);
 
-pub(super) fn connect(places: &Places) -> Result<UnixStream> {
+fn connect(places: &Places) -> Result<UnixStream> {
     places.check_socket_folder()?;
     UnixStream::connect(&places.socket).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => {
@@ -24,6 +24,21 @@ pub(super) fn connect(places: &Places) -> Result<UnixStream> {
         }
         _ => Error::io("connect to", &places.socket, &error),
     })
+}
+
+/// A connection alone shows nothing: the socket of a daemon that was killed goes on taking them
+/// until its last thread, or a child that it had just forked, lets go. Then they are hung up on.
+pub(super) fn is_served(places: &Places) -> bool {
+    let Ok(mut stream) = connect(places) else { return false };
+    let answer = stream
+        .set_read_timeout(Some(Duration::from_secs(1)))
+        .and_then(|()| stream.write_all(b"GET /healthz HTTP/1.0\r\n\r\n"))
+        .and_then(|()| stream.read_exact(&mut [0]));
+    answer.err().is_none_or(|error| is_silence(&error))
+}
+
+fn is_silence(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut)
 }
 
 /// `limit` is the longest silence. A reply that is a failure becomes the error in its body.
@@ -83,7 +98,7 @@ pub(super) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
 }
 
 fn broken(error: io::Error) -> Error {
-    if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) {
+    if is_silence(&error) {
         return Error::new(ErrorCode::Unavailable, "the daemon does not answer")
             .hint("`ao status` gives its pid; agents keep running if you end it");
     }

@@ -36,9 +36,9 @@ impl Backoff {
 }
 
 impl Client {
-    /// Whether a daemon is listening. A frozen one is.
+    /// Whether a daemon is there. A frozen one is.
     pub(crate) fn is_running(&self) -> bool {
-        http::connect(&self.places).is_ok()
+        http::is_served(&self.places)
     }
 
     /// Starts a daemon unless one is running, and says whether it did.
