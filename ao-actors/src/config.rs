@@ -15,7 +15,8 @@ use ao_core::{
 };
 
 /// The settings in the user's file at `path`, which may be missing.
-pub fn read_settings(path: &Path) -> Result<Settings> {
+pub fn read_settings(path: impl AsRef<Path>) -> Result<Settings> {
+    let path = path.as_ref();
     Settings::of_fleet(&SettingsFile::parse(path, &read(path)?, Scope::User)?)
 }
 

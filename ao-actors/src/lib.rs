@@ -32,7 +32,7 @@
 //! session.restore(me.clone()).await?;
 //! assert_eq!(std::fs::read_to_string(&draft)?, "uncommitted");
 //!
-//! ao.shutdown(Sessions::Terminate, me).await?;
+//! ao.shutdown(Sessions::Terminate, me).await?.into_result()?;
 //! # Ok(())
 //! # }
 //! ```
@@ -81,7 +81,7 @@ pub use api::{
     Builder, Diagnosis, DiskUse, Health, Merged, Project, Session, Sessions, Supervisor, Unapproved,
 };
 pub use config::read_settings;
-pub use store::{Changes, EventFilter, Events, Filter, Records};
+pub use store::{Changes, EventFilter, Events, Records, SessionFilter};
 
 /// The points before and after each step of a spawn, a teardown, a stop and a restore. They exist
 /// only in a build with the `fail` crate's `failpoints` feature.

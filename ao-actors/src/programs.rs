@@ -12,7 +12,8 @@ use ao_core::{
     text::one_line,
 };
 
-/// Where a process with this environment, in this directory, would find `program`.
+/// Where a process with this environment, in this directory, would find `program`. The `which`
+/// crate would expand a `~` in the `PATH` with this process's home, which `exec` does not.
 pub(crate) fn find(program: &str, env: &Environment, directory: &Path) -> Option<PathBuf> {
     let is_program = |path: &PathBuf| {
         path.metadata()

@@ -220,8 +220,7 @@ impl ProjectActor {
         let records = self.shared.records();
         let _naming = self.shared.wiring.naming.lock().await;
         records.project(self.id.as_str())?;
-        Claims::of_birth(&birth)
-            .check(&self.id, records.live_in(&self.id).iter().map(Arc::as_ref))?;
+        records.check(Claims::of_birth(&birth), &self.id, None)?;
         birth.port_base = port_blocks::choose(records, None)?;
         let id = birth.site.session.clone();
         self.shared

@@ -201,7 +201,7 @@ impl Shared {
             .unwrap_or_default()
     }
 
-    /// The environment for what has none of its own: the project's latest, else the supervisor's.
+    /// The environment for what has none of its own: the project's, else the supervisor's.
     pub(crate) fn environment_of(&self, project: &ProjectId) -> Environment {
         let latest = home::read_json(&self.home().project_file(project, "environment.json"));
         latest.ok().flatten().unwrap_or_else(|| self.environment.clone())

@@ -8,8 +8,7 @@ use crate::api::{Log, LogQuery, Moment, Timeline, Why};
 
 pub(crate) fn why(records: &Records, name: &str) -> Result<Why> {
     let session = records.session(name)?;
-    let mut filter = EventFilter::default();
-    filter.session = Some(session.id.clone());
+    let filter = EventFilter::default().session(session.id.clone());
     Ok(Why { events: records.events(&filter)?, session })
 }
 
@@ -57,7 +56,7 @@ pub(crate) fn filter(records: &Records, query: &LogQuery) -> Result<EventFilter>
 fn session_id(records: &Records, name: &str) -> Result<SessionId> {
     records.session(name).map(|session| session.id).or_else(|unknown| {
         let id = name.parse().ok().filter(|id: &SessionId| {
-            has_events(records, |filter| filter.session = Some(id.clone()))
+            has_events(records, EventFilter::default().session(id.clone()))
         });
         id.ok_or(unknown)
     })
@@ -66,16 +65,13 @@ fn session_id(records: &Records, name: &str) -> Result<SessionId> {
 /// The same goes for a removed project.
 fn project_id(records: &Records, id: &str) -> Result<ProjectId> {
     let id: ProjectId = id.parse()?;
-    if has_events(records, |filter| filter.project = Some(id.clone())) {
+    if has_events(records, EventFilter::default().project(id.clone())) {
         return Ok(id);
     }
     Err(Error::new(ErrorCode::ProjectNotFound, format!("there is no project {id}"))
         .hint("`ao project ls` lists the projects"))
 }
 
-fn has_events(records: &Records, narrow: impl FnOnce(&mut EventFilter)) -> bool {
-    let mut filter = EventFilter::default();
-    filter.last = Some(1);
-    narrow(&mut filter);
-    records.events(&filter).is_ok_and(|events| !events.is_empty())
+fn has_events(records: &Records, filter: EventFilter) -> bool {
+    records.events(&filter.last(1)).is_ok_and(|events| !events.is_empty())
 }

@@ -31,7 +31,7 @@ pub struct Event {
 
 /// What an [`Event`] records. In JSON the variant is the event's `type`.
 ///
-/// A later release may add fields to a variant, so end each pattern with `..`.
+/// A later release may add variants. It adds no field to one that exists.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]

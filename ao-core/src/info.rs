@@ -248,6 +248,8 @@ pub struct SessionInfo {
     pub exit: Option<Exit>,
     /// The status in `exit`, if it has one.
     pub exit_code: Option<i32>,
+    /// When the restart policy will start its exited agent again, if it will.
+    pub restarts_at: Option<Timestamp>,
     /// The agent's own id for its conversation.
     pub conversation_id: Option<String>,
     /// How the conversation began at the latest launch.

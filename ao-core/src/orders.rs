@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Environment, Error, ProjectId, SessionInfo, Timestamp};
+use crate::{Environment, Error, ProjectId, Result, SessionInfo, Timestamp};
 
 /// The longest message, in bytes.
 pub const LONGEST_MESSAGE: usize = 1024 * 1024;
@@ -127,6 +127,20 @@ pub struct Plan {
     pub failed: Vec<Left>,
 }
 
+impl Plan {
+    /// The plan itself, unless the order failed for some session.
+    ///
+    /// # Errors
+    ///
+    /// The first of [`failed`](Self::failed).
+    pub fn into_result(self) -> Result<Self> {
+        match self.failed.first() {
+            Some(left) => Err(left.error.clone()),
+            None => Ok(self),
+        }
+    }
+}
+
 /// A session that a bulk order left, and why.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -139,7 +153,7 @@ pub struct Left {
 }
 
 impl Left {
-    /// `session` was left because of `error`.
+    #[doc(hidden)]
     pub fn new(session: SessionInfo, error: Error) -> Self {
         Self { session, error }
     }

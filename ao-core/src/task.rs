@@ -43,7 +43,8 @@ pub struct Task {
     pub issue: Option<u64>,
     /// A pull request to claim, by number or URL.
     pub pull_request: Option<String>,
-    /// The spawner's environment. The default is the project's latest, else the supervisor's.
+    /// The spawner's environment. The default is the one that the project remembers, else the
+    /// supervisor's.
     pub environment: Option<Environment>,
     /// Variables that win over that environment and the settings.
     pub vars: Environment,
@@ -63,6 +64,26 @@ impl Task {
     /// Sets the profile.
     pub fn agent(self, agent: impl Into<String>) -> Self {
         Self { agent: Some(agent.into()), ..self }
+    }
+
+    /// Sets the model.
+    pub fn model(self, model: impl Into<String>) -> Self {
+        Self { model: Some(model.into()), ..self }
+    }
+
+    /// Sets the permission mode.
+    pub fn permission(self, mode: impl Into<String>) -> Self {
+        Self { permission: Some(mode.into()), ..self }
+    }
+
+    /// Sets the issue to work on.
+    pub fn issue(self, number: u64) -> Self {
+        Self { issue: Some(number), ..self }
+    }
+
+    /// Sets the pull request to claim, by number or URL.
+    pub fn pull_request(self, reference: impl Into<String>) -> Self {
+        Self { pull_request: Some(reference.into()), ..self }
     }
 
     /// Sets the session's name.

@@ -13,11 +13,12 @@ use ao_core::{
         Forge, ForgeRepo, Issue, Located, MergeMethod, Observation, PullRequest, PullState,
         Watchlist,
     },
+    settings::Settings,
 };
 use async_trait::async_trait;
 
 use crate::{
-    Host, Kind,
+    ForgeKind, Host,
     cache::{Cache, lock},
     connection::Connection,
     gitea::Gitea,
@@ -66,7 +67,7 @@ impl Forges {
     /// Nothing is read or sent until a call needs it.
     pub fn new(env: Environment) -> Self {
         let gh_host = env.get("GH_HOST").filter(|name| !name.is_empty());
-        let hosts = gh_host.map(|name| Host::new(name, Kind::GitHub)).into_iter().collect();
+        let hosts = gh_host.map(|name| Host::new(name, ForgeKind::GitHub)).into_iter().collect();
         Self {
             env: Arc::new(env),
             hosts,
@@ -84,10 +85,19 @@ impl Forges {
         self
     }
 
+    /// Adds the hosts under `[forges]` in the user's settings.
+    #[must_use]
+    pub fn hosts_of(self, settings: &Settings) -> Self {
+        settings.forges.iter().fold(self, |forges, (name, forge)| {
+            let host = forge.url.iter().fold(Host::new(name, forge.kind), Host::url);
+            forges.host(forge.token_env.iter().fold(host, Host::token_env))
+        })
+    }
+
     fn host_named(&self, name: &str) -> Option<Host> {
         let named = self.hosts.iter().find(|host| host.name == name);
         let known = named.or_else(|| self.hosts.iter().find(|host| host.address() == name));
-        known.cloned().or_else(|| is_cloud(name).then(|| Host::new(name, Kind::GitHub)))
+        known.cloned().or_else(|| is_cloud(name).then(|| Host::new(name, ForgeKind::GitHub)))
     }
 
     fn host_of(&self, remote: &Remote) -> Result<Host> {
@@ -100,11 +110,11 @@ impl Forges {
     }
 
     fn owns_shared_token(&self, host: &Host) -> bool {
-        if let (Kind::GitHub, Some(name)) = (host.kind, self.env.get("GH_HOST"))
+        if let (ForgeKind::GitHub, Some(name)) = (host.kind, self.env.get("GH_HOST"))
             && !name.is_empty()
             && !is_cloud(name)
         {
-            return Host::new(name, Kind::GitHub).name == host.name;
+            return Host::new(name, ForgeKind::GitHub).name == host.name;
         }
         self.hosts
             .iter()
@@ -121,8 +131,9 @@ impl Forges {
         let tokens = Tokens::new(self.env.clone(), &host, self.owns_shared_token(&host));
         let connection = Connection::new(host.root()?, self.env.clone(), tokens);
         let api: Arc<dyn Api> = match host.kind {
-            Kind::GitHub => Arc::new(GitHub::new(connection)),
-            Kind::Gitea => Arc::new(Gitea::new(connection)),
+            ForgeKind::GitHub => Arc::new(GitHub::new(connection)),
+            ForgeKind::Gitea => Arc::new(Gitea::new(connection)),
+            _ => return Err(unknown_host(address)),
         };
         apis.insert(address.to_owned(), api.clone());
         Ok(api)

@@ -2,36 +2,23 @@
 
 use std::fmt;
 
-use ao_core::{Error, ErrorCode, Result};
+use ao_core::{Error, ErrorCode, Result, settings::ForgeKind};
 use reqwest::Url;
-use serde::{Deserialize, Serialize};
 
 use crate::remote::{Remote, authority, hostname, is_loopback};
-
-/// The software that a host runs. In settings it reads `github` or `gitea`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Kind {
-    /// GitHub, in the cloud or as Enterprise Server.
-    GitHub,
-    /// Gitea or Forgejo.
-    #[serde(alias = "forgejo")]
-    Gitea,
-}
 
 /// A host that may be sent a token. A fault in it is reported by the calls that need the host.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Host {
     pub(crate) name: String,
-    pub(crate) kind: Kind,
+    pub(crate) kind: ForgeKind,
     url: Option<String>,
     pub(crate) token_env: Option<String>,
 }
 
 impl Host {
     /// The host as remotes spell it, with its port if http(s) remotes use an unusual one.
-    pub fn new(name: impl Into<String>, kind: Kind) -> Self {
+    pub fn new(name: impl Into<String>, kind: ForgeKind) -> Self {
         Self { name: name.into().to_ascii_lowercase(), kind, url: None, token_env: None }
     }
 
@@ -72,7 +59,7 @@ impl Host {
     }
 
     pub(crate) fn is_github_cloud(&self) -> bool {
-        self.kind == Kind::GitHub && (is_cloud(&self.name) || is_cloud(&self.address()))
+        self.kind == ForgeKind::GitHub && (is_cloud(&self.name) || is_cloud(&self.address()))
     }
 
     /// Whether an ssh remote, which has no web port, may mean this host.

@@ -6,10 +6,10 @@
 //!
 //! ```
 //! use ao_core::Environment;
-//! use ao_forge::{Forges, Host, Kind};
+//! use ao_forge::{Forges, Host, ForgeKind};
 //!
 //! let forges = Forges::new(Environment::inherited(std::env::vars_os()))
-//!     .host(Host::new("git.example.com", Kind::Gitea).token_env("MY_TOKEN"));
+//!     .host(Host::new("git.example.com", ForgeKind::Gitea).token_env("MY_TOKEN"));
 //! ```
 //!
 //! # Tokens
@@ -52,8 +52,10 @@ mod github;
 mod host;
 mod remote;
 #[cfg(feature = "testkit")]
+#[doc(hidden)]
 pub mod testkit;
 mod token;
 
+pub use ao_core::settings::ForgeKind;
 pub use forges::Forges;
-pub use host::{Host, Kind};
+pub use host::Host;

@@ -6,7 +6,7 @@ use ao_core::{Environment, Error, ErrorCode, Result};
 use reqwest::header::HeaderValue;
 use tokio::{process::Command, time::timeout};
 
-use crate::{Host, Kind, cache::Cache};
+use crate::{ForgeKind, Host, cache::Cache};
 
 /// A locked keyring can keep `gh` waiting for ever.
 const GH_TIME_LIMIT: Duration = Duration::from_secs(15);
@@ -56,14 +56,15 @@ impl Tokens {
             (Some(variable), _) => vec![variable.as_str()],
             _ if host.is_github_cloud() => vec!["GH_TOKEN", "GITHUB_TOKEN"],
             _ if !owns_shared => vec![],
-            (None, Kind::GitHub) => vec!["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"],
-            (None, Kind::Gitea) => vec!["GITEA_TOKEN", "FORGEJO_TOKEN"],
+            (None, ForgeKind::GitHub) => vec!["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"],
+            (None, ForgeKind::Gitea) => vec!["GITEA_TOKEN", "FORGEJO_TOKEN"],
+            (None, _) => Vec::new(),
         };
         Self {
             env,
             address: host.address(),
             variables: variables.into_iter().map(String::from).collect(),
-            asks_gh: host.kind == Kind::GitHub && host.token_env.is_none(),
+            asks_gh: host.kind == ForgeKind::GitHub && host.token_env.is_none(),
             from_gh: Cache::new(GH_ANSWER_LIFETIME),
         }
     }

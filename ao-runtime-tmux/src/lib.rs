@@ -22,7 +22,7 @@
 //!
 //! A session's processes are the descendants of its subreapers, plus any process that carries its
 //! [marker](ao_core::ports::Marker) and the descendants of those. None is signalled before its
-//! start time has been checked. What [`start_outside`] started belongs to no session.
+//! start time has been checked. The `ao` daemon belongs to no session, whoever started it.
 //!
 //! # Limits
 //!
@@ -45,6 +45,7 @@ mod notes;
 mod order;
 mod outside;
 mod probe;
+#[doc(hidden)]
 pub mod process;
 mod runtime;
 mod server;
@@ -52,6 +53,7 @@ mod stand_in;
 mod subreaper;
 mod terminal;
 
+#[doc(hidden)]
 pub use outside::start_outside;
 pub use runtime::Tmux;
 pub use subreaper::{Subreaper, subreaper};

@@ -23,16 +23,16 @@ impl Place<'_> {
             Found::Foreign(what) => {
                 return Err(failed(what).hint("move it out of the way, then try again"));
             }
-            _ => saved.map(|saved| saved.commit.as_str()),
+            _ => saved.filter(|saved| saved.is_committed()).map(|saved| saved.commit.as_str()),
         };
         let checked_out = match snapshot {
+            Some(snapshot) => self.restore(&project, &found, snapshot)?,
             // There was no repo to commit to.
-            Some("") if saved.is_some_and(|saved| !saved.kept.is_empty()) => {
+            None if saved.is_some_and(|saved| !saved.kept.is_empty()) => {
                 self.bring_back_whole()?;
                 return self.mend(&project);
             }
-            Some(snapshot) if !snapshot.is_empty() => self.restore(&project, &found, snapshot)?,
-            _ => self.check_out(&project, &found)?,
+            None => self.check_out(&project, &found)?,
         };
         self.clear_keep()?;
         self.reach(Stage::Whole { checked_out })

@@ -19,7 +19,7 @@ impl Place<'_> {
     pub(crate) fn remove(&self, saved: Option<&Saved>) -> Result<Removal> {
         let found = self.find()?;
         let snapshot = saved.map(|saved| saved.commit.as_str());
-        if project::has_gone(&self.site.repo)? || snapshot == Some("") {
+        if project::has_gone(&self.site.repo)? || saved.is_some_and(|saved| !saved.is_committed()) {
             // With no repo to hold any of it, all of the folder is kept.
             if let Found::Ours(_) = found {
                 match saved {

@@ -8,6 +8,7 @@ use ao_workspace_git::Git;
 /// The whole of a `main` whose arguments are a data folder, a repo, and then those for `work`.
 ///
 /// However `work` goes, every session that is not pinned is then torn down, with its work saved.
+/// So the data folder should be the program's own.
 pub fn main(
     me: &Cause,
     usage: &str,
@@ -30,9 +31,14 @@ pub fn main(
             None => ao.add_project(repo, me.clone()).await?,
         };
         let outcome = work(&ao, project, rest).await;
-        for left in ao.shutdown(Sessions::Terminate, me.clone()).await?.skipped {
+        for left in ao.shutdown(Sessions::Terminate, me.clone()).await?.into_result()?.skipped {
             println!("{} is left running: {}", left.session.id, left.error);
         }
         outcome
     })
 }
+
+/// The manual's program must compile.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/embedding.md")]
+struct Manual;

@@ -3,7 +3,8 @@
 use std::{path::PathBuf, process::Command, time::Duration};
 
 use ao_actors::{
-    Cause, Environment, Filter, Kill, Notice, Records, Sessions, State, Status, Supervisor, Task,
+    Cause, Environment, Kill, Notice, Records, SessionFilter, Sessions, State, Status, Supervisor,
+    Task,
 };
 use ao_runtime_tmux::Tmux;
 use ao_workspace_git::Git;
@@ -46,7 +47,7 @@ impl Scratch {
     fn states(&self) -> Vec<State> {
         Records::read(self.path("data"))
             .unwrap()
-            .sessions(&Filter::all())
+            .sessions(&SessionFilter::all())
             .unwrap()
             .iter()
             .map(|session| session.state)
@@ -65,7 +66,7 @@ impl Drop for Scratch {
                 .start(me.clone())
                 .await
                 .unwrap();
-            for left in ao.records().sessions(&Filter::default()).unwrap() {
+            for left in ao.records().sessions(&SessionFilter::default()).unwrap() {
                 ao.session(left.id.as_str())
                     .unwrap()
                     .terminate_with(Kill::forced(), me.clone())
@@ -100,6 +101,36 @@ fn best_of_n_keeps_the_branch_that_passes_and_ends_the_rest() {
     assert_eq!(said, "the winner is ao/app-2/sh\n");
     assert_eq!(scratch.run("git", &["show", "ao/app-2/sh:answer"]), "2\n");
     assert_eq!(scratch.states(), [State::Terminated; 3]);
+}
+
+#[test]
+fn best_of_n_names_the_ref_of_a_winner_that_did_not_commit() {
+    let scratch = Scratch::new();
+    let args = ["../data", ".", "1", "test -e answer", "touch", "answer"];
+    let said = scratch.run(env!("CARGO_BIN_EXE_best_of_n"), &args);
+    assert_eq!(said, "the winner is refs/ao/app-1/1\n");
+    scratch.run("git", &["show", "refs/ao/app-1/1:answer"]);
+}
+
+#[test]
+fn one_tasks_environment_does_not_reach_the_next() {
+    let scratch = Scratch::new();
+    let (home, me) = (scratch.path("data"), Cause::embedder("test"));
+    let with_key = |key| Environment::inherited([("PATH", "/usr/bin:/bin"), ("KEY", key)]);
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let builder = Supervisor::builder(&home).environment(with_key("shared"));
+        let builder = builder.runtime(Tmux::new(&home)).workspace(Git::new(&home));
+        let ao = builder.start(me.clone()).await.unwrap();
+        let task = Task::command(["sh", "-c", "echo $KEY > key"]);
+        for (task, key) in
+            [(task.clone().environment(with_key("own")), "own\n"), (task, "shared\n")]
+        {
+            let session = ao.spawn_in(scratch.path("app"), task, me.clone()).await.unwrap();
+            let info = session.wait_until(|info| info.state == State::Exited).await.unwrap();
+            assert_eq!(std::fs::read_to_string(info.worktree.join("key")).unwrap(), key);
+        }
+        ao.shutdown(Sessions::Terminate, me).await.unwrap();
+    });
 }
 
 #[test]

@@ -22,6 +22,30 @@ fn status_stop_and_log_start_nothing() {
 }
 
 #[test]
+fn the_socket_of_a_daemon_that_is_still_dying_is_not_taken_for_a_daemon() {
+    let sandbox = sandbox();
+    sandbox.ao(["start"]).ok();
+    let socket = sandbox.status()["socket"].as_str().unwrap().to_owned();
+    sandbox.ao(["stop"]).ok();
+    let dying = std::os::unix::net::UnixListener::bind(socket).unwrap();
+    let ls = sandbox.ao(["ls"]).start();
+    drop((dying.accept().unwrap(), dying));
+    ls.finish().expect(0);
+}
+
+#[test]
+fn status_with_no_daemon_tells_what_was_left() {
+    let sandbox = sandbox();
+    sandbox.spawn("exec cat");
+    sandbox.spawning(&["--pin"], "exec cat").ok();
+    sandbox.ao(["stop"]).ok();
+    let status = sandbox.ao(["status"]).ok();
+    assert_has(&status, "1 session last seen running");
+    assert_has(&status, "1 stopped session waiting to be restored");
+    assert_eq!(sandbox.status()["running"], false);
+}
+
+#[test]
 fn the_daemon_is_private_and_holds_nothing_of_its_starter() {
     let sandbox = sandbox();
     // Neither the terminal nor the pipes could come to their end if the daemon held them.

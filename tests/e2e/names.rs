@@ -28,6 +28,22 @@ fn nothing_aimed_at_a_gone_app_1_reaches_app_10() {
 }
 
 #[test]
+fn a_name_may_look_like_an_id_unless_a_project_could_give_that_id() {
+    let sandbox = sandbox();
+    sandbox.repo("web");
+    sandbox.ao(["project", "add"]).dir("web").ok();
+    let id = sandbox.spawning(&["--name", "issue-7"], "exec cat").ok();
+    for name in ["app-7", "web-7"] {
+        assert_eq!(
+            sandbox.ao(["session", "rename", &id, name]).json_exiting(1)["code"],
+            "NAME_IN_USE"
+        );
+        sandbox.spawning(&["--name", name], "exec cat").exits(1);
+    }
+    assert_eq!(sandbox.session("issue-7")["id"], id);
+}
+
+#[test]
 fn folders_with_odd_or_equal_names_each_get_a_project_of_their_own() {
     let sandbox = sandbox();
     let mut ids = Vec::new();

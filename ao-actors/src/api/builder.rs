@@ -3,7 +3,7 @@
 use std::{fmt, path::PathBuf, sync::Arc};
 
 use ao_core::{
-    Cause, Change, Environment, Error, ErrorCode, Notice, Result,
+    Cause, Change, Environment, Error, ErrorCode, Notice, Result, State,
     ports::{Forge, Runtime, Workspace},
     rules::Draft,
 };
@@ -12,7 +12,7 @@ use super::{Hold, Supervisor, doctor::report_damage, spawn};
 use crate::{
     config::Config,
     home::{Home, blocking},
-    root,
+    root, session,
     shared::{Listener, Shared, Wiring},
     store::Store,
 };
@@ -60,17 +60,23 @@ impl Builder {
     }
 
     /// Sets the user's settings file. It may be missing, and is read afresh at each use.
+    ///
+    /// Four of its keys are for whoever builds the supervisor, and do nothing here: `forges`,
+    /// `tmux_config`, `notify` and `port`. [`read_settings`](crate::read_settings) gives them to you.
     pub fn settings_file(self, path: impl Into<PathBuf>) -> Self {
         Self { settings_file: Some(path.into()), ..self }
     }
 
     /// Sets the environment for spawns that bring none, usually `Environment::inherited(std::env::vars_os())`.
-    /// The default has only a plain `PATH`: the library reads no variable of its own process.
+    /// The default has only a plain `PATH`: agents get no variable of this process unasked.
     pub fn environment(self, environment: Environment) -> Self {
         Self { environment, ..self }
     }
 
     /// Sets the program that agents find as `ao` on their `PATH`, and that serves an orchestrator's `ao mcp`.
+    ///
+    /// An orchestrator gives its orders through that program. The `ao` command needs its own
+    /// daemon, so under another supervisor this must be a program that reaches you.
     pub fn program(self, path: impl Into<PathBuf>) -> Self {
         Self { program: Some(path.into()), ..self }
     }
@@ -129,6 +135,9 @@ impl Builder {
             tracing::error!("{error}");
         }
         spawn::settle_all(&shared);
+        for exited in shared.records().live_where(|record| record.phase.state() == State::Exited) {
+            session::note_restart_budget(&shared, &exited);
+        }
         let last_one_out = Arc::new(shared.wiring.stopping.clone().drop_guard());
         root::start(&shared).await?;
         Ok(Supervisor { hold: Hold { shared, _last_one_out: last_one_out } })

@@ -1,22 +1,23 @@
 //! Looking for what is wrong. Nothing that is found here is removed.
 
-use std::{
-    collections::HashSet,
-    fs,
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
-};
+use std::{collections::HashSet, path::PathBuf};
 
 use ao_core::{
     Cause, Change, Error, ErrorCode, Result, SessionId, State,
     ports::Presence,
-    rules::{Draft, breaker, record::Phase},
+    rules::{
+        Draft, breaker,
+        record::{Checkout, Phase, Record},
+    },
     text::{counted, one_line},
 };
 use serde::{Deserialize, Serialize};
 
-use super::Supervisor;
-use crate::{Filter, home::blocking, session::Request, shared::Shared};
+use super::{
+    Session, Supervisor,
+    disk::{DiskUse, children},
+};
+use crate::{SessionFilter, home::blocking, session::Request, shared::Shared};
 
 /// What is wrong with the supervisor as a whole, as far as it knows without looking.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,20 +31,6 @@ pub struct Health {
     pub store_problem: Option<Error>,
     /// Why terminals cannot be reached, if they cannot.
     pub runtime_problem: Option<Error>,
-}
-
-/// The disk that one session holds, outside the repo.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct DiskUse {
-    /// The session.
-    pub session_id: SessionId,
-    /// Its worktree. Only [`Supervisor::doctor`] measures this.
-    pub worktree_bytes: u64,
-    /// Its own folder: kept files, scrollback and the like.
-    pub saved_bytes: u64,
 }
 
 /// What [`Supervisor::doctor`] found.
@@ -68,21 +55,6 @@ impl Supervisor {
             store_problem: seen.store_problem.clone(),
             runtime_problem: seen.runtime_problem.clone(),
         })
-    }
-
-    /// The disk that each terminated session's saved files hold.
-    pub async fn disk_use(&self) -> Vec<DiskUse> {
-        let records = self.records().clone();
-        blocking(move || {
-            let terminated = records.terminated().unwrap_or_default();
-            let measure = |id: &SessionId| DiskUse {
-                session_id: id.clone(),
-                worktree_bytes: 0,
-                saved_bytes: size(records.home().session(id).path()),
-            };
-            terminated.iter().map(|record| measure(record.id())).collect()
-        })
-        .await
     }
 
     /// Checks the tools, the whole journal, the settings, and `ao`'s places against the store.
@@ -150,7 +122,7 @@ impl Supervisor {
         });
         let sessions = self
             .records()
-            .sessions(&Filter::default())
+            .sessions(&SessionFilter::default())
             .unwrap_or_default()
             .into_iter()
             // What all running sessions share is told once, by the check on the terminals.
@@ -199,19 +171,7 @@ impl Supervisor {
     async fn broken_worktrees(&self) -> Vec<Error> {
         let mut findings = Vec::new();
         for record in self.records().live_where(|record| record.phase == Phase::Running) {
-            let id = record.id();
-            let message = match self.hold.workspace.inspect(&record.site).await {
-                Presence::Missing => format!("the worktree of {id} has gone"),
-                // A repo that has gone is its project's finding.
-                Presence::Foreign(what) if record.site.repo.common_dir.exists() => {
-                    format!("the worktree of {id} is broken: {what}")
-                }
-                _ => continue,
-            };
-            let hint = format!(
-                "to save what is left and make it again, run `ao kill {id} && ao restore {id}`"
-            );
-            findings.push(Error::new(ErrorCode::WorkspaceFailed, message).hint(hint));
+            findings.extend(worktree_problem(&self.hold, &record).await);
         }
         findings
     }
@@ -259,15 +219,6 @@ impl Supervisor {
         };
         unknown.map(report).collect()
     }
-
-    fn live_disk_use(&self) -> Vec<DiskUse> {
-        let measure = |id: &SessionId, worktree| DiskUse {
-            session_id: id.clone(),
-            worktree_bytes: size(worktree),
-            saved_bytes: size(self.hold.home().session(id).path()),
-        };
-        self.records().live().iter().map(|record| measure(record.id(), &record.site.path)).collect()
-    }
 }
 
 /// Stores the damage that has been found, so that it is not forgotten before a person has looked.
@@ -286,23 +237,37 @@ pub(super) async fn report_damage(shared: &Shared) -> Result<()> {
     Ok(())
 }
 
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-/// The blocks in use under `root`. Links are not followed.
-fn size(root: &Path) -> u64 {
-    let (mut bytes, mut pending) = (0, vec![root.to_owned()]);
-    while let Some(path) = pending.pop() {
-        if let Ok(metadata) = path.symlink_metadata() {
-            bytes += metadata.blocks() * 512;
-            pending.extend(metadata.is_dir().then(|| children(&path)).into_iter().flatten());
-        }
-    }
-    bytes
-}
-
 /// `text` as one word for a shell.
 fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+impl Session {
+    /// Looks at the worktree, and says what is wrong if it has been deleted or broken from outside.
+    pub async fn check_worktree(&self) -> Result<()> {
+        let record = self.hold.records().record(&self.id)?;
+        worktree_problem(&self.hold, &record).await.map_or(Ok(()), Err)
+    }
+}
+
+async fn worktree_problem(shared: &Shared, record: &Record) -> Option<Error> {
+    let id = record.id();
+    let is_at_rest =
+        matches!(record.phase, Phase::Running | Phase::Exited { .. } | Phase::Stopped { .. });
+    if !is_at_rest || record.checkout == Checkout::Unmade {
+        return None;
+    }
+    let message = match shared.workspace.inspect(&record.site).await {
+        Presence::Missing => format!("the worktree of {id} has gone"),
+        // A repo that has gone is its project's finding.
+        Presence::Foreign(what) if record.site.repo.common_dir.exists() => {
+            format!("the worktree of {id} is broken: {what}")
+        }
+        _ => return None,
+    };
+    let hint =
+        format!("to save what is left and make it again, run `ao kill {id} && ao restore {id}`");
+    // A teardown may have begun meanwhile.
+    let is_unchanged = shared.records().live_record(id)?.since == record.since;
+    is_unchanged.then(|| Error::new(ErrorCode::WorkspaceFailed, message).hint(hint))
 }

@@ -2,6 +2,7 @@
 
 mod builder;
 mod bulk;
+mod disk;
 mod doctor;
 mod merge;
 mod outcome;
@@ -15,7 +16,8 @@ use std::{ops::Deref, sync::Arc};
 
 use ao_core::{Error, ErrorCode, Result};
 pub use builder::Builder;
-pub use doctor::{Diagnosis, DiskUse, Health};
+pub use disk::DiskUse;
+pub use doctor::{Diagnosis, Health};
 pub use merge::Merged;
 pub use project::{Project, Unapproved};
 pub use session::Session;

@@ -29,9 +29,7 @@ impl<'a> Outcome<'a> {
         Self {
             shared,
             id,
-            events: shared
-                .records()
-                .follow(EventFilter { after: seq, ..EventFilter::session(id.clone()) }),
+            events: shared.records().follow(EventFilter::default().session(id.clone()).after(seq)),
         }
     }
 

@@ -110,7 +110,8 @@ impl Project {
         Ok(Some(unapproved))
     }
 
-    /// Sets the environment for later spawns that bring none. A spawn that brings one does so too.
+    /// Sets the environment for this project's spawns that bring none, in place of the supervisor's.
+    /// It is stored, and so holds for later supervisors too.
     pub fn remember_environment(&self, env: &Environment) -> Result<()> {
         self.hold.remember_environment(&self.id, env)
     }

@@ -63,7 +63,8 @@ impl Session {
     /// Waits for the outcome of its latest spawn or restore, as [`Project::spawn`](crate::Project::spawn) does.
     pub async fn started(&self) -> Result<SessionInfo> {
         if self.hold.records().record(&self.id)?.phase != Phase::Queued {
-            let events = self.hold.records().events(&EventFilter::session(self.id.clone()))?;
+            let events =
+                self.hold.records().events(&EventFilter::default().session(self.id.clone()))?;
             let start = events.iter().rfind(|event| {
                 matches!(
                     event.change,
@@ -135,7 +136,12 @@ impl Session {
     }
 
     /// Deletes a terminated session's saved work for good. Its events stay in the journal.
-    pub async fn purge(&self, kill: Kill, cause: Cause) -> Result<()> {
+    pub async fn purge(&self, cause: Cause) -> Result<()> {
+        self.purge_with(Kill::default(), cause).await
+    }
+
+    /// The same, on the terms of a kill: a pinned session needs [`Kill::forced`].
+    pub async fn purge_with(&self, kill: Kill, cause: Cause) -> Result<()> {
         let Accepted { seq, .. } = self
             .request(cause, Request::Order(Order::Purge(Terms { kill, ..Terms::default() })))
             .await?;

@@ -1,9 +1,6 @@
 //! A spawn, up to the point where the session is stored: all that can be checked comes first.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::path::{Path, PathBuf};
 
 use ao_core::{
     Cause, Error, ErrorCode, Kind, ProjectId, Result, SessionId, Task,
@@ -142,9 +139,6 @@ pub(super) async fn in_project(
     settle(&hold, &id);
     stored.or_else(|error| hold.records().record(&id).map(drop).map_err(|_| error))?;
 
-    if let Some(env) = task.environment.as_ref().filter(|_| !matches!(cause, Cause::Agent { .. })) {
-        let _ = hold.remember_environment(&project.id, env);
-    }
     if let Some(pull) = pull {
         let is_history = pull.state != PullState::Open;
         let sighting =
@@ -248,8 +242,7 @@ async fn check(shared: &Shared, project: &ProjectRecord, mut task: Task) -> Resu
     }
     let recipe = Recipe::new(&task, profile, &settings)?;
 
-    let others = shared.records().live_in(&project.id);
-    let is_free = |claims: Claims<'_>| claims.check(&project.id, others.iter().map(Arc::as_ref));
+    let is_free = |claims: Claims<'_>| shared.records().check(claims, &project.id, None);
     is_free(Claims {
         name: task.name.as_deref(),
         branch: task.branch.as_deref(),

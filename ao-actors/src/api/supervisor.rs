@@ -121,9 +121,21 @@ impl Supervisor {
         Ok(Session { hold: self.hold.clone(), id })
     }
 
-    /// [`Project::begin_spawn`] in the repo that holds `path`, which becomes a project if it is none
-    /// and the task is sound.
+    /// [`Project::spawn`] in the repo that holds `path`, which becomes a project if it is none and
+    /// the task is sound.
     pub async fn spawn_in(
+        &self,
+        path: impl AsRef<Path>,
+        task: Task,
+        cause: Cause,
+    ) -> Result<Session> {
+        let session = self.begin_spawn_in(path, task, cause).await?;
+        session.started().await?;
+        Ok(session)
+    }
+
+    /// The same for [`Project::begin_spawn`].
+    pub async fn begin_spawn_in(
         &self,
         path: impl AsRef<Path>,
         task: Task,
@@ -158,7 +170,7 @@ impl Supervisor {
 
     /// The events with a higher number than `after`: first those in the journal, then each new one.
     pub fn events(&self, after: u64) -> Events {
-        self.records().follow(EventFilter { after, ..EventFilter::default() })
+        self.records().follow(EventFilter::default().after(after))
     }
 
     /// Word of each change that a reader can see, for a view that redraws.
@@ -166,18 +178,13 @@ impl Supervisor {
         self.records().changes()
     }
 
-    /// Whether [`shutdown`](Self::shutdown) would accept this cause. An agent is refused, and the
-    /// refusal is stored.
-    pub async fn allow_shutdown(&self, cause: &Cause) -> Result<()> {
-        self.forbid_agents(cause, "stop the supervisor").await
-    }
-
     /// Deals with the sessions, lets teardowns in progress finish, and frees the data folder.
-    /// The answer says which sessions were ended, spared or could not be ended.
+    /// The answer says which sessions were ended, spared or could not be ended; see
+    /// [`Plan::into_result`].
     pub async fn shutdown(&self, sessions: Sessions, cause: Cause) -> Result<Plan> {
         let this = self.clone();
         to_the_end(async move {
-            this.allow_shutdown(&cause).await?;
+            this.forbid_agents(&cause, "stop the supervisor").await?;
             let action = match sessions {
                 Sessions::LeaveRunning => None,
                 Sessions::Suspend => Some(Action::Stop),

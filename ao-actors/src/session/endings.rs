@@ -61,13 +61,14 @@ impl Tending {
         {
             return self.ending.not_before.filter(|until| *until > now());
         }
+        let budget = note_restart_budget(&self.shared, &self.record);
         // A broken settings file may be the one that says not to.
         let Ok(settings) = self.shared.settings(self.id().project()).map(|loaded| loaded.settings)
         else {
             self.spare(evidence.map(|_| "kept while the settings are broken".to_owned()));
             return Some(*self.ending.not_before.insert(now() + LATER));
         };
-        let restart = steps::restart_at(&self.record, &settings).filter(|_| evidence.is_none());
+        let restart = steps::restart_at(&self.record, budget);
         if restart.is_some_and(|at| at <= now()) {
             let restarted = self.restore(&Restore::default(), &self.record.cause.clone()).await;
             self.spare(None);
@@ -78,7 +79,7 @@ impl Tending {
         let Some(cause) =
             evidence.or(time_out.clone().filter(|(at, _)| *at <= now()).map(|(_, cause)| cause))
         else {
-            self.spare(steps::restart_note(&self.record, &settings));
+            self.spare(None);
             return restart.or(time_out.map(|(at, _)| at));
         };
         if endings::response(&cause, &settings) == OnEnding::Notify {
@@ -204,6 +205,18 @@ impl Tending {
     fn spare(&self, why: Option<String>) {
         self.shared.records().note(self.id(), |facts| facts.spared = why);
     }
+}
+
+/// Reads the restart policy, and lets readers know it. They need it before they see an exit, or they
+/// would take a pause before a restart for the end. Finished work is not restarted.
+pub(crate) fn note_restart_budget(shared: &Shared, record: &Record) -> Option<u32> {
+    let (id, records) = (record.id(), shared.records());
+    let is_finished =
+        records.seen(|seen| endings::evidence(record, seen.branches.get(id)).is_some());
+    let loaded = shared.settings(id.project()).ok().filter(|_| !is_finished);
+    let budget = loaded.and_then(|loaded| steps::restart_budget(&loaded.settings));
+    records.note(id, |facts| facts.restart_budget = budget);
+    budget
 }
 
 /// Checks what takes time to check, and then orders the ending like anyone else: past the breaker

@@ -29,6 +29,7 @@ use ao_core::{
     },
 };
 use chores::{Chore, Chores, Finished, Outcome};
+pub(crate) use endings::note_restart_budget;
 pub(crate) use orders::{Accepted, Request, Sighting};
 use ractor::{ActorProcessingErr, ActorRef};
 

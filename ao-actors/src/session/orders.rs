@@ -167,10 +167,7 @@ impl Tending {
             if self.record.phase.report().is_some() {
                 naming = Some(shared.wiring.naming.lock().await);
                 let project = shared.records().project(self.id().project().as_str())?;
-                Claims::of_restore(&self.record).check(
-                    &project.id,
-                    shared.records().live_in(&project.id).iter().map(Arc::as_ref),
-                )?;
+                shared.records().check(Claims::of_restore(&self.record), &project.id, None)?;
                 port_base = port_blocks::choose(shared.records(), Some(port_base))?;
             }
             change = self.decide(order(port_base, merged_tip), cause).await?.unwrap_or(change);
@@ -234,11 +231,8 @@ impl Tending {
         }
         let shared = self.shared.clone();
         let _naming = shared.wiring.naming.lock().await;
-        let others = shared.records().live_where(|other| {
-            other.id().project() == self.id().project() && other.id() != self.id()
-        });
-        Claims { name: Some(&name), ..Claims::default() }
-            .check(self.id().project(), others.iter().map(Arc::as_ref))?;
+        let claims = Claims { name: Some(&name), ..Claims::default() };
+        shared.records().check(claims, self.id().project(), Some(self.id()))?;
         let change =
             (self.record.name.as_ref() != Some(&name)).then_some(Change::SessionRenamed { name });
         self.store_by(cause, change).await

@@ -206,6 +206,7 @@ impl Tending {
         let draft = steps::died(&self.record, exit.clone(), transcript, self.is_mid_turn());
         let cause = draft.cause.clone();
         self.start = Progress::default();
+        super::note_restart_budget(&self.shared, &self.record);
         self.store([draft]).await?;
         // Whoever ordered a start is told how it went, unless that was the restart policy.
         if !self.record.phase.is_live()

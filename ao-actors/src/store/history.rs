@@ -3,6 +3,7 @@
 use std::{collections::VecDeque, io};
 
 use ao_core::{Error, Event, ProjectId, Result, SessionId, Timestamp};
+use futures_util::{Stream, stream};
 use tokio::sync::watch;
 
 use super::{
@@ -18,6 +19,7 @@ const PAGE: usize = 256;
 /// Which events to read. The default is all of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[must_use]
 pub struct EventFilter {
     /// Only those of this session.
     pub session: Option<SessionId>,
@@ -32,13 +34,27 @@ pub struct EventFilter {
 }
 
 impl EventFilter {
-    /// The events of one session.
-    pub fn session(id: SessionId) -> Self {
-        Self { session: Some(id), ..Self::default() }
+    /// Narrows it to one session.
+    pub fn session(self, session: SessionId) -> Self {
+        Self { session: Some(session), ..self }
+    }
+
+    /// Narrows it to one project.
+    pub fn project(self, project: ProjectId) -> Self {
+        Self { project: Some(project), ..self }
+    }
+
+    /// Narrows it to the events from this instant on.
+    pub fn since(self, since: Timestamp) -> Self {
+        Self { since: Some(since), ..self }
+    }
+
+    /// Narrows it to the latest `count` events.
+    pub fn last(self, count: usize) -> Self {
+        Self { last: Some(count), ..self }
     }
 
     /// Narrows it to the events with a higher number than `after`.
-    #[must_use]
     pub fn after(self, after: u64) -> Self {
         Self { after, ..self }
     }
@@ -120,7 +136,9 @@ impl Records {
         Ok((events, seq))
     }
 
-    pub(crate) fn follow(&self, filter: EventFilter) -> Events {
+    /// The events that `filter` lets through, `last` aside: first those in the journal, then each
+    /// new one.
+    pub fn follow(&self, filter: EventFilter) -> Events {
         Events { records: self.clone(), changes: self.changes(), filter, ready: VecDeque::new() }
     }
 
@@ -150,6 +168,11 @@ impl Events {
                 next => return next.transpose(),
             }
         }
+    }
+
+    /// The same events as a [`Stream`].
+    pub fn into_stream(self) -> impl Stream<Item = Result<Event>> + Send + Unpin + use<> {
+        Box::pin(stream::unfold(self, |mut events| async { Some((events.next().await?, events)) }))
     }
 
     /// The next event, if it has happened.

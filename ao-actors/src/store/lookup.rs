@@ -5,7 +5,10 @@ use std::{path::Path, sync::Arc};
 use ao_core::{
     Change, Error, ErrorCode, ProjectId, ProjectInfo, Result, SessionId, SessionInfo, Timestamp,
     ports::Repo,
-    rules::{project::ProjectRecord, record::Record},
+    rules::{
+        project::{Claims, ProjectRecord},
+        record::Record,
+    },
     text::{nearest, one_line},
 };
 
@@ -14,14 +17,14 @@ use super::{EventFilter, Records, keys, ledger::Ledger};
 /// Which sessions to list. The default is all that are not terminated.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Filter {
+pub struct SessionFilter {
     /// Only those of this project.
     pub project: Option<ProjectId>,
     /// The terminated ones too.
     pub include_terminated: bool,
 }
 
-impl Filter {
+impl SessionFilter {
     /// Every session, the terminated ones too.
     pub fn all() -> Self {
         Self { project: None, include_terminated: true }
@@ -36,7 +39,7 @@ impl Filter {
 
 impl Records {
     /// The sessions that `filter` lets through, by id.
-    pub fn sessions(&self, filter: &Filter) -> Result<Vec<SessionInfo>> {
+    pub fn sessions(&self, filter: &SessionFilter) -> Result<Vec<SessionInfo>> {
         let mut records = self.query(|ledger| {
             let terminated =
                 if filter.include_terminated { ledger.terminated()? } else { Vec::new() };
@@ -57,7 +60,8 @@ impl Records {
     }
 
     /// The session whose worktree holds `path`.
-    pub fn session_at(&self, path: &Path) -> Option<SessionInfo> {
+    pub fn session_at(&self, path: impl AsRef<Path>) -> Option<SessionInfo> {
+        let path = path.as_ref();
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let worktrees = self.home().worktrees();
         let within = path.strip_prefix(worktrees.canonicalize().unwrap_or(worktrees)).ok()?;
@@ -106,7 +110,7 @@ impl Records {
             found.dedup_by_key(|record| record.id().project().clone());
         }
         match &found[..] {
-            [] => Err(self.purged(given).unwrap_or_else(|| self.not_found(given))),
+            [] => Err(self.was_purged(given).unwrap_or_else(|| self.not_found(given))),
             [one] => Ok(one.clone()),
             several => {
                 let ids: Vec<&str> = several.iter().map(|record| record.id().as_str()).collect();
@@ -119,10 +123,20 @@ impl Records {
         }
     }
 
-    /// A purged session is forgotten, but its events are not.
-    fn purged(&self, given: &str) -> Option<Error> {
-        let events = self.events(&EventFilter::session(given.parse().ok()?)).ok()?;
-        let cause = &events.iter().rfind(|event| event.change == Change::SessionPurged)?.cause;
+    /// A purged session as it last was, with the cause of its purge. It is forgotten, but its
+    /// events are not.
+    pub fn purged(&self, id: &SessionId) -> Option<SessionInfo> {
+        let events = self.events(&EventFilter::default().session(id.clone())).ok()?;
+        let purge = events.iter().position(|event| event.change == Change::SessionPurged)?;
+        let (birth, life) = events[..purge].split_first()?;
+        let Change::SessionSpawned { session } = &birth.change else { return None };
+        let mut record = Record::born(session, &birth.cause, birth.at);
+        life.iter().for_each(|event| record.apply(event));
+        Some(self.describe(&record))
+    }
+
+    fn was_purged(&self, given: &str) -> Option<Error> {
+        let cause = self.purged(&given.parse().ok()?)?.cause;
         let error =
             Error::new(ErrorCode::SessionNotFound, format!("{given} was purged, because {cause}"));
         Some(error.hint(format!("`ao log --session {given}` shows its history")))
@@ -173,6 +187,21 @@ impl Records {
 
     pub(crate) fn live_where(&self, wanted: impl Fn(&Record) -> bool) -> Vec<Arc<Record>> {
         self.ledger().live.values().filter(|record| wanted(record)).cloned().collect()
+    }
+
+    /// Whether a session of `project` may have these. The `claimant` does not stand in its own way.
+    pub(crate) fn check(
+        &self,
+        claims: Claims<'_>,
+        project: &ProjectId,
+        claimant: Option<&SessionId>,
+    ) -> Result<()> {
+        let ledger = self.ledger();
+        let projects: Vec<_> = ledger.summary.projects.keys().cloned().collect();
+        let others = ledger.live.values().map(Arc::as_ref);
+        let is_rival =
+            |other: &&Record| other.id().project() == project && Some(other.id()) != claimant;
+        claims.check(project, &projects, others.filter(is_rival))
     }
 
     pub(crate) fn terminated(&self) -> Result<Vec<Arc<Record>>> {

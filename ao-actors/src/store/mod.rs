@@ -20,7 +20,7 @@ use std::{
 
 use ao_core::{Change, Error, ErrorCode, Result, ports::Runtime, rules::Draft};
 pub use history::{Changes, EventFilter, Events};
-pub use lookup::Filter;
+pub use lookup::SessionFilter;
 pub use records::Records;
 use tokio::sync::oneshot;
 use writer::{Job, Writer};

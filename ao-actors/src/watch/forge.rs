@@ -40,7 +40,7 @@ pub(crate) fn forge(shared: &Shared) -> Result<Arc<dyn Forge>> {
 pub(crate) async fn locate(shared: &Shared, repo: &Repo) -> Result<Whereabouts> {
     let no_forge = || {
         Error::new(ErrorCode::ForgeFailed, "the repo has no remote at a forge")
-            .hint("`git remote add` gives it one; merges are still noticed in the repo itself")
+            .hint("`git remote add` gives it one")
     };
     let forge = forge(shared)?;
     let (mut remotes, mut parents, mut failure) = (Vec::new(), Vec::new(), None);
@@ -146,7 +146,11 @@ impl<'a> Round<'a> {
     async fn plan(shared: &Shared, repo: &Repo, sessions: &'a [Arc<Record>]) -> Self {
         let (remotes, mut repos, problem) = match locate(shared, repo).await {
             Ok(found) => (found.remotes, found.repos, found.problem),
-            Err(error) => (Vec::new(), Vec::new(), Some(error)),
+            Err(mut error) => {
+                let hint = error.hint.take().map(|hint| hint + "; ").unwrap_or_default();
+                let error = error.hint(hint + "merges are still noticed in the repo itself");
+                (Vec::new(), Vec::new(), Some(error))
+            }
         };
         // What a session has stays watched, whatever becomes of the remotes.
         for record in sessions {

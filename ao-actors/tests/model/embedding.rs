@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 use ao_actors::{
-    Action, Change, Environment, ErrorCode, Event, EventFilter, Events, Filter, Kill, Project,
-    Records, Restore, Session, Sessions, State, Supervisor, Sweep, Task, ports::MergeMethod,
+    Action, Change, Environment, ErrorCode, Event, EventFilter, Events, Kill, Project, Records,
+    Restore, Session, SessionFilter, Sessions, State, Supervisor, Sweep, Task, ports::MergeMethod,
 };
 use futures_util::{FutureExt, future::join_all};
 
@@ -99,7 +99,10 @@ async fn a_reader_beside_a_live_owner_sees_a_whole_journal_and_changes_nothing()
     ao.shutdown(Sessions::LeaveRunning, me()).await.unwrap();
     fs::remove_dir_all(machine.home().join("index")).unwrap();
     let before = contents(&machine.home());
-    assert_eq!(Records::read(machine.home()).unwrap().sessions(&Filter::all()).unwrap().len(), 2);
+    assert_eq!(
+        Records::read(machine.home()).unwrap().sessions(&SessionFilter::all()).unwrap().len(),
+        2
+    );
     assert!(contents(&machine.home()) == before);
 }
 
@@ -218,7 +221,7 @@ fn calls_are_send(ao: Supervisor, app: Project, session: Session, mut events: Ev
         let _ =
             (session.output().await, session.screen().await, session.wait_until(|_| true).await);
         let _ = (session.claim_pr("", me()).await, session.merge(MergeMethod::Merge, me()).await);
-        let _ = (session.terminate(me()).await, session.purge(Kill::forced(), me()).await);
+        let _ = (session.terminate(me()).await, session.purge_with(Kill::forced(), me()).await);
         let _ = session.restore_with(Restore::default(), me()).await;
     });
 }

@@ -1,7 +1,7 @@
 //! An actor's death is never a session's death, and a port that hangs holds up no read.
 
 use ao_actors::{
-    ErrorCode, EventFilter, Filter, Session, Sessions, State, Supervisor, Task,
+    ErrorCode, EventFilter, Session, SessionFilter, Sessions, State, Supervisor, Task,
     testkit::{Call, Trap},
 };
 use futures_util::FutureExt;
@@ -98,11 +98,11 @@ async fn reads_answer_while_every_port_hangs() {
     in_time(saving.caught(1)).await;
     let traps: Vec<_> = Call::ALL.iter().map(|call| machine.fakes.arm(Trap::hang(*call))).collect();
 
-    let sessions = ao.records().sessions(&Filter::all()).unwrap();
+    let sessions = ao.records().sessions(&SessionFilter::all()).unwrap();
     let states: Vec<_> = sessions.iter().map(|session| session.state).collect();
     assert_eq!(states, [State::Terminating, State::Running]);
     assert_eq!(app.info().unwrap().sessions, 2);
-    let events = ao.records().events(&EventFilter::session(ending.id().clone())).unwrap();
+    let events = ao.records().events(&EventFilter::default().session(ending.id().clone())).unwrap();
     let last = events.last().unwrap();
     assert_eq!(ao.events(last.seq - 1).next().now_or_never(), Some(Some(Ok(last.clone()))));
     assert!(in_time(running.pin(me())).await.unwrap().is_pinned);

@@ -6,8 +6,9 @@
 use std::time::{Duration, Instant};
 
 use ao_actors::{
-    Action, Caller, Cause, Change, ErrorCode, Event, EventFilter, Filter, Kill, Kind, Records,
-    Restore, SessionId, SessionInfo, Sessions, State, Status, Supervisor, Sweep, Task, Timestamp,
+    Action, Caller, Cause, Change, ErrorCode, Event, EventFilter, Kill, Kind, Records, Restore,
+    SessionFilter, SessionId, SessionInfo, Sessions, State, Status, Supervisor, Sweep, Task,
+    Timestamp,
     ports::{Exit, MergeMethod, Runtime as _},
     testkit::{Armed, Call, Trap},
 };
@@ -111,7 +112,7 @@ impl Play {
     /// Checks what must hold at every instant. Then each live agent does some work.
     fn look(&mut self) -> TestCaseResult {
         let fakes = &self.machine.fakes;
-        self.sessions = self.ao().records().sessions(&Filter::all())?;
+        self.sessions = self.ao().records().sessions(&SessionFilter::all())?;
         promises::terminated_means_nothing_is_held(&self.sessions, fakes)?;
         promises::nothing_is_removed_before_it_is_saved(&self.sessions, fakes, &self.deeds)?;
         for SessionInfo { id, .. } in &self.sessions {
@@ -240,7 +241,8 @@ impl Play {
         self.calls.clear();
         if reboots {
             let fakes = &self.machine.fakes;
-            let ids = self.ao().records().sessions(&Filter::all())?.into_iter().map(|it| it.id);
+            let ids =
+                self.ao().records().sessions(&SessionFilter::all())?.into_iter().map(|it| it.id);
             self.deeds.lost.extend(ids.filter(|id| fakes.agent(id).is_alive()));
             fakes.reboot();
         }
@@ -413,7 +415,7 @@ async fn call(
         Order::Restore => session?.restore(cause).await.map(drop),
         Order::Pin => session?.pin(cause).await.map(drop),
         Order::Unpin => session?.unpin(cause).await.map(drop),
-        Order::Purge(terms) => session?.purge(kill(terms), cause).await,
+        Order::Purge(terms) => session?.purge_with(kill(terms), cause).await,
         Order::Send => session?.send(cause.reason().unwrap().to_owned(), cause).await.map(drop),
         Order::Merge => session?.merge(MergeMethod::Merge, cause).await.map(drop),
         Order::ResetBreaker => ao.project(project)?.reset_breaker(cause).await,

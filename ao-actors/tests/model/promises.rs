@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use ao_actors::{
-    Cause, Change, Event, EventFilter, Filter, Kind, Records, SessionId, SessionInfo, State,
+    Cause, Change, Event, EventFilter, Kind, Records, SessionFilter, SessionId, SessionInfo, State,
     Status,
     ports::Exit,
     testkit::{Call, Fakes},
@@ -175,7 +175,7 @@ pub(crate) fn replaying_the_journal_gives_the_stored_state(
     let (sessions, projects, events, replayed) = loop {
         let seq = stored.last_seq();
         let read = (
-            stored.sessions(&Filter::all())?,
+            stored.sessions(&SessionFilter::all())?,
             stored.projects(),
             stored.events(&EventFilter::default())?,
             Records::read(home)?,
@@ -186,7 +186,7 @@ pub(crate) fn replaying_the_journal_gives_the_stored_state(
     };
     require!(events == replayed.events(&EventFilter::default())?, "replay: the events differ");
     require!(events.iter().zip(1..).all(|(it, seq)| it.seq == seq), "replay: a number is missing");
-    let again = replayed.sessions(&Filter::all())?;
+    let again = replayed.sessions(&SessionFilter::all())?;
     require!(sessions.len() == again.len(), "replay: the number of sessions differs");
     for (session, again) in sessions.into_iter().map(lasting).zip(again.into_iter().map(lasting)) {
         require!(session == again, "replay: stored is {session:?}, and replayed is {again:?}");
@@ -204,6 +204,6 @@ pub(crate) fn replaying_the_journal_gives_the_stored_state(
 /// Less what only a running supervisor knows.
 fn lasting(mut info: SessionInfo) -> SessionInfo {
     (info.status, info.note, info.problem) = (Status::Unknown, None, None);
-    (info.needs_person, info.is_idle) = (false, false);
+    (info.needs_person, info.is_idle, info.restarts_at) = (false, false, None);
     info
 }

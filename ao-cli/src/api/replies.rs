@@ -113,14 +113,14 @@ pub(crate) struct Location {
 /// One session.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct OneSession {
-    /// As it is now or, if it was purged, as it last was.
+    /// As it is now.
     pub session: SessionInfo,
 }
 
 /// A session after an order that may have found nothing to do.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Ordered {
-    /// As it is now.
+    /// As it is now or, if it was purged, as it last was.
     pub session: SessionInfo,
     /// False if it was so already.
     pub changed: bool,
@@ -182,6 +182,8 @@ pub(crate) struct Workplace {
 pub(crate) struct Diff {
     /// A unified diff.
     pub diff: String,
+    /// Why uncommitted work may be missing from it.
+    pub problem: Option<Error>,
 }
 
 /// Work that has landed. The teardown follows by itself.

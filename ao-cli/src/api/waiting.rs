@@ -15,8 +15,7 @@ pub(crate) struct Goal(Vec<Status>);
 impl Goal {
     pub(crate) fn is_met(&self, session: &SessionInfo) -> bool {
         if self.0.is_empty() {
-            let ended = matches!(session.state, State::Exited | State::Stopped | State::Terminated);
-            return ended || session.is_idle || session.status == Status::NeedsInput;
+            return is_over(session) || session.is_idle || session.status == Status::NeedsInput;
         }
         self.0.iter().any(|&wanted| match wanted {
             // The status is still `idle` while a message that begins the next turn is on its way.
@@ -33,8 +32,7 @@ impl Goal {
         !self.is_met(session)
             && match session.state {
                 State::Terminated => !self.0.iter().any(is_a_restore),
-                State::Exited | State::Stopped => self.0.iter().all(needs_the_agent),
-                _ => false,
+                _ => is_over(session) && self.0.iter().all(needs_the_agent),
             }
     }
 
@@ -46,6 +44,12 @@ impl Goal {
             self.to_string().replace(',', " or ")
         }
     }
+}
+
+/// Whether it has no agent, and gets none unless somebody orders that.
+fn is_over(session: &SessionInfo) -> bool {
+    matches!(session.state, State::Exited | State::Stopped | State::Terminated)
+        && session.restarts_at.is_none()
 }
 
 impl FromStr for Goal {

@@ -167,7 +167,7 @@ impl Client {
         self.order("POST", &of_session(session, "/restore"), terms)
     }
 
-    pub(crate) fn purge(&self, session: &str, terms: &KillTerms) -> Result<OneSession> {
+    pub(crate) fn purge(&self, session: &str, terms: &KillTerms) -> Result<Ordered> {
         self.order("POST", &of_session(session, "/purge"), terms)
     }
 

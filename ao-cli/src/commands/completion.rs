@@ -1,6 +1,6 @@
 //! Completion. The script that `ao completion` prints only calls `ao` back, so it never goes stale.
 
-use ao_actors::{Filter, Records};
+use ao_actors::{Records, SessionFilter};
 use ao_core::{Error, ProjectInfo, Result, SessionInfo, Status, text::one_line};
 use clap::{Args, CommandFactory, ValueEnum};
 use clap_complete::{
@@ -76,7 +76,7 @@ pub(super) fn statuses() -> ArgValueCandidates {
 }
 
 fn session_names(include_terminated: bool) -> Vec<CompletionCandidate> {
-    let mut filter = Filter::default();
+    let mut filter = SessionFilter::default();
     filter.include_terminated = include_terminated;
     let query = SessionsQuery { include_terminated, ..SessionsQuery::default() };
     let known: Vec<SessionInfo> = look_up(

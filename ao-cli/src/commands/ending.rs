@@ -11,7 +11,7 @@ use super::{
     input,
 };
 use crate::{
-    api::{Bulk, BulkAction, KillTerms, OneSession, Ordered},
+    api::{Bulk, BulkAction, KillTerms, Ordered},
     outcome::Outcome,
     show::{Text, session},
 };
@@ -167,7 +167,10 @@ impl Purge {
             context,
             |name| context.client.purge(name, &terms),
             |reply| &reply.session,
-            |OneSession { session }| format!("Purged {}", session::title(session)).into(),
+            |Ordered { session, changed }| match session::title(session) {
+                title if *changed => format!("Purged {title}").into(),
+                title => format!("{title} was already purged").into(),
+            },
         )
     }
 }

@@ -1,6 +1,6 @@
 //! `start`, `stop` and `restart`: the daemon and the whole fleet.
 
-use ao_actors::{Filter, Records};
+use ao_actors::{Records, SessionFilter};
 use ao_core::{Error, ErrorCode, Left, Plan, Result, SessionId, State, text::counted};
 use clap::Args;
 use serde::Serialize;
@@ -195,7 +195,7 @@ impl Stop {
 /// be read, a daemon will say why.
 fn may_have_agents(context: &Context) -> bool {
     let places = context.client.places();
-    let sessions = || Records::read(&places.home)?.sessions(&Filter::default());
+    let sessions = || Records::read(&places.home)?.sessions(&SessionFilter::default());
     let is_at_rest = |state| matches!(state, State::Exited | State::Stopped);
     places.journal().exists()
         && !sessions().is_ok_and(|all| all.iter().all(|session| is_at_rest(session.state)))

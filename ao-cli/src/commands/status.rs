@@ -1,8 +1,12 @@
 //! `status` and `version`, which start nothing.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use ao_core::{Error, ErrorCode, Result, Timestamp, text::counted};
+use ao_actors::{Records, SessionFilter};
+use ao_core::{Error, ErrorCode, Result, State, Timestamp, text::counted};
 use serde::Serialize;
 
 use super::Context;
@@ -70,6 +74,7 @@ fn words(status: &Status) -> Text {
     let Some(pid) = status.pid else {
         let mut text = Text::from("The daemon is not running.");
         text.fields(&fields);
+        text.append(left_behind(&status.home));
         return text;
     };
     fields.push(("socket", status.socket.display().to_string()));
@@ -96,6 +101,22 @@ fn words(status: &Status) -> Text {
     text.append(fleet::alarms(&overview.projects, &overview.health));
     for problem in overview.settings_problem.iter().chain(&overview.port_problem) {
         text.warning(problem);
+    }
+    text
+}
+
+/// What the journal says of the sessions. With no daemon, nobody has checked that an agent lives.
+fn left_behind(home: &Path) -> Text {
+    let mut text = Text::default();
+    let Ok(records) = Records::read(home) else { return text };
+    let sessions = records.sessions(&SessionFilter::default()).unwrap_or_default();
+    let running = sessions.iter().filter(|session| session.state == State::Running).count();
+    if running > 0 {
+        let running = counted(running, "session");
+        text.line(format!("{running} last seen running; `ao ls` starts the daemon and checks."));
+    }
+    if let Some(waiting) = fleet::waiting(&records.projects()) {
+        text.warning(&waiting);
     }
     text
 }

@@ -23,6 +23,11 @@ pub(crate) struct Diff {
 impl Diff {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
         let reply = context.client.diff(&context.session(&self.session)?)?;
+        if let Some(problem) = &reply.problem {
+            let mut text = Text::default();
+            text.warning(problem);
+            context.console.note(text);
+        }
         if context.console.is_json() || io::stdout().is_terminal() {
             context.console.print(&reply, |reply| coloured(&reply.diff));
         } else {

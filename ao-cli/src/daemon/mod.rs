@@ -14,11 +14,8 @@ use std::{
 
 use anyhow::Context;
 use ao_actors::{Sessions, Supervisor};
-use ao_core::{
-    Cause, Environment, Error, ErrorCode, Result,
-    settings::{ForgeKind, Settings},
-};
-use ao_forge::{Forges, Host};
+use ao_core::{Cause, Environment, Error, ErrorCode, Result, settings::Settings};
+use ao_forge::Forges;
 use ao_runtime_tmux::{Subreaper, Tmux};
 use ao_workspace_git::Git;
 use lock::Lock;
@@ -135,7 +132,7 @@ async fn start_supervisor(
     let mut builder = Supervisor::builder(&places.home)
         .runtime(tmux)
         .workspace(Git::new(&places.home))
-        .forge(forges(&settings, environment.clone()))
+        .forge(Forges::new(environment.clone()).hosts_of(&settings))
         .environment(environment)
         .program(std::env::current_exe().context("cannot find the ao program")?)
         .on_notice(notices::announcer(places.settings.clone()));
@@ -160,17 +157,6 @@ fn beside(file: &Path, path: &Path) -> std::path::PathBuf {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => file.with_file_name("").join(path),
     }
-}
-
-fn forges(settings: &Settings, environment: Environment) -> Forges {
-    settings.forges.iter().fold(Forges::new(environment), |forges, (name, forge)| {
-        let kind = match forge.kind {
-            ForgeKind::Gitea => ao_forge::Kind::Gitea,
-            _ => ao_forge::Kind::GitHub,
-        };
-        let host = forge.url.iter().fold(Host::new(name, kind), Host::url);
-        forges.host(forge.token_env.iter().fold(host, Host::token_env))
-    })
 }
 
 /// Each running agent takes a file descriptor. Agents get the limit that the subreaper noted

@@ -67,11 +67,7 @@ pub(super) async fn stream(
     let after = query.after.unwrap_or_else(|| app.ao.records().last_seq());
     let filter = app.read(move |records| history::filter(records, &query)).await?;
 
-    let journal = stream::unfold(app.ao.events(after), |mut events| async {
-        Some((events.next().await?, events))
-    })
-    .filter(move |event| future::ready(event.as_ref().map_or(true, |event| filter.matches(event))))
-    .map(|event| {
+    let journal = app.ao.records().follow(filter.after(after)).into_stream().map(|event| {
         let event = event.map_err(axum::Error::new)?;
         Event::default().id(event.seq.to_string()).json_data(event)
     });

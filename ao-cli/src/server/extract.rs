@@ -73,6 +73,18 @@ impl FromRequestParts<App> for Named<Project> {
     }
 }
 
+/// `{id}` itself, for a route that has something to say of a session that has gone.
+#[derive(Debug)]
+pub(super) struct SessionName(pub String);
+
+impl FromRequestParts<App> for SessionName {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Failure> {
+        Ok(Self(id(parts).await?))
+    }
+}
+
 async fn id(parts: &mut Parts) -> Result<String, Error> {
     let id = Path::<String>::from_request_parts(parts, &()).await;
     id.map(|id| id.0).map_err(|rejection| malformed(rejection.body_text()))

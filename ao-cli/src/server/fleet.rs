@@ -72,7 +72,7 @@ pub(super) async fn shut_down(
     Body(order): Body<Order>,
 ) -> Reply<ShuttingDown> {
     let cause = caller.because(order.reason);
-    app.ao.allow_shutdown(&cause).await?;
+    app.ao.forbid_agents(&cause, "stop the supervisor").await?;
     let left_running = (app.ao.records().sessions(&Default::default())?.into_iter())
         .filter(|session| session.state == Life::Running)
         .map(|session| session.id)

@@ -13,7 +13,7 @@ use super::{
     App, Created,
     caller::Attributed,
     events::{Resumed, Streamed},
-    extract::{Body, Named, Params},
+    extract::{Body, Named, Params, SessionName},
     failure::Failure,
 };
 
@@ -116,6 +116,12 @@ impl Described for Named<Session> {
     fn describe(document: &mut Document) {
         let about = "A session's id, its name, or `project:name`.";
         document.parameter("path", "id", true, json!({ "type": "string", "description": about }));
+    }
+}
+
+impl Described for SessionName {
+    fn describe(document: &mut Document) {
+        Named::<Session>::describe(document);
     }
 }
 

@@ -9,7 +9,7 @@ use axum::{Json, extract::State};
 use super::{
     App, Created, Reply,
     caller::Attributed,
-    extract::{Body, Named, absolute},
+    extract::{Body, Named, SessionName, absolute},
     failure::{Failure, malformed},
     sessions,
 };
@@ -23,9 +23,16 @@ pub(super) async fn spawn(
     caller: Attributed,
     Body(spawn): Body<Spawn>,
 ) -> Result<Created<OneSession>, Failure> {
-    let session = begin(&app, &spawn, caller.because(spawn.reason.clone())).await?;
+    let cause = caller.because(spawn.reason.clone());
+    let session = begin(&app, &spawn, cause.clone()).await?;
+    // A spawn from the board has no environment of its own, and gets the latest person's.
+    if let Some(env) = spawn.environment.as_ref().filter(|_| !matches!(cause, Cause::Agent { .. }))
+    {
+        let project = app.ao.project(session.id().project());
+        let _ = project.and_then(|project| project.remember_environment(env));
+    }
     let reply = if spawn.no_wait {
-        sessions::get(Named(session)).await?
+        sessions::get(State(app), Named(session)).await?
     } else {
         sessions::started(State(app), Named(session)).await?
     };
@@ -44,7 +51,7 @@ async fn begin(app: &App, spawn: &Spawn, cause: Cause) -> Result<Session> {
     let project = match (spawn.project_id.clone().or_else(of_worktree), path, of_agent) {
         (Some(project), ..) | (None, None, Some(project)) => project,
         (None, Some(path), of_agent) => {
-            match (app.ao.spawn_in(path, task(spawn), cause.clone()).await, of_agent) {
+            match (app.ao.begin_spawn_in(path, task(spawn), cause.clone()).await, of_agent) {
                 (Err(error), Some(project)) if error.code == ErrorCode::NotARepo => project,
                 (begun, _) => return begun,
             }
@@ -118,13 +125,21 @@ pub(super) async fn restore(
 }
 
 pub(super) async fn purge(
-    Named(session): Named<Session>,
+    State(app): State<App>,
+    SessionName(name): SessionName,
     caller: Attributed,
     Body(terms): Body<KillTerms>,
-) -> Reply<OneSession> {
+) -> Reply<Ordered> {
+    let session = match app.ao.session(&name) {
+        Ok(session) => session,
+        Err(unknown) => {
+            let purged = name.parse().ok().and_then(|id| app.ao.records().purged(&id));
+            return Ok(Json(Ordered { session: purged.ok_or(unknown)?, changed: false }));
+        }
+    };
     let last = session.info()?;
-    session.purge((&terms).into(), caller.because(terms.reason)).await?;
-    one(last)
+    session.purge_with((&terms).into(), caller.because(terms.reason)).await?;
+    Ok(Json(Ordered { session: last, changed: true }))
 }
 
 pub(super) async fn pin(

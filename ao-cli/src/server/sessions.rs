@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use ao_actors::{Filter, Session};
+use ao_actors::{Session, SessionFilter};
 use ao_core::{Error, ErrorCode, SessionInfo, Status, text::last_lines};
 use axum::{Json, extract::State};
 
@@ -23,7 +23,7 @@ pub(super) async fn list(
     State(app): State<App>,
     Params(query): Params<SessionsQuery>,
 ) -> Reply<Sessions> {
-    let mut filter = Filter::default();
+    let mut filter = SessionFilter::default();
     filter.project = app.project_id(query.project.as_deref())?;
     filter.include_terminated = query.include_terminated;
 
@@ -37,13 +37,32 @@ pub(super) async fn list(
         sessions.extend(ended.into_iter().take(latest));
         sessions.sort_by(|a, b| a.id.cmp(&b.id));
     }
+    for session in &mut sessions {
+        notice_lost_worktree(&app, session).await;
+    }
     sessions.sort_by_key(|session| !session.needs_person);
     let terminated = projects.iter().map(|project| project.terminated).sum();
     Ok(Json(Sessions { sessions, projects, terminated, health: app.ao.health() }))
 }
 
-pub(super) async fn get(Named(session): Named<Session>) -> Reply<OneSession> {
-    Ok(Json(OneSession { session: session.info()? }))
+pub(super) async fn get(
+    State(app): State<App>,
+    Named(session): Named<Session>,
+) -> Reply<OneSession> {
+    let mut session = session.info()?;
+    notice_lost_worktree(&app, &mut session).await;
+    Ok(Json(OneSession { session }))
+}
+
+/// No event tells of a folder that was deleted by hand. Only a missing one is worth a closer look.
+async fn notice_lost_worktree(app: &App, info: &mut SessionInfo) {
+    if !info.is_terminated
+        && info.problem.is_none()
+        && !info.worktree.exists()
+        && let Ok(session) = app.ao.session(&info.id)
+    {
+        info.problem = session.check_worktree().await.err();
+    }
 }
 
 /// The end of a spawn that did not wait.
@@ -110,7 +129,7 @@ pub(super) async fn screen(Named(session): Named<Session>) -> Reply<Terminal> {
 }
 
 pub(super) async fn diff(Named(session): Named<Session>) -> Reply<Diff> {
-    Ok(Json(Diff { diff: session.diff().await? }))
+    Ok(Json(Diff { diff: session.diff().await?, problem: session.check_worktree().await.err() }))
 }
 
 pub(super) async fn workplace(Named(session): Named<Session>) -> Reply<Workplace> {

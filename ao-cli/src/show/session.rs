@@ -2,8 +2,10 @@
 
 use anstyle::Style;
 use ao_core::{
-    Change, Event, Kind, Opening, Report, SessionInfo, State, Status,
-    ports::{BranchFate, Checks, KeptKind, Mergeability, PullRequest, PullState, Removal, Review},
+    Change, ErrorCode, Event, Kind, Opening, Report, SessionInfo, State, Status,
+    ports::{
+        BranchFate, Checks, KeptKind, Mergeability, PullRequest, PullState, Removal, Review, Saved,
+    },
     text::{counted, short_commit},
 };
 
@@ -32,7 +34,10 @@ pub(crate) fn status_style(session: &SessionInfo) -> Style {
 /// All that belongs beside its status, the most pressing first.
 pub(crate) fn remarks(session: &SessionInfo) -> String {
     // The note of an agent that has exited says how, which is all that its problem would add.
-    let problem = session.problem.as_ref().filter(|_| session.exit.is_none());
+    let problem = session
+        .problem
+        .as_ref()
+        .filter(|problem| session.exit.is_none() || problem.code == ErrorCode::WorkspaceFailed);
     let note_says_pinned = session.note.as_ref().is_some_and(|note| note.contains(", pinned"));
     let remarks = [
         session.needs_person.then_some("needs you"),
@@ -192,7 +197,7 @@ pub(crate) fn teardown(session: &SessionInfo, report: &Report) -> [(&'static str
         None => ran.command.clone(),
     });
     let date = units::local(report.keep_until, "%F");
-    let is_committed = report.saved.as_ref().is_none_or(|saved| !saved.commit.is_empty());
+    let is_committed = report.saved.as_ref().is_none_or(Saved::is_committed);
     let files = if is_committed { "ignored files, " } else { "" };
     let expiry = format!("its {files}environment and scrollback, on {date}");
     [
@@ -208,7 +213,7 @@ pub(crate) fn teardown(session: &SessionInfo, report: &Report) -> [(&'static str
 
 fn saved(report: &Report) -> String {
     let Some(saved) = &report.saved else { return "nothing: it had no work".to_owned() };
-    if saved.commit.is_empty() {
+    if !saved.is_committed() {
         let whole = "the whole worktree, as plain files in the data folder";
         return if saved.kept.is_empty() { "nothing" } else { whole }.to_owned();
     }

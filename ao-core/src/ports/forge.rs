@@ -22,12 +22,24 @@ pub trait Forge: fmt::Debug + Send + Sync + 'static {
     async fn observe(&self, repo: &ForgeRepo, list: &Watchlist) -> Result<Observation>;
 
     /// One pull request.
+    ///
+    /// # Errors
+    ///
+    /// [`PrNotFound`](crate::ErrorCode::PrNotFound) if the repo has none of that number.
     async fn pull_request(&self, repo: &ForgeRepo, number: u64) -> Result<PullRequest>;
 
     /// One issue. A pull request's number is not an issue's.
+    ///
+    /// # Errors
+    ///
+    /// [`IssueNotFound`](crate::ErrorCode::IssueNotFound) if the repo has none of that number.
     async fn issue(&self, repo: &ForgeRepo, number: u64) -> Result<Issue>;
 
     /// Merges the pull request, only if its head is still [`PullRequest::head`].
+    ///
+    /// # Errors
+    ///
+    /// [`MergeRefused`](crate::ErrorCode::MergeRefused) if the head has moved, or the forge will not.
     async fn merge(&self, pull: &PullRequest, method: MergeMethod) -> Result<()>;
 }
 

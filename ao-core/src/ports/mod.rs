@@ -6,6 +6,10 @@
 //! done" as success. The supervisor may also drop a call's future at any await.
 //!
 //! Structs here may gain fields. Build them with `new` or `Default`, then set what you know.
+//! Enums may gain variants: answer one that you do not know with an error. A method that a later
+//! release adds will have a default.
+//!
+//! An error's code matters only where a method names one.
 
 mod forge;
 mod runtime;

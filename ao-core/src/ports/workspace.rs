@@ -21,10 +21,18 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
     async fn check(&self) -> Result<String>;
 
     /// The repo that `path` is in, from any of its worktrees. It must have a commit.
+    ///
+    /// # Errors
+    ///
+    /// [`NotARepo`](crate::ErrorCode::NotARepo) if there is none.
     async fn open(&self, path: &Path) -> Result<Repo>;
 
     /// Checks a spawn's branch and base, and picks the commit to start from. It makes nothing,
     /// though it may fetch.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidRef`](crate::ErrorCode::InvalidRef) if the base does not exist.
     async fn plan(&self, repo: &Repo, wish: &Wish) -> Result<Origin>;
 
     /// Claims for good the first id of `project`, from the number `first` up, that nobody has
@@ -37,6 +45,13 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
     ///
     /// What an interrupted call left is redone, without losing a kept file that it had moved.
     /// If the branch has moved since `saved`, or is checked out elsewhere, nothing changes.
+    ///
+    /// # Errors
+    ///
+    /// [`BranchMoved`](crate::ErrorCode::BranchMoved) or
+    /// [`BranchInUse`](crate::ErrorCode::BranchInUse) in those two cases, and
+    /// [`NotARepo`](crate::ErrorCode::NotARepo) if the repo has gone. These three say that nothing
+    /// was made, so a restore that meets one needs no teardown.
     async fn make(&self, worktree: &Worktree, saved: Option<&Saved>) -> Result<()>;
 
     /// Whether the worktree is there. It is quick, and takes no lock.
@@ -93,6 +108,10 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
 
     /// Lands the branch on its local base, and returns the base's new commit. A conflict, or changes
     /// in the way in the user's checkout, fail it with everything as it was.
+    ///
+    /// # Errors
+    ///
+    /// [`MergeRefused`](crate::ErrorCode::MergeRefused) in those cases.
     async fn merge(&self, worktree: &Worktree, method: MergeMethod) -> Result<String>;
 
     /// Where the session's branch stands. It is cheap while neither it nor its base has moved.
@@ -228,7 +247,7 @@ pub enum Presence {
 pub struct Saved {
     /// The ref that holds the snapshot.
     pub reference: String,
-    /// The snapshot's commit.
+    /// The snapshot's commit. It is empty if the repo had gone, and all the work is then `kept`.
     pub commit: String,
     /// Where the session's branch stood, if it existed.
     pub tip: Option<String>,
@@ -240,6 +259,13 @@ pub struct Saved {
     pub disposed: Vec<String>,
     /// What could not be saved because it had gone already, or another thing the user should know.
     pub note: Option<String>,
+}
+
+impl Saved {
+    /// Whether there is a snapshot. There is none if the repo had gone.
+    pub fn is_committed(&self) -> bool {
+        !self.commit.is_empty()
+    }
 }
 
 /// A file or folder that is moved aside.

@@ -6,7 +6,7 @@ use super::{
     record::{Phase, Record},
     status,
 };
-use crate::{Action, Kill, State, Sweep, Timestamp, ports::Exit};
+use crate::{Action, Kill, State, Sweep, Timestamp};
 
 impl Action {
     /// The word for it in the journal.
@@ -59,8 +59,7 @@ pub fn selects(sweep: &Sweep, record: &Record) -> bool {
 
 /// No sweep ended it, and a restore would only run its command a second time.
 fn is_finished_job(record: &Record) -> bool {
-    record.harness == crate::agent::COMMAND
-        && matches!(record.phase, Phase::Exited { exit: Some(Exit::Code(0)), .. })
+    record.has_finished && matches!(record.phase, Phase::Exited { .. })
 }
 
 /// The order that each selected session gets.

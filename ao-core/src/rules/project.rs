@@ -94,14 +94,18 @@ impl<'a> Claims<'a> {
         Self { name: None, branch: Some(&record.site.branch), orchestrates }
     }
 
+    /// `others` are the project's other sessions. An id goes before a name, so a name must not be
+    /// one that any of `projects` could give.
     pub fn check<'r>(
         &self,
         project: &ProjectId,
+        projects: &[ProjectId],
         others: impl IntoIterator<Item = &'r Record>,
     ) -> Result<()> {
         if let Some(name) = self.name {
             crate::task::check_name(name)?;
-            if name.parse::<SessionId>().is_ok_and(|id| id.project() == project) {
+            let is_known = |of: &ProjectId| of == project || projects.contains(of);
+            if name.parse::<SessionId>().is_ok_and(|id| is_known(id.project())) {
                 return Err(Error::new(
                     ErrorCode::NameInUse,
                     format!("the name {name} has the form of a session's id"),

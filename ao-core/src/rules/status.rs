@@ -3,6 +3,7 @@
 use super::{
     activity::{Activity, Doing},
     record::{Checkout, Phase, Record},
+    steps,
 };
 use crate::{
     Error, Notice, NoticeKind, ProjectId, SessionId, SessionInfo, Status, Timestamp,
@@ -20,6 +21,8 @@ pub struct Facts {
     pub is_merged: bool,
     /// Why an automatic ending has not ended it: "pinned", "2 later commits".
     pub spared: Option<String>,
+    /// How many times in a row a failed agent is started again, if it is at all.
+    pub restart_budget: Option<u32>,
     /// What its next message waits for.
     pub held: Option<&'static str>,
     /// When a person last pressed keys in it without being attached, as at the board.
@@ -56,7 +59,9 @@ pub fn describe(
     };
     let is_stuck =
         matches!(&record.phase, Phase::Terminating(teardown) if teardown.stuck.is_some());
+    let restarts_at = steps::restart_at(record, facts.restart_budget);
     let is_unseen = facts.activity.unseen
+        && restarts_at.is_none()
         && (doing == Doing::Idle || matches!(record.phase, Phase::Exited { .. }));
     SessionInfo {
         id: record.id().clone(),
@@ -86,6 +91,7 @@ pub fn describe(
         port_base: record.port_base,
         exit_code: if let Some(Exit::Code(code)) = exit { Some(code) } else { None },
         exit,
+        restarts_at,
         conversation_id: record.conversation.clone(),
         opening: record.opening,
         queued_messages: record.mailbag.pending(),
@@ -178,7 +184,7 @@ fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
     let feedback = (withheld > 0 && record.pulls.in_state(PullState::Open).next().is_some())
         .then(|| format!("{} of feedback not sent to the agent", counted(withheld, "item")));
     let parts = [
-        facts.spared.clone(),
+        facts.spared.clone().or_else(|| steps::restart_note(record, facts.restart_budget)),
         of_phase,
         feedback,
         messages(record.mailbag.waiting.len(), "queued"),
@@ -250,6 +256,19 @@ mod tests {
             ],
         );
         assert_eq!(shown(&merged, Doing::Working).label(), "Done");
+    }
+
+    #[test]
+    fn a_dead_agent_needs_a_person_only_once_its_restarts_are_spent() {
+        let died =
+            after(running(), [Change::SessionExited { exit: Some(Exit::Code(1)), error: None }]);
+        let activity = Activity { unseen: true, ..Activity::default() };
+        let facts = Facts { activity, restart_budget: Some(1), ..Facts::default() };
+        let shown = |restarts| {
+            let info = describe(&Record { restarts, ..died.clone() }, &facts, None, None);
+            (info.needs_person, info.restarts_at)
+        };
+        assert_eq!([shown(0), shown(1)], [(false, Some(at(1))), (true, None)]);
     }
 
     #[test]

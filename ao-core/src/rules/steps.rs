@@ -148,26 +148,31 @@ pub fn start_failed(record: &Record, error: Error, nothing_made: bool) -> Vec<Dr
     changes.into_iter().map(|change| Draft::session(id, change, &cause)).collect()
 }
 
+/// How many restarts in a row the settings allow, if they ask for any.
+pub fn restart_budget(settings: &Settings) -> Option<u32> {
+    (settings.restart == RestartPolicy::OnFailure).then_some(settings.restart_budget)
+}
+
 /// When the restart policy starts the exited agent again, if it does.
-pub fn restart_at(record: &Record, settings: &Settings) -> Option<Timestamp> {
-    (wants_restart(record, settings) && record.restarts < settings.restart_budget)
+pub fn restart_at(record: &Record, budget: Option<u32>) -> Option<Timestamp> {
+    (wants_restart(record) && record.restarts < budget?)
         .then(|| record.since + back_off(record.restarts + 1))
 }
 
 /// Where the restart policy stands with an exited agent that it covers.
-pub fn restart_note(record: &Record, settings: &Settings) -> Option<String> {
-    let (made, budget) = (record.restarts, settings.restart_budget);
-    wants_restart(record, settings).then(|| match made < budget {
+pub fn restart_note(record: &Record, budget: Option<u32>) -> Option<String> {
+    let (made, budget) = (record.restarts, budget?);
+    wants_restart(record).then(|| match made < budget {
         true => format!("restart {} of {budget} is coming", made + 1),
         false => format!("{} did not help", counted(made as usize, "restart")),
     })
 }
 
-fn wants_restart(record: &Record, settings: &Settings) -> bool {
+fn wants_restart(record: &Record) -> bool {
     let Phase::Exited { exit: Some(exit), error } = &record.phase else { return false };
     // Whoever ordered a start that failed has been told, and decides.
     let unattended = error.is_none() || record.restarts > 0;
-    settings.restart == RestartPolicy::OnFailure && *exit != Exit::Code(0) && unattended
+    *exit != Exit::Code(0) && unattended
 }
 
 /// The last event of a teardown.
@@ -325,7 +330,7 @@ mod tests {
                     record.clone(),
                     [died(&record, Exit::Code(code), Transcript::CannotTell, false)],
                 ),
-                &settings,
+                restart_budget(&settings),
             )
         };
         assert_eq!(

@@ -4,7 +4,7 @@ use std::{fs, process::Command};
 
 use ao_core::{ErrorCode, ports::Forge};
 use ao_forge::{
-    Forges, Host, Kind,
+    ForgeKind, Forges, Host,
     testkit::{FakeGitHub, Fault},
 };
 
@@ -19,8 +19,8 @@ async fn token_sent(forges: &Forges, github: &FakeGitHub) -> Option<String> {
 #[tokio::test]
 async fn each_sort_of_host_reads_its_own_variables_in_order() {
     let github = FakeGitHub::start();
-    let cloud = Host::new("github.com", Kind::GitHub).url(github.url());
-    let gitea = Host::new("gitea", Kind::Gitea).url(github.url());
+    let cloud = Host::new("github.com", ForgeKind::GitHub).url(github.url());
+    let gitea = Host::new("gitea", ForgeKind::Gitea).url(github.url());
     let all = [
         "GH_TOKEN",
         "GITHUB_TOKEN",
@@ -106,7 +106,7 @@ async fn a_token_follows_no_redirect_to_another_origin() {
     let other = FakeGitHub::start();
     github.fail(Fault::Redirect(format!("{}/api/graphql", other.url())));
     watcher.observe(&branches(&["fix"])).await.unwrap_err();
-    let gitea = Host::new("gitea", Kind::Gitea).url(github.url());
+    let gitea = Host::new("gitea", ForgeKind::Gitea).url(github.url());
     let by_get = forges(&[("GITEA_TOKEN", "secret")]).host(gitea).locate("gitea:a/b").await;
     assert!(by_get.unwrap_err().message.contains("307"));
     assert!(other.take_requests().is_empty());
@@ -119,7 +119,7 @@ async fn ssh_remotes_and_aliases_name_the_same_repo_and_loopback_meets_no_proxy(
     let (token, proxy_url) = (github.token(), proxy.url());
     let vars =
         [("GH_ENTERPRISE_TOKEN", &*token), ("HTTPS_PROXY", &proxy_url), ("HTTP_PROXY", &proxy_url)];
-    let forges = forges(&vars).host(Host::new("Work", Kind::GitHub).url(github.url()));
+    let forges = forges(&vars).host(Host::new("Work", ForgeKind::GitHub).url(github.url()));
     let located = forges.locate(&url).await.unwrap();
     for url in ["git@work:team/app.git", "ssh://git@127.0.0.1:2222/Team/App"] {
         assert_eq!(forges.locate(url).await.unwrap(), located);
@@ -131,7 +131,7 @@ async fn ssh_remotes_and_aliases_name_the_same_repo_and_loopback_meets_no_proxy(
 #[tokio::test]
 async fn an_unsafe_web_root_is_refused_without_being_quoted() {
     for url in ["http://git.invalid", "https://me:secret@git.invalid", "secret"] {
-        let forges = forges(&[]).host(Host::new("git.invalid", Kind::Gitea).url(url));
+        let forges = forges(&[]).host(Host::new("git.invalid", ForgeKind::Gitea).url(url));
         let error = forges.locate("git@git.invalid:a/b").await.unwrap_err();
         assert_eq!(error.code, ErrorCode::InvalidSettings);
         assert!(!format!("{error:?} {forges:?}").contains("secret"));

@@ -14,10 +14,9 @@ use ao_actors::{Change, Event, EventFilter, Records, text::inert};
 fn main() -> Result<()> {
     let mut args = std::env::args().skip(1);
     let records = Records::read(args.next().context("arguments: DATA_FOLDER [AFTER]")?)?;
-    let mut filter = EventFilter::default();
-    filter.after = args.next().map_or(Ok(0), |after| after.parse())?;
+    let after = args.next().map_or(Ok(0), |after| after.parse())?;
 
-    for line in records.events(&filter)?.iter().filter_map(report) {
+    for line in records.events(&EventFilter::default().after(after))?.iter().filter_map(report) {
         // Reasons and names are anyone's text.
         println!("{}", inert(&line));
     }

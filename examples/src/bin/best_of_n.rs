@@ -6,8 +6,8 @@
 //! ```
 
 use anyhow::{Result, bail};
-use ao_actors::{Cause, Project, Session, State, Task};
-use tokio::{process::Command, task::JoinSet};
+use ao_actors::{Cause, Project, Session, SessionInfo, State, Task, ports::BranchFate};
+use tokio::task::JoinSet;
 
 const USAGE: &str = "N TEST_COMMAND AGENT_COMMAND...";
 
@@ -28,40 +28,42 @@ async fn race(
     agent: &[String],
     me: &Cause,
 ) -> Result<()> {
+    // The tests run in the session, so that ending a loser ends its tests too.
+    let agent_then_test = ["sh", "-c", r#""$@" && eval "$TEST""#, "sh"].map(String::from);
     let (mut sessions, mut attempts) = (Vec::new(), JoinSet::new());
     for attempt in 1..=count {
-        let task = Task::command(agent).var("ATTEMPT", attempt.to_string());
+        let task = Task::command(agent_then_test.iter().chain(agent))
+            .var("TEST", test)
+            .var("ATTEMPT", attempt.to_string());
         let session = project.begin_spawn(task, me.clone()).await?;
-        attempts.spawn(passes(session.clone(), test.to_owned()));
-        sessions.push(session);
+        sessions.push(session.clone());
+        attempts.spawn(async move {
+            session.wait_until(|info| !matches!(info.state, State::Starting | State::Running)).await
+        });
     }
 
     while let Some(attempt) = attempts.join_next().await {
-        let Some(winner) = attempt?? else { continue };
-        attempts.shutdown().await;
-        for loser in sessions.iter().filter(|session| session.id() != winner.id()) {
-            // Its work is saved, and `why` will give these words.
-            loser.terminate(me.clone().because(format!("{} won", winner.id()))).await?;
+        let attempt = attempt??;
+        if attempt.exit_code == Some(0) {
+            return crown(&attempt, &sessions, me).await;
         }
-        // A teardown keeps a branch that has unmerged commits.
-        winner.terminate(me.clone().because("it won")).await?;
-        println!("the winner is {}", winner.info()?.branch);
-        return Ok(());
     }
     bail!("no attempt passed `{test}`")
 }
 
-/// The session, if its agent finishes well and the tests then pass in its worktree.
-async fn passes(session: Session, test: String) -> Result<Option<Session>> {
-    let info =
-        session.wait_until(|info| !matches!(info.state, State::Starting | State::Running)).await?;
-    if info.exit_code != Some(0) {
-        return Ok(None);
+/// Ends every session, and says where the winner's work is. The losers' is saved too.
+async fn crown(winner: &SessionInfo, sessions: &[Session], me: &Cause) -> Result<()> {
+    for session in sessions {
+        let report = session.terminate(me.clone().because(format!("{} won", winner.id))).await?;
+        if *session.id() == winner.id {
+            // A teardown keeps a branch that has unmerged commits, and puts the rest in a ref.
+            match report.saved {
+                Some(saved) if saved.changed_files > 0 || report.branch == BranchFate::Deleted => {
+                    println!("the winner is {}", saved.reference)
+                }
+                _ => println!("the winner is {}", winner.branch),
+            }
+        }
     }
-    let tests = Command::new("sh")
-        .args(["-c", &test])
-        .current_dir(&info.worktree)
-        .kill_on_drop(true)
-        .status();
-    Ok(tests.await?.success().then_some(session))
+    Ok(())
 }

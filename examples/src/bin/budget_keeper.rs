@@ -31,7 +31,7 @@ fn main() -> Result<()> {
 
 async fn keep(session: Session, budget: Span, me: Cause) -> Result<()> {
     let id = session.id();
-    if tokio::time::timeout(budget.0, session.wait_until(|info| info.state != State::Running))
+    if tokio::time::timeout(budget.into(), session.wait_until(|info| info.state != State::Running))
         .await
         .is_ok()
     {

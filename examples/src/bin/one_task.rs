@@ -3,6 +3,8 @@
 //! ```text
 //! cargo run -p ao-examples --bin one_task -- DATA_FOLDER REPO sh -c 'echo hello > hello.txt'
 //! ```
+//!
+//! Give it a data folder of its own: at the end it tears down every session there.
 
 use anyhow::{Result, bail, ensure};
 use ao_actors::{Cause, Environment, Sessions, State, Supervisor, Task};
@@ -31,17 +33,13 @@ async fn run(subreaper: Subreaper) -> Result<()> {
         .await?;
 
     let outcome = work(&ao, repo, Task::command(command), &me).await;
-    // Whatever happened, nothing is left running, and any work is saved.
-    ao.shutdown(Sessions::Terminate, me).await?;
+    // Whatever happened, the session is torn down and its work is saved, or this fails.
+    ao.shutdown(Sessions::Terminate, me).await?.into_result()?;
     outcome
 }
 
 async fn work(ao: &Supervisor, repo: &str, task: Task, me: &Cause) -> Result<()> {
-    let project = match ao.project_at(repo).await? {
-        Some(known) => known,
-        None => ao.add_project(repo, me.clone()).await?,
-    };
-    let session = project.spawn(task, me.clone()).await?;
+    let session = ao.spawn_in(repo, task, me.clone()).await?;
     let info = session.wait_until(|info| info.state != State::Running).await?;
     println!("{} is {}, because {}", info.id, info.state, info.cause);
     print!("{}", session.diff().await?);

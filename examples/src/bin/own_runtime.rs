@@ -225,12 +225,11 @@ async fn main() -> anyhow::Result<()> {
         .await?;
     let outcome = async {
         let session = ao.spawn_in(repo, Task::command(command), me.clone()).await?;
-        session.started().await?;
         session.wait_until(|info| info.state != State::Running).await?;
         session.output().await
     };
     let outcome = outcome.await;
-    ao.shutdown(Sessions::Terminate, me).await?;
+    ao.shutdown(Sessions::Terminate, me).await?.into_result()?;
     print!("{}", outcome?);
     Ok(())
 }

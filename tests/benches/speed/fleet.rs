@@ -47,6 +47,7 @@ pub(crate) fn measure(ao: &str) {
     let [ls, panes] = medians(21, |_| [run(bench.ao(["ls"])), run(list_panes.clone())]);
     ratio("`ao ls` with 500 live and 10,000 terminated", ls, ("`tmux list-panes -a`", panes), 2.0);
 
+    idle(&bench);
     memory(&bench);
     exits(&bench);
 }
@@ -72,11 +73,8 @@ fn in_panes(bench: &Bench) -> Vec<u32> {
     parents
 }
 
-pub(crate) fn idle(ao: &str) {
-    limit_open_files();
-    let bench = Bench::new(ao, 50);
-    bench.spawn_idle(LIVE);
-    let all = [in_panes(&bench), vec![bench.daemon().pid, bench.tmux_server().pid]].concat();
+fn idle(bench: &Bench) {
+    let all = [in_panes(bench), vec![bench.daemon().pid, bench.tmux_server().pid]].concat();
     let cpu = || all.iter().map(|pid| cpu_time(*pid)).sum::<Duration>();
     sleep(CALM_AFTER);
     let before = cpu();

@@ -18,7 +18,6 @@ fn main() {
         ("spawn", spawn::measure as fn(&str)),
         ("scale", scale::measure),
         ("fleet", fleet::measure),
-        ("idle", fleet::idle),
     ];
     table::header();
     for (name, measure) in parts {

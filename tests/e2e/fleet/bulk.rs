@@ -151,6 +151,8 @@ fn purge_forgets_only_terminated_work_frees_its_disk_and_keeps_the_id_taken() {
     assert_eq!(refs, "refs/ao/app-2/1");
     assert_eq!(sandbox.ao(["restore", "app-3"]).json_exiting(1)["code"], "SESSION_NOT_FOUND");
     assert_has(&sandbox.ao(["why", "app-3"]).exits(1).stderr, "app-3 was purged, because a script");
+    assert_eq!(purge(&["app-3"]).ok(), "app-3 was already purged");
+    assert_eq!(purge(&["app-9"]).json_exiting(1)["code"], "SESSION_NOT_FOUND");
     assert_has(&sandbox.ao(["purge", "app-2"]).exits(2).stderr, "'ao session purge'");
     assert_eq!(sandbox.witnesses("app", 1), ["app-4"]);
     sandbox.audit();

@@ -120,7 +120,11 @@ fn a_worktree_that_has_gone_or_lost_its_repo_under_an_agent_is_found() {
     assert_eq!(worktree.fingerprint(), work);
 
     fs::remove_dir_all(&worktree.path).unwrap();
+    for args in [&["ls"][..], &["session", "get", &id], &["diff", &id]] {
+        assert_has(&sandbox.ao(args).exits(0).all(), "the worktree of app-1 has gone");
+    }
     mend(&sandbox, "the worktree of app-1 has gone");
+    assert!(sandbox.session(&id)["problem"].is_null());
     assert_ne!(worktree.read("committed"), "");
     sandbox.audit();
 }

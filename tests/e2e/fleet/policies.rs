@@ -47,8 +47,9 @@ fn a_failed_agent_is_restarted_with_back_off_until_its_budget_is_spent() {
     sandbox.ao(["send", &id, "3"]).ok();
     // The count is stored, so a new daemon gives no new budget.
     sandbox.ao(["restart"]).ok();
-    let note = || sandbox.session(&id)["note"].to_string();
-    eventually("its budget was spent", || note().contains("2 restarts did not help"));
+    // A pause before a restart does not end the wait.
+    assert_has(&sandbox.ao(["wait", &id]).ok(), "2 restarts did not help");
+    assert!(sandbox.session(&id)["restartsAt"].is_null());
     assert_eq!(sandbox.read("home/runs").len(), 3);
     let times = |of_type| -> Vec<ao_core::Timestamp> {
         let its = sandbox.events(of_type).into_iter().filter(|event| event["sessionId"] == *id);

@@ -17,7 +17,7 @@ use std::{
 use tempfile::TempDir;
 
 pub use self::api::{GiteaRepo, GiteaUser};
-use crate::{Host, Kind};
+use crate::{ForgeKind, Host};
 
 const NOBODY: u32 = 65534;
 const PASSWORD: &str = "only-for-tests";
@@ -95,7 +95,7 @@ impl Gitea {
 
     /// The host, which looks for its token in `GITEA_TOKEN`.
     pub fn host(&self) -> Host {
-        Host::new(self.address(), Kind::Gitea).url(self.url())
+        Host::new(self.address(), ForgeKind::Gitea).url(self.url())
     }
 
     /// Makes an ordinary user, with a token.

@@ -18,7 +18,7 @@ use tokio::sync::oneshot;
 
 use self::graph::Graph;
 pub use self::objects::{FakeIssue, FakePull, FakeRepo, FakeThread};
-use crate::{Host, Kind, cache::lock};
+use crate::{ForgeKind, Host, cache::lock};
 
 /// A GitHub on loopback, which stops when dropped. It serves no git.
 pub struct FakeGitHub {
@@ -130,7 +130,7 @@ impl FakeGitHub {
 
     /// The host, which looks for its token in `GH_ENTERPRISE_TOKEN`.
     pub fn host(&self) -> Host {
-        Host::new(self.address(), Kind::GitHub).url(self.url())
+        Host::new(self.address(), ForgeKind::GitHub).url(self.url())
     }
 
     /// The one token that it accepts.
