@@ -188,6 +188,7 @@ async fn spawn(shared: &Arc<Shared>) -> Result<(Myself, JoinHandle<()>)> {
     let spawned = Actor::spawn(None, Root(shared.clone()), ()).await;
     let (root, ended) = spawned.map_err(|error| {
         Error::new(ErrorCode::Internal, format!("the root actor did not start: {error}"))
+            .hint("check that the tokio runtime is not shutting down")
     })?;
     post(&root, shared.started_by.clone(), Mail::Look);
     shared.wiring.root.open(&root);

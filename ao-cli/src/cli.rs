@@ -4,7 +4,7 @@ use ao_core::{Error, ErrorCode, Result};
 use ao_runtime_tmux::Subreaper;
 use clap::{
     Parser, Subcommand,
-    error::{ContextKind, ContextValue},
+    error::{ContextKind, ContextValue, ErrorKind},
 };
 
 use crate::{
@@ -145,7 +145,7 @@ pub(crate) fn run(subreaper: Subreaper) -> (Console, Result<Outcome>) {
         Err(error) => {
             let mut ours = std::env::args_os().take_while(|word| word != "--");
             let console = Console::new(ours.any(|word| word == "--json"));
-            let outcome = explain_usage(&console, &with_session_tip(error));
+            let outcome = explain_usage(&console, &with_tip(error));
             return (console, Ok(outcome));
         }
     };
@@ -209,14 +209,31 @@ impl Everyday {
     }
 }
 
-/// For `ao purge`, clap would suggest `ao merge`.
-fn with_session_tip(mut error: clap::Error) -> clap::Error {
-    if let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand)
-        && SessionCommand::has_subcommand(word)
-        && !Command::has_subcommand(word)
+/// Adds what clap cannot guess: for `ao purge` it would suggest `ao merge`.
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    let said = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    let (word, usage) = (said(ContextKind::InvalidSubcommand), said(ContextKind::Usage));
+    let command = match word.as_str() {
+        "rm" | "remove" | "delete" if !usage.contains("ao project") => Some("ao kill".to_owned()),
+        "new" | "run" | "create" => Some("ao spawn".to_owned()),
+        word if SessionCommand::has_subcommand(word) && !Command::has_subcommand(word) => {
+            Some(format!("ao session {word}"))
+        }
+        _ => None,
+    };
+    if let Some(command) = command {
+        error.insert(ContextKind::SuggestedSubcommand, ContextValue::String(command));
+    } else if error.kind() == ErrorKind::UnknownArgument
+        && !said(ContextKind::InvalidArg).starts_with('-')
     {
-        let tip = ContextValue::String(format!("ao session {word}"));
-        error.insert(ContextKind::SuggestedSubcommand, tip);
+        let tips = [
+            ("ao exec", "put `--` before the command"),
+            ("ao spawn", "put the prompt in quotes, or `--` before a command"),
+            ("ao send", "put the message in quotes"),
+        ];
+        if let Some((_, tip)) = tips.iter().find(|(command, _)| usage.contains(command)) {
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+        }
     }
     error
 }

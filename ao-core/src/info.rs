@@ -264,7 +264,7 @@ pub struct SessionInfo {
     pub issue: Option<Issue>,
     /// The session whose agent spawned it.
     pub spawned_by: Option<SessionId>,
-    /// What its spawner should know, such as a fetch that failed.
+    /// What to know of its latest spawn or restore, such as a fetch that failed.
     pub warnings: Vec<String>,
     /// What its teardown did, once it is terminated.
     pub teardown: Option<Report>,

@@ -191,3 +191,17 @@ fn a_usage_error_exits_2_and_is_json_when_asked() {
     }
     assert!(!sandbox.home().exists());
 }
+
+#[test]
+fn a_first_guess_at_a_command_gets_a_tip() {
+    let sandbox = sandbox();
+    for (line, tip) in [
+        ("rm app-1", "'ao kill'"),
+        ("new", "'ao spawn'"),
+        ("exec app-1 ls", "put `--` before the command"),
+        ("spawn fix the bug", "put the prompt in quotes"),
+        ("send app-1 go on", "put the message in quotes"),
+    ] {
+        assert_has(&sandbox.ao(line.split(' ')).exits(2).stderr, tip);
+    }
+}

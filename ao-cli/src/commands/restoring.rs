@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::{Bulk, BulkAction, Ordered, RestoreTerms},
     outcome::Outcome,
-    show::{Text, session},
+    show::{Text, URGENT, session},
 };
 
 #[derive(Debug, Args)]
@@ -79,7 +79,11 @@ impl Restore {
 pub(crate) fn restored(Ordered { session, changed }: &Ordered) -> Text {
     let title = session::title(session);
     if *changed {
-        format!("Restored {title}: {}", session::comeback(session)).into()
+        let mut text = Text::from(format!("Restored {title}: {}", session::comeback(session)));
+        for warning in &session.warnings {
+            text.push(URGENT, "warning: ").line(warning);
+        }
+        text
     } else if session.status == Status::Queued {
         format!("{title} is already queued").into()
     } else {

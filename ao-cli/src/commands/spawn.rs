@@ -36,7 +36,7 @@ pub(crate) struct Spawn {
     /// The branch, tag or commit to start from [default: the repo's default branch]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    /// The agent, from `ao agent ls` [default: the first that is installed]
+    /// The agent, from `ao agent ls` [default: your setting, else the first installed]
     #[arg(long, visible_alias = "harness", conflicts_with = "command")]
     agent: Option<String>,
     /// The agent's model

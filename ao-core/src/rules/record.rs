@@ -12,6 +12,8 @@ use crate::{
 
 /// A run of this length makes the next failure a first one again.
 const HEALTHY_RUN: std::time::Duration = std::time::Duration::from_secs(600);
+const WORKTREE_LOST: &str =
+    "its worktree had been deleted, so only what git still held has come back";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
@@ -213,6 +215,7 @@ impl Record {
             }
             Change::RestoreOrdered { fresh, go_on, port_base, merged_tip } => {
                 self.port_base = *port_base;
+                self.warnings.clear();
                 self.restarts = if matches!(event.cause, Cause::AgentExited { .. }) {
                     self.restarts + 1
                 } else {
@@ -250,7 +253,12 @@ impl Record {
                     self.failed_restore = Some(error.clone());
                 }
             }
-            Change::WorktreeMissing => self.checkout = Checkout::Unmade,
+            Change::WorktreeMissing => {
+                self.checkout = Checkout::Unmade;
+                if self.launch > 0 {
+                    self.warnings = vec![WORKTREE_LOST.to_owned()];
+                }
+            }
             Change::WorktreeMade { needs_setup } => {
                 self.hold_work(if *needs_setup { Checkout::Made } else { Checkout::Ready })
             }

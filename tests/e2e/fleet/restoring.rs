@@ -16,16 +16,19 @@ fn an_agent_whose_worktree_is_missing_starts_in_a_remade_one() {
     let work = worktree.fingerprint();
     sandbox.ao(["stop"]).ok();
     fs::remove_dir_all(&worktree.path).unwrap();
-    sandbox.ao(["start"]).ok();
+    assert_has(&sandbox.ao(["start"]).ok(), "app-1: its worktree had been deleted");
     assert_eq!(worktree.fingerprint(), work);
 
     // With git's entry gone too, the branch is what is left.
     sandbox.ao(["stop"]).ok();
     sandbox.app().git(["worktree", "remove", "--force", &id]);
-    sandbox.ao(["start"]).ok();
+    assert_has(&sandbox.ao(["restore", &id]).ok(), "its worktree had been deleted");
     assert_eq!(worktree.read("committed"), "a\n");
     sandbox.audit();
     assert_eq!(sandbox.starts(&id), [(); 3].map(|()| worktree.path.clone()));
+
+    sandbox.ao(["stop"]).ok();
+    assert!(!sandbox.ao(["start"]).ok().contains("warning"));
 }
 
 #[test]
