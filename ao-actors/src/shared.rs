@@ -212,10 +212,13 @@ impl Shared {
         project: &ProjectId,
         env: &Environment,
     ) -> Result<()> {
-        if self.environment_of(project) == *env {
+        let file = self.home().project_file(project, "environment.json");
+        if home::read_json(&file)
+            .is_ok_and(|stored: Option<Environment>| stored.as_ref() == Some(env))
+        {
             return Ok(());
         }
-        home::write_json(&self.home().project_file(project, "environment.json"), env, Keep::Cached)
+        home::write_json(&file, env, Keep::Cached)
     }
 
     /// The terminal's content. A runtime knows only of the typing of a person who is attached.

@@ -214,7 +214,9 @@ fn with_tip(mut error: clap::Error) -> clap::Error {
     let said = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
     let (word, usage) = (said(ContextKind::InvalidSubcommand), said(ContextKind::Usage));
     let command = match word.as_str() {
-        "rm" | "remove" | "delete" if !usage.contains("ao project") => Some("ao kill".to_owned()),
+        "new" | "create" if usage.contains("ao project") => Some("ao project add".to_owned()),
+        _ if usage.contains("ao project") => None,
+        "rm" | "remove" | "delete" => Some("ao kill".to_owned()),
         "new" | "run" | "create" => Some("ao spawn".to_owned()),
         word if SessionCommand::has_subcommand(word) && !Command::has_subcommand(word) => {
             Some(format!("ao session {word}"))

@@ -198,6 +198,7 @@ fn a_first_guess_at_a_command_gets_a_tip() {
     for (line, tip) in [
         ("rm app-1", "'ao kill'"),
         ("new", "'ao spawn'"),
+        ("project new", "'ao project add'"),
         ("exec app-1 ls", "put `--` before the command"),
         ("spawn fix the bug", "put the prompt in quotes"),
         ("send app-1 go on", "put the message in quotes"),

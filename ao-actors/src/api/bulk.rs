@@ -4,20 +4,24 @@ use std::{collections::HashSet, sync::Arc};
 
 use ao_core::{
     Action, Cause, Change, Error, Left, Plan, Result, SessionId, Sweep,
+    agent::COMMAND,
     rules::{
         Draft, bulk,
         lifecycle::{self, Order},
-        record::{Phase, Record},
+        record::{Checkout, Phase, Record},
     },
 };
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use tokio::sync::Semaphore;
 
 use super::{Session, Supervisor, to_the_end};
 use crate::session::{Accepted, Request};
 
 /// How many sessions are worked on at once. Most of that time is waiting, for a grace period or a
 /// settling time, so it is well above the number of cores.
-const AT_ONCE: usize = 32;
+const AT_ONCE: u32 = 32;
+/// How many [light](share) sessions take the place of one other.
+const LIGHT_PER_PLACE: u32 = 4;
 
 impl Supervisor {
     /// What the order would do now, and which sessions the guard would spare. Nothing changes.
@@ -83,13 +87,14 @@ impl Supervisor {
         // those are the first to be ended, and the last to be restored.
         let (first, last): (Vec<_>, Vec<_>) =
             weighed.into_iter().partition(|(record, _)| record.is_unadmitted != is_restore(sweep));
+        let places = &Semaphore::new((AT_ONCE * LIGHT_PER_PLACE) as usize);
         let mut results = Vec::new();
         for round in [first, last] {
-            let each: Vec<_> = round
-                .into_iter()
-                .map(|(record, refusal)| self.sweep_one(sweep, record, refusal, cause))
-                .collect();
-            results.extend(stream::iter(each).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await);
+            let each = round.into_iter().map(|(record, refusal)| async move {
+                let _place = places.acquire_many(share(sweep, &record)).await;
+                self.sweep_one(sweep, record, refusal, cause).await
+            });
+            results.extend(FuturesUnordered::from_iter(each).collect::<Vec<_>>().await);
         }
         results.sort_by(|(a, _), (b, _)| a.id().cmp(b.id()));
         let mut done = Plan::default();
@@ -142,7 +147,7 @@ impl Supervisor {
         if let Some((from, to)) = bulk::terminated_between(&sweep.action) {
             records.extend(self.records().terminated_between(from, to)?);
         }
-        records.retain(|record| bulk::selects(sweep, record));
+        records.retain(|record| bulk::selects(sweep, record, self.records().is_restarting(record)));
         records.sort_by(|a, b| a.id().cmp(b.id()));
         records.dedup_by(|a, b| a.id() == b.id());
         let mut weighed = Vec::new();
@@ -163,6 +168,14 @@ impl Supervisor {
 
 fn is_restore(sweep: &Sweep) -> bool {
     matches!(sweep.action, Action::Restore(_) | Action::RestoreSince(..))
+}
+
+/// A plain command that has its worktree is light to restore: nearly all of that is its settling
+/// time. An agent is busy until it is up.
+fn share(sweep: &Sweep, record: &Record) -> u32 {
+    let is_light =
+        is_restore(sweep) && record.harness == COMMAND && record.checkout == Checkout::Ready;
+    if is_light { 1 } else { LIGHT_PER_PLACE }
 }
 
 impl Session {

@@ -167,10 +167,9 @@ impl Supervisor {
         findings
     }
 
-    /// A dead agent's worktree is mended or reported by its restore, so only live ones are looked at.
     async fn broken_worktrees(&self) -> Vec<Error> {
         let mut findings = Vec::new();
-        for record in self.records().live_where(|record| record.phase == Phase::Running) {
+        for record in self.records().live() {
             findings.extend(worktree_problem(&self.hold, &record).await);
         }
         findings

@@ -19,7 +19,7 @@ use crate::{home::blocking, port_blocks};
 
 #[derive(Debug)]
 pub(crate) enum Request {
-    /// Whether the worktree is locked and the agent in mid-turn is for the actor to fill in.
+    /// What an order says of the worktree's lock and of the agent is for the actor to fill in.
     Order(Order),
     Restore(Restore),
     /// An automatic ending, which is dropped unless its cause still holds.
@@ -101,8 +101,9 @@ impl Tending {
         {
             terms.locked = self.shared.is_locked(&self.record).await;
         }
-        if let Order::Suspend { mid_turn, .. } = &mut order {
+        if let Order::Suspend { mid_turn, is_restarting, .. } = &mut order {
             self.hear().await;
+            *is_restarting = self.shared.records().is_restarting(&self.record);
             *mid_turn = self.is_mid_turn();
         }
         let hurries = matches!(

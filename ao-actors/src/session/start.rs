@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ao_core::{
-    Change, Error, ErrorCode, NoticeKind, Result,
+    Cause, Change, Error, ErrorCode, NoticeKind, Result,
     ports::{Exit, Job, Launch, Presence, Probe},
     rules::{
         activity::{Activity, Doing},
@@ -167,7 +167,13 @@ impl Tending {
             Outcome::Died(exit, transcript) => self.died(exit, transcript).await,
             Outcome::Failed(error, nothing_made) => {
                 self.start = Progress::default();
-                self.store(steps::start_failed(&self.record, error, nothing_made)).await
+                let (cause, news) =
+                    (self.record.cause.clone(), format!("its restart failed: {error}"));
+                self.store(steps::start_failed(&self.record, error, nothing_made)).await?;
+                if self.record.restarts > 0 {
+                    self.tell_of_end(NoticeKind::Died, &cause, &news);
+                }
+                Ok(())
             }
             Outcome::Trouble(error) => Err(error),
         }
@@ -212,11 +218,21 @@ impl Tending {
         if !self.record.phase.is_live()
             && (was_running || self.record.restarts > 0 || self.record.spawned_by.is_some())
         {
-            self.update_activity(|activity| activity.unseen = true);
             let kind = if exit == Exit::Code(0) { NoticeKind::Finished } else { NoticeKind::Died };
-            self.announce(kind, &cause, &format!("the agent {exit}"));
+            self.tell_of_end(kind, &cause, &format!("the agent {exit}"));
         }
         Ok(())
+    }
+
+    fn tell_of_end(&mut self, kind: NoticeKind, cause: &Cause, news: &str) {
+        self.update_activity(|activity| activity.unseen = true);
+        if self.shared.records().is_restarting(&self.record) {
+            // Not the orchestrator, whose own restore would renew the budget.
+            let news = format!("{news}, and will be restarted");
+            self.shared.announce(kind, self.id().project(), Some(self.id()), &news);
+        } else {
+            self.announce(kind, cause, news);
+        }
     }
 }
 

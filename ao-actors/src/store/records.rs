@@ -12,6 +12,7 @@ use ao_core::{
     rules::{
         record::Record,
         status::{self, Facts},
+        steps,
     },
 };
 use tokio::sync::watch;
@@ -155,6 +156,11 @@ impl Records {
 
     pub(crate) fn facts(&self, id: &SessionId) -> Facts {
         self.seen(|seen| seen.facts.get(id).cloned().unwrap_or_default())
+    }
+
+    /// Whether the restart policy will start the session's dead agent again.
+    pub(crate) fn is_restarting(&self, record: &Record) -> bool {
+        steps::restart_at(record, self.facts(record.id()).restart_budget).is_some()
     }
 
     /// Changes a session's facts, and wakes nobody if that changed nothing.

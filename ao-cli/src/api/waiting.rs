@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// States or statuses with commas between them, any one of which ends a wait. With none, the wait
-/// ends when the agent has nothing more to do: it is idle, needs input, or is not running.
+/// ends when the agent has nothing more to do: it is idle, needs input, or has ended and
+/// will not be restarted.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct Goal(Vec<Status>);

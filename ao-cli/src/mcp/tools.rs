@@ -145,7 +145,10 @@ struct ReadDiff {
 
 impl Tool for ReadDiff {
     fn run(self, client: &Client) -> Result<String> {
-        let diff = client.diff(&self.session)?.diff;
+        let reply = client.diff(&self.session)?;
+        let problem =
+            reply.problem.map(|problem| format!("[uncommitted work may be missing: {problem}]\n"));
+        let diff = problem.unwrap_or_default() + &reply.diff;
         Ok(match diff.split_at(diff.floor_char_boundary(LONGEST_TEXT)) {
             ("", _) => "It has changed nothing.".to_owned(),
             (_, "") => diff,
@@ -346,6 +349,7 @@ fn in_brief(session: &SessionInfo) -> Value {
         "status": session.status,
         "note": session.note,
         "problem": session.problem,
+        "warnings": session.warnings,
         "isPinned": session.is_pinned,
         "branch": session.branch,
         "spawnedBy": session.spawned_by,

@@ -23,20 +23,30 @@ pub(super) async fn spawn(
     caller: Attributed,
     Body(spawn): Body<Spawn>,
 ) -> Result<Created<OneSession>, Failure> {
-    let cause = caller.because(spawn.reason.clone());
-    let session = begin(&app, &spawn, cause.clone()).await?;
-    // A spawn from the board has no environment of its own, and gets the latest person's.
-    if let Some(env) = spawn.environment.as_ref().filter(|_| !matches!(cause, Cause::Agent { .. }))
-    {
-        let project = app.ao.project(session.id().project());
-        let _ = project.and_then(|project| project.remember_environment(env));
-    }
-    let reply = if spawn.no_wait {
+    let (cause, no_wait) = (caller.because(spawn.reason.clone()), spawn.no_wait);
+    // A task of its own, so that a caller who hangs up does not cut it in two.
+    let begun = tokio::spawn(begin_and_remember(app.clone(), spawn, cause)).await;
+    let session = begun.map_err(|error| {
+        Error::new(ErrorCode::Internal, format!("the spawn failed midway: {error}"))
+            .hint("`ao log` shows how far it got")
+    })??;
+    let reply = if no_wait {
         sessions::get(State(app), Named(session)).await?
     } else {
         sessions::started(State(app), Named(session)).await?
     };
     Ok(Created(reply))
+}
+
+/// A spawn from the board has no environment of its own, and gets the latest person's.
+async fn begin_and_remember(app: App, spawn: Spawn, cause: Cause) -> Result<Session> {
+    let is_an_agents = matches!(cause, Cause::Agent { .. });
+    let session = begin(&app, &spawn, cause).await?;
+    if let Some(env) = spawn.environment.filter(|_| !is_an_agents) {
+        let project = app.ao.project(session.id().project());
+        let _ = project.and_then(|project| project.remember_environment(&env));
+    }
+    Ok(session)
 }
 
 /// The project is the one that is named, else that of the path, else that of the calling agent.

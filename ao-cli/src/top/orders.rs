@@ -74,10 +74,18 @@ impl Reading {
 
     pub(super) fn read(self, client: &Client, id: &SessionId) -> Result<Text> {
         Ok(match self {
-            Self::Diff => match client.diff(id.as_str())?.diff {
-                diff if diff.is_empty() => format!("{id} has changed nothing.").into(),
-                diff => work::coloured(&diff),
-            },
+            Self::Diff => {
+                let (reply, mut text) = (client.diff(id.as_str())?, Text::default());
+                match &reply.problem {
+                    Some(problem) => _ = text.warning(problem),
+                    None if reply.diff.is_empty() => {
+                        _ = text.line(format!("{id} has changed nothing."))
+                    }
+                    None => {}
+                }
+                text.append(work::coloured(&reply.diff));
+                text
+            }
             Self::Output => client.output(id.as_str(), None)?.output.into(),
             Self::Why => {
                 let why = client.why(id.as_str())?;

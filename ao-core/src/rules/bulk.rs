@@ -33,12 +33,12 @@ pub fn terminated_between(action: &Action) -> Option<(Timestamp, Timestamp)> {
     }
 }
 
-pub fn selects(sweep: &Sweep, record: &Record) -> bool {
+pub fn selects(sweep: &Sweep, record: &Record, is_restarting: bool) -> bool {
     let state = record.phase.state();
     let by_state = match &sweep.action {
         Action::Kill => state != State::Terminated,
         Action::Cleanup => matches!(state, State::Exited | State::Terminating),
-        Action::Stop => record.phase.is_live(),
+        Action::Stop => record.phase.is_live() || is_restarting,
         Action::Restore(_) => state == State::Stopped,
         // A spawn that never had an agent has nothing to bring back.
         Action::RestoreSince(since, _) => {
@@ -73,7 +73,7 @@ pub fn order(sweep: &Sweep, record: &Record, locked: bool) -> Order {
     match &sweep.action {
         Action::Kill => Order::Terminate(terms),
         Action::Cleanup => Order::Cleanup(terms),
-        Action::Stop => Order::Suspend { terms, mid_turn: false },
+        Action::Stop => Order::Suspend { terms, mid_turn: false, is_restarting: true },
         Action::Restore(restore) | Action::RestoreSince(_, restore) => Order::Restore {
             fresh: restore.fresh,
             go_on: restore.go_on,

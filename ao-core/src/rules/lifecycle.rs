@@ -15,6 +15,8 @@ pub enum Order {
     Suspend {
         terms: Terms,
         mid_turn: bool,
+        /// Whether an agent that has exited would be started again by the restart policy.
+        is_restarting: bool,
     },
     Restore {
         fresh: bool,
@@ -82,7 +84,8 @@ pub fn decide(record: &Record, order: Order, cause: &Cause) -> Result<Option<Cha
             format!("run `ao kill {id}` if it should end all the same"),
         ),
 
-        (Order::Suspend { terms, mid_turn }, Queued | Starting(_) | Running) => {
+        (Order::Suspend { terms, mid_turn, .. }, Queued | Starting(_) | Running)
+        | (Order::Suspend { terms, mid_turn, is_restarting: true }, Exited { .. }) => {
             guard::allow_over_pin(record, cause, "stop sessions", terms)
                 .map(|()| Some(Change::SuspendOrdered { mid_turn }))
         }
@@ -198,7 +201,11 @@ mod tests {
         );
         assert_eq!(killed.phase.state(), State::Terminating);
         assert_eq!(
-            decide(&killed, Order::Suspend { terms: Terms::default(), mid_turn: false }, &person()),
+            decide(
+                &killed,
+                Order::Suspend { terms: Terms::default(), mid_turn: false, is_restarting: false },
+                &person()
+            ),
             Ok(None)
         );
     }
@@ -209,7 +216,11 @@ mod tests {
         let stop = |kill| {
             decide(
                 &pinned,
-                Order::Suspend { terms: Terms { kill, ..Terms::default() }, mid_turn: false },
+                Order::Suspend {
+                    terms: Terms { kill, ..Terms::default() },
+                    mid_turn: false,
+                    is_restarting: false,
+                },
                 &person(),
             )
         };

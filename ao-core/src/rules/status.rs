@@ -59,7 +59,9 @@ pub fn describe(
     };
     let is_stuck =
         matches!(&record.phase, Phase::Terminating(teardown) if teardown.stuck.is_some());
-    let restarts_at = steps::restart_at(record, facts.restart_budget);
+    // Trouble holds the restart up, for as long as nobody mends it.
+    let restarts_at =
+        steps::restart_at(record, facts.restart_budget).filter(|_| facts.trouble.is_none());
     let is_unseen = facts.activity.unseen
         && restarts_at.is_none()
         && (doing == Doing::Idle || matches!(record.phase, Phase::Exited { .. }));

@@ -67,6 +67,27 @@ fn a_failed_agent_is_restarted_with_back_off_until_its_budget_is_spent() {
 }
 
 #[test]
+fn a_stop_also_holds_back_a_restart_that_is_coming() {
+    let sandbox = sandbox();
+    sandbox.settings("restart = 'on-failure'\nrestart_budget = 100");
+    let [finished, failing] =
+        [(); 2].map(|()| sandbox.spawn(&format!("[ -e $HOME/broken ] && exit 9; {MORTAL}")));
+    make_exit(&sandbox, &finished, "0");
+    sandbox.write("home/broken", "");
+    sandbox.ao(["send", &failing, "3"]).ok();
+    let waiting = eventually("a restart was coming", || {
+        Some(sandbox.session(&failing)).filter(|it| it["restartsAt"].is_string())
+    });
+    assert_eq!(waiting["needsPerson"], false);
+
+    sandbox.ao(["stop", "--project", "app"]).ok();
+    assert_eq!(
+        [in_state(&sandbox, "exited"), in_state(&sandbox, "stopped")],
+        [[finished], [failing]]
+    );
+}
+
+#[test]
 fn spawns_past_max_running_wait_in_a_visible_queue_and_start_in_order() {
     let sandbox = sandbox();
     sandbox.settings("max_running = 1");

@@ -65,10 +65,11 @@ function rows(lines) {
   return [...first, more];
 }
 
-/** @param {{diff: string}} reply */
-function content({ diff }) {
+/** @param {{diff: string, problem: {message: string} | null}} reply */
+function content({ diff, problem }) {
   const files = parse(diff);
-  if (files.length === 0) return [el("p", "nothing", "Nothing has changed since its base.")];
+  const caveat = problem ? [el("p", "nothing", `Uncommitted work may be missing: ${problem.message}.`)] : [];
+  if (files.length === 0) return problem ? caveat : [el("p", "nothing", "Nothing has changed since its base.")];
   let budget = UNFOLDED_LINES;
   const folds = files.map(({ name, lines }) => {
     const body = el("div", "lines");
@@ -87,7 +88,7 @@ function content({ diff }) {
     return fold;
   });
   const all = tally(files.flatMap((file) => file.lines));
-  return [el("p", "total", `${counted(files.length, "file")} changed`, all), ...folds];
+  return [...caveat, el("p", "total", `${counted(files.length, "file")} changed`, all), ...folds];
 }
 
 const show = reading(part("section", "view-diff"), content);
