@@ -112,3 +112,22 @@ fn events_resume_from_the_last_id_and_ticks_have_none() {
     sandbox.ao(["stop", "--keep-running"]).ok();
     assert!(lines.count() > 0, "the stream ends with the daemon, after the event's blank line");
 }
+
+#[test]
+fn latest_lists_only_the_last_to_end_in_the_project() {
+    let sandbox = sandbox();
+    sandbox.repo("web");
+    sandbox.witnesses("app", 4);
+    sandbox.witnesses("web", 1);
+    for id in ["app-3", "app-2", "app-1", "web-1"] {
+        sandbox.ao(["kill", id, "--yes"]).ok();
+    }
+    let listed = |query: &str| -> Vec<Value> {
+        let route = format!("/api/v1/sessions?includeTerminated=true&{query}");
+        let (_, list) = sandbox.http("GET", &route, NO_BODY);
+        list["sessions"].as_array().unwrap().iter().map(|it| it["id"].clone()).collect()
+    };
+    assert_eq!(listed("latest=2"), ["app-1", "app-4", "web-1"]);
+    assert_eq!(listed("latest=2&project=app"), ["app-1", "app-2", "app-4"]);
+    assert_eq!(listed("latest=0"), ["app-4"]);
+}

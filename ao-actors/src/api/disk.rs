@@ -31,13 +31,21 @@ impl Supervisor {
     pub async fn disk_use(&self) -> Vec<DiskUse> {
         let records = self.records().clone();
         blocking(move || {
-            let terminated = records.terminated().unwrap_or_default();
-            let measure = |id: &SessionId| DiskUse {
-                session_id: id.clone(),
-                worktree_bytes: 0,
-                saved_bytes: size(records.home().session(id).path()),
+            // By their folders: the records of a long history would take more memory than all else.
+            let measure = |folder: PathBuf| {
+                let session_id: SessionId = folder.file_name()?.to_str()?.parse().ok()?;
+                let is_spawning = || records.home().spawning().join(session_id.as_str()).exists();
+                let is_terminated = !is_spawning() && records.live_record(&session_id).is_none();
+                is_terminated.then(|| DiskUse {
+                    session_id,
+                    worktree_bytes: 0,
+                    saved_bytes: size(&folder),
+                })
             };
-            terminated.iter().map(|record| measure(record.id())).collect()
+            let mut all: Vec<_> =
+                children(&records.home().sessions()).filter_map(measure).collect();
+            all.sort_by(|a, b| a.session_id.cmp(&b.session_id));
+            all
         })
         .await
     }

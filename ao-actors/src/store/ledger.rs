@@ -271,13 +271,27 @@ impl Ledger {
 
     /// The terminated sessions that a range of [`keys::pointers`] leads to.
     pub(super) fn pointed_to(&self, pointers: Range<Bytes>) -> Result<Vec<Arc<Record>>, Broken> {
-        let ids =
-            self.index.scan(pointers, |_, id| String::from_utf8_lossy(id).parse::<SessionId>())?;
-        ids.into_iter()
-            .map(|id| {
-                self.record(&id?)?.ok_or(Broken("it points to a session that it lacks".to_owned()))
-            })
-            .collect()
+        self.ids_at(pointers)?.iter().map(|id| self.pointee(id)).collect()
+    }
+
+    pub(super) fn latest_terminated(
+        &self,
+        project: Option<&ProjectId>,
+        count: usize,
+    ) -> Result<Vec<Arc<Record>>, Broken> {
+        let ids = self.ids_at(keys::all(keys::ENDED_AT))?;
+        self.check_count(ids.len())?;
+        let ids = ids.iter().rev().filter(|id| project.is_none_or(|only| id.project() == only));
+        ids.take(count).map(|id| self.pointee(id)).collect()
+    }
+
+    fn ids_at(&self, pointers: Range<Bytes>) -> Result<Vec<SessionId>, Broken> {
+        let ids = self.index.scan(pointers, |_, id| String::from_utf8_lossy(id).parse())?;
+        Ok(ids.into_iter().collect::<Result<_, _>>()?)
+    }
+
+    fn pointee(&self, id: &SessionId) -> Result<Arc<Record>, Broken> {
+        self.record(id)?.ok_or(Broken("it points to a session that it lacks".to_owned()))
     }
 
     pub(super) fn offsets(&self, keys: Range<Bytes>) -> Result<Vec<u64>, Broken> {

@@ -12,7 +12,7 @@ use ao_core::{
     text::{nearest, one_line},
 };
 
-use super::{EventFilter, Records, keys, ledger::Ledger};
+use super::{EventFilter, Records, keys};
 
 /// Which sessions to list. The default is all that are not terminated.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -22,12 +22,14 @@ pub struct SessionFilter {
     pub project: Option<ProjectId>,
     /// The terminated ones too.
     pub include_terminated: bool,
+    /// Of those, only this many, the last to have ended. The rest are not read.
+    pub latest: Option<usize>,
 }
 
 impl SessionFilter {
     /// Every session, the terminated ones too.
     pub fn all() -> Self {
-        Self { project: None, include_terminated: true }
+        Self { include_terminated: true, ..Self::default() }
     }
 
     /// Narrows it to one project.
@@ -41,8 +43,11 @@ impl Records {
     /// The sessions that `filter` lets through, by id.
     pub fn sessions(&self, filter: &SessionFilter) -> Result<Vec<SessionInfo>> {
         let mut records = self.query(|ledger| {
-            let terminated =
-                if filter.include_terminated { ledger.terminated()? } else { Vec::new() };
+            let terminated = match (filter.include_terminated, filter.latest) {
+                (false, _) => Vec::new(),
+                (true, None) => ledger.terminated()?,
+                (true, Some(count)) => ledger.latest_terminated(filter.project.as_ref(), count)?,
+            };
             Ok(ledger.live.values().cloned().chain(terminated).collect::<Vec<_>>())
         })?;
         records.retain(|record| {
@@ -202,10 +207,6 @@ impl Records {
         let is_rival =
             |other: &&Record| other.id().project() == project && Some(other.id()) != claimant;
         claims.check(project, &projects, others.filter(is_rival))
-    }
-
-    pub(crate) fn terminated(&self) -> Result<Vec<Arc<Record>>> {
-        self.query(Ledger::terminated)
     }
 
     pub(crate) fn terminated_between(

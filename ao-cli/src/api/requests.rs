@@ -89,7 +89,7 @@ pub(crate) struct SessionsQuery {
     pub kind: Option<Kind>,
     /// The terminated too.
     pub include_terminated: bool,
-    /// Of the terminated, only this many: the last to end.
+    /// Of the terminated, only this many: the last to end, of whatever kind.
     pub latest: Option<usize>,
 }
 

@@ -1,7 +1,5 @@
 //! Routes that read sessions.
 
-use std::cmp::Reverse;
-
 use ao_actors::{Session, SessionFilter};
 use ao_core::{Error, ErrorCode, SessionInfo, Status, text::last_lines};
 use axum::{Json, extract::State};
@@ -26,17 +24,12 @@ pub(super) async fn list(
     let mut filter = SessionFilter::default();
     filter.project = app.project_id(query.project.as_deref())?;
     filter.include_terminated = query.include_terminated;
+    filter.latest = query.latest;
 
     let mut projects = app.ao.records().projects();
     projects.retain(|project| filter.project.as_ref().is_none_or(|only| *only == project.id));
     let mut sessions = app.read(move |records| records.sessions(&filter)).await?;
     sessions.retain(|session| query.kind.is_none_or(|only| only == session.kind));
-    if let Some(latest) = query.latest {
-        let mut ended: Vec<_> = sessions.extract_if(.., |session| session.is_terminated).collect();
-        ended.sort_by_key(|session| Reverse(session.changed_at));
-        sessions.extend(ended.into_iter().take(latest));
-        sessions.sort_by(|a, b| a.id.cmp(&b.id));
-    }
     for session in &mut sessions {
         notice_lost_worktree(&app, session).await;
     }
