@@ -13,7 +13,7 @@ use ao_core::{
         record::{Phase, Record},
         steps,
     },
-    settings::OnEnding,
+    settings::{OnEnding, Settings},
     text::counted,
 };
 
@@ -61,10 +61,11 @@ impl Tending {
         {
             return self.ending.not_before.filter(|until| *until > now());
         }
-        let budget = note_restart_budget(&self.shared, &self.record);
+        let settings = self.shared.settings(self.id().project()).ok().map(|loaded| loaded.settings);
+        let budget =
+            note_budget(&self.shared, &self.record, settings.as_deref(), evidence.as_ref());
         // A broken settings file may be the one that says not to.
-        let Ok(settings) = self.shared.settings(self.id().project()).map(|loaded| loaded.settings)
-        else {
+        let Some(settings) = settings else {
             self.spare(evidence.map(|_| "kept while the settings are broken".to_owned()));
             return Some(*self.ending.not_before.insert(now() + LATER));
         };
@@ -208,14 +209,23 @@ impl Tending {
 }
 
 /// Reads the restart policy, and lets readers know it. They need it before they see an exit, or they
-/// would take a pause before a restart for the end. Finished work is not restarted.
-pub(crate) fn note_restart_budget(shared: &Shared, record: &Record) -> Option<u32> {
-    let (id, records) = (record.id(), shared.records());
-    let is_finished =
-        records.seen(|seen| endings::evidence(record, seen.branches.get(id)).is_some());
-    let loaded = shared.settings(id.project()).ok().filter(|_| !is_finished);
-    let budget = loaded.and_then(|loaded| steps::restart_budget(&loaded.settings));
-    records.note(id, |facts| facts.restart_budget = budget);
+/// would take a pause before a restart for the end.
+pub(crate) fn note_restart_budget(shared: &Shared, record: &Record) {
+    let id = record.id();
+    let evidence = shared.records().seen(|seen| endings::evidence(record, seen.branches.get(id)));
+    let settings = shared.settings(id.project()).ok().map(|loaded| loaded.settings);
+    note_budget(shared, record, settings.as_deref(), evidence.as_ref());
+}
+
+/// Nothing is restarted while the settings are broken, or once there is evidence that it is finished.
+fn note_budget(
+    shared: &Shared,
+    record: &Record,
+    settings: Option<&Settings>,
+    evidence: Option<&Cause>,
+) -> Option<u32> {
+    let budget = settings.filter(|_| evidence.is_none()).and_then(steps::restart_budget);
+    shared.records().note(record.id(), |facts| facts.restart_budget = budget);
     budget
 }
 

@@ -201,12 +201,10 @@ impl Records {
         project: &ProjectId,
         claimant: Option<&SessionId>,
     ) -> Result<()> {
-        let ledger = self.ledger();
-        let projects: Vec<_> = ledger.summary.projects.keys().cloned().collect();
-        let others = ledger.live.values().map(Arc::as_ref);
-        let is_rival =
-            |other: &&Record| other.id().project() == project && Some(other.id()) != claimant;
-        claims.check(project, &projects, others.filter(is_rival))
+        let projects: Vec<_> = self.ledger().summary.projects.keys().cloned().collect();
+        let live = self.live_in(project);
+        let others = live.iter().map(Arc::as_ref).filter(|other| Some(other.id()) != claimant);
+        claims.check(project, &projects, others)
     }
 
     pub(crate) fn terminated_between(

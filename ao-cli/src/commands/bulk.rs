@@ -150,9 +150,7 @@ pub(super) fn report(action: BulkAction, Swept { plan, dry_run }: &Swept) -> Tex
             single_out("Waiting for a place under max_running", |it| it.state == State::Starting);
             single_out("Finished at once", |it| it.state == State::Exited);
             for session in &plan.sessions {
-                for warning in &session.warnings {
-                    text.push(URGENT, "warning: ").line(format!("{}: {warning}", session.id));
-                }
+                text.warnings(session.warnings.iter().map(|it| format!("{}: {it}", session.id)));
             }
         }
         _ => {}

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::{Bulk, BulkAction, Ordered, RestoreTerms},
     outcome::Outcome,
-    show::{Text, URGENT, session},
+    show::{Text, session},
 };
 
 #[derive(Debug, Args)]
@@ -80,9 +80,7 @@ pub(crate) fn restored(Ordered { session, changed }: &Ordered) -> Text {
     let title = session::title(session);
     if *changed {
         let mut text = Text::from(format!("Restored {title}: {}", session::comeback(session)));
-        for warning in &session.warnings {
-            text.push(URGENT, "warning: ").line(warning);
-        }
+        text.warnings(&session.warnings);
         text
     } else if session.status == Status::Queued {
         format!("{title} is already queued").into()

@@ -10,7 +10,7 @@ use crate::{
     api::{self, AddProject, OneSession},
     outcome::Outcome,
     places::here,
-    show::{Text, URGENT, session},
+    show::{Text, session},
 };
 
 #[derive(Debug, Args)]
@@ -182,8 +182,6 @@ pub(crate) fn words(session: &SessionInfo) -> Text {
     let mut text = Text::from(format!("{title} {stands}, on {origin}"));
     let asks = session.note.iter().filter(|_| session.status == Status::NeedsInput);
     let asks = asks.map(|note| format!("it needs you ({note}): run `ao attach {}`", session.id));
-    for warning in session.warnings.iter().cloned().chain(asks) {
-        text.push(URGENT, "warning: ").line(warning);
-    }
+    text.warnings(&session.warnings).warnings(asks);
     text
 }

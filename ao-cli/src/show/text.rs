@@ -52,6 +52,14 @@ impl Text {
         self.push(URGENT, "warning: ").explain(error)
     }
 
+    /// A warning of one line each, for those that have no hint.
+    pub(crate) fn warnings(&mut self, all: impl IntoIterator<Item = impl AsRef<str>>) -> &mut Self {
+        for warning in all {
+            self.push(URGENT, "warning: ").line(warning.as_ref());
+        }
+        self
+    }
+
     /// What happened, the lines that go with it, and what to do.
     pub(crate) fn explain(&mut self, error: &Error) -> &mut Self {
         self.line(&error.message).quote(error.detail.as_deref().unwrap_or_default());
