@@ -6,12 +6,27 @@ field's stays, for the daemon to refuse.
 """
 
 import os
+import subprocess
 import zlib
 
 import schemathesis
 
 REPOS = os.environ["FENCE_REPOS"].split(":")
 SESSIONS = os.environ["FENCE_SESSIONS"].split(":")
+# The orders that have yet to succeed. Other requests may have ended or purged all of SESSIONS, so
+# until then each gets a session of its own, in the state that it needs.
+AWAITED = {f"/api/v1/sessions/{{id}}/{order}": None for order in ("kill", "restore", "send")}
+
+
+def ao(*words):
+    return subprocess.check_output(["ao", *words], cwd=REPOS[0], text=True).strip()
+
+
+def session_for(route):
+    session = ao("spawn")
+    if route.endswith("/restore"):
+        ao("kill", session, "--yes")
+    return session
 
 
 def pick(choices, seed):
@@ -58,6 +73,18 @@ def before_call(context, case, kwargs):
     if case.path.endswith("/wait"):
         case.query["timeout"] = "1ms"
 
-    if "id" in (case.path_parameters or {}):
+    if case.path in AWAITED and "id" in (case.path_parameters or {}):
+        AWAITED[case.path] = AWAITED[case.path] or session_for(case.path)
+        case.path_parameters["id"] = AWAITED[case.path]
+    elif "id" in (case.path_parameters or {}):
         known = SESSIONS if "/sessions/" in case.path else ["app", "app", "app"]
         case.path_parameters["id"] = pick([case.path_parameters["id"], *known], seed)
+
+
+@schemathesis.hook
+def after_call(context, case, response):
+    if case.path in AWAITED:
+        if response.status_code == 200:
+            del AWAITED[case.path]
+        elif response.status_code in (404, 409):
+            AWAITED[case.path] = None
