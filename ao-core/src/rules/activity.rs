@@ -24,6 +24,9 @@ const START_LEAD: Duration = Duration::from_secs(20);
 const SILENT_START_LEAD: Duration = Duration::from_secs(75);
 /// A new agent may draw its prompt this long before a start-up dialog that takes its place.
 const DIALOG_LAG: Duration = Duration::from_secs(2);
+/// An asking agent may look busy for this long after a person's key. Codex holds its dialog back
+/// until typing has paused for a second, and tmux times keys to the second.
+const TYPING_LAG: Duration = Duration::from_secs(3);
 const LONGEST_REMARK: usize = 200;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -157,7 +160,11 @@ impl Activity {
         let awaits_ready = profile.sends(SignalKind::Ready) && !self.heard;
         let starts_silently =
             profile.sends(SignalKind::Prompted) && !profile.sends(SignalKind::Ready);
+        let may_hold_dialog = self.doing == Doing::NeedsInput
+            && self.heard
+            && screen.typed_at.is_some_and(|typed| at.since(typed) < TYPING_LAG);
         let believed = match doing {
+            Doing::Working if may_hold_dialog => false,
             Doing::Idle if self.expects_turn && starts_silently => {
                 is_second_look && silence >= SILENT_START_LEAD
             }
@@ -281,13 +288,16 @@ mod tests {
     }
 
     /// Looks at each of `screens`, a second apart, as a profile that sends `signals` reads them.
+    /// A person presses a key before each screen that ends in `_`.
     fn seeing(mut activity: Activity, signals: &str, screens: &[&str]) -> Activity {
         let profile = format!(
             "signals = {signals}\nscreen = [{{means = 'idle', text = '>'}}, \
              {{means = 'working', text = 'busy'}}, {{means = 'needs_input', text = '(.*[?])'}}]"
         );
+        let mut typed_at = None;
         for (second, text) in (3..).zip(screens) {
-            let screen = Screen { text: (*text).to_owned(), ..Screen::default() };
+            typed_at = text.ends_with('_').then(|| at(second)).or(typed_at);
+            let screen = Screen { text: (*text).to_owned(), typed_at, ..Screen::default() };
             activity.look(&screen, &toml::from_str(&profile).unwrap(), at(second));
         }
         activity
@@ -298,6 +308,16 @@ mod tests {
         let news = |screens| seeing(working(), "[]", screens).news(&working());
         assert_eq!([news(&[">"]), news(&["an >", "an answer >"])], [None; 2]);
         assert_eq!(news(&[">", ">"]), Some(NoticeKind::Finished));
+    }
+
+    #[test]
+    fn an_asking_agent_that_looks_busy_is_answered_only_once_a_person_has_stopped_typing() {
+        let asking = after(working(), &Profile::default(), &[SignalKind::NeedsInput]);
+        let doing = |screens| seeing(asking.clone(), "[]", screens).doing;
+        assert_eq!(doing(&["busy_"; 10]), Doing::NeedsInput);
+        assert_eq!(doing(&["busy_", "busy", "busy"]), Doing::NeedsInput);
+        assert_eq!(doing(&["busy_", "busy", "busy", "busy"]), Doing::Working);
+        assert_eq!(doing(&["busy", "busy"]), Doing::Working);
     }
 
     #[test]

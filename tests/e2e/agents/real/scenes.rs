@@ -80,19 +80,23 @@ pub(super) fn gets_no_message_until_a_person_has_answered_its_dialog(stage: &mut
     };
     model.on("Do the work", [write]);
     let id = stage.spawn(mode).args(["Do the work"]).ok();
-    let asks = match agent {
-        Agent::Gemini => "Allow execution",
-        Agent::Aider => "Create new file?",
-        _ => "touch work.txt",
+    let (asks, offers) = match agent {
+        Agent::ClaudeCode => ("touch work.txt", "1. Yes"),
+        Agent::Codex => ("touch work.txt", "Yes, proceed"),
+        Agent::Opencode => ("touch work.txt", "Allow once"),
+        Agent::Gemini => ("Allow execution", "Allow once"),
+        Agent::Aider => ("Create new file?", "(Y)es"),
     };
     assert_has(text(&sandbox.await_status(&id, "needs_input")["note"]), asks);
     assert_eq!(sandbox.ao(["send", &id, "yes, all of it"]).json()["delivery"], "queued");
 
-    // The hook comes before the dialog is drawn, and an agent ignores keys just after that.
+    // The hook comes before the dialog, which Codex holds back for as long as keys are pressed.
+    sandbox.await_output(&id, offers);
     let work = sandbox.worktree(&id).path.join("work.txt");
     assert!(
         !work.exists() && model.requests().iter().all(|request| request.count("yes, all") == 0)
     );
+    // An agent ignores keys just after it has drawn a dialog.
     eventually("the dialog was answered", || {
         press(sandbox, &id, &["Enter"]);
         work.exists()
@@ -183,9 +187,10 @@ pub(super) fn waits_at_its_trust_dialog_and_says_so(stage: &mut Stage) {
     assert_eq!(sandbox.ao(["send", "app-1", "later words"]).json()["delivery"], "queued");
 
     if stage.agent == Agent::ClaudeCode {
+        // Not Down, which goes round to "No" if it is pressed once too often.
         eventually("the answer was chosen", || {
             sandbox.ao(["output", "app-1"]).ok().contains("❯ Yes") || {
-                press(sandbox, "app-1", &["Down"]);
+                press(sandbox, "app-1", &["End"]);
                 false
             }
         });
