@@ -143,7 +143,7 @@ impl Tending {
         };
         let recipe = self.recipe.clone()?;
         let held = screen.map_or(Some("the terminal to answer"), |screen| {
-            messages::held_by_screen(&screen, &recipe.profile, message, now())
+            messages::held_by_screen(&screen, &self.activity, &recipe.profile, message, now())
         });
         if let Some(why) = held {
             self.courier.held = Some((why, now() + RETRY));

@@ -24,8 +24,10 @@ const START_LEAD: Duration = Duration::from_secs(20);
 const SILENT_START_LEAD: Duration = Duration::from_secs(75);
 /// A new agent may draw its prompt this long before a start-up dialog that takes its place.
 const DIALOG_LAG: Duration = Duration::from_secs(2);
-/// An asking agent may look busy for this long after a person's key. Codex holds its dialog back
-/// until typing has paused for a second, and tmux times keys to the second.
+/// An agent that has signalled a dialog may look busy for this long before it draws it.
+const ASKING_LEAD: Duration = Duration::from_secs(10);
+/// And for this long after a person's key. Codex holds its dialog back until typing has paused for
+/// a second, and tmux times keys to the second.
 const TYPING_LAG: Duration = Duration::from_secs(3);
 const LONGEST_REMARK: usize = 200;
 
@@ -51,6 +53,8 @@ pub struct Activity {
     pub heard: bool,
     /// Whether a prompt in the agent's arguments has yet to begin its turn.
     pub expects_turn: bool,
+    /// Whether the last signal told of a dialog that no look has found yet.
+    pub expects_dialog: bool,
     /// Whether a turn has begun and not ended. A start-up dialog or spinner is no turn.
     pub in_turn: bool,
     /// The prompts that the agent has taken, and that each await an `idle`.
@@ -101,6 +105,7 @@ impl Activity {
         let told = profile.payload.read(signal.kind, &signal.payload);
         let is_first = !std::mem::replace(&mut self.heard, true);
         (self.since, self.doubt) = (now, None);
+        self.expects_dialog = signal.kind == SignalKind::NeedsInput;
         match signal.kind {
             // Agents also say this when they clear or compact, which is no news about the turn.
             SignalKind::Ready if !is_first => {}
@@ -143,6 +148,7 @@ impl Activity {
             Means::NeedsInput => Doing::NeedsInput,
             Means::Unknown => Doing::Unknown,
         };
+        self.expects_dialog &= at < self.since || doing != Doing::NeedsInput;
         if at < self.since || doing == Doing::Unknown || doing == self.doing {
             (self.doubt, self.doubted_screen) = (None, 0);
             return;
@@ -160,11 +166,9 @@ impl Activity {
         let awaits_ready = profile.sends(SignalKind::Ready) && !self.heard;
         let starts_silently =
             profile.sends(SignalKind::Prompted) && !profile.sends(SignalKind::Ready);
-        let may_hold_dialog = self.doing == Doing::NeedsInput
-            && self.heard
-            && screen.typed_at.is_some_and(|typed| at.since(typed) < TYPING_LAG);
+        let is_typing = screen.typed_at.is_some_and(|typed| at.since(typed) < TYPING_LAG);
         let believed = match doing {
-            Doing::Working if may_hold_dialog => false,
+            Doing::Working if self.expects_dialog && (silence < ASKING_LEAD || is_typing) => false,
             Doing::Idle if self.expects_turn && starts_silently => {
                 is_second_look && silence >= SILENT_START_LEAD
             }
@@ -183,7 +187,7 @@ impl Activity {
         if !believed {
             return;
         }
-        (self.since, self.doubt, self.doubted_screen) = (at, None, 0);
+        (self.since, self.doubt, self.doubted_screen, self.expects_dialog) = (at, None, 0, false);
         if doing == Doing::Idle || (doing == Doing::Working && !profile.sends(SignalKind::Prompted))
         {
             self.enter(doing, remark);
@@ -311,13 +315,15 @@ mod tests {
     }
 
     #[test]
-    fn an_asking_agent_that_looks_busy_is_answered_only_once_a_person_has_stopped_typing() {
+    fn a_dialog_that_was_signalled_and_is_drawn_late_is_not_taken_for_answered() {
         let asking = after(working(), &Profile::default(), &[SignalKind::NeedsInput]);
-        let doing = |screens| seeing(asking.clone(), "[]", screens).doing;
-        assert_eq!(doing(&["busy_"; 10]), Doing::NeedsInput);
-        assert_eq!(doing(&["busy_", "busy", "busy"]), Doing::NeedsInput);
-        assert_eq!(doing(&["busy_", "busy", "busy", "busy"]), Doing::Working);
-        assert_eq!(doing(&["busy", "busy"]), Doing::Working);
+        let doing = |screens: &[&[&str]]| seeing(asking.clone(), "[]", &screens.concat()).doing;
+        assert_eq!(doing(&[&["busy"; 7]]), Doing::NeedsInput);
+        assert_eq!(doing(&[&["busy_"; 20], &["busy"; 2]]), Doing::NeedsInput);
+        assert_eq!(doing(&[&["may I?", "busy_", "busy_"]]), Doing::Working);
+        // It may have been answered between two looks.
+        assert_eq!(doing(&[&["busy"; 8]]), Doing::Working);
+        assert_eq!(doing(&[&["busy_"; 20], &["busy"; 3]]), Doing::Working);
     }
 
     #[test]

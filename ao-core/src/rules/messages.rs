@@ -11,13 +11,15 @@ use super::{
 use crate::{
     Cause, Change, Delivery, Error, ErrorCode, LONGEST_MESSAGE, Message, Queued, Receipt, Result,
     Timestamp,
-    agent::{Profile, SignalKind},
+    agent::{Means, Profile, SignalKind},
     ports::Screen,
     text::{inert, last_lines},
 };
 
 /// A person who pressed a key this recently is still typing.
 const TYPING: Duration = Duration::from_secs(10);
+/// An agent signals the end of a turn from within it, and may look busy for this long afterwards.
+const WINDING_UP: Duration = Duration::from_secs(10);
 const LONGEST_QUEUE: usize = 1000;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,14 +134,20 @@ pub fn held_by_activity(
 /// What the message waits for, by a look at the screen just before it would be typed.
 pub fn held_by_screen(
     screen: &Screen,
+    activity: &Activity,
     profile: &Profile,
     message: Queued,
     now: Timestamp,
 ) -> Option<&'static str> {
-    if profile.shows_dialog(screen) {
-        return Some("a person to answer the agent's dialog");
+    let has_just_finished = activity.doing == Doing::Idle && now.since(activity.since) < WINDING_UP;
+    match profile.read_screen(screen) {
+        Some((Means::NeedsInput, _)) => Some("a person to answer the agent's dialog"),
+        // Codex keeps a prompt for the next turn, but refuses a command such as `/clear`.
+        Some((Means::Working, _)) if message.is_raw && has_just_finished => {
+            Some("the agent to finish its turn")
+        }
+        _ => (message.when_idle && is_typing(screen, now)).then_some("a person to stop typing"),
     }
-    (message.when_idle && is_typing(screen, now)).then_some("a person to stop typing")
 }
 
 pub fn is_typing(screen: &Screen, now: Timestamp) -> bool {
@@ -227,6 +235,20 @@ mod tests {
             [held(Doing::Working, false), held(Doing::Idle, true), held(Doing::Unknown, false)],
             [false; 3]
         );
+    }
+
+    #[test]
+    fn a_raw_message_waits_a_while_for_an_idle_agent_to_stop_looking_busy() {
+        let profile = toml::from_str("screen = [{means = 'working', text = 'busy'}]").unwrap();
+        let held = |doing, text: &str, is_raw, second| {
+            let activity = Activity { doing, since: at(0), ..Activity::default() };
+            let screen = Screen { text: text.to_owned(), ..Screen::default() };
+            let message = Queued { is_raw, ..Queued::default() };
+            held_by_screen(&screen, &activity, &profile, message, at(second)).is_some()
+        };
+        assert!(held(Doing::Idle, "busy", true, 9));
+        assert!(!held(Doing::Idle, "busy", true, 10) && !held(Doing::Idle, ">", true, 0));
+        assert!(!held(Doing::Idle, "busy", false, 0) && !held(Doing::Working, "busy", true, 0));
     }
 
     #[test]

@@ -1,6 +1,9 @@
 //! What the real agents are put through. Each name follows an agent's, as a sentence.
 
-use ao_tests::{eventually, json, model::Move};
+use ao_tests::{
+    eventually, json,
+    model::{Move, REPORT},
+};
 
 use super::stage::{Agent, Stage, User};
 use crate::{
@@ -56,6 +59,7 @@ pub(super) fn is_restored_to_the_conversation_that_followed_a_clear(stage: &mut 
     let sandbox = &stage.sandbox;
     let id = stage.spawn("edits").args(["old words"]).ok();
     let old = await_idle(sandbox, &id)["conversationId"].take();
+    sandbox.await_output(&id, REPORT);
     let clear = if stage.agent == Agent::Opencode { "/new" } else { "/clear" };
     sandbox.ao(["send", &id, "--raw", clear]).ok();
     eventually("the screen was cleared", || {
