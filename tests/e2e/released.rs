@@ -2,7 +2,8 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
-use ao_tests::{Sandbox, Value};
+use ao_actors::Event;
+use ao_tests::{Sandbox, Value, json};
 
 use crate::{assert_has, sandbox, source};
 
@@ -80,15 +81,39 @@ fn format_1_is_read_with_every_event_and_session_as_it_was() {
     let mut states = Vec::new();
     for then in listed["sessions"].as_array_mut().unwrap() {
         // Only a running supervisor knows these.
-        then.as_object_mut()
-            .unwrap()
-            .retain(|key, _| !["tmux", "needsPerson"].contains(&key.as_str()));
+        let mut unknown = vec!["tmux", "needsPerson"];
+        if then["status"] == "needs_input" {
+            unknown.extend(["status", "note"]);
+        }
+        then.as_object_mut().unwrap().retain(|key, _| !unknown.contains(&key.as_str()));
         let id = then["id"].as_str().unwrap();
         assert_keeps(&untouched.ao(["why", id]).json()["session"], then, id);
         states.push(then["state"].as_str().unwrap().to_owned());
     }
     for state in ["starting", "running", "exited", "stopped", "terminating", "terminated"] {
         assert!(states.iter().any(|found| found == state), "no session is {state}");
+    }
+}
+
+/// Each fixture's `samples.jsonl` has lines from the journals of these end-to-end tests.
+#[test]
+fn every_type_of_event_and_kind_of_cause_has_a_sample_that_still_reads_whole() {
+    let fixtures = fs::read_dir(source("tests/fixtures")).unwrap().map(|it| it.unwrap().path());
+    let samples: String =
+        fixtures.filter_map(|it| fs::read_to_string(it.join("samples.jsonl")).ok()).collect();
+    for line in samples.lines() {
+        let event: Event = serde_json::from_str(line).expect(line);
+        assert_keeps(&json!(event), &line.parse().unwrap(), line);
+    }
+
+    let sandbox = sandbox();
+    sandbox.ao(["start"]).ok();
+    let (_, document) = sandbox.http("GET", "/api/v1/openapi.json", &Value::Null);
+    for (name, tag) in [("Event", "type"), ("Cause", "kind")] {
+        for variant in document["components"]["schemas"][name]["oneOf"].as_array().unwrap() {
+            let wanted = format!(r#""{tag}":{}"#, variant["properties"][tag]["const"]);
+            assert!(samples.contains(&wanted), "no fixture has a sample with {wanted}");
+        }
     }
 }
 
@@ -118,6 +143,11 @@ fn format_1_is_supervised_from_where_it_was_left() {
     assert_eq!(worktree.read("README.md"), "hello\nstaged\nunstaged\n");
     assert_eq!(worktree.read(".env"), "KEY=1\n");
 
+    let asking = sandbox.session("asking");
+    assert_eq!((&asking["isPinned"], &asking["opening"]), (&true.into(), &"resumed".into()));
+    let output = sandbox.await_output("asking", "a message that waits");
+    assert_has(&output, &format!("resumed {}", asking["conversationId"].as_str().unwrap()));
+
     // The approval of `ao.toml` holds, and no id is used again.
-    assert_eq!(sandbox.spawn("cat"), "app-10");
+    assert_eq!(sandbox.spawn("cat"), "app-11");
 }
