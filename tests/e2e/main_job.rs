@@ -143,23 +143,18 @@ fn a_kill_gets_through_while_a_setup_command_hangs() {
 #[test]
 fn a_restore_whose_agent_dies_at_once_fails_with_its_last_lines_and_can_be_repeated() {
     let sandbox = sandbox();
-    // However slow the machine, the agent's exit must fall within its settling time.
-    let profile = |settle| format!("[agents.frail]\ncommand = ['frail']\nsettle = '{settle}'");
-    sandbox.settings(&profile("100ms"));
-    sandbox.program("frail", "exec cat");
+    sandbox.frail("exec cat", "100ms");
     let id = sandbox.ao(["spawn", "--agent", "frail"]).ok();
     sandbox.worktree(&id).write("work.txt", "precious");
     sandbox.ao(["kill", &id]).ok();
 
-    sandbox.settings(&profile("1m"));
-    sandbox.program("frail", "echo 'Session ID is already in use'; exit 7");
+    sandbox.frail("echo 'Session ID is already in use'; exit 7", "1m");
     let failure = sandbox.ao(["restore", &id]).exits(1);
     assert_eq!(failure.stdout, "");
     assert_has(&failure.stderr, "status 7");
     assert_has(&failure.stderr, "  | Session ID is already in use");
 
-    sandbox.settings(&profile("100ms"));
-    sandbox.program("frail", "exec cat");
+    sandbox.frail("exec cat", "100ms");
     assert_has(&sandbox.ao(["restore", &id]).ok(), "Restored app-1");
     assert_eq!(sandbox.session(&id)["state"], "running");
     assert_eq!(sandbox.worktree(&id).read("work.txt"), "precious");

@@ -11,6 +11,7 @@ const SIGNALLER: &str = r#"
 agent = "signaller"
 [agents.signaller]
 command = ["sh", "-c", 'echo "task:$0"; "$AO_SIGNAL" ready; while read -r kind text; do "$AO_SIGNAL" "$kind" "$text"; done', "{prompt}"]
+settle = "5m"
 signals = ["ready", "needs_input", "idle"]
 "#;
 

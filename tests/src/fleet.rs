@@ -18,6 +18,13 @@ impl Sandbox {
         self.ao(["spawn"]).args(flags).args(["--", "sh", "-c", script])
     }
 
+    /// Makes a script the profile `frail`, in place of any settings. However slow the machine, an
+    /// exit that is to fail a start must fall within `settle`.
+    pub fn frail(&self, script: &str, settle: &str) {
+        self.settings(&format!("[agents.frail]\ncommand = ['frail']\nsettle = '{settle}'"));
+        self.program("frail", script);
+    }
+
     /// A session's JSON.
     #[track_caller]
     pub fn session(&self, name: &str) -> Value {

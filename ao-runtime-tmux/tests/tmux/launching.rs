@@ -191,6 +191,7 @@ async fn twenty_launches_at_once_share_one_server(rig: &mut Rig) {
     let rig = &*rig;
     let seats = join_all((1..=20).map(async |n| rig.start(&format!("app-{n}"), IDLE).await)).await;
     assert_eq!(rig.tmux.terminals().await.unwrap().len(), 20);
+    join_all(seats.iter().map(|seat| rig.pid(seat.session.as_str()))).await;
     for ended in join_all(seats.iter().map(|seat| rig.end(seat))).await {
         assert_eq!(ended.processes, 1);
     }

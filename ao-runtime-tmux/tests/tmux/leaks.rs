@@ -83,6 +83,7 @@ async fn strangers_survive_and_marked_processes_do_not(rig: &mut Rig) {
         sleep.arg("600").current_dir(rig.path("")).env(Marker::VARIABLE, marker);
         sleep.kill_on_drop(true).spawn().unwrap()
     };
+    rig.pid("app-1").await;
     let stranger = sleep(format!("{}0", seat.marker.as_str()));
     assert_eq!(rig.end(&seat).await.processes, 1);
 

@@ -18,6 +18,7 @@ fn each_change_that_needs_a_person_gives_one_notice() {
     let twice = r#"run "$AO_SIGNAL" needs_input 'May I?'; ask 'May I?'; "$AO_SIGNAL" idle"#;
     let id = sandbox.ao(["spawn", twice]).ok();
     await_notices(&sandbox, 1);
+    sandbox.await_file("desktop", "May I?");
     // A new daemon finds the dialog open, which is no change.
     sandbox.ao(["restart"]).ok();
     press(&sandbox, &id, &["yes", "Enter"]);
@@ -26,7 +27,7 @@ fn each_change_that_needs_a_person_gives_one_notice() {
 
     assert_eq!(await_notices(&sandbox, 3), ["needs_input", "finished", "died"]);
     assert_has(&sandbox.read("home/notices"), &format!(r#""sessionId":"{id}""#));
-    assert_has(&sandbox.await_file("desktop", "status 3"), "May I?");
+    assert_eq!(sandbox.await_file("desktop", "status 3").matches("May I?").count(), 1);
 }
 
 #[test]

@@ -33,6 +33,7 @@ fn a_fleet_is_sorted_into_lanes_and_works_by_keyboard_and_in_a_narrow_window() {
     sandbox.settings(&format!(
         "agent = 'scripted'\npoll_interval = '500ms'\n\
          agents.scripted.command = ['cast', '{{prompt}}']\n\
+         agents.scripted.settle = '5m'\n\
          agents.scripted.signals = ['ready', 'working', 'needs_input', 'idle']\n\
          forges.'{}' = {{ kind = 'github', url = '{}' }}",
         github.address(),

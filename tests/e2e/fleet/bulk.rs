@@ -1,6 +1,6 @@
 //! Orders for many sessions: their plans, dry runs and confirmations.
 
-use ao_tests::json;
+use ao_tests::{eventually, json};
 use insta::assert_snapshot;
 
 use super::{MORTAL, NONE, ids, in_state, make_exit, work_in};
@@ -11,6 +11,7 @@ fn without_a_yes_a_bulk_order_changes_nothing() {
     let sandbox = sandbox();
     sandbox.witnesses("app", 2);
     make_exit(&sandbox, &sandbox.spawn(MORTAL), "0");
+    eventually("it was cleared", || !sandbox.events("launch_cleared").is_empty());
     sandbox.ao(["kill", "app-2"]).ok();
     let before = sandbox.events("");
     for order in [

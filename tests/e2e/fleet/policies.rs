@@ -70,9 +70,10 @@ fn a_failed_agent_is_restarted_with_back_off_until_its_budget_is_spent() {
 fn a_stop_also_holds_back_a_restart_that_is_coming() {
     let sandbox = sandbox();
     sandbox.settings("restart = 'on-failure'\nrestart_budget = 100");
-    let [finished, failing] =
-        [(); 2].map(|()| sandbox.spawn(&format!("[ -e $HOME/broken ] && exit 9; {MORTAL}")));
+    let [finished, failing] = [(); 2]
+        .map(|()| sandbox.spawn(&format!("[ -e $HOME/broken ] && exit 9; echo up; {MORTAL}")));
     make_exit(&sandbox, &finished, "0");
+    sandbox.await_output(&failing, "up");
     sandbox.write("home/broken", "");
     sandbox.ao(["send", &failing, "3"]).ok();
     let waiting = eventually("a restart was coming", || {

@@ -14,12 +14,14 @@ fn an_agent_whose_worktree_is_missing_starts_in_a_remade_one() {
     let worktree = sandbox.worktree(&id);
     worktree.sh("echo a > committed; git add .; git commit -qm Work; echo b > staged; git add .");
     let work = worktree.fingerprint();
+    sandbox.witness(&id);
     sandbox.ao(["stop"]).ok();
     fs::remove_dir_all(&worktree.path).unwrap();
     assert_has(&sandbox.ao(["start"]).ok(), "app-1: its worktree had been deleted");
     assert_eq!(worktree.fingerprint(), work);
 
     // With git's entry gone too, the branch is what is left.
+    sandbox.witness(&id);
     sandbox.ao(["stop"]).ok();
     sandbox.app().git(["worktree", "remove", "--force", &id]);
     assert_has(&sandbox.ao(["restore", &id]).ok(), "its worktree had been deleted");
@@ -35,6 +37,7 @@ fn an_agent_whose_worktree_is_missing_starts_in_a_remade_one() {
 fn of_restores_that_race_all_succeed_and_one_starts_an_agent() {
     let sandbox = sandbox();
     let id = sandbox.spawn(WITNESS);
+    sandbox.witness(&id);
     sandbox.ao(["kill", &id]).ok();
     let racers = [(); 4].map(|()| sandbox.ao(["restore", &id]).with_json().start());
     let replies = racers.map(|racer| racer.finish().expect(0).json());

@@ -17,6 +17,8 @@ fn lopsided_restart_from(dir: &str) {
     let all = [sandbox.witnesses("app", 7), sandbox.witnesses("web", 1)].concat();
     let work: Vec<_> = all.iter().map(|id| work_in(&sandbox, id)).collect();
     let stop = || {
+        // Each has noted its start.
+        sandbox.audit();
         let said = sandbox.ao(["stop"]).dir(dir).ok();
         assert_has(&said, &format!("Stopped 8 sessions:\n{LOPSIDED}"));
         ao_tests::eventually("nothing was left running", || sandbox.processes().is_empty());
@@ -116,9 +118,10 @@ fn a_stop_of_one_project_leaves_the_other_and_names_who_ordered_it() {
 #[test]
 fn one_agent_that_fails_to_come_back_stops_no_other_and_fails_the_start() {
     let sandbox = two_projects();
-    sandbox.spawn(&format!("[ -e $HOME/offline ] && echo no network && exit 7; {WITNESS}"));
+    sandbox.frail(WITNESS, "100ms");
+    sandbox.ao(["spawn", "--agent", "frail"]).ok();
     sandbox.ao(["stop"]).ok();
-    let offline = sandbox.write("home/offline", "");
+    sandbox.frail("echo no network; exit 7", "1m");
     assert_snapshot!(sandbox.steady(&sandbox.ao(["start"]).exits(1).all()), @"
     The daemon is running (pid N).
     Restored 2 sessions:
@@ -131,7 +134,7 @@ fn one_agent_that_fails_to_come_back_stops_no_other_and_fails_the_start() {
       app: 1 session: app-2
     Run `ao restore app-2` to bring it back.
     ");
-    fs::remove_file(offline).unwrap();
+    sandbox.frail(WITNESS, "100ms");
     sandbox.ao(["restore", "app-2"]).ok();
     sandbox.audit();
 }

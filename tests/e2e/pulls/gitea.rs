@@ -94,7 +94,8 @@ impl Stage {
         scene.await_field(&id, "/prs/1/mergeability", "clean");
         assert_eq!(scene.ao(["merge", &id]).json()["pullRequest"], number);
         assert_eq!(scene.await_field(&id, "/note", "merged, pinned")["status"], "merged");
-        scene.app().git(["fetch", "-q"]);
+        // It fails if the daemon's own fetch moves the same ref meanwhile.
+        eventually("the merge was fetched", || scene.sh("git fetch -q").run().code == Some(0));
         scene.assert_lives(&id);
         assert!(processes.iter().any(|process| process.is_alive()));
     }
