@@ -40,6 +40,10 @@ impl ForgeFixture for OnGitHub {
         (pull.number, head)
     }
 
+    fn fail_check(&self, number: u64, _: &str, name: &str) {
+        self.pulls.borrow()[&number].check(name, Some("FAILURE"), None);
+    }
+
     fn close_pull(&self, number: u64) {
         self.pulls.borrow()[&number].close();
     }
@@ -82,6 +86,10 @@ impl ForgeFixture for OnGitea {
         self.repo.branch(branch);
         let head = self.repo.add_file(branch, &format!("{branch}.txt"), "work\n");
         (self.repo.open_pull(branch), head)
+    }
+
+    fn fail_check(&self, _: u64, head: &str, name: &str) {
+        self.repo.status(head, name, "failure", "It failed.");
     }
 
     fn close_pull(&self, number: u64) {

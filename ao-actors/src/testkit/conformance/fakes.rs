@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ao_core::ports::{Forge, Runtime, Site, Workspace};
+use ao_core::ports::{Checks, Feedback, FeedbackKind, Forge, Runtime, Site, Workspace};
 
 use super::{ForgeFixture, RuntimeFixture, WorkspaceFixture};
 use crate::testkit::Fakes;
@@ -70,6 +70,16 @@ impl ForgeFixture for Fakes {
         let repo = self.repo(REPO);
         let head = repo.commit(branch, branch, "work");
         (repo.open_pull(branch), head)
+    }
+
+    fn fail_check(&self, number: u64, head: &str, name: &str) {
+        let mut check = Feedback::default();
+        (check.id, check.kind, check.source) =
+            (format!("{head}:{name}"), FeedbackKind::CheckFailed, name.to_owned());
+        self.repo(REPO).edit_pull(number, |pull, feedback| {
+            pull.checks = Checks::Failed;
+            feedback.push(check);
+        });
     }
 
     fn close_pull(&self, number: u64) {

@@ -1,8 +1,13 @@
 //! The rules of a forge.
 
+use std::collections::BTreeSet;
+
 use ao_core::{
     ErrorCode, Result,
-    ports::{Forge, ForgeRepo, MergeMethod, Mergeability, PullRequest, PullState, Watchlist},
+    ports::{
+        Checks, FeedbackKind, Forge, ForgeRepo, MergeMethod, Mergeability, PullRequest, PullState,
+        Watchlist,
+    },
 };
 
 use super::{code, eventually, rules};
@@ -20,6 +25,9 @@ pub trait ForgeFixture {
     /// Makes a branch with a commit, and opens a pull request from it into `main` that can be
     /// merged. Returns its number and its head.
     fn open_pull(&self, branch: &str) -> (u64, String);
+
+    /// Gives a pull request's head a failed check of this name.
+    fn fail_check(&self, number: u64, head: &str, name: &str);
 
     /// Closes a pull request without a merge.
     fn close_pull(&self, number: u64);
@@ -46,6 +54,7 @@ pub async fn forge(fixture: &impl ForgeFixture) {
         [
             a_url_names_one_repo_and_a_local_path_none,
             a_pull_request_is_seen_once_by_branch_or_number,
+            each_failed_check_is_feedback_with_an_id_that_lasts,
             a_closed_pull_request_is_seen_and_is_not_merged,
             an_unknown_number_is_left_out_or_refused,
             an_issue_is_seen_until_and_after_it_is_closed,
@@ -100,6 +109,29 @@ async fn a_pull_request_is_seen_once_by_branch_or_number(
         assert_eq!((&*pull.head_branch, &*pull.base_branch), ("fix", "main"));
         assert!(pull.repo.is(&bench.repo));
         assert_eq!(pull.head_repo_id.as_ref(), Some(&bench.repo.id));
+    }
+    Ok(())
+}
+
+async fn each_failed_check_is_feedback_with_an_id_that_lasts(
+    bench: &Bench<'_, impl ForgeFixture>,
+) -> Result<()> {
+    let (number, head) = bench.fixture.open_pull("failing");
+    let mut list = Watchlist::default();
+    list.pulls = vec![number];
+    let mut ids = BTreeSet::new();
+    for (count, name) in (1..).zip(["test", "lint"]) {
+        bench.fixture.fail_check(number, &head, name);
+        let seen = bench.forge.observe(&bench.repo, &list).await?.pulls;
+        let [(pull, feedback)] = &seen[..] else {
+            panic!("one pull request was expected: {seen:?}")
+        };
+        assert_eq!((pull.checks, feedback.len()), (Checks::Failed, count));
+        assert!(
+            feedback.iter().any(|it| it.kind == FeedbackKind::CheckFailed && it.source == name)
+        );
+        ids.extend(feedback.iter().map(|it| it.id.clone()));
+        assert_eq!(ids.len(), count, "{ids:?}");
     }
     Ok(())
 }

@@ -14,7 +14,8 @@
 //! # }
 //! ```
 //!
-//! A later release may check more of what the ports' documentation already says.
+//! They leave out reviews, comments and forks, a workspace's `remotes` and `fetch`, and a runtime's
+//! `address`. A later release may check more of what the ports' documentation already says.
 
 mod fakes;
 mod forge;
