@@ -9,7 +9,7 @@ use crate::api::{Log, LogQuery, Moment, Timeline, Why};
 pub(crate) fn why(records: &Records, name: &str) -> Result<Why> {
     let session = records.session(name)?;
     let filter = EventFilter::default().session(session.id.clone());
-    Ok(Why { events: records.events(&filter)?, session })
+    Ok(Why { events: records.events(&filter)?, session, damaged_lines: records.damaged_lines() })
 }
 
 pub(crate) fn timeline(records: &Records, name: &str) -> Result<Timeline> {
@@ -39,7 +39,8 @@ pub(crate) fn log(records: &Records, query: &LogQuery) -> Result<Log> {
     // Read first, so that whoever goes on from it misses no event that is written meanwhile.
     let last_seq = records.last_seq();
     let events = records.events(&filter(records, query)?)?;
-    Ok(Log { last_seq: events.last().map_or(last_seq, |last| last.seq.max(last_seq)), events })
+    let last_seq = events.last().map_or(last_seq, |last| last.seq.max(last_seq));
+    Ok(Log { events, last_seq, damaged_lines: records.damaged_lines() })
 }
 
 pub(crate) fn filter(records: &Records, query: &LogQuery) -> Result<EventFilter> {

@@ -1,6 +1,6 @@
 //! Runs each example as its reader would, on real tmux and git.
 
-use std::{path::PathBuf, process::Command, time::Duration};
+use std::{fs, path::PathBuf, process::Command, time::Duration};
 
 use ao_actors::{
     Cause, Environment, Kill, Notice, Records, SessionFilter, Sessions, State, Status, Supervisor,
@@ -15,7 +15,7 @@ struct Scratch(TempDir);
 impl Scratch {
     fn new() -> Self {
         let scratch = Self(tempfile::tempdir().unwrap());
-        std::fs::create_dir(scratch.path("app")).unwrap();
+        fs::create_dir(scratch.path("app")).unwrap();
         scratch.run("git", &["init", "-q"]);
         scratch.run("git", &["commit", "-q", "--allow-empty", "-m", "Begin"]);
         scratch
@@ -127,7 +127,7 @@ fn one_tasks_environment_does_not_reach_the_next() {
         {
             let session = ao.spawn_in(scratch.path("app"), task, me.clone()).await.unwrap();
             let info = session.wait_until(|info| info.state == State::Exited).await.unwrap();
-            assert_eq!(std::fs::read_to_string(info.worktree.join("key")).unwrap(), key);
+            assert_eq!(fs::read_to_string(info.worktree.join("key")).unwrap(), key);
         }
         ao.shutdown(Sessions::Terminate, me).await.unwrap();
     });
@@ -158,6 +158,18 @@ fn the_budget_keeper_meets_a_pin_and_the_audit_tells_of_both() {
         scratch.run(env!("CARGO_BIN_EXE_audit"), &["../data", last]),
         format!("read up to {last}\n")
     );
+
+    // Neither a damaged journal nor a wrong folder passes for a clean one.
+    let journal = fs::read_to_string(scratch.path("data/journal.jsonl")).unwrap();
+    fs::create_dir(scratch.path("spoilt")).unwrap();
+    let failure = || {
+        let ran = Command::new(env!("CARGO_BIN_EXE_audit")).arg(scratch.path("spoilt")).output();
+        String::from_utf8(ran.ok().filter(|it| !it.status.success()).unwrap().stderr).unwrap()
+    };
+    assert!(failure().contains("has no journal"));
+    let spoilt = journal.replacen("project_added", "spoilt", 1);
+    fs::write(scratch.path("spoilt/journal.jsonl"), spoilt).unwrap();
+    assert!(failure().contains("the lines [2] are damaged"));
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -188,7 +200,7 @@ fn an_embedder_hears_an_agents_hooks_with_no_ao_program() {
     let profile = r#"[agents.asks]
         command = ["sh", "-c", '"$AO_SIGNAL" needs_input "$0"; exec cat', "{prompt}"]
         signals = ["needs_input", "idle"]"#;
-    std::fs::write(scratch.path("settings.toml"), profile).unwrap();
+    fs::write(scratch.path("settings.toml"), profile).unwrap();
     let notice = notice_of_a_question(&scratch);
     assert!(notice.message.ends_with("it needs input: May I?"), "{notice:?}");
 }
@@ -202,6 +214,6 @@ fn a_runtime_of_ones_own_conforms_and_runs_a_task() {
     assert_eq!(said, "the runtime conforms\nhello\n");
     assert_eq!(scratch.states(), [State::Terminated]);
     let left = scratch.run("git", &["show", "refs/ao/app-1/1:left"]);
-    let command = std::fs::read(format!("/proc/{}/cmdline", left.trim())).unwrap_or_default();
+    let command = fs::read(format!("/proc/{}/cmdline", left.trim())).unwrap_or_default();
     assert!(!command.starts_with(b"sleep"));
 }

@@ -68,7 +68,8 @@ impl Builder {
     }
 
     /// Sets the environment for spawns that bring none, usually `Environment::inherited(std::env::vars_os())`.
-    /// The default has only a plain `PATH`: agents get no variable of this process unasked.
+    /// The default has only a plain `PATH`: agents get no variable of this process unasked. A project
+    /// that the `ao` command has added or spawned in uses that command's latest environment instead.
     pub fn environment(self, environment: Environment) -> Self {
         Self { environment, ..self }
     }

@@ -49,7 +49,7 @@ pub struct Diagnosis {
 impl Supervisor {
     /// What is known to be wrong. It answers at once.
     pub fn health(&self) -> Health {
-        let damaged_lines = self.records().damage();
+        let damaged_lines = self.records().damaged_lines();
         self.records().seen(|seen| Health {
             damaged_lines,
             store_problem: seen.store_problem.clone(),
@@ -102,7 +102,7 @@ impl Supervisor {
     pub async fn accept_damage(&self, cause: Cause) -> Result<()> {
         self.forbid_agents(&cause, "accept damage to the journal").await?;
         report_damage(&self.hold).await?;
-        let accepted = (!self.records().damage().is_empty())
+        let accepted = (!self.records().damaged_lines().is_empty())
             .then(|| Draft::global(Change::DamageAccepted, &cause));
         self.hold.store.commit(accepted).await?;
         self.records()

@@ -6,7 +6,7 @@ use ao_core::{
     Cause, Change, Error, ErrorCode, Result,
     ports::{MergeMethod, PullRequest, PullState},
     rules::{
-        Draft, guard,
+        guard,
         record::{Checkout, Record},
         status,
     },
@@ -174,13 +174,7 @@ impl Session {
         } else {
             guard::not_an_agent(cause, "merge a session")
         };
-        match allowed {
-            Ok(()) => Ok(()),
-            Err(refusal) => Err(self
-                .hold
-                .refuse(refusal, "merge", |change| Draft::session(&self.id, change, cause))
-                .await),
-        }
+        self.require(allowed, "merge", cause).await
     }
 
     async fn require_committed(&self, record: &Record) -> Result<()> {

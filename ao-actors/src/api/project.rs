@@ -112,6 +112,7 @@ impl Project {
 
     /// Sets the environment for this project's spawns that bring none, in place of the supervisor's.
     /// It is stored, and so holds for later supervisors too.
+    #[doc(hidden)]
     pub fn remember_environment(&self, env: &Environment) -> Result<()> {
         self.hold.remember_environment(&self.id, env)
     }

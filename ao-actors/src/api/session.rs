@@ -5,6 +5,7 @@ use ao_core::{
     SessionId, SessionInfo,
     ports::{Extent, Input, Screen, Typed},
     rules::{
+        Draft,
         guard::{self, Terms, Who},
         lifecycle::Order,
         messages,
@@ -212,7 +213,8 @@ impl Session {
     }
 
     async fn type_in(&self, keys: String, input: fn(String) -> Input, cause: Cause) -> Result<()> {
-        guard::not_an_agent(&cause, "press keys in a session")?;
+        self.require(guard::not_an_agent(&cause, "press keys in a session"), "key press", &cause)
+            .await?;
         let (record, mut keys) = (self.hold.records().record(&self.id)?, Message::from(keys));
         keys.raw = true;
         messages::accept(&record, &keys)?;
@@ -232,6 +234,7 @@ impl Session {
     }
 
     /// Notes that a person has looked, so that a finished session no longer asks for one.
+    #[doc(hidden)]
     pub fn mark_seen(&self) {
         if self.hold.records().facts(&self.id).activity.unseen {
             self.hold.tell(
@@ -257,6 +260,20 @@ impl Session {
             return Ok(String::new());
         }
         self.hold.workspace.diff(&self.hold.worktree(&record), record.saved.as_ref()).await
+    }
+
+    /// Passes on the guard's verdict on an order that goes through no actor, and stores a refusal.
+    pub(super) async fn require(
+        &self,
+        verdict: Result<()>,
+        order: &str,
+        cause: &Cause,
+    ) -> Result<()> {
+        let Err(refusal) = verdict else { return Ok(()) };
+        Err(self
+            .hold
+            .refuse(refusal, order, |change| Draft::session(&self.id, change, cause))
+            .await)
     }
 
     async fn read_terminal(&self, extent: Extent) -> Result<Option<Screen>> {

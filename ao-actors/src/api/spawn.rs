@@ -166,7 +166,7 @@ fn settle(shared: &Shared, id: &SessionId) {
 
 /// The same for the spawns that a crash cut off. A damaged line may be what stored one.
 pub(super) fn settle_all(shared: &Shared) {
-    if shared.records().damage().is_empty() {
+    if shared.records().damaged_lines().is_empty() {
         let marks = std::fs::read_dir(shared.home().spawning()).into_iter().flatten().flatten();
         let ids = marks.filter_map(|mark| mark.file_name().to_str()?.parse().ok());
         ids.for_each(|id| settle(shared, &id));

@@ -96,7 +96,7 @@ impl Tending {
             self.pause_on(spent);
             return Some(now());
         }
-        if !self.shared.records().damage().is_empty() {
+        if !self.shared.records().damaged_lines().is_empty() {
             self.spare(Some("kept while the journal is damaged".to_owned()));
         } else if !endings::is_busy(&self.record, &self.activity) {
             let was_refused = self.ending.refused.as_ref() == Some(&cause);
@@ -140,7 +140,7 @@ impl Tending {
         };
         holds
             && !endings::is_busy(&self.record, &self.activity)
-            && self.shared.records().damage().is_empty()
+            && self.shared.records().damaged_lines().is_empty()
     }
 
     pub(super) async fn take_sighting(&mut self, sighting: Sighting, cause: &Cause) -> Result<()> {

@@ -137,7 +137,7 @@ impl Records {
     }
 
     /// The events that `filter` lets through, `last` aside: first those in the journal, then each
-    /// new one.
+    /// new one. A snapshot from [`Records::read`] gets no new ones, so there the stream ends.
     pub fn follow(&self, filter: EventFilter) -> Events {
         Events { records: self.clone(), changes: self.changes(), filter, ready: VecDeque::new() }
     }
@@ -147,7 +147,8 @@ impl Records {
     }
 }
 
-/// The journal's events in order, with none lost and none twice.
+/// The journal's events in order, with none twice, and none lost but in
+/// [damaged lines](Records::damaged_lines).
 ///
 /// It reads from the journal at its own pace, so a slow reader holds nothing up and misses nothing.
 #[derive(Debug)]

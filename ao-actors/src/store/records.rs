@@ -7,7 +7,7 @@ use std::{
 };
 
 use ao_core::{
-    Error, ProjectId, Result, SessionId, SessionInfo,
+    Error, ErrorCode, ProjectId, Result, SessionId, SessionInfo,
     ports::{Branch, Runtime},
     rules::{
         record::Record,
@@ -54,8 +54,17 @@ pub(crate) struct Seen {
 impl Records {
     /// Reads the journal in `home`, taking no lock and changing nothing. What only a running
     /// supervisor knows, such as whether an agent is working, is not in it.
+    ///
+    /// # Errors
+    ///
+    /// A folder with no journal is refused, so that a wrong path does not read as an empty fleet.
     pub fn read(home: impl AsRef<Path>) -> Result<Self> {
         let home = Home::find(home.as_ref())?;
+        if matches!(home.journal().try_exists(), Ok(false)) {
+            let message = format!("{} has no journal", home.path().display());
+            return Err(Error::new(ErrorCode::InvalidInput, message)
+                .hint("give a data folder that a supervisor has used"));
+        }
         let ledger = Ledger::replay(&home.journal(), u64::MAX)
             .map_err(|error| Error::io("read", &home.journal(), &error))?;
         let records = Self::new(home, ledger, None);
@@ -66,6 +75,12 @@ impl Records {
     /// The number of the latest event.
     pub fn last_seq(&self) -> u64 {
         self.ledger().summary.seq
+    }
+
+    /// The numbers of the journal's lines that were found unreadable, and that no person has
+    /// accepted. What they held is missing from every event list and session.
+    pub fn damaged_lines(&self) -> Vec<u64> {
+        self.ledger().damage()
     }
 
     /// The session's last saved screen and scrollback, or the output of its failed set-up.
@@ -132,11 +147,6 @@ impl Records {
             .map_err(|error| Error::io("read", &journal, &error))?;
         self.ledger_mut().found.extend(damaged);
         self.query(Ledger::terminated).map(drop)
-    }
-
-    /// The damaged lines that no person has looked at.
-    pub(crate) fn damage(&self) -> Vec<u64> {
-        self.ledger().damage()
     }
 
     /// The damaged lines that the journal itself does not tell of yet.

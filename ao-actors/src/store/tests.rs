@@ -40,7 +40,7 @@ fn edit(path: &Path, change: impl FnOnce(String) -> String) {
 /// The number of projects and the damaged lines, after an open, a write and a second open.
 async fn after_reopening(path: &Path) -> (usize, Vec<u64>) {
     let store = open(path);
-    let found = (store.records().projects().len(), store.records().damage());
+    let found = (store.records().projects().len(), store.records().damaged_lines());
     add(&store, 9000..9001).await;
     store.close().await;
     assert_eq!(open(path).records().projects().len(), found.0 + 1);

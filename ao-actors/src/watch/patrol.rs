@@ -27,7 +27,7 @@ pub(super) async fn patrol(shared: Arc<Shared>) {
 }
 
 async fn expire(shared: &Shared, failed: &mut HashSet<SessionId>) {
-    if !shared.records().damage().is_empty() {
+    if !shared.records().damaged_lines().is_empty() {
         return;
     }
     for record in shared.records().due_to_expire(now()).unwrap_or_default() {

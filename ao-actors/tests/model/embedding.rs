@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 use ao_actors::{
-    Action, Change, Environment, ErrorCode, Event, EventFilter, Events, Kill, Project, Records,
-    Restore, Session, SessionFilter, Sessions, State, Supervisor, Sweep, Task, ports::MergeMethod,
+    Action, Caller, Cause, Change, Environment, ErrorCode, Event, EventFilter, Events, Kill, Kind,
+    Project, Records, Restore, Session, SessionFilter, Sessions, State, Supervisor, Sweep, Task,
+    ports::MergeMethod,
 };
 use futures_util::{FutureExt, future::join_all};
 
@@ -224,6 +225,18 @@ fn calls_are_send(ao: Supervisor, app: Project, session: Session, mut events: Ev
         let _ = (session.terminate(me()).await, session.purge_with(Kill::forced(), me()).await);
         let _ = session.restore_with(Restore::default(), me()).await;
     });
+}
+
+#[tokio::test]
+async fn an_agent_may_press_no_keys_and_the_refusal_is_stored() {
+    let (_machine, ao, app) = Machine::running("").await;
+    let (session, other) = (spawn(&app).await, spawn(&app).await);
+    let agent = Cause::agent(other.id().clone(), Kind::Orchestrator, Caller::default());
+    let error = session.press_keys("\r", agent.clone()).await.unwrap_err();
+
+    let stored = ao.records().events(&EventFilter::default().last(1)).unwrap().remove(0);
+    assert_eq!(stored.change, Change::OrderRefused { order: "key press".to_owned(), error });
+    assert_eq!((stored.session_id.as_ref(), stored.cause), (Some(session.id()), agent));
 }
 
 /// Every file under `folder`, with its bytes.

@@ -204,11 +204,15 @@ pub(crate) struct Landed {
 
 /// A session and its history.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Why {
     /// As it is now.
     pub session: SessionInfo,
     /// Oldest first.
     pub events: Vec<Event>,
+    /// The journal's unreadable lines, whose events may be missing here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub damaged_lines: Vec<u64>,
 }
 
 /// A session's history in words.
@@ -242,6 +246,9 @@ pub(crate) struct Log {
     pub events: Vec<Event>,
     /// Where to go on from, in order to miss none.
     pub last_seq: u64,
+    /// The journal's unreadable lines, whose events may be missing here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub damaged_lines: Vec<u64>,
 }
 
 /// The agent profiles.

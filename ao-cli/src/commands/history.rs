@@ -12,7 +12,7 @@ use crate::{
     client::{Backoff, Streamed},
     history,
     outcome::Outcome,
-    show::{events, session},
+    show::{Text, events, fleet, session},
 };
 
 fn session_called(context: &Context, name: &str) -> Result<String> {
@@ -44,6 +44,7 @@ impl Why {
                     .hint("check AO_HOME, or start a session with `ao spawn`")
             })?;
         context.console.print(&why, |why| session::why(&why.session, &why.events));
+        warn_of_damage(context, &why.damaged_lines);
         Ok(Outcome::Done)
     }
 }
@@ -79,7 +80,7 @@ impl Log {
             after: None,
             last: self.lines,
         };
-        catch_up(context, &mut query)?;
+        warn_of_damage(context, &catch_up(context, &mut query)?);
         if self.follow {
             follow(context, query)?;
         }
@@ -87,15 +88,23 @@ impl Log {
     }
 }
 
-/// Prints what `query` finds, and makes it ask for what comes after that.
-fn catch_up(context: &Context, query: &mut LogQuery) -> Result<()> {
-    let api::Log { events, last_seq } = context
+/// Prints what `query` finds, and makes it ask for what comes after that. Returns the damaged lines.
+fn catch_up(context: &Context, query: &mut LogQuery) -> Result<Vec<u64>> {
+    let api::Log { events, last_seq, damaged_lines } = context
         .client
         .or_folder(|client| client.log(query), |records| history::log(records, query))?
         .unwrap_or_default();
     events.iter().take_while(|_| context.console.is_open()).for_each(|event| print(context, event));
     (query.after, query.last) = (Some(last_seq), None);
-    Ok(())
+    Ok(damaged_lines)
+}
+
+fn warn_of_damage(context: &Context, lines: &[u64]) {
+    if let Some(warning) = fleet::damage(lines, "events may be missing here") {
+        let mut text = Text::default();
+        text.warning(&warning);
+        context.console.interject(&text);
+    }
 }
 
 /// It starts no daemon, or a forgotten `log --follow` would undo every `ao stop`.

@@ -101,13 +101,16 @@ pub(crate) fn troubles(projects: &[ProjectInfo], health: &Health) -> Vec<Error> 
             alarms.push(Error::new(ErrorCode::NotARepo, message).hint(hint));
         }
     }
-    if !health.damaged_lines.is_empty() {
-        let lines = counted(health.damaged_lines.len(), "line");
-        let message = format!("the journal is damaged in {lines}, so nothing ends automatically");
-        alarms.push(Error::new(ErrorCode::StoreFailed, message).hint("run `ao doctor`"));
-    }
+    alarms.extend(damage(&health.damaged_lines, "nothing ends automatically"));
     alarms.extend(health.store_problem.iter().chain(&health.runtime_problem).cloned());
     alarms
+}
+
+/// That the journal is damaged, if it is, and what follows from that.
+pub(crate) fn damage(lines: &[u64], consequence: &str) -> Option<Error> {
+    let count = counted(lines.len(), "line");
+    let message = format!("the journal is damaged in {count}, so {consequence}");
+    (!lines.is_empty()).then(|| Error::new(ErrorCode::StoreFailed, message).hint("run `ao doctor`"))
 }
 
 /// That sessions are stopped, if any are.

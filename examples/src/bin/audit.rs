@@ -1,25 +1,31 @@
 //! Reports who ended which session, and who was refused, from the journal's events.
 //!
 //! It reads the folder without taking it, so it works beside a running `ao` or any other embedder.
-//! Given the number that it printed last time, it reports only what has happened since. A program
-//! that owns the folder gets the same events live from `Supervisor::events`.
+//! Given the number that it printed last time, it reports only what has happened since. In a program
+//! that owns the folder, the same loop over `Supervisor::events` goes on with each new event.
 //!
 //! ```text
 //! cargo run -p ao-examples --bin audit -- ~/.local/state/ao [AFTER]
 //! ```
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use ao_actors::{Change, Event, EventFilter, Records, text::inert};
 
-fn main() -> Result<()> {
+#[tokio::main]
+async fn main() -> Result<()> {
     let mut args = std::env::args().skip(1);
     let records = Records::read(args.next().context("arguments: DATA_FOLDER [AFTER]")?)?;
     let after = args.next().map_or(Ok(0), |after| after.parse())?;
 
-    for line in records.events(&EventFilter::default().after(after))?.iter().filter_map(report) {
-        // Reasons and names are anyone's text.
-        println!("{}", inert(&line));
+    let mut events = records.follow(EventFilter::default().after(after));
+    while let Some(event) = events.next().await {
+        if let Some(line) = report(&event?) {
+            // Reasons and names are anyone's text.
+            println!("{}", inert(&line));
+        }
     }
+    let damaged = records.damaged_lines();
+    ensure!(damaged.is_empty(), "this report may have gaps: the lines {damaged:?} are damaged");
     println!("read up to {}", records.last_seq());
     Ok(())
 }

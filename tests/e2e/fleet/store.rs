@@ -73,12 +73,15 @@ fn a_damaged_line_is_reported_and_kept_and_stops_automatic_endings_until_accepte
     make_exit(&sandbox, &id, "0");
     spoil(&sandbox, "session_pinned");
     sandbox.settings("exited_ttl = '1ms'");
+    let assert_warns = |command: &[&str]| {
+        assert_has(&sandbox.ao(command).exits(0).all(), "the journal is damaged in 1 line");
+    };
+    // With no daemon.
+    [&["why", &id][..], &["log"]].into_iter().for_each(assert_warns);
     for _ in 0..2 {
         let note = || sandbox.session(&id)["note"].to_string();
         eventually("it was spared", || note().contains("kept while the journal is damaged"));
-        for command in ["ls", "status"] {
-            assert_has(&sandbox.ao([command]).exits(0).all(), "the journal is damaged in 1 line");
-        }
+        [&["why", &id][..], &["log"], &["ls"], &["status"]].into_iter().for_each(assert_warns);
         sandbox.ao(["restart"]).ok();
     }
     super::doctor::mend(&sandbox, "1 damaged line");
