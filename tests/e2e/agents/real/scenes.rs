@@ -1,5 +1,7 @@
 //! What the real agents are put through. Each name follows an agent's, as a sentence.
 
+use std::time::{Duration, Instant};
+
 use ao_tests::{
     eventually, json,
     model::{Move, REPORT},
@@ -191,12 +193,16 @@ pub(super) fn waits_at_its_trust_dialog_and_says_so(stage: &mut Stage) {
     assert_eq!(sandbox.ao(["send", "app-1", "later words"]).json()["delivery"], "queued");
 
     if stage.agent == Agent::ClaudeCode {
-        // Not Down, which goes round to "No" if it is pressed once too often.
-        eventually("the answer was chosen", || {
-            sandbox.ao(["output", "app-1"]).ok().contains("❯ Yes") || {
+        // It may draw the dialog anew just after the first time, back at "No", and takes no Enter at
+        // first. Nothing shows when that is over, so the choice has to hold for a while.
+        let mut chosen = Instant::now();
+        eventually("the answer stayed chosen", || {
+            if !sandbox.ao(["output", "app-1"]).ok().contains("❯ Yes") {
+                // Not Down, which goes round to "No" if it is pressed once too often.
                 press(sandbox, "app-1", &["End"]);
-                false
+                chosen = Instant::now();
             }
+            chosen.elapsed() > Duration::from_secs(2)
         });
     }
     press(sandbox, "app-1", &["Enter"]);
