@@ -7,6 +7,7 @@
 mod chores;
 mod courier;
 mod endings;
+mod feedback;
 mod hearing;
 mod orders;
 mod start;
