@@ -96,6 +96,8 @@ words! {
         Idle = "idle",
         /// The agent waits for a person's answer.
         NeedsInput = "needs_input",
+        /// The agent's latest turn ended in an error. It waits for a message.
+        Failed = "failed",
         /// The agent has reported nothing yet, or its terminal cannot be reached.
         Unknown = "unknown",
         /// A pull request is open.
@@ -183,7 +185,9 @@ words! {
         NeedsInput = "needs_input",
         /// An agent finished its turn, or exited with status 0.
         Finished = "finished",
-        /// An agent failed, was killed or was lost.
+        /// An agent's turn ended in an error.
+        Failed = "failed",
+        /// An agent exited with a failure, was killed or was lost.
         Died = "died",
         /// A breaker opened.
         BreakerOpened = "breaker_opened",
@@ -218,6 +222,8 @@ pub struct SessionInfo {
     pub state: State,
     /// What to show.
     pub status: Status,
+    /// Since when it has had that status.
+    pub status_since: Timestamp,
     /// A few words to show beside the status: what the agent asks, the step under way, why it was spared.
     pub note: Option<String>,
     /// What has gone wrong and still stands: a stuck teardown, a failed start, an unreachable terminal.

@@ -79,6 +79,7 @@ impl Supervisor {
         diagnosis.findings.extend(self.store_findings());
         diagnosis.findings.extend(self.project_findings());
         diagnosis.findings.extend(self.broken_worktrees().await);
+        diagnosis.findings.extend(shared.workspace.leftovers().await);
         match terminals {
             Ok(names) => diagnosis
                 .findings

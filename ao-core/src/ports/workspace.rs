@@ -8,7 +8,7 @@ use std::{
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{Environment, Permit, ProjectId, Result, SessionId};
+use crate::{Environment, Error, Permit, ProjectId, Result, SessionId};
 
 /// Makes, saves, removes and remakes worktrees.
 ///
@@ -81,6 +81,13 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
         saved: Option<&Saved>,
     ) -> Result<Removal>;
 
+    /// Moves back what a [`remove`](Workspace::remove) that failed or was cut off had moved aside,
+    /// so that the worktree is whole again and can be saved or worked in. If the worktree itself
+    /// has been removed, nothing changes, and [`make`](Workspace::make) brings it back from `saved`.
+    async fn cancel_removal(&self, _worktree: &Worktree, _saved: &Saved) -> Result<()> {
+        Ok(())
+    }
+
     /// Deletes the branch if `ao` made it and it is merged or has no commits of its own, and if its
     /// tip stays reachable. `merged_head` is a commit that a forge reported as merged.
     async fn retire_branch(
@@ -98,6 +105,12 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
 
     /// Finishes the deletions that an earlier supervisor began.
     async fn empty_trash(&self) -> Result<()>;
+
+    /// What should have been deleted and cannot be, such as another user's files. Each error names
+    /// the path, and its hint is the way to delete it.
+    async fn leftovers(&self) -> Vec<Error> {
+        Vec::new()
+    }
 
     /// All of the session's work against its base as a unified diff: commits, uncommitted changes
     /// and untracked files. It reads `saved` if given, and else the worktree.

@@ -74,6 +74,7 @@ pub fn describe(
         harness: record.harness.clone(),
         state: record.phase.state(),
         status,
+        status_since: if doing == Doing::Unknown { record.since } else { facts.activity.since },
         note: note(record, facts, doing).or_else(|| {
             // "Done" alone would hide that it still has a worktree.
             let is_held = status == Status::Merged && record.phase.report().is_none();

@@ -1,0 +1,1 @@
+//! The limits on the daemon's memory and descriptors.

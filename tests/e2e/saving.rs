@@ -1,0 +1,1 @@
+//! Saving and removing worktrees under stress.
