@@ -14,7 +14,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::folder::Folder;
 
 /// The version of the journal and of the sessions' folders. The index has one of its own.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Home(PathBuf);
@@ -53,8 +53,10 @@ impl Home {
         let lock = home.lock()?;
         fs::set_permissions(&home.0, fs::Permissions::from_mode(0o700))
             .map_err(|error| Error::io("make private", &home.0, &error))?;
-        if !home.0.join("format").exists() {
-            write(&home.0.join("format"), format!("{FORMAT}\n").as_bytes(), Keep::Synced)?;
+        // An older format needs no conversion, but its release cannot read what this one adds.
+        let (format, version) = (home.0.join("format"), format!("{FORMAT}\n"));
+        if !fs::read_to_string(&format).is_ok_and(|stored| stored == version) {
+            write(&format, version.as_bytes(), Keep::Synced)?;
         }
         make_folder(&home.signals())?;
         Ok((home, lock))

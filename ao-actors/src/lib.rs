@@ -64,6 +64,7 @@ mod config;
 mod folder;
 mod home;
 mod mail;
+mod pending_restores;
 mod port_blocks;
 mod programs;
 mod project;
@@ -109,6 +110,8 @@ pub const FAIL_POINTS: &[&str] = &[
     "after:end_processes",
     "before:work_saved",
     "after:work_saved",
+    "before:teardown_commands_finished",
+    "after:teardown_commands_finished",
     "before:worktree_removing",
     "after:worktree_removing",
     "after:remove_worktree",

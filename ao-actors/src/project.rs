@@ -1,9 +1,12 @@
 //! The project actor. It routes orders to its sessions' actors, and is their breaker.
 
-use std::sync::{Arc, PoisonError};
+use std::{
+    path::PathBuf,
+    sync::{Arc, PoisonError},
+};
 
 use ao_core::{
-    Birth, Cause, Change, Error, ErrorCode, NoticeKind, ProjectId, Result, SessionId,
+    Birth, Breaker, Cause, Change, Error, ErrorCode, NoticeKind, ProjectId, Result, SessionId,
     rules::{
         Draft, breaker,
         guard::{self, Terms},
@@ -16,6 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     clock::now,
+    home::{self, Keep, blocking},
     mail::{Envelope, Mail, Reply},
     port_blocks,
     session::{Accepted, Request, SessionActor},
@@ -40,7 +44,6 @@ pub(crate) struct ProjectActor {
 
 pub(crate) struct Running {
     sessions: Wards<SessionActor, ProjectOrder, ()>,
-    tally: breaker::Tally,
     branch_watcher: Option<AbortOnDropHandle<()>>,
 }
 
@@ -73,11 +76,7 @@ impl Child for ProjectActor {
 #[ractor::actor(message = Envelope<ProjectOrder, ()>, state = Running)]
 impl ProjectActor {
     async fn pre_start(&self, myself: Myself, (): ()) -> Result<Running, ActorProcessingErr> {
-        Ok(Running {
-            sessions: Wards::new(self.shared.clone(), myself),
-            tally: breaker::Tally::default(),
-            branch_watcher: None,
-        })
+        Ok(Running { sessions: Wards::new(self.shared.clone(), myself), branch_watcher: None })
     }
 
     async fn post_start(&self, _: Myself, _: &mut Running) -> Result<(), ActorProcessingErr> {
@@ -125,7 +124,7 @@ impl ProjectActor {
     async fn carry_out(&self, order: ProjectOrder, cause: Cause, running: &mut Running) {
         match order {
             ProjectOrder::Session(id, request, reply) => {
-                match self.admit(&id, &request, &cause, &mut running.tally).await {
+                match self.admit(&id, &request, &cause).await {
                     Ok(()) => running.sessions.deliver(&id, cause, (request, reply)).await,
                     Err(refusal) => reply.send(Err(refusal)),
                 }
@@ -146,8 +145,8 @@ impl ProjectActor {
             ),
             ProjectOrder::ResetBreaker(reply) => {
                 let reset = self.change(Change::BreakerReset, "reset a breaker", &cause).await;
+                let reset = reset.and_then(|()| home::remove(&self.tally_file()));
                 if reset.is_ok() {
-                    running.tally = breaker::Tally::default();
                     self.session_ids()
                         .iter()
                         .for_each(|id| self.shared.tell(id, cause.clone(), Request::Reconsider));
@@ -169,18 +168,10 @@ impl ProjectActor {
     }
 
     /// The breaker. Orders pass it one at a time, so any number at once are counted exactly.
-    async fn admit(
-        &self,
-        id: &SessionId,
-        request: &Request,
-        cause: &Cause,
-        tally: &mut breaker::Tally,
-    ) -> Result<()> {
-        let Some((terms, record)) =
-            request.ending_terms().zip(self.shared.records().live_record(id))
-        else {
-            return Ok(());
-        };
+    async fn admit(&self, id: &SessionId, request: &Request, cause: &Cause) -> Result<()> {
+        let Some(record) = self.shared.records().live_record(id) else { return Ok(()) };
+        request.check_while_terminating(&record, cause)?;
+        let Some(terms) = request.ending_terms() else { return Ok(()) };
         let Some(counting) = breaker::counting(&record, cause, terms) else { return Ok(()) };
         // What the guard will refuse ends nothing, so it is not counted, and gets the guard's own answer.
         if guard::permit(
@@ -199,7 +190,7 @@ impl ProjectActor {
             .project_record(&self.id)
             .is_some_and(|project| project.open_breakers.contains(&counting))
         {
-            if tally.admit(counting, id, self.shared.settings_or_default(&self.id).breaker, now()) {
+            if self.count(counting, id).await? {
                 return Ok(());
             }
             self.shared
@@ -213,7 +204,29 @@ impl ProjectActor {
             self.shared.announce(NoticeKind::BreakerOpened, &self.id, None, &refusal.message);
         }
         refusal.message = format!("{id} stays, as {refusal}");
-        Err(self.shared.refuse(refusal, "kill", |change| Draft::session(id, change, cause)).await)
+        let verb = if matches!(request, Request::Send(_)) { "raw input" } else { "kill" };
+        Err(self.shared.refuse(refusal, verb, |change| Draft::session(id, change, cause)).await)
+    }
+
+    /// Counts an ending, unless it is one too many. The count is on disk before the ending goes
+    /// ahead, so that neither a restart nor a crash lets a sweep begin again.
+    async fn count(&self, breaker: Breaker, id: &SessionId) -> Result<bool> {
+        let (file, id) = (self.tally_file(), id.clone());
+        let limit = self.shared.settings_or_default(&self.id).breaker;
+        blocking(move || {
+            let mut tally: breaker::Tally = home::read_json(&file)
+                .map_err(|error| {
+                    error.hint("run `ao project reset-breaker` to begin its count anew")
+                })?
+                .unwrap_or_default();
+            let has_room = tally.admit(breaker, &id, limit, now());
+            home::write_json(&file, &tally, Keep::Synced).map(|()| has_room)
+        })
+        .await
+    }
+
+    fn tally_file(&self) -> PathBuf {
+        self.shared.home().project_file(&self.id, "breaker.json")
     }
 
     async fn store_birth(&self, mut birth: Box<Birth>, cause: &Cause) -> Result<()> {
@@ -247,7 +260,7 @@ impl ProjectActor {
             .hint("end them first; pinned ones need --force"));
         }
         self.change(Change::ProjectRemoved, "remove a project", cause).await?;
-        crate::home::remove(&self.shared.home().project_file(&self.id, ""))
+        home::remove(&self.shared.home().project_file(&self.id, ""))
     }
 
     /// Stores a change to the project itself, which no agent may make.

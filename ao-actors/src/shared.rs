@@ -21,6 +21,7 @@ use crate::{
     config::{Config, Loaded},
     home::{self, Home, Keep},
     mail::Reply,
+    pending_restores::PendingRestores,
     project::ProjectOrder,
     root::{Door, RootOrder},
     session::{Accepted, Request},
@@ -40,6 +41,7 @@ pub(crate) struct Shared {
     pub(crate) bin: Option<PathBuf>,
     pub(crate) listener: Option<Listener>,
     pub(crate) started_by: Cause,
+    pub(crate) started_at: ao_core::Timestamp,
     pub(crate) wiring: Wiring,
 }
 
@@ -56,6 +58,7 @@ pub(crate) struct Wiring {
     pub(crate) poll_soon: Notify,
     /// Sessions that this supervisor has stored and whose first actor has yet to start.
     pub(crate) newborn: Mutex<Vec<SessionId>>,
+    pub(crate) pending_restores: PendingRestores,
     locks: Mutex<HashMap<SessionId, Weak<AsyncMutex<()>>>>,
 }
 

@@ -106,6 +106,16 @@ pub enum Change {
         /// The branch's commit, if that is merged already and so must not end the session.
         merged_tip: Option<String>,
     },
+    /// The termination of an exited or stopped session is to be undone: its worktree comes back,
+    /// and no agent is started.
+    UndoOrdered {
+        /// Its ports, which are the old ones unless another session has those.
+        port_base: u16,
+        /// The branch's commit, if that is merged already and so must not end the session.
+        merged_tip: Option<String>,
+    },
+    /// The worktree is back, and the session is exited or stopped as it was before its termination.
+    TerminationUndone,
     /// The restore failed, and the session is as it was before.
     RestoreFailed {
         /// Why.
@@ -178,7 +188,12 @@ pub enum Change {
         /// Where.
         saved: Saved,
     },
-    /// The worktree is about to be removed, and the teardown can no longer be called off.
+    /// The teardown commands have run. The work is saved once more, with what they wrote.
+    TeardownCommandsFinished {
+        /// How they went.
+        commands: Vec<CommandResult>,
+    },
+    /// The worktree is about to be removed.
     WorktreeRemoving {
         /// How the teardown commands went.
         commands: Vec<CommandResult>,
@@ -238,6 +253,9 @@ pub enum Change {
         /// The branch's commit, if that is merged.
         merged_tip: Option<String>,
     },
+    /// A person was told of the merge or closing that is this event's cause. It will not end the
+    /// session, though another still may.
+    EndingAnnounced,
     /// Feedback on a pull request was passed on, to the agent or to a person.
     FeedbackPassed {
         /// The items, which are never passed on again.
@@ -257,6 +275,14 @@ pub enum Change {
         /// The ref that holds the work.
         into: String,
     },
+}
+
+impl Change {
+    /// Whether this is the order that brings a session back.
+    #[doc(hidden)]
+    pub fn is_restore(&self) -> bool {
+        matches!(self, Self::RestoreOrdered { .. } | Self::UndoOrdered { .. })
+    }
 }
 
 /// What is fixed about a session when it is spawned.

@@ -39,6 +39,8 @@ impl fmt::Display for Change {
             ),
             Self::SessionAdmitted => write!(f, "left the queue"),
             Self::RestoreOrdered { .. } => write!(f, "restore ordered"),
+            Self::UndoOrdered { .. } => write!(f, "undo of its termination ordered"),
+            Self::TerminationUndone => write!(f, "back as it was, with no agent started"),
             Self::RestoreFailed { error } => write!(f, "restore failed: {error}"),
             Self::WorktreeMissing => write!(f, "worktree found missing"),
             Self::WorktreeMade { .. } => write!(f, "worktree made"),
@@ -65,6 +67,9 @@ impl fmt::Display for Change {
                 write!(f, "{} ended", counted(ended.processes, "process"))
             }
             Self::WorkSaved { saved } => write!(f, "work saved in {}", saved.reference),
+            Self::TeardownCommandsFinished { commands } => {
+                write!(f, "{} finished", counted(commands.len(), "teardown command"))
+            }
             Self::WorktreeRemoving { .. } => write!(f, "removing the worktree"),
             Self::TeardownStuck { step, error } => write!(f, "teardown stuck {step}: {error}"),
             Self::SessionTerminated { .. } => write!(f, "terminated"),
@@ -98,6 +103,7 @@ impl fmt::Display for Change {
                 if issue.closed_at.is_some() { "closed" } else { "open" }
             ),
             Self::EndingsSpent { .. } => write!(f, "stays, whatever was merged or closed so far"),
+            Self::EndingAnnounced => write!(f, "stays, and a person was told"),
             Self::FeedbackPassed { items, to_agent } => {
                 write!(
                     f,

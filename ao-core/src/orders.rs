@@ -41,6 +41,9 @@ pub struct Restore {
     pub environment: Option<Environment>,
     /// Replace the session's environment with that one.
     pub refresh_env: bool,
+    /// Only undo its termination: a session that had exited or was stopped before that gets its
+    /// worktree back, and no agent is started. [`Action::RestoreSince`] sets this, unless `fresh` is set.
+    pub undo: bool,
 }
 
 /// A message for an agent.
@@ -50,8 +53,11 @@ pub struct Restore {
 pub struct Message {
     /// The text.
     pub text: String,
-    /// Type it as it is, so that the agent may read it as a command or as keys.
+    /// Type it as it is, so that the agent may read it as a command or as keys. That can end the
+    /// agent, so the guard treats it like a kill, on the [`terms`](Self::terms) below.
     pub raw: bool,
+    /// The terms of a raw message. A pinned session needs [`Kill::forced`].
+    pub terms: Kill,
     /// Hold it until the agent is idle, so that it begins a turn of its own.
     pub when_idle: bool,
 }
@@ -74,7 +80,8 @@ pub enum Action {
     Stop,
     /// Restores the stopped.
     Restore(Restore),
-    /// Restores all that exited, stopped or were terminated at this instant or later.
+    /// Restores all that exited, stopped or were terminated at this instant or later. A terminated
+    /// session comes back [as it was](Restore::undo).
     RestoreSince(Timestamp, Restore),
     /// Purges those that were terminated before this instant.
     Purge(Timestamp),

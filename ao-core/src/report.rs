@@ -53,6 +53,8 @@ pub enum TeardownStep {
     EndProcesses,
     /// Saving the work.
     SaveWork,
+    /// Running the project's teardown commands.
+    RunCommands,
     /// Removing the worktree.
     RemoveWorktree,
 }
@@ -62,6 +64,7 @@ impl fmt::Display for TeardownStep {
         f.write_str(match self {
             Self::EndProcesses => "ending its processes",
             Self::SaveWork => "saving its work",
+            Self::RunCommands => "running its teardown commands",
             Self::RemoveWorktree => "removing its worktree",
         })
     }

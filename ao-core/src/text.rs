@@ -56,6 +56,16 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{ending}")
 }
 
+/// The first few of `items`, and a count of the rest: "a, b, c, d, e and 3 more".
+#[doc(hidden)]
+pub fn some_of<'a>(mut items: impl Iterator<Item = &'a String>) -> String {
+    let first = items.by_ref().take(5).map(String::as_str).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => first,
+        rest => format!("{first} and {rest} more"),
+    }
+}
+
 /// The one of `known` that `given` is most likely a slip for.
 #[doc(hidden)]
 pub fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

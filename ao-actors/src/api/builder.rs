@@ -119,6 +119,7 @@ impl Builder {
             bin,
             listener,
             started_by: cause,
+            started_at: crate::clock::now(),
             wiring: Wiring::default(),
         });
 

@@ -123,7 +123,9 @@ impl Supervisor {
         let result = match (refusal, &sweep.action) {
             (Some(refusal), _) => Err(refusal),
             (None, Action::Restore(restore) | Action::RestoreSince(_, restore)) => {
-                session.restore_with(restore.clone(), cause.clone()).await.map(drop)
+                let mut restore = restore.clone();
+                restore.undo = bulk::is_undo(&sweep.action);
+                session.restore_with(restore, cause.clone()).await.map(drop)
             }
             (None, _) => session.obey(bulk::order(sweep, &record, false), cause.clone()).await,
         };

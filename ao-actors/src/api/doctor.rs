@@ -1,9 +1,9 @@
 //! Looking for what is wrong. Nothing that is found here is removed.
 
-use std::{collections::HashSet, path::PathBuf};
+use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 
 use ao_core::{
-    Cause, Change, Error, ErrorCode, Result, SessionId, State,
+    Cause, Change, Error, ErrorCode, Result, SessionId, Span, State,
     ports::Presence,
     rules::{
         Draft, breaker,
@@ -17,7 +17,10 @@ use super::{
     Session, Supervisor,
     disk::{DiskUse, children},
 };
-use crate::{SessionFilter, home::blocking, session::Request, shared::Shared};
+use crate::{SessionFilter, clock::now, home::blocking, session::Request, shared::Shared};
+
+/// A step of a teardown that has taken this long is reported.
+const SLOW_STEP: Duration = Duration::from_secs(5);
 
 /// What is wrong with the supervisor as a whole, as far as it knows without looking.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,6 +80,7 @@ impl Supervisor {
             blocking(move || records.verify()).await.and(report_damage(shared).await).err(),
         );
         diagnosis.findings.extend(self.store_findings());
+        diagnosis.findings.extend(self.slow_teardowns());
         diagnosis.findings.extend(self.project_findings());
         diagnosis.findings.extend(self.broken_worktrees().await);
         diagnosis.findings.extend(shared.workspace.leftovers().await);
@@ -144,6 +148,22 @@ impl Supervisor {
             Some(problem)
         });
         damage.into_iter().chain(store_problem).chain(of_sessions).collect()
+    }
+
+    /// The teardowns that are within their time limit, and yet look hung.
+    fn slow_teardowns(&self) -> Vec<Error> {
+        let report = |record: &Arc<Record>| {
+            let id = record.id();
+            let (step, since) = self.records().facts(id).teardown_step?;
+            let taken = Span::seconds(now().since(since).as_secs());
+            (taken.0 >= SLOW_STEP).then(|| {
+                Error::new(ErrorCode::WorkspaceFailed, format!("{id} has been {step} for {taken}"))
+                    .hint(format!(
+                        "wait for teardown_timeout, or call it off with `ao restore {id}`"
+                    ))
+            })
+        };
+        self.records().live().iter().filter_map(report).collect()
     }
 
     fn project_findings(&self) -> Vec<Error> {

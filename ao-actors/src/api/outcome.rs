@@ -59,7 +59,9 @@ impl<'a> Outcome<'a> {
     pub(super) async fn started(mut self) -> Result<()> {
         let id = self.id;
         let by_event = |event: Event| match event.change {
-            Change::SessionStarted | Change::SessionExited { error: None, .. } => Some(Ok(None)),
+            Change::SessionStarted
+            | Change::SessionExited { error: None, .. }
+            | Change::TerminationUndone => Some(Ok(None)),
             Change::SessionExited { error: Some(error), .. } | Change::RestoreFailed { error } => {
                 Some(Ok(Some(error)))
             }
@@ -96,7 +98,9 @@ impl<'a> Outcome<'a> {
                 ));
                 Some(Err(error))
             }
-            Change::RestoreOrdered { .. } => Some(Err(overtaken(id, "was not terminated", &event))),
+            ref change if change.is_restore() => {
+                Some(Err(overtaken(id, "was not terminated", &event)))
+            }
             _ => None,
         };
         self.first(by_event, |_| None).await
@@ -106,9 +110,9 @@ impl<'a> Outcome<'a> {
         let id = self.id;
         let by_event = |event: Event| match event.change {
             Change::SessionStopped { .. } | Change::SessionTerminated { .. } => Some(Ok(())),
-            Change::RestoreOrdered { .. } | Change::TeardownStuck { .. } => {
-                Some(Err(overtaken(id, "was not stopped", &event)))
-            }
+            Change::RestoreOrdered { .. }
+            | Change::UndoOrdered { .. }
+            | Change::TeardownStuck { .. } => Some(Err(overtaken(id, "was not stopped", &event))),
             _ => None,
         };
         self.first(by_event, |_| None).await
@@ -192,11 +196,8 @@ fn ends_agent(event: &Event) -> bool {
 }
 
 fn overtaken(id: &SessionId, what: &str, event: &Event) -> Error {
-    let code = if matches!(event.change, Change::RestoreOrdered { .. }) {
-        ErrorCode::WrongState
-    } else {
-        ErrorCode::AgentExited
-    };
+    let code =
+        if event.change.is_restore() { ErrorCode::WrongState } else { ErrorCode::AgentExited };
     Error::new(code, format!("{id} {what} ({}), because {}", event.change, event.cause))
         .hint(format!("`ao why {id}` shows where it stands"))
 }

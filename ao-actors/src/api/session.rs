@@ -67,10 +67,7 @@ impl Session {
             let events =
                 self.hold.records().events(&EventFilter::default().session(self.id.clone()))?;
             let start = events.iter().rfind(|event| {
-                matches!(
-                    event.change,
-                    Change::SessionSpawned { .. } | Change::RestoreOrdered { .. }
-                )
+                matches!(event.change, Change::SessionSpawned { .. }) || event.change.is_restore()
             });
             self.outcome(start.map_or(0, |event| event.seq)).started().await?;
         }
@@ -110,7 +107,12 @@ impl Session {
 
     /// The same, on other terms.
     pub async fn restore_with(&self, restore: Restore, cause: Cause) -> Result<SessionInfo> {
-        let Accepted { record, seq } = self.request(cause, Request::Restore(restore)).await?;
+        // An order that will be refused must not interrupt a teardown.
+        let allowed =
+            guard::allow_leader(&*self.hold.records().record(&self.id)?, &cause, "restore");
+        let pending = allowed.is_ok().then(|| self.hold.wiring.pending_restores.add(&self.id));
+        let Accepted { record, seq } =
+            self.request(cause, Request::Restore(restore, pending)).await?;
         if record.phase == Phase::Queued {
             crate::watch::admit(&self.hold).await;
             return self.started().await;
@@ -216,6 +218,12 @@ impl Session {
         self.require(guard::not_an_agent(&cause, "press keys in a session"), "key press", &cause)
             .await?;
         let (record, mut keys) = (self.hold.records().record(&self.id)?, Message::from(keys));
+        // A person could attach and press the same keys. For a program they are raw input.
+        if Who::of(&cause) != Who::Person {
+            let terms = Terms { locked: self.hold.is_locked(&record).await, ..Terms::default() };
+            self.require(guard::allow_raw_input(&record, &cause, terms), "key press", &cause)
+                .await?;
+        }
         keys.raw = true;
         messages::accept(&record, &keys)?;
         if Who::of(&cause) == Who::Person {

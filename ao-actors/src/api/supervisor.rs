@@ -178,7 +178,8 @@ impl Supervisor {
         self.records().changes()
     }
 
-    /// Deals with the sessions, lets teardowns in progress finish, and frees the data folder.
+    /// Deals with the sessions, and frees the data folder. A step of another teardown that is in
+    /// progress gets five seconds, and is otherwise left for the next supervisor to finish.
     /// The answer says which sessions were ended, spared or could not be ended; see
     /// [`Plan::into_result`].
     pub async fn shutdown(&self, sessions: Sessions, cause: Cause) -> Result<Plan> {

@@ -10,7 +10,7 @@ use ao_core::{
         breaker, endings,
         guard::{self, Terms},
         record::{Phase, Record},
-        steps,
+        steps::{self, Restarts},
     },
     settings::{OnEnding, Settings},
     text::counted,
@@ -76,19 +76,14 @@ impl Tending {
             return None;
         }
         let time_out = endings::time_out(&self.record, &settings);
-        let Some(cause) =
-            evidence.or(time_out.clone().filter(|(at, _)| *at <= now()).map(|(_, cause)| cause))
-        else {
+        // The time-out goes first, since evidence that spares the session must not keep it for ever.
+        let timed_out = time_out.clone().filter(|(at, _)| *at <= now()).map(|(_, cause)| cause);
+        let Some(cause) = timed_out.or(evidence) else {
             self.spare(None);
             return restart.or(time_out.map(|(at, _)| at));
         };
         if endings::response(&cause, &settings) == OnEnding::Notify {
-            let merged_tip = if let Cause::BranchMerged { head, .. } = &cause {
-                Some(head.clone())
-            } else {
-                None
-            };
-            let spent = self.store_by(&cause, [Change::EndingsSpent { merged_tip }]).await;
+            let spent = self.store_by(&cause, [Change::EndingAnnounced]).await;
             spent
                 .iter()
                 .for_each(|()| self.announce(NoticeKind::Ending, &cause, &cause.to_string()));
@@ -132,8 +127,7 @@ impl Tending {
     pub(super) fn is_due_to_end(&self, cause: &Cause) -> bool {
         let holds = match cause {
             Cause::Timeout { after, .. } => {
-                matches!(self.record.phase, Phase::Exited { .. })
-                    && self.record.since + after.0 <= now()
+                endings::waiting_since(&self.record).is_some_and(|since| since + after.0 <= now())
             }
             _ => endings::evidence(&self.record, self.branch().as_ref()).as_ref() == Some(cause),
         };
@@ -166,9 +160,10 @@ fn note_budget(
     record: &Record,
     settings: Option<&Settings>,
     evidence: Option<&Cause>,
-) -> Option<u32> {
-    let budget = settings.filter(|_| evidence.is_none()).and_then(steps::restart_budget);
-    shared.records().note(record.id(), |facts| facts.restart_budget = budget);
+) -> Option<Restarts> {
+    let budget =
+        settings.filter(|_| evidence.is_none()).and_then(|it| Restarts::of(it, shared.started_at));
+    shared.records().note(record.id(), |facts| facts.restarts = budget);
     budget
 }
 

@@ -6,22 +6,23 @@ use ao_core::{
     Cause, Change, Kill, Message, Restore, Result,
     ports::{BranchFate, Feedback, Issue, PullRequest, PullState},
     rules::{
-        Draft,
+        Draft, breaker,
         guard::{self, Terms},
         lifecycle::{self, Order},
+        messages,
         project::Claims,
         record::{Phase, Record},
     },
 };
 
 use super::Tending;
-use crate::{home::blocking, port_blocks};
+use crate::{home::blocking, pending_restores::PendingRestore, port_blocks};
 
 #[derive(Debug)]
 pub(crate) enum Request {
     /// What an order says of the worktree's lock and of the agent is for the actor to fill in.
     Order(Order),
-    Restore(Restore),
+    Restore(Restore, Option<PendingRestore>),
     /// An automatic ending, which is dropped unless its cause still holds.
     End,
     Rename(String),
@@ -63,7 +64,23 @@ impl Request {
         match self {
             Self::Order(Order::Terminate(terms)) => Some(*terms),
             Self::End => Some(Terms::default()),
+            Self::Send(message) if message.raw && breaker::ends_agent(&message.text) => {
+                Some(Terms { kill: message.terms, ..Terms::default() })
+            }
             _ => None,
+        }
+    }
+
+    /// Refuses what a terminating session would refuse. Its actor takes no order during a step of
+    /// the teardown, and the caller need not wait for that to hear no.
+    pub(crate) fn check_while_terminating(&self, record: &Record, cause: &Cause) -> Result<()> {
+        match self {
+            _ if !matches!(record.phase, Phase::Terminating(_)) => Ok(()),
+            Self::Send(message) => messages::accept(record, message),
+            Self::Order(order @ (Order::Pin | Order::Purge(_))) => {
+                lifecycle::decide(record, order.clone(), cause).map(drop)
+            }
+            _ => Ok(()),
         }
     }
 
@@ -76,7 +93,7 @@ impl Tending {
     pub(super) async fn take(&mut self, request: Request, cause: &Cause) -> Result<Accepted> {
         match request {
             Request::Order(order) => self.order(order, cause).await?,
-            Request::Restore(restore) => self.restore(&restore, cause).await?,
+            Request::Restore(restore, _pending) => self.restore(&restore, cause).await?,
             Request::End => {
                 self.hear().await;
                 if self.is_due_to_end(cause) {
@@ -84,7 +101,7 @@ impl Tending {
                 }
             }
             Request::Rename(name) => self.rename(name, cause).await?,
-            Request::Send(message) => self.accept_message(message, cause, None).await?,
+            Request::Send(message) => self.send(message, cause).await?,
             Request::Inform(text) => self.inform(text, cause, None).await?,
             Request::Hear => self.hear().await,
             Request::MarkSeen => self.update_activity(|activity| activity.unseen = false),
@@ -129,6 +146,18 @@ impl Tending {
         Ok(())
     }
 
+    async fn send(&mut self, message: Message, cause: &Cause) -> Result<()> {
+        if message.raw {
+            messages::accept(&self.record, &message)?;
+            let locked = self.shared.is_locked(&self.record).await;
+            let terms = Terms { kill: message.terms, locked, bulk: false };
+            if let Err(refusal) = guard::allow_raw_input(&self.record, cause, terms) {
+                return Err(self.refuse(refusal, "raw input", cause).await);
+            }
+        }
+        self.accept_message(message, cause, None).await
+    }
+
     /// Nobody watches a terminated session's branch, so what makes it "Done" must be stored.
     fn found_merged(&self) -> Option<Change> {
         let into =
@@ -153,6 +182,7 @@ impl Tending {
         let order = |port_base, merged_tip| Order::Restore {
             fresh: restore.fresh,
             go_on: restore.go_on,
+            undo: restore.undo,
             port_base,
             merged_tip,
         };
@@ -162,6 +192,7 @@ impl Tending {
         self.renew(restore).await?;
         let shared = self.shared.clone();
         let mut naming = None;
+        let missing = self.call_off_teardown().await?;
         if matches!(self.record.phase, Phase::Terminating(_) | Phase::Terminated(_)) {
             let merged_tip = self.merged_tip().await;
             let mut port_base = self.record.port_base;
@@ -173,7 +204,7 @@ impl Tending {
             }
             change = self.decide(order(port_base, merged_tip), cause).await?.unwrap_or(change);
         }
-        self.store_by(cause, [change]).await?;
+        self.store_by(cause, missing.into_iter().chain([change])).await?;
         drop(naming);
         self.resume();
         if self.record.pulls.catching_up {

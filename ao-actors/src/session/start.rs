@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ao_core::{
-    Cause, Change, Error, ErrorCode, NoticeKind, Result,
+    Cause, Change, Error, ErrorCode, NoticeKind, Result, Span,
     ports::{Exit, Job, Launch, Presence, Probe},
     rules::{
         activity::{Activity, Doing},
@@ -108,6 +108,7 @@ impl Tending {
                 (Step::MakeWorktree, _) => work.make_worktree().await,
                 (Step::SetUp, _) => work.set_up().await,
                 (Step::Launch, _) => work.prepare().await,
+                (Step::FinishUndo, _) => Ok(Outcome::Done(Change::TerminationUndone)),
                 (Step::Verify, Some(launch)) => work
                     .shared
                     .runtime
@@ -246,10 +247,14 @@ impl Work {
 
     async fn make_worktree(&self) -> Result<Outcome> {
         let needs_setup = !self.recipe.clone()?.setup.is_empty();
-        self.shared
-            .workspace
-            .make(&self.shared.worktree(&self.record), self.record.saved.as_ref())
-            .await?;
+        let (id, worktree) = (self.record.id(), self.shared.worktree(&self.record));
+        let limit = steps::checkout_limit(&self.shared.settings_or_default(id.project()));
+        let making = self.shared.workspace.make(&worktree, self.record.saved.as_ref());
+        tokio::time::timeout(limit, making).await.map_err(|_| {
+            let message = format!("the worktree of {id} was not made within {}", Span(limit));
+            Error::new(ErrorCode::WorkspaceFailed, message)
+                .hint("look for a git hook or filter that hangs, or raise `setup_timeout`")
+        })??;
         Ok(Outcome::Done(Change::WorktreeMade { needs_setup }))
     }
 
@@ -288,22 +293,26 @@ impl Work {
             self.record.site.path.clone(),
             self.folder.variables()?.of(&self.record, &self.places),
         );
+        let limit = self.shared.settings_or_default(self.record.id().project()).setup_timeout;
+        job.time_limit = Some(limit.0);
         for command in &self.recipe.clone()?.setup {
             job.script.clone_from(command);
             let result = self.shared.runtime.run(&self.record.seat(), &job).await?;
-            if let Some(exit) = result.exit.filter(|exit| *exit != Exit::Code(0)) {
-                // The output may hold secrets, so it goes where the scrollback does, and expires with it.
-                self.folder.save_screen(&result.output);
-                return Err(Error::new(
-                    ErrorCode::SetupFailed,
-                    format!(
-                        "the set-up command `{}` of {} {exit}",
-                        one_line(command, 200),
-                        self.record.id()
-                    ),
-                )
-                .hint("mend the command, or `setup` in the settings, and try again"));
-            }
+            let (failure, hint) = match result.exit {
+                Some(Exit::Code(0)) => continue,
+                Some(exit) => (exit.to_string(), "mend the command, or `setup` in the settings"),
+                None => (
+                    format!("did not finish within setup_timeout ({limit})"),
+                    "mend the command, or raise `setup_timeout`",
+                ),
+            };
+            // The output may hold secrets, so it goes where the scrollback does, and expires with it.
+            self.folder.save_screen(&result.output);
+            let (command, id) = (one_line(command, 200), self.record.id());
+            let message = format!("the set-up command `{command}` of {id} {failure}");
+            return Err(
+                Error::new(ErrorCode::SetupFailed, message).hint(format!("{hint}, and try again"))
+            );
         }
         Ok(Outcome::Done(Change::SetupFinished))
     }

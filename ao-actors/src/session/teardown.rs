@@ -3,16 +3,19 @@
 //! ractor skips a stop handler after a panic or a kill, and so does `kill -9`. So the intent is
 //! stored before the actor stops, an actor that finds one unfinished stops again, and every step
 //! here can be repeated.
+//!
+//! A stop handler takes no messages. So each slow step runs under a time limit, and is dropped when
+//! a restore waits or the supervisor is shutting down. The next actor then carries on from the record.
 
 use std::time::Duration;
 
 use ao_core::{
-    Cause, Change, CommandResult, Error, NoticeKind, Permit, Result, TeardownStep,
-    ports::{BranchFate, Ended, Exit, Extent, Job, Presence, PullState},
+    Cause, Change, CommandResult, Error, ErrorCode, NoticeKind, Permit, Result, Span, TeardownStep,
+    ports::{BranchFate, Ended, Exit, Extent, Job, Presence, PullState, Worktree},
     rules::{
         Draft,
         guard::{self, Who},
-        record::{Checkout, Phase, Record, Teardown},
+        record::{Checkout, Phase, Record},
         steps,
     },
     settings::Settings,
@@ -29,10 +32,18 @@ use crate::{
 /// A hung tmux must not hold up the rest.
 const SCREEN_LIMIT: Duration = Duration::from_secs(3);
 
+/// How long a step may go on once the supervisor is shutting down, and a removal once a restore
+/// waits. Nearly all finish in that time, which is tidier than being cut off.
+const LAST_CHANCE: Duration = Duration::from_secs(5);
+/// A restore repairs the worktree inside the actor, where other orders wait for it.
+const REPAIR_LIMIT: Duration = Duration::from_secs(30);
+
 /// Why a teardown did not finish.
 enum Halt {
     /// A step failed, which can be stored.
     Stuck(TeardownStep, Error),
+    /// A restore waits, or the supervisor is shutting down.
+    Interrupted,
     /// The journal failed, so nothing more may be destroyed.
     Unrecorded(Error),
 }
@@ -68,16 +79,27 @@ impl Tending {
     }
 
     async fn terminate(&mut self, permit: &Permit) -> Result<()> {
-        let was_stuck = self.progress().stuck.is_some();
+        let was_stuck = self.record.phase.teardown().stuck.is_some();
         let cause = self.record.cause.clone();
-        match self.tear_down(permit).await {
+        let settings = self.shared.settings_or_default(self.id().project());
+        let result = self.tear_down(permit, &settings).await;
+        self.shared.records().note(self.id(), |facts| facts.teardown_step = None);
+        if let Err(
+            Halt::Interrupted
+            | Halt::Stuck(TeardownStep::SaveWork | TeardownStep::RemoveWorktree, _),
+        ) = result
+        {
+            // A command, hook or filter may still run. If this fails, the next attempt reports it.
+            let _ = self.shared.runtime.end(&self.record.seat(), settings.grace.0).await;
+        }
+        match result {
             Ok(())
                 if Who::of(&cause) == Who::Automatic
                     && !matches!(cause, Cause::StartFailed { .. }) =>
             {
                 self.announce(NoticeKind::Ending, &cause, &format!("ended because {cause}"));
             }
-            Ok(()) => {}
+            Ok(()) | Err(Halt::Interrupted) => {}
             Err(Halt::Unrecorded(error)) => return Err(error),
             Err(Halt::Stuck(step, error)) => {
                 let news = format!("its teardown is stuck {step}: {error}");
@@ -90,72 +112,162 @@ impl Tending {
         Ok(())
     }
 
-    async fn tear_down(&mut self, permit: &Permit) -> Result<(), Halt> {
+    async fn tear_down(&mut self, permit: &Permit, settings: &Settings) -> Result<(), Halt> {
         let (shared, cause) = (self.shared.clone(), self.record.cause.clone());
-        let settings = shared.settings_or_default(self.id().project());
         let worktree = shared.worktree(&self.record);
-        let stuck = |step| move |error| Halt::Stuck(step, error);
+        let progress = self.record.phase.teardown();
+        let stuck = |error| Halt::Stuck(TeardownStep::EndProcesses, error);
 
-        let ended =
-            self.end_processes(&settings).await.map_err(stuck(TeardownStep::EndProcesses))?;
-        let mut news =
+        let ended = self.end_processes(settings).await.map_err(stuck)?;
+        // Events are gathered, so that a teardown with no commands costs one sync before the removal.
+        let mut changes =
             Vec::from_iter((ended != Ended::default()).then_some(Change::ProcessesEnded { ended }));
+        let mut commands = progress.commands.clone().unwrap_or_default();
 
-        if self.progress().commands.is_none() {
-            // A half-made worktree holds no work, and must not replace the snapshot it was made from.
-            let holds_work = self.record.checkout != Checkout::Unmade;
-            if holds_work && !self.progress().saved {
-                let caches = self
-                    .recipe
-                    .as_ref()
-                    .map_or_else(|_| settings.caches(), |recipe| recipe.disposable.clone());
-                match shared.workspace.save(&worktree, self.record.snapshots + 1, &caches).await {
-                    Ok(saved) => news.push(Change::WorkSaved { saved }),
-                    Err(error) => {
-                        self.store_by(&cause, news).await?;
-                        return Err(Halt::Stuck(TeardownStep::SaveWork, error));
-                    }
-                }
+        // A half-made worktree holds no work, and must not replace the snapshot it was made from.
+        if self.record.checkout != Checkout::Unmade {
+            // Every attempt saves, since a person may have edited the worktree after the last one.
+            self.save_work(&worktree, settings, &mut changes).await?;
+            if progress.commands.is_none() && self.has_teardown_commands() {
+                self.store_by(&cause, std::mem::take(&mut changes)).await?;
+                let running = async { Ok(self.run_teardown_commands(settings).await) };
+                commands = self.interruptible(TeardownStep::RunCommands, running).await?;
+                shared.runtime.end(&self.record.seat(), settings.grace.0).await.map_err(stuck)?;
+                let repair = self.repair_worktree(&worktree);
+                self.limited(TeardownStep::SaveWork, settings, repair).await?;
+                let finished = Change::TeardownCommandsFinished { commands: commands.clone() };
+                self.store_result(finished).await?;
+                self.save_work(&worktree, settings, &mut changes).await?;
             }
-            let mut commands = Vec::new();
-            if holds_work && self.recipe.as_ref().is_ok_and(|recipe| !recipe.teardown.is_empty()) {
-                self.store_by(&cause, std::mem::take(&mut news)).await?;
-                commands = self.run_teardown_commands(&settings).await;
-                shared
-                    .runtime
-                    .end(&self.record.seat(), settings.grace.0)
-                    .await
-                    .map_err(stuck(TeardownStep::EndProcesses))?;
-            }
-            news.push(Change::WorktreeRemoving { commands });
         }
-        self.store_by(&cause, news).await?;
+        changes.extend((!progress.is_removing).then_some(Change::WorktreeRemoving { commands }));
+        self.store_by(&cause, changes).await?;
 
-        let removal = shared
-            .workspace
-            .remove(permit, &worktree, self.record.saved.as_ref())
-            .await
-            .map_err(stuck(TeardownStep::RemoveWorktree))?;
+        let removing = shared.workspace.remove(permit, &worktree, self.record.saved.as_ref());
+        let removal = self.limited(TeardownStep::RemoveWorktree, settings, removing).await?;
         fail::fail_point!("after:remove_worktree");
 
-        let merged_head = self
-            .record
-            .pulls
-            .in_state(PullState::Merged)
-            .next_back()
-            .map(|tracked| tracked.pull.head.as_str());
-        // A branch that stays loses nothing, so a failure here holds nothing up.
-        let retired = shared.workspace.retire_branch(permit, &worktree, merged_head).await;
-        let branch = retired.unwrap_or_else(|error| BranchFate::Kept(error.message));
+        let merged = self.record.pulls.in_state(PullState::Merged).next_back();
+        let merged_head = merged.map(|tracked| tracked.pull.head.as_str());
+        let retiring = shared.workspace.retire_branch(permit, &worktree, merged_head);
+        let branch = match self.limited(TeardownStep::RemoveWorktree, settings, retiring).await {
+            // A branch that stays loses nothing, so a failure here holds nothing up.
+            Err(Halt::Stuck(_, error)) => BranchFate::Kept(error.message),
+            retired => retired?,
+        };
 
-        Ok(self
-            .store_result(steps::terminated(
-                &self.record,
-                removal,
-                branch,
-                now() + settings.keep_for.0,
-            ))
-            .await?)
+        let keep_until = now() + settings.keep_for.0;
+        Ok(self.store_result(steps::terminated(&self.record, removal, branch, keep_until)).await?)
+    }
+
+    /// Saves the worktree as it is now, and adds the event to `changes`. If that fails, the events
+    /// gathered so far are stored.
+    async fn save_work(
+        &mut self,
+        worktree: &Worktree,
+        settings: &Settings,
+        changes: &mut Vec<Change>,
+    ) -> Result<(), Halt> {
+        let saving = async {
+            self.repair_worktree(worktree).await?;
+            if self.is_saved_and_gone().await {
+                return Ok(None);
+            }
+            let recipe = self.recipe.as_ref();
+            let caches = recipe.map_or_else(|_| settings.caches(), |it| it.disposable.clone());
+            self.shared.workspace.save(worktree, self.record.snapshots + 1, &caches).await.map(Some)
+        };
+        match self.limited(TeardownStep::SaveWork, settings, saving).await {
+            Ok(saved) => {
+                changes.extend(saved.map(|saved| Change::WorkSaved { saved }));
+                Ok(())
+            }
+            Err(halt) => {
+                self.store_by(&self.record.cause.clone(), std::mem::take(changes)).await?;
+                Err(halt)
+            }
+        }
+    }
+
+    /// Puts back what this teardown has taken out of the worktree since it saved the work: the
+    /// files that an unfinished removal moved aside, or the work that its commands discarded.
+    async fn repair_worktree(&self, worktree: &Worktree) -> Result<()> {
+        let (progress, workspace) = (self.record.phase.teardown(), &self.shared.workspace);
+        let Some(saved) = self.record.saved.as_ref().filter(|_| progress.saved) else {
+            return Ok(());
+        };
+        if progress.is_removing {
+            workspace.cancel_removal(worktree, saved).await
+        } else if progress.commands.is_none()
+            && self.has_teardown_commands()
+            && self.has_worktree().await
+        {
+            workspace.restore_discarded(worktree, saved).await
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether the worktree has gone since this teardown saved it. Another snapshot would hold less.
+    async fn is_saved_and_gone(&self) -> bool {
+        self.record.phase.teardown().saved
+            && self.shared.workspace.inspect(&self.record.site).await == Presence::Missing
+    }
+
+    /// Readies the worktree of an unfinished teardown for a restore. If it has been removed already,
+    /// this returns the event that says so, and the restore then makes it from the snapshot.
+    pub(super) async fn call_off_teardown(&self) -> Result<Option<Change>> {
+        let worktree = self.shared.worktree(&self.record);
+        let repaired = tokio::time::timeout(REPAIR_LIMIT, self.repair_worktree(&worktree)).await;
+        repaired.unwrap_or_else(|_| Err(too_slow(REPAIR_LIMIT)))?;
+        Ok(self.is_saved_and_gone().await.then_some(Change::WorktreeMissing))
+    }
+
+    /// Runs one step under its time limit.
+    async fn limited<T>(
+        &self,
+        step: TeardownStep,
+        settings: &Settings,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T, Halt> {
+        let limit = steps::teardown_step_limit(&self.record, settings);
+        let work = async { tokio::time::timeout(limit, work).await.map_err(|_| too_slow(limit))? };
+        self.interruptible(step, work).await
+    }
+
+    /// Runs one step, unless a restore or the supervisor's shutdown comes first.
+    async fn interruptible<T>(
+        &self,
+        step: TeardownStep,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T, Halt> {
+        self.shared.records().note(self.id(), |facts| facts.teardown_step = Some((step, now())));
+        let restore = async {
+            self.shared.wiring.pending_restores.wait_for(self.id()).await;
+            if step == TeardownStep::RemoveWorktree {
+                tokio::time::sleep(LAST_CHANCE).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = restore => Err(Halt::Interrupted),
+            () = self.shutdown() => Err(Halt::Interrupted),
+            result = work => result.map_err(|error| Halt::Stuck(step, error)),
+        }
+    }
+
+    async fn shutdown(&self) {
+        self.shared.wiring.stopping.cancelled().await;
+        tokio::time::sleep(LAST_CHANCE).await;
+    }
+
+    fn has_teardown_commands(&self) -> bool {
+        self.recipe.as_ref().is_ok_and(|recipe| !recipe.teardown.is_empty())
+    }
+
+    async fn has_worktree(&self) -> bool {
+        let presence = self.shared.workspace.inspect(&self.record.site).await;
+        matches!(presence, Presence::Present | Presence::Locked)
     }
 
     async fn end_processes(&self, settings: &Settings) -> Result<Ended> {
@@ -170,10 +282,7 @@ impl Tending {
 
     /// A failure is reported, and does not block.
     async fn run_teardown_commands(&self, settings: &Settings) -> Vec<CommandResult> {
-        let is_there = matches!(
-            self.shared.workspace.inspect(&self.record.site).await,
-            Presence::Present | Presence::Locked
-        );
+        let is_there = self.has_worktree().await;
         let mut job = Job::default();
         job.directory = self.record.site.path.clone();
         job.env = self.folder.variables().unwrap_or_default().of(&self.record, &self.places());
@@ -203,7 +312,15 @@ impl Tending {
     }
 
     async fn purge(&self) -> Result<()> {
-        self.shared.workspace.purge(&self.shared.worktree(&self.record)).await?;
+        let settings = self.shared.settings_or_default(self.id().project());
+        let limit = steps::teardown_step_limit(&self.record, &settings);
+        let worktree = self.shared.worktree(&self.record);
+        tokio::select! {
+            () = self.shutdown() => return Ok(()),
+            purged = tokio::time::timeout(limit, self.shared.workspace.purge(&worktree)) => {
+                purged.map_err(|_| too_slow(limit))??;
+            }
+        }
         let folder = self.folder.clone();
         blocking(move || home::remove(folder.path())).await?;
         self.shared
@@ -212,14 +329,11 @@ impl Tending {
             .await
             .map(drop)
     }
+}
 
-    fn progress(&self) -> Teardown {
-        if let Phase::Terminating(teardown) = &self.record.phase {
-            teardown.clone()
-        } else {
-            Teardown::default()
-        }
-    }
+fn too_slow(limit: Duration) -> Error {
+    Error::new(ErrorCode::WorkspaceFailed, format!("git did not finish within {}", Span(limit)))
+        .hint("look for a git hook or filter that hangs, or raise `teardown_timeout`")
 }
 
 /// Saves the screen and scrollback, and returns them, if there is a terminal that answers.

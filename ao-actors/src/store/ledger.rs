@@ -24,7 +24,7 @@ use super::{
 };
 
 /// Records are not a promise, so an index that another release wrote is built again.
-const INDEX_VERSION: &str = concat!("1/", env!("CARGO_PKG_VERSION"));
+const INDEX_VERSION: &str = concat!("2/", env!("CARGO_PKG_VERSION"));
 /// How many of the latest events are served from memory.
 const RECENT: usize = 1024;
 

@@ -170,7 +170,7 @@ impl Records {
 
     /// Whether the restart policy will start the session's dead agent again.
     pub(crate) fn is_restarting(&self, record: &Record) -> bool {
-        steps::restart_at(record, self.facts(record.id()).restart_budget).is_some()
+        steps::restart_at(record, self.facts(record.id()).restarts).is_some()
     }
 
     /// Changes a session's facts, and wakes nobody if that changed nothing.

@@ -54,6 +54,7 @@ pub(crate) struct Told {
     /// Whether an agent has been up since the worktree was last removed.
     pub(crate) has_run: bool,
     before_restore: State,
+    before_termination: State,
 }
 
 pub(crate) fn tell(events: &[Event], session: &SessionId) -> Option<Told> {
@@ -66,6 +67,7 @@ pub(crate) fn tell(events: &[Event], session: &SessionId) -> Option<Told> {
         intent: None,
         has_run: false,
         before_restore: State::Starting,
+        before_termination: State::Starting,
     };
     for Event { change, cause, .. } in its {
         let intent = Some(cause.clone());
@@ -75,12 +77,17 @@ pub(crate) fn tell(events: &[Event], session: &SessionId) -> Option<Told> {
             Change::SuspendOrdered { .. } => (told.state, told.intent) = (State::Running, intent),
             Change::SessionStopped { .. } => (told.state, told.intent) = (State::Stopped, None),
             Change::TerminationOrdered { .. } => {
+                let is_own = !matches!(cause, Cause::StartFailed { .. });
+                if is_own && matches!(told.state, State::Exited | State::Stopped) {
+                    told.before_termination = told.state;
+                }
                 (told.state, told.intent) = (State::Terminating, intent);
             }
             Change::SessionTerminated { .. } => {
                 (told.state, told.intent, told.has_run) = (State::Terminated, None, false);
             }
-            Change::RestoreOrdered { .. } => {
+            Change::TerminationUndone => told.state = told.before_termination,
+            Change::RestoreOrdered { .. } | Change::UndoOrdered { .. } => {
                 (told.before_restore, told.state, told.intent) =
                     (told.state, State::Starting, None);
             }

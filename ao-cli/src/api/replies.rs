@@ -75,6 +75,9 @@ pub(crate) struct ShuttingDown {
     pub pid: u32,
     /// The sessions whose agents go on without it.
     pub left_running: Vec<SessionId>,
+    /// The sessions whose teardown is in progress. If it takes long, the next daemon finishes it.
+    #[serde(default)]
+    pub terminating: Vec<SessionId>,
 }
 
 /// One project.

@@ -141,6 +141,9 @@ pub(crate) struct SendMessage {
     /// Type it as it is, so that the agent may read it as a command or as keys.
     #[serde(default)]
     pub raw: bool,
+    /// Raw input could end the agent, so the guard treats it like a kill on these terms.
+    #[serde(flatten)]
+    pub terms: KillTerms,
     /// Hold it until the agent is idle.
     #[serde(default)]
     pub when_idle: bool,

@@ -145,10 +145,12 @@ pub(super) fn report(action: BulkAction, Swept { plan, dry_run }: &Swept) -> Tex
         }
         (BulkAction::Restore, false) => {
             single_out("With a fresh conversation", |it| {
-                it.opening == Some(Opening::Fresh) && it.harness != "command"
+                let is_fresh = it.state == State::Running && it.opening == Some(Opening::Fresh);
+                is_fresh && it.harness != "command"
             });
             single_out("Waiting for a place under max_running", |it| it.state == State::Starting);
-            single_out("Finished at once", |it| it.state == State::Exited);
+            single_out("Exited, with no agent running", |it| it.state == State::Exited);
+            single_out("Stopped, as before", |it| it.state == State::Stopped);
             for session in &plan.sessions {
                 text.warnings(session.warnings.iter().map(|it| format!("{}: {it}", session.id)));
             }

@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args};
 
 use super::{Context, completion, input};
 use crate::{
-    api::{self, SendMessage, Sent},
+    api::{self, KillTerms, SendMessage, Sent},
     client::Backoff,
     outcome::Outcome,
     show::Text,
@@ -34,6 +34,15 @@ pub(crate) struct Send {
     /// Type it as it is, so that the agent may read it as a command (/clear) or as keys
     #[arg(long)]
     raw: bool,
+    /// With --raw, which could end the agent: also if the session is pinned
+    #[arg(long, requires = "raw")]
+    force: bool,
+    /// With --raw: also if it is an orchestrator
+    #[arg(long, requires = "raw")]
+    include_orchestrator: bool,
+    /// With --raw: do not count Ctrl-C or /exit towards the breaker
+    #[arg(long, short, requires = "raw")]
+    yes: bool,
     /// Hold it until the agent is idle
     #[arg(long)]
     when_idle: bool,
@@ -55,9 +64,10 @@ impl Send {
                 message.pop();
             }
         }
-        let Self { raw, when_idle, wait, timeout, .. } = self;
+        let Self { raw, force, include_orchestrator, yes, when_idle, wait, timeout, .. } = self;
         let session = context.session(&self.session.or(self.session_flag).unwrap_or_default())?;
-        let message = SendMessage { message, raw, when_idle, wait, timeout };
+        let terms = KillTerms { force, include_orchestrator, confirmed: yes, reason: None };
+        let message = SendMessage { message, raw, terms, when_idle, wait, timeout };
         let progress = || format!("waiting for {session}");
         let sent = context.console.during(progress, || context.client.send(&session, &message))?;
         context.console.print(&sent, |sent| sent_in_words(sent, wait));

@@ -1,7 +1,7 @@
 //! `start`, `stop` and `restart`: the daemon and the whole fleet.
 
 use ao_actors::{Records, SessionFilter};
-use ao_core::{Error, ErrorCode, Left, Plan, Result, SessionId, State, text::counted};
+use ao_core::{Error, ErrorCode, Left, Plan, Result, SessionId, SessionInfo, State, text::counted};
 use clap::Args;
 use serde::Serialize;
 
@@ -127,6 +127,8 @@ struct Stopped {
     running: bool,
     /// The sessions whose agents go on with no daemon.
     left_running: Vec<SessionId>,
+    /// The sessions whose teardown the next daemon has to finish.
+    left_terminating: Vec<SessionId>,
     #[serde(flatten)]
     swept: Swept,
 }
@@ -135,7 +137,8 @@ impl Stop {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
         let client = &context.client;
         let swept = Swept { plan: Plan::default(), dry_run: self.dry_run };
-        let mut stopped = Stopped { running: false, left_running: Vec::new(), swept };
+        let (left_running, left_terminating) = Default::default();
+        let mut stopped = Stopped { running: false, left_running, left_terminating, swept };
         let has_work =
             || !self.keep_running && (self.project.is_some() || may_have_agents(context));
         if client.places().daemon_pid().is_none() && !has_work() {
@@ -152,8 +155,9 @@ impl Stop {
             self.project.is_some() || self.dry_run || !stopped.swept.plan.failed.is_empty();
         if !stopped.running {
             let stop = || client.stop_daemon("ao stop");
-            stopped.left_running =
-                context.console.during(|| "stopping the daemon".into(), stop)?.left_running;
+            let left = context.console.during(|| "stopping the daemon".into(), stop)?;
+            stopped.left_running = left.left_running;
+            stopped.left_terminating = still_terminating(context, left.terminating);
         }
         context.console.print(&stopped, |stopped| self.report(stopped));
         Ok(bulk::conclude(context, &stopped.swept.plan))
@@ -184,6 +188,10 @@ impl Stop {
                 joined(left, ", ")
             )),
         };
+        if !stopped.left_terminating.is_empty() {
+            let left = joined(&stopped.left_terminating, ", ");
+            text.line(format!("Still terminating, which the next daemon finishes: {left}"));
+        }
         if !self.dry_run && !stopped.swept.plan.sessions.is_empty() {
             text.line("Run `ao start` to bring the stopped sessions back.");
         }
@@ -191,14 +199,23 @@ impl Stop {
     }
 }
 
-/// With no daemon, agents may still live: after a crash, or `--keep-running`. If the journal cannot
-/// be read, a daemon will say why.
+/// Those of `sessions` whose teardown the daemon did not finish before it stopped.
+fn still_terminating(context: &Context, mut sessions: Vec<SessionId>) -> Vec<SessionId> {
+    if !sessions.is_empty()
+        && let Ok(records) = Records::read(&context.client.places().home)
+    {
+        sessions.retain(|id| records.session(id).is_ok_and(|it| it.state == State::Terminating));
+    }
+    sessions
+}
+
+/// With no daemon, agents may still live: after a crash, or `--keep-running`. And the next daemon
+/// may restart one that has failed. If the journal cannot be read, a daemon will say why.
 fn may_have_agents(context: &Context) -> bool {
     let places = context.client.places();
     let sessions = || Records::read(&places.home)?.sessions(&SessionFilter::default());
-    let is_at_rest = |state| matches!(state, State::Exited | State::Stopped);
-    places.journal().exists()
-        && !sessions().is_ok_and(|all| all.iter().all(|session| is_at_rest(session.state)))
+    let is_at_rest = |it: &SessionInfo| it.state == State::Stopped || it.exit_code == Some(0);
+    places.journal().exists() && !sessions().is_ok_and(|all| all.iter().all(is_at_rest))
 }
 
 #[derive(Debug, Serialize)]

@@ -73,11 +73,11 @@ pub(super) async fn shut_down(
 ) -> Reply<ShuttingDown> {
     let cause = caller.because(order.reason);
     app.ao.forbid_agents(&cause, "stop the supervisor").await?;
-    let left_running = (app.ao.records().sessions(&Default::default())?.into_iter())
-        .filter(|session| session.state == Life::Running)
-        .map(|session| session.id)
-        .collect();
+    let sessions = app.ao.records().sessions(&Default::default())?;
+    let [left_running, terminating] = [Life::Running, Life::Terminating].map(|state| {
+        sessions.iter().filter(|it| it.state == state).map(|it| it.id.clone()).collect()
+    });
     // If the channel is full or closed, someone else asked first.
     app.shutdown.try_send(cause).ok();
-    Ok(Json(ShuttingDown { pid: app.identity.pid, left_running }))
+    Ok(Json(ShuttingDown { pid: app.identity.pid, left_running, terminating }))
 }

@@ -181,11 +181,13 @@ pub(super) async fn rename(
 pub(super) async fn send(
     State(app): State<App>,
     Named(session): Named<Session>,
-    Attributed(cause): Attributed,
+    caller: Attributed,
     Body(send): Body<SendMessage>,
 ) -> Reply<Sent> {
     let mut message = Message::from(send.message);
     message.raw = send.raw;
+    message.terms = (&send.terms).into();
+    let cause = caller.because(send.terms.reason);
     message.when_idle = send.when_idle;
     let receipt = if send.wait {
         app.wait(send.timeout, session.ask(message, cause)).await?.ok_or_else(|| {

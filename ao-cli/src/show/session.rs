@@ -6,7 +6,7 @@ use ao_core::{
     ports::{
         BranchFate, Checks, KeptKind, Mergeability, PullRequest, PullState, Removal, Review, Saved,
     },
-    text::{counted, short_commit},
+    text::{counted, short_commit, some_of},
 };
 
 use super::{BAD, BOLD, FAINT, GOOD, PLAIN, Text, URGENT, units};
@@ -226,15 +226,6 @@ fn saved(report: &Report) -> String {
     match some_of(kept.map(|kept| &kept.path)) {
         kept if kept.is_empty() => work,
         kept => format!("{work}; kept {kept}"),
-    }
-}
-
-/// The first few paths, and a count of the rest.
-fn some_of<'a>(mut paths: impl Iterator<Item = &'a String>) -> String {
-    let first = joined(paths.by_ref().take(5), ", ");
-    match paths.count() {
-        0 => first,
-        rest => format!("{first} and {rest} more"),
     }
 }
 

@@ -69,6 +69,12 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
         disposable: &[String],
     ) -> Result<Saved>;
 
+    /// Writes again the uncommitted work in `earlier` that has since been deleted or reverted, as a
+    /// teardown command such as `git clean` does. What has been added or changed otherwise stays.
+    async fn restore_discarded(&self, _worktree: &Worktree, _earlier: &Saved) -> Result<()> {
+        Ok(())
+    }
+
     /// Moves the files that `saved` lists to [`Worktree::keep`], then removes the worktree, whole
     /// or half made, and the repo's entry for it. Files are deleted in the background.
     ///

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     guard::{Terms, Who},
     record::Record,
@@ -23,8 +25,16 @@ pub fn counting(record: &Record, cause: &Cause, terms: Terms) -> Option<Breaker>
     breaker.filter(|_| record.phase.is_live())
 }
 
+/// Whether raw input is one of the usual ways to end an agent, and so counts as an ending. Other
+/// raw input does not count, so that a script can send `/compact` to a whole fleet.
+pub fn ends_agent(raw: &str) -> bool {
+    const CTRL_C_D_Z_BACKSLASH: [char; 4] = ['\x03', '\x04', '\x1a', '\x1c'];
+    let is_command = |line: &str| matches!(line.trim().trim_start_matches('/'), "exit" | "quit");
+    raw.contains(CTRL_C_D_Z_BACKSLASH) || raw.split(['\n', '\r']).any(is_command)
+}
+
 /// The recent orders that each breaker has let through.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Tally(BTreeMap<Breaker, Vec<(SessionId, Timestamp)>>);
 
 impl Tally {

@@ -38,7 +38,7 @@ pub fn selects(sweep: &Sweep, record: &Record, is_restarting: bool) -> bool {
     let by_state = match &sweep.action {
         Action::Kill => state != State::Terminated,
         Action::Cleanup => matches!(state, State::Exited | State::Terminating),
-        Action::Stop => record.phase.is_live() || is_restarting,
+        Action::Stop => (record.phase.is_live() && !record.phase.is_undoing()) || is_restarting,
         Action::Restore(_) => state == State::Stopped,
         // A spawn that never had an agent has nothing to bring back.
         Action::RestoreSince(since, _) => {
@@ -62,6 +62,15 @@ fn is_finished_job(record: &Record) -> bool {
     record.has_finished && matches!(record.phase, Phase::Exited { .. })
 }
 
+/// Whether the action only undoes terminations. A fresh conversation needs an agent to be started.
+pub fn is_undo(action: &Action) -> bool {
+    match action {
+        Action::Restore(restore) => restore.undo,
+        Action::RestoreSince(_, restore) => restore.undo || !restore.fresh,
+        _ => false,
+    }
+}
+
 /// The order that each selected session gets.
 pub fn order(sweep: &Sweep, record: &Record, locked: bool) -> Order {
     let kill = Kill {
@@ -77,6 +86,7 @@ pub fn order(sweep: &Sweep, record: &Record, locked: bool) -> Order {
         Action::Restore(restore) | Action::RestoreSince(_, restore) => Order::Restore {
             fresh: restore.fresh,
             go_on: restore.go_on,
+            undo: is_undo(&sweep.action),
             port_base: record.port_base,
             merged_tip: None,
         },

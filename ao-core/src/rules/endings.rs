@@ -63,8 +63,13 @@ pub fn evidence(record: &Record, branch: Option<&Branch>) -> Option<Cause> {
 /// When the exited session has waited for a person for long enough, and the cause that it then has.
 pub fn time_out(record: &Record, settings: &Settings) -> Option<(Timestamp, Cause)> {
     let cause = Cause::Timeout { setting: "exited_ttl".to_owned(), after: settings.exited_ttl };
+    waiting_since(record).map(|since| (since + settings.exited_ttl.0, cause))
+}
+
+/// Since when the exited session has waited for a person. Undoing its termination begins the wait anew.
+pub fn waiting_since(record: &Record) -> Option<Timestamp> {
     matches!(record.phase, Phase::Exited { .. })
-        .then(|| (record.since + settings.exited_ttl.0, cause))
+        .then(|| record.since.max(record.undone_at.unwrap_or_default()))
 }
 
 pub fn response(cause: &Cause, settings: &Settings) -> OnEnding {
@@ -132,6 +137,21 @@ mod tests {
             record,
             [Change::TerminationOrdered { forced: false }, restore(), Change::SessionStarted],
         )
+    }
+
+    #[test]
+    fn announcing_one_ending_leaves_the_evidence_for_the_others() {
+        let mut record = with(&[PullState::Closed, PullState::Merged]);
+        record.pulls.issue = Some(Issue { closed_at: Some(at(5)), ..Issue::default() });
+        let mut announced = Vec::new();
+        while let Some(cause) = evidence(&record, None) {
+            record = after_by(record, &cause, [Change::EndingAnnounced]);
+            announced.push(cause);
+        }
+        assert!(
+            matches!(announced[..], [Cause::PrMerged { .. }, Cause::IssueClosed { .. }]),
+            "{announced:?}"
+        );
     }
 
     #[test]

@@ -123,6 +123,14 @@ pub fn permit(record: &Record, cause: &Cause, terms: Terms) -> Result<Permit> {
     Ok(Permit { session: id.clone() })
 }
 
+/// Raw input can end an agent, with Ctrl-C or `/exit`, so it needs what a kill needs.
+pub fn allow_raw_input(record: &Record, cause: &Cause, terms: Terms) -> Result<()> {
+    permit(record, cause, terms).map(drop).map_err(|mut refusal| {
+        refusal.message += ", and raw input could end its agent";
+        refusal
+    })
+}
+
 /// The permit that was given when the record's teardown was ordered, if one was.
 pub fn stored_permit(record: &Record) -> Option<Permit> {
     matches!(record.phase, Phase::Terminating(_)).then(|| Permit { session: record.id().clone() })

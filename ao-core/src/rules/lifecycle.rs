@@ -21,6 +21,8 @@ pub enum Order {
     Restore {
         fresh: bool,
         go_on: bool,
+        /// Start no agent, if the session had none before it was terminated.
+        undo: bool,
         port_base: u16,
         merged_tip: Option<String>,
     },
@@ -84,6 +86,8 @@ pub fn decide(record: &Record, order: Order, cause: &Cause) -> Result<Option<Cha
             format!("run `ao kill {id}` if it should end all the same"),
         ),
 
+        // An undo starts no agent, so there is none to stop.
+        (Order::Suspend { .. }, Starting(start)) if start.is_undo => Ok(None),
         (Order::Suspend { terms, mid_turn, .. }, Queued | Starting(_) | Running)
         | (Order::Suspend { terms, mid_turn, is_restarting: true }, Exited { .. }) => {
             guard::allow_over_pin(record, cause, "stop sessions", terms)
@@ -103,15 +107,15 @@ pub fn decide(record: &Record, order: Order, cause: &Cause) -> Result<Option<Cha
         (Order::Restore { .. }, Purging(_)) => {
             not_now("is being purged", "spawn a new session".to_owned())
         }
-        (Order::Restore { .. }, Terminating(teardown)) if teardown.commands.is_some() => not_now(
-            "has lost part of its worktree to its teardown",
-            format!("run `ao kill {id}` to finish that, then restore it"),
-        ),
         (
-            Order::Restore { fresh, go_on, port_base, merged_tip },
+            Order::Restore { fresh, go_on, undo, port_base, merged_tip },
             Suspending { .. } | Exited { .. } | Stopped { .. } | Terminating(_) | Terminated(_),
         ) => {
             guard::allow_leader(record, cause, "restore")?;
+            let is_ended = matches!(record.phase, Terminating(_) | Terminated(_));
+            if undo && is_ended && record.before_termination.is_some() {
+                return Ok(Some(Change::UndoOrdered { port_base, merged_tip }));
+            }
             let go_on = go_on && record.phase == Stopped { mid_turn: true };
             Ok(Some(Change::RestoreOrdered { fresh, go_on, port_base, merged_tip }))
         }
@@ -179,7 +183,7 @@ mod tests {
     };
 
     fn restore_order() -> Order {
-        Order::Restore { fresh: false, go_on: false, port_base: 0, merged_tip: None }
+        Order::Restore { fresh: false, go_on: false, undo: false, port_base: 0, merged_tip: None }
     }
 
     fn saving() -> Record {
@@ -229,18 +233,16 @@ mod tests {
     }
 
     #[test]
-    fn a_restore_calls_a_teardown_off_until_removal_begins() {
-        let revived = after(saving(), decide(&saving(), restore_order(), &person()).unwrap());
-        assert_eq!(
-            (revived.phase.state(), revived.checkout, revived.saved),
-            (State::Starting, Checkout::Ready, None)
-        );
-
+    fn a_restore_calls_a_teardown_off_at_any_step() {
         let removing = after(saving(), [Change::WorktreeRemoving { commands: vec![] }]);
-        assert_eq!(
-            decide(&removing, restore_order(), &person()).unwrap_err().code,
-            ErrorCode::WrongState
-        );
+        for record in [saving(), removing] {
+            let revived =
+                after(record.clone(), decide(&record, restore_order(), &person()).unwrap());
+            assert_eq!(
+                (revived.phase.state(), revived.checkout, revived.saved),
+                (State::Starting, Checkout::Ready, None)
+            );
+        }
     }
 
     #[test]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::guard::Who;
 use crate::{
-    Change, Error, ErrorCode, Event, Result, Timestamp,
+    Cause, Change, Error, ErrorCode, Event, Result, Timestamp,
     ports::{Issue, Mergeability, PullRequest, PullState, Site, Watchlist},
 };
 
@@ -67,6 +67,7 @@ impl Pulls {
                 self.spend(merged_tip.as_deref());
                 self.catching_up = false;
             }
+            Change::EndingAnnounced => self.spend_only(&event.cause),
             Change::FeedbackPassed { items, to_agent } => {
                 self.passed.extend(items.iter().cloned());
                 self.messages += u32::from(*to_agent);
@@ -94,6 +95,21 @@ impl Pulls {
         }
         self.spent_closing = self.issue.as_ref().and_then(|issue| issue.closed_at);
         self.spent_tip = merged_tip.map(str::to_owned).or(self.spent_tip.take());
+    }
+
+    /// Uses up the evidence for one ending, and leaves that for the others.
+    fn spend_only(&mut self, ending: &Cause) {
+        let states: &[PullState] = match ending {
+            // A pull request that was closed in favour of a merged one is no ending of its own.
+            Cause::PrMerged { .. } => &[PullState::Merged, PullState::Closed],
+            Cause::PrClosed { .. } => &[PullState::Closed],
+            Cause::IssueClosed { closed_at, .. } => return self.spent_closing = Some(*closed_at),
+            Cause::BranchMerged { head, .. } => return self.spent_tip = Some(head.clone()),
+            _ => &[],
+        };
+        for tracked in &mut self.tracked {
+            tracked.spent |= states.contains(&tracked.pull.state);
+        }
     }
 
     fn see(&mut self, pull: &PullRequest) {

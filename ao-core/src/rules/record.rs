@@ -7,7 +7,8 @@ use crate::{
     Birth, Cause, Change, CommandResult, Error, Event, Kind, Opening, Report, SessionId, State,
     TeardownStep, Timestamp,
     agent::COMMAND,
-    ports::{Ended, Exit, Marker, Saved, Seat, Site},
+    ports::{Ended, Exit, KeptKind, Marker, Saved, Seat, Site},
+    text::some_of,
 };
 
 /// A run of this length makes the next failure a first one again.
@@ -38,11 +39,17 @@ pub struct Record {
     pub failed_restore: Option<Error>,
     /// Whether it has yet to get its first place under `max_running`, which no restore skips.
     pub is_unadmitted: bool,
+    /// What undoing its termination brings back, if it was exited or stopped before that.
+    pub before_termination: Option<Box<Prior>>,
+    /// When its termination was last undone.
+    pub undone_at: Option<Timestamp>,
 
     pub checkout: Checkout,
     /// The snapshot that the worktree is to be made from. It is dropped only once that is done.
     pub saved: Option<Saved>,
     pub snapshots: u32,
+    /// Whether the ignored files of that snapshot have expired.
+    pub has_expired: bool,
 
     pub launch: u32,
     /// Whether the runtime may hold a process or a terminal of this session.
@@ -80,6 +87,8 @@ pub struct Start {
     /// Whether a fresh conversation takes the old id, so that an agent which has it after all refuses.
     pub keeps_id: bool,
     pub go_on: bool,
+    /// Whether only the worktree is to come back, and the session to be as it was before its termination.
+    pub is_undo: bool,
     /// Whether the record's latest launch belongs to this start.
     pub launched: bool,
     /// What a restore falls back to. A spawn has nothing.
@@ -98,8 +107,10 @@ pub struct Teardown {
     pub ended: Ended,
     /// Whether this teardown has taken its snapshot.
     pub saved: bool,
-    /// The results of the teardown commands. Once they are here, removal has begun.
+    /// The results of the teardown commands, once they have run.
     pub commands: Option<Vec<CommandResult>>,
+    /// Whether the removal of the worktree has begun.
+    pub is_removing: bool,
     pub stuck: Option<Stuck>,
 }
 
@@ -138,6 +149,18 @@ impl Phase {
         matches!(self.state(), State::Starting | State::Running)
     }
 
+    /// How far its teardown has come. Outside a teardown, nothing has been done.
+    pub fn teardown(&self) -> Teardown {
+        match self {
+            Self::Terminating(teardown) => teardown.clone(),
+            _ => Teardown::default(),
+        }
+    }
+
+    pub fn is_undoing(&self) -> bool {
+        matches!(self, Self::Starting(Start { is_undo: true, .. }))
+    }
+
     pub fn report(&self) -> Option<&Report> {
         match self {
             Self::Terminated(report) | Self::Purging(report) => Some(report),
@@ -170,9 +193,12 @@ impl Record {
             since: at,
             failed_restore: None,
             is_unadmitted: birth.queued,
+            before_termination: None,
+            undone_at: None,
             checkout: Checkout::Unmade,
             saved: None,
             snapshots: 0,
+            has_expired: false,
             launch: 0,
             occupied: false,
             opening: None,
@@ -214,37 +240,23 @@ impl Record {
                 return Some(Phase::Starting(Start::default()));
             }
             Change::RestoreOrdered { fresh, go_on, port_base, merged_tip } => {
-                self.port_base = *port_base;
-                self.warnings.clear();
-                self.restarts = if matches!(event.cause, Cause::AgentExited { .. }) {
-                    self.restarts + 1
-                } else {
-                    0
+                let is_automatic = matches!(event.cause, Cause::AgentExited { .. });
+                self.restarts = if is_automatic { self.restarts + 1 } else { 0 };
+                let start = Start { fresh: *fresh, go_on: *go_on, ..Start::default() };
+                return Some(self.begin_restore(start, *port_base, merged_tip.as_deref()));
+            }
+            Change::UndoOrdered { port_base, merged_tip } => {
+                let start = Start { is_undo: true, ..Start::default() };
+                return Some(self.begin_restore(start, *port_base, merged_tip.as_deref()));
+            }
+            Change::TerminationUndone => {
+                self.hold_work(Checkout::Ready);
+                // What the set-up commands left running has no agent to serve.
+                (self.occupied, self.undone_at) = (true, Some(event.at));
+                let Some(before) = self.before_termination.take() else {
+                    return Some(Phase::Stopped { mid_turn: false });
                 };
-                if matches!(self.phase.state(), State::Terminating | State::Terminated) {
-                    self.pulls.revive(merged_tip.as_deref());
-                }
-                // What is called off may have left a set-up or teardown command running.
-                self.occupied |=
-                    matches!(self.phase, Phase::Suspending { .. } | Phase::Terminating(_));
-                if self.checkout != Checkout::Unmade {
-                    // The teardown is called off, and the worktree is newer than its snapshot.
-                    self.saved = None;
-                }
-                if self.is_unadmitted {
-                    return Some(Phase::Queued);
-                }
-                let prior = Prior {
-                    phase: self.phase.clone(),
-                    cause: self.cause.clone(),
-                    since: self.since,
-                };
-                return Some(Phase::Starting(Start {
-                    fresh: *fresh,
-                    go_on: *go_on,
-                    prior: Some(Box::new(prior)),
-                    ..Start::default()
-                }));
+                Prior { phase: self.phase, cause: self.cause, since: self.since } = *before;
             }
             Change::RestoreFailed { error } => {
                 if let Phase::Starting(Start { prior: Some(prior), .. }) = self.phase.clone() {
@@ -256,7 +268,7 @@ impl Record {
             Change::WorktreeMissing => {
                 self.checkout = Checkout::Unmade;
                 if self.launch > 0 {
-                    self.warnings = vec![WORKTREE_LOST.to_owned()];
+                    self.warnings.push(WORKTREE_LOST.to_owned());
                 }
             }
             Change::WorktreeMade { needs_setup } => {
@@ -265,6 +277,7 @@ impl Record {
             Change::SetupFinished => self.hold_work(Checkout::Ready),
             Change::AgentLaunching { launch, opening, conversation, prompted } => {
                 self.hold_work(Checkout::Ready);
+                self.before_termination = None;
                 (self.launch, self.occupied, self.opening) = (*launch, true, Some(*opening));
                 self.conversation.clone_from(conversation);
                 self.spoken = *prompted || (self.spoken && *opening == Opening::Resumed);
@@ -313,10 +326,19 @@ impl Record {
                 }
             }
             Change::TerminationOrdered { .. } => {
+                // A restore that failed, or is cut short, leaves what an undo brings back as it was.
+                if !matches!(event.cause, Cause::StartFailed { .. }) && !self.phase.is_undoing() {
+                    let is_at_rest =
+                        matches!(self.phase, Phase::Exited { .. } | Phase::Stopped { .. });
+                    // One that never left the queue goes back into it.
+                    self.before_termination =
+                        (is_at_rest && !self.is_unadmitted).then(|| self.prior());
+                }
                 return Some(Phase::Terminating(Teardown::default()));
             }
             Change::ProcessesEnded { .. }
             | Change::WorkSaved { .. }
+            | Change::TeardownCommandsFinished { .. }
             | Change::WorktreeRemoving { .. }
             | Change::TeardownStuck { .. } => self.advance_teardown(event),
             Change::SessionTerminated { report } => {
@@ -325,6 +347,7 @@ impl Record {
                 return Some(Phase::Terminated(report.clone()));
             }
             Change::SessionExpired => {
+                self.has_expired = true;
                 if let Phase::Terminated(report) = &mut self.phase {
                     report.is_expired = true;
                 }
@@ -342,6 +365,7 @@ impl Record {
             | Change::PullRequestSeen { .. }
             | Change::IssueSeen { .. }
             | Change::EndingsSpent { .. }
+            | Change::EndingAnnounced
             | Change::FeedbackPassed { .. }
             | Change::OrderRefused { .. }
             | Change::SessionSpawned { .. }
@@ -360,9 +384,45 @@ impl Record {
         None
     }
 
+    fn prior(&self) -> Box<Prior> {
+        Box::new(Prior { phase: self.phase.clone(), cause: self.cause.clone(), since: self.since })
+    }
+
+    fn begin_restore(&mut self, start: Start, port_base: u16, merged_tip: Option<&str>) -> Phase {
+        self.port_base = port_base;
+        self.warnings = self.expiry_warning().into_iter().collect();
+        if matches!(self.phase.state(), State::Terminating | State::Terminated) {
+            self.pulls.revive(merged_tip);
+        }
+        // A stop or teardown that is called off may have left a set-up or teardown command running.
+        self.occupied |= matches!(self.phase, Phase::Suspending { .. } | Phase::Terminating(_));
+        if self.checkout != Checkout::Unmade {
+            // The teardown is called off, and the worktree is newer than its snapshot.
+            self.saved = None;
+        }
+        if self.is_unadmitted {
+            return Phase::Queued;
+        }
+        Phase::Starting(Start { prior: Some(self.prior()), ..start })
+    }
+
+    /// Names what a restore cannot bring back because `keep_for` has run out.
+    fn expiry_warning(&self) -> Option<String> {
+        let kept = self.saved.iter().flat_map(|saved| &saved.kept);
+        let ignored = kept.filter(|kept| kept.kind == KeptKind::Ignored).map(|kept| &kept.path);
+        let files = match some_of(ignored) {
+            paths if paths.is_empty() => paths,
+            paths => format!("its ignored files ({paths}) and "),
+        };
+        self.has_expired.then(|| {
+            format!("{files}its own environment had expired under keep_for, and did not come back")
+        })
+    }
+
     /// From here on the worktree holds the work, and no earlier snapshot does.
     fn hold_work(&mut self, checkout: Checkout) {
-        (self.checkout, self.saved, self.is_unadmitted) = (checkout, None, false);
+        (self.checkout, self.saved) = (checkout, None);
+        (self.is_unadmitted, self.has_expired) = (false, false);
     }
 
     fn advance_teardown(&mut self, event: &Event) {
@@ -383,7 +443,12 @@ impl Record {
                 self.saved = Some(saved.clone());
                 self.snapshots += 1;
             }
-            Change::WorktreeRemoving { commands } => teardown.commands = Some(commands.clone()),
+            Change::TeardownCommandsFinished { commands } => {
+                teardown.commands = Some(commands.clone());
+            }
+            Change::WorktreeRemoving { commands } => {
+                (teardown.commands, teardown.is_removing) = (Some(commands.clone()), true);
+            }
             Change::TeardownStuck { step, error } => {
                 let attempts = teardown.stuck.as_ref().map_or(1, |stuck| stuck.attempts + 1);
                 teardown.stuck =

@@ -6,7 +6,7 @@ use super::{
     steps,
 };
 use crate::{
-    Error, Notice, NoticeKind, ProjectId, SessionId, SessionInfo, Status, Timestamp,
+    Error, Notice, NoticeKind, ProjectId, SessionId, SessionInfo, Status, TeardownStep, Timestamp,
     ports::{Checks, Exit, Mergeability, PullRequest, PullState, Review, TmuxAddress},
     text::{counted, one_line},
 };
@@ -21,8 +21,10 @@ pub struct Facts {
     pub is_merged: bool,
     /// Why an automatic ending has not ended it: "pinned", "2 later commits".
     pub spared: Option<String>,
-    /// How many times in a row a failed agent is started again, if it is at all.
-    pub restart_budget: Option<u32>,
+    /// The restart policy, if a failed agent is started again.
+    pub restarts: Option<steps::Restarts>,
+    /// The step that its teardown is working on, and when that began.
+    pub teardown_step: Option<(TeardownStep, Timestamp)>,
     /// What its next message waits for.
     pub held: Option<&'static str>,
     /// When a person last pressed keys in it without being attached, as at the board.
@@ -60,8 +62,7 @@ pub fn describe(
     let is_stuck =
         matches!(&record.phase, Phase::Terminating(teardown) if teardown.stuck.is_some());
     // Trouble holds the restart up, for as long as nobody mends it.
-    let restarts_at =
-        steps::restart_at(record, facts.restart_budget).filter(|_| facts.trouble.is_none());
+    let restarts_at = steps::restart_at(record, facts.restarts).filter(|_| facts.trouble.is_none());
     let is_unseen = facts.activity.unseen
         && restarts_at.is_none()
         && (doing == Doing::Idle || matches!(record.phase, Phase::Exited { .. }));
@@ -178,7 +179,8 @@ fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
         }
         Phase::Stopped { mid_turn } => mid_turn.then(|| "in mid-turn".to_owned()),
         Phase::Terminating(teardown) => {
-            teardown.stuck.as_ref().map(|stuck| format!("stuck {}", stuck.step))
+            let stuck = teardown.stuck.as_ref().map(|stuck| format!("stuck {}", stuck.step));
+            stuck.or_else(|| facts.teardown_step.map(|(step, _)| step.to_string()))
         }
         Phase::Terminated(_) | Phase::Purging(_) => return None,
     };
@@ -187,7 +189,7 @@ fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
     let feedback = (withheld > 0 && record.pulls.in_state(PullState::Open).next().is_some())
         .then(|| format!("{} of feedback not sent to the agent", counted(withheld, "item")));
     let parts = [
-        facts.spared.clone().or_else(|| steps::restart_note(record, facts.restart_budget)),
+        facts.spared.clone().or_else(|| steps::restart_note(record, facts.restarts)),
         of_phase,
         feedback,
         messages(record.mailbag.waiting.len(), "queued"),
@@ -266,7 +268,11 @@ mod tests {
         let died =
             after(running(), [Change::SessionExited { exit: Some(Exit::Code(1)), error: None }]);
         let activity = Activity { unseen: true, ..Activity::default() };
-        let facts = Facts { activity, restart_budget: Some(1), ..Facts::default() };
+        let facts = Facts {
+            activity,
+            restarts: Some(steps::Restarts { budget: 1, supervisor_started_at: at(0) }),
+            ..Facts::default()
+        };
         let shown = |restarts| {
             let info = describe(&Record { restarts, ..died.clone() }, &facts, None, None);
             (info.needs_person, info.restarts_at)

@@ -24,6 +24,8 @@ pub enum Step {
     MakeWorktree,
     SetUp,
     Launch,
+    /// Put the session back as it was before its termination, with no agent.
+    FinishUndo,
     /// Wait until the launched agent is up or dead.
     Verify,
     /// Wait until the running agent dies.
@@ -42,9 +44,10 @@ pub fn next(record: &Record, now: Timestamp) -> Step {
         Phase::Starting(_) | Phase::Exited { .. } | Phase::Stopped { .. } if record.occupied => {
             Step::Clear
         }
-        Phase::Starting(_) => match record.checkout {
+        Phase::Starting(start) => match record.checkout {
             Checkout::Unmade => Step::MakeWorktree,
             Checkout::Made => Step::SetUp,
+            Checkout::Ready if start.is_undo => Step::FinishUndo,
             Checkout::Ready => Step::Launch,
         },
         Phase::Running => Step::Watch,
@@ -65,6 +68,20 @@ pub fn next(record: &Record, now: Timestamp) -> Step {
 /// One second after the first failure, doubling up to about an hour.
 fn back_off(failures: u32) -> Duration {
     Duration::from_secs(1 << failures.saturating_sub(1).min(12))
+}
+
+/// How long the saving or the removal of a worktree may take. It doubles with each attempt, so that
+/// one which is only slow gets through in the end.
+pub fn teardown_step_limit(record: &Record, settings: &Settings) -> Duration {
+    // A short `teardown_timeout` is meant for the commands, and git needs some time whatever they do.
+    let first = settings.teardown_timeout.0.max(Duration::from_secs(10));
+    let failures = record.phase.teardown().stuck.map_or(0, |stuck| stuck.attempts);
+    first.saturating_mul(1 << failures.min(6))
+}
+
+/// How long the making of a worktree may take, with git's hooks and filters.
+pub fn checkout_limit(settings: &Settings) -> Duration {
+    settings.setup_timeout.0.max(Duration::from_secs(60))
 }
 
 /// What a dead agent's last screen says about the conversation that it was to resume.
@@ -148,20 +165,38 @@ pub fn start_failed(record: &Record, error: Error, nothing_made: bool) -> Vec<Dr
     changes.into_iter().map(|change| Draft::session(id, change, &cause)).collect()
 }
 
-/// How many restarts in a row the settings allow, if they ask for any.
-pub fn restart_budget(settings: &Settings) -> Option<u32> {
-    (settings.restart == RestartPolicy::OnFailure).then_some(settings.restart_budget)
+/// How long a new supervisor holds back a restart that an earlier one left pending. `ao stop` starts
+/// a daemon in order to call such a restart off, and its order has to get in first.
+const RESTART_DELAY_AFTER_START_UP: Duration = Duration::from_secs(5);
+
+/// The restart policy, where it is on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Restarts {
+    /// How many restarts in a row it allows.
+    pub budget: u32,
+    pub supervisor_started_at: Timestamp,
+}
+
+impl Restarts {
+    pub fn of(settings: &Settings, supervisor_started_at: Timestamp) -> Option<Self> {
+        (settings.restart == RestartPolicy::OnFailure)
+            .then_some(Self { budget: settings.restart_budget, supervisor_started_at })
+    }
 }
 
 /// When the restart policy starts the exited agent again, if it does.
-pub fn restart_at(record: &Record, budget: Option<u32>) -> Option<Timestamp> {
-    (wants_restart(record) && record.restarts < budget?)
-        .then(|| record.since + back_off(record.restarts + 1))
+pub fn restart_at(record: &Record, restarts: Option<Restarts>) -> Option<Timestamp> {
+    let Restarts { budget, supervisor_started_at } = restarts?;
+    let mut due = record.since + back_off(record.restarts + 1);
+    if record.since < supervisor_started_at {
+        due = due.max(supervisor_started_at + RESTART_DELAY_AFTER_START_UP);
+    }
+    (wants_restart(record) && record.restarts < budget).then_some(due)
 }
 
 /// Where the restart policy stands with an exited agent that it covers.
-pub fn restart_note(record: &Record, budget: Option<u32>) -> Option<String> {
-    let (made, budget) = (record.restarts, budget?);
+pub fn restart_note(record: &Record, restarts: Option<Restarts>) -> Option<String> {
+    let (made, budget) = (record.restarts, restarts?.budget);
     wants_restart(record).then(|| match made < budget {
         true => format!("restart {} of {budget} is coming", made + 1),
         false => format!("{} did not help", counted(made as usize, "restart")),
@@ -182,11 +217,7 @@ pub fn terminated(
     branch: BranchFate,
     keep_until: Timestamp,
 ) -> Change {
-    let teardown = if let Phase::Terminating(teardown) = &record.phase {
-        teardown.clone()
-    } else {
-        Teardown::default()
-    };
+    let teardown = record.phase.teardown();
     let (ended, commands) = (teardown.ended, teardown.commands.unwrap_or_default());
     let report = Report {
         ended,
@@ -330,7 +361,7 @@ mod tests {
                     record.clone(),
                     [died(&record, Exit::Code(code), Transcript::CannotTell, false)],
                 ),
-                restart_budget(&settings),
+                Restarts::of(&settings, at(0)),
             )
         };
         assert_eq!(

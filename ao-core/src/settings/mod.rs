@@ -45,9 +45,11 @@ pub struct Settings {
     pub base: Option<String>,
     /// Commands to run in each new worktree, before the agent.
     pub setup: Vec<String>,
+    /// How long each of those may take.
+    pub setup_timeout: Span,
     /// Commands to run in a worktree before it is removed.
     pub teardown: Vec<String>,
-    /// How long each of those may take.
+    /// How long each of those may take. It also limits the saving and the removal of the worktree.
     pub teardown_timeout: Span,
     /// How long processes get between TERM and KILL.
     pub grace: Span,
@@ -215,6 +217,7 @@ impl Default for Settings {
             permission: None,
             base: None,
             setup: Vec::new(),
+            setup_timeout: Span::seconds(30 * 60),
             teardown: Vec::new(),
             teardown_timeout: Span::seconds(120),
             grace: Span::seconds(3),

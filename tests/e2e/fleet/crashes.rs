@@ -19,9 +19,11 @@ const START: [&str; 8] = [
 ];
 const END: [&str; 2] = ["after:save_screen", "after:end_processes"];
 const STOP: [&str; 2] = ["before:session_stopped", "after:session_stopped"];
-const REMOVE: [&str; 7] = [
+const REMOVE: [&str; 9] = [
     "before:work_saved",
     "after:work_saved",
+    "before:teardown_commands_finished",
+    "after:teardown_commands_finished",
     "before:worktree_removing",
     "after:worktree_removing",
     "after:remove_worktree",

@@ -11,6 +11,8 @@ mod restoring;
 mod round_trip;
 mod store;
 mod sweeps;
+mod teardowns;
+mod undoing;
 mod upgrades;
 
 use ao_tests::{Sandbox, Value, WORK};

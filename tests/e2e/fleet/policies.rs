@@ -26,7 +26,9 @@ fn after_keep_for_the_secrets_are_gone_and_the_work_and_a_pinned_session_stay() 
     };
     assert_eq!([holds_secrets(&pinned.0), holds_secrets(&plain.0)], [true, false]);
 
-    sandbox.ao(["restore", &pinned.0, &plain.0]).ok();
+    assert!(!sandbox.ao(["restore", &pinned.0]).exits(0).all().contains("expired"));
+    let warning = "its ignored files (.env) and its own environment had expired under keep_for";
+    assert_has(&sandbox.ao(["restore", &plain.0]).exits(0).all(), warning);
     assert_eq!(sandbox.worktree(&pinned.0).fingerprint(), pinned.1);
     let work: Vec<_> = plain.1.lines().filter(|line| !line.contains(".env")).collect();
     assert_eq!(sandbox.worktree(&plain.0).fingerprint(), work.join("\n"));
@@ -86,6 +88,20 @@ fn a_stop_also_holds_back_a_restart_that_is_coming() {
         [in_state(&sandbox, "exited"), in_state(&sandbox, "stopped")],
         [[finished], [failing]]
     );
+}
+
+#[test]
+fn a_stop_with_no_daemon_holds_back_the_restart_that_a_dead_one_left_pending() {
+    let sandbox = sandbox();
+    let id = sandbox.spawn(&format!("echo >> $HOME/runs; {MORTAL}"));
+    make_exit(&sandbox, &id, "3");
+    sandbox.daemon().kill();
+    // The restart is long overdue by the time that a daemon sees it.
+    sandbox.settings("restart = 'on-failure'");
+
+    assert_has(&sandbox.ao(["stop"]).ok(), "Stopped 1 session");
+    assert_eq!(sandbox.session(&id)["state"], "stopped");
+    assert_eq!(sandbox.read("home/runs").len(), 1);
 }
 
 #[test]

@@ -111,3 +111,56 @@ fn an_open_breaker_is_shown_until_a_person_resets_it_and_stops_only_its_own_kind
     sandbox.ao(["kill", "app-2"]).ok();
     assert_eq!(in_state(&sandbox, "running"), ["app-6", "app-7"]);
 }
+
+#[test]
+fn the_breakers_count_outlasts_a_restart_and_a_crash() {
+    let sandbox = sandbox();
+    sandbox.settings("breaker.window = '1h'");
+    let workers = sandbox.witnesses("app", 8);
+    sandbox.sh(&one_by_one(&workers[..2])).ok();
+    sandbox.ao(["restart"]).ok();
+    sandbox.sh(&one_by_one(&workers[2..4])).ok();
+    sandbox.daemon().kill();
+    sandbox.sh(&one_by_one(&workers[4..])).exits(3);
+    assert_eq!(in_state(&sandbox, "running"), workers[5..]);
+}
+
+#[test]
+fn raw_input_goes_through_the_guard() {
+    let sandbox = sandbox();
+    let pinned = sandbox.spawning(&["--pin"], "exec cat").ok();
+    let (other, worker) = (sandbox.spawn("exec cat"), sandbox.spawn(OBEDIENT));
+    let boss = sandbox.spawning(&["--kind", "orchestrator"], OBEDIENT).ok();
+    let ctrl_c = |to: &str| format!(r#"ao send {to} --raw "$(printf '\003')""#);
+    for (from, to) in [(&worker, &pinned), (&worker, &other), (&worker, &boss), (&boss, &pinned)] {
+        let said = as_agent(&sandbox, from, &(ctrl_c(to) + " --force --include-orchestrator"));
+        assert_has(&said, "raw input could end its agent");
+        assert_has(&said, "status 3");
+    }
+    assert_has(&sandbox.sh(&ctrl_c(&pinned)).exits(3).stderr, "--force");
+    assert_has(&sandbox.sh(&ctrl_c(&boss)).exits(3).stderr, "--include-orchestrator");
+    let keys = format!("/api/v1/sessions/{pinned}/keys");
+    let (_, refusal) = sandbox.http("POST", &keys, &ao_tests::json!({"keys": "\u{3}"}));
+    assert_eq!(refusal["code"], "SESSION_PINNED");
+    assert_eq!(sandbox.events("order_refused").len(), 7);
+    assert_eq!(in_state(&sandbox, "running").len(), 4);
+
+    assert_has(&as_agent(&sandbox, &boss, &ctrl_c(&other)), "status 0");
+    sandbox.sh(&(ctrl_c(&pinned) + " --force")).ok();
+    for id in [&other, &pinned] {
+        sandbox.await_status(id, "exited");
+    }
+}
+
+#[test]
+fn a_sweep_of_raw_ctrl_c_opens_the_breaker_and_other_raw_input_does_not() {
+    let sandbox = sandbox();
+    sandbox.settings("breaker = { limit = 1, window = '1h' }");
+    let [first, second] = [(); 2].map(|()| sandbox.spawn("exec cat"));
+    let raw = |id: &str, text: &str| sandbox.ao(["send", id, "--raw", text]);
+    raw(&first, "/compact").ok();
+    raw(&second, "/compact").ok();
+    raw(&first, "\u{3}").ok();
+    assert_eq!(raw(&second, "/exit").json_exiting(3)["code"], "BREAKER_OPEN");
+    raw(&second, "\u{3}").args(["--yes"]).ok();
+}
