@@ -76,13 +76,11 @@ fn an_edit_made_while_the_removal_is_stuck_is_saved_and_a_restore_calls_that_rem
         fs::write(&trash, "").unwrap();
         assert_has(&sandbox.ao(["kill", &id]).exits(1).stderr, "stuck removing its worktree");
         worktree.write("by-hand.txt", format!("round {round}"));
-        if is_called_off {
-            sandbox.ao(["restore", &id]).ok();
-            fs::remove_file(&trash).unwrap();
-        } else {
-            fs::remove_file(&trash).unwrap();
-            sandbox.sh(&format!("ao kill {id} && ao restore {id}")).ok();
+        fs::remove_file(&trash).unwrap();
+        if !is_called_off {
+            sandbox.ao(["kill", &id]).ok();
         }
+        sandbox.ao(["restore", &id]).ok();
         assert_eq!(worktree.read("by-hand.txt"), format!("round {round}"));
         assert_has(&worktree.read(".env"), "KEY=");
     }
