@@ -132,17 +132,11 @@ impl Approval {
     }
 }
 
-/// The text of a file as editors save it: with a byte-order mark, as UTF-16, or with CRLF.
+/// The text of a file, which is UTF-8 unless its byte-order mark says UTF-16. Line endings become
+/// LF, so that a script in a multi-line string gets no carriage returns.
 fn decode(bytes: &[u8]) -> Option<String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok()?,
-    };
-    Some(text.replace("\r\n", "\n"))
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    (!is_malformed).then(|| text.replace("\r\n", "\n"))
 }
 
 /// Serde lists every name that it expected. The nearest one is of more use.
