@@ -23,9 +23,9 @@ fn ls_covers_every_project_counts_the_terminated_and_calls_out_the_stopped() {
     sandbox.ao(["stop", "--project", "blog"]).ok();
 
     assert_snapshot!(sandbox.steady(&sandbox.ao(["ls"]).dir("/").ok()), @"
-    ID      NAME   STATUS   AGE  AGENT    BRANCH          TASK               NOTE
-    app-1   login  running  AGE  quiet    ao/app-1/login  fix the login bug  pinned
-    blog-1         stopped  AGE  command  ao/blog-1/sh    sh
+    ID      NAME   STATUS   FOR  AGE  AGENT    BRANCH          TASK               NOTE
+    app-1   login  running  FOR  AGE  quiet    ao/app-1/login  fix the login bug  pinned
+    blog-1         stopped  FOR  AGE  command  ao/blog-1/sh    sh
     1 terminated session hidden; add --include-terminated.
     warning: 1 stopped session waiting to be restored: 1 in blog
     hint: run `ao start`

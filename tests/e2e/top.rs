@@ -107,16 +107,17 @@ fn those_who_need_a_person_rise_and_the_selection_stays_where_it_was() {
     }
     sandbox.ao(["send", "blog-2", "needs_input May I go online?"]).ok();
     pane.expect("May I go online?").expect("task:fix").expect("2 working").expect_no("queued");
-    let without_ages_and_gaps = vec![(r" +\d+[sm]\n", "\n"), (r"\n\n+", "\n")];
+    let without_ages_and_gaps =
+        vec![(r" +\d+[sm]\n", "\n"), (r"  (\d[sm] |\d\d[sm])  ", "  FOR  "), (r"\n\n+", "\n")];
     insta::with_settings!({ filters => without_ages_and_gaps }, {
         assert_snapshot!(pane.screen(), @"
          ao   1 needs you  2 working  3 sessions
-            ID      STATUS       TASK                      NOTE              AGE
+            ID      STATUS       FOR  TASK                      NOTE              AGE
          blog  2 sessions
-          ● blog-2  needs_input  check its links           May I go online?
-            blog-1  working      write the post
+          ● blog-2  needs_input  FOR  check its links           May I go online?
+            blog-1  working      FOR  write the post
          app  1 session
-        >   app-1   working      login: fix the login bug  pinned
+        >   app-1   working      FOR  login: fix the login bug  pinned
         ─ app-1 (login) working ─────────────────────────────────────── ao/app-1/login ─
          signaller: fix the login bug
          task:fix the login bug

@@ -21,6 +21,7 @@ pub(crate) fn title(session: &SessionInfo) -> String {
 
 pub(crate) fn status_style(session: &SessionInfo) -> Style {
     match session.status {
+        Status::Failed => BAD,
         _ if session.needs_person => URGENT,
         Status::CiFailed | Status::MergeConflict | Status::ChangesRequested => BAD,
         Status::Exited if session.exit_code != Some(0) => BAD,
@@ -73,7 +74,8 @@ pub(crate) fn details(session: &SessionInfo) -> Text {
     let by = session.spawned_by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
     let mut text = Text::default();
     text.push(BOLD, title(session)).push(PLAIN, ": ");
-    text.push(status_style(session), session.status.label()).line("").fields(&[
+    text.push(status_style(session), session.status.label());
+    text.line(format!(", since {}", units::ago(session.status_since))).fields(&[
         ("note", remarks(session)),
         ("task", session.summary.clone()),
         ("project", session.project_id.to_string()),

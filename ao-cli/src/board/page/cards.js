@@ -6,14 +6,14 @@ import { button, el, having, icon, paint, visible } from "./dom.js";
 import { orderButtons } from "./orders.js";
 import { openPanel } from "./panel.js";
 import { known, state } from "./state.js";
-import { age, standing, statusPill, title } from "./words.js";
+import { age, standing, statusAge, statusPill, title } from "./words.js";
 
 /** @type {Map<string, HTMLLIElement>} */
 const cards = new Map();
 
 /** @param {PullRequest} pull */
 function pullChip({ number, state, checks }) {
-  const isChecked = state === "open" && checks !== "none";
+  const isChecked = state === "open" && checks !== "none" && checks !== "unknown";
   const mark = isChecked && el("span", checks, icon(checks, `checks ${checks}`));
   return el("span", "chip", icon("pull", "pull request"), `${number}`, mark);
 }
@@ -32,7 +32,7 @@ function content(session) {
       "head",
       open,
       session.isPinned && icon("pin", "pinned"),
-      el("time", "", age(session.changedAt)),
+      statusAge(session),
     ),
     displayName && el("p", "summary", summary),
     remark && el("p", "note", remark),
@@ -58,7 +58,7 @@ export function card(session) {
   const isOpen = state.open?.id === session.id;
   const classes = `card ${standing(session).tone}${isOpen ? " open" : ""}`;
   if (element.className !== classes) element.className = classes;
-  paint(element, [session, age(session.changedAt), state.busy[session.id]], () => content(session));
+  paint(element, [session, age(session.statusSince), state.busy[session.id]], () => content(session));
   return element;
 }
 

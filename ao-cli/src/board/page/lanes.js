@@ -28,13 +28,13 @@ function passes(session) {
 }
 
 /**
- * First those that ask something, then the rest by id, and last the terminated, latest first.
+ * First those that ask something, then those that failed, then the rest by id, and last the terminated, latest first.
  * @param {Session} a
  * @param {Session} b
  */
 function inOrder(a, b) {
   const rank = (/** @type {Session} */ { status, isTerminated }) =>
-    [status === "needs_input", !isTerminated, true].indexOf(true);
+    [status === "needs_input", status === "failed", !isTerminated, true].indexOf(true);
   const byEnd = a.isTerminated ? Date.parse(b.changedAt) - Date.parse(a.changedAt) : 0;
   return rank(a) - rank(b) || byEnd || byNumber.compare(a.id, b.id);
 }

@@ -17,7 +17,7 @@ export interface PullRequest {
   head: string;
   headBranch: string;
   baseBranch: string;
-  checks: "none" | "pending" | "passed" | "failed";
+  checks: "none" | "pending" | "passed" | "failed" | "unknown";
   review: "none" | "pending" | "changes_requested" | "approved";
   mergeability: "unknown" | "clean" | "blocked" | "conflict";
 }
@@ -31,6 +31,7 @@ export interface Session {
   harness: string;
   state: "starting" | "running" | "exited" | "stopped" | "terminating" | "terminated";
   status: string;
+  statusSince: string;
   opening: "first" | "resumed" | "fresh" | null;
   note: string | null;
   problem: Problem | null;

@@ -2,7 +2,7 @@
 
 /** @import { Lane, Problem, Session, Tone } from "./types.js" */
 
-import { el } from "./dom.js";
+import { el, having } from "./dom.js";
 
 /** @type {Record<string, [label: string, tone: Tone, lane: Lane]>} */
 const STATUSES = {
@@ -14,6 +14,7 @@ const STATUSES = {
   unknown: ["Unknown", "quiet", "working"],
   terminating: ["Terminating", "quiet", "working"],
   needs_input: ["Needs input", "ask", "needs"],
+  failed: ["Failed", "bad", "needs"],
   exited: ["Exited", "bad", "needs"],
   stopped: ["Stopped", "ask", "needs"],
   ci_failed: ["Checks failed", "bad", "needs"],
@@ -58,6 +59,12 @@ export function pill(label, tone) {
 export function statusPill(session) {
   const { label, tone } = standing(session);
   return pill(label, tone);
+}
+
+/** @param {Session} session */
+export function statusAge({ statusSince }) {
+  const title = `It has had this status since ${new Date(statusSince).toLocaleString()}`;
+  return having(el("time", "", age(statusSince)), { datetime: statusSince, title });
 }
 
 /** @param {Session} session */

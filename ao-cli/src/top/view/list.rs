@@ -1,6 +1,6 @@
 //! The sessions, under their projects.
 
-use ao_core::{SessionInfo, text::counted};
+use ao_core::{SessionInfo, Status, text::counted};
 use ratatui::{
     Frame,
     layout::Rect,
@@ -81,6 +81,7 @@ fn table(sessions: &[&SessionInfo], room: u16) -> Text {
         Column::Fixed("ID"),
         // As wide as the commonest statuses, so that the columns stand still as those change.
         Column::Fixed(if room > 40 { "STATUS     " } else { "STATUS" }),
+        if room > 40 { Column::Fixed("FOR") } else { Column::Extra("FOR") },
         Column::Elastic("TASK"),
         Column::Elastic("NOTE"),
         Column::Extra("PR"),
@@ -92,6 +93,7 @@ fn table(sessions: &[&SessionInfo], room: u16) -> Text {
         // The gutter already says "needs you".
         let remarks = remarks(session);
         let note = match remarks.trim_start_matches("needs you").trim_start_matches("; ") {
+            "" if session.status == Status::Failed => "its turn ended in an error",
             "" if session.needs_person && session.is_idle => "finished its turn",
             note => note,
         };
@@ -100,6 +102,7 @@ fn table(sessions: &[&SessionInfo], room: u16) -> Text {
         table.row([
             (strong, session.id.as_str()),
             (status_style(session), session.status.label()),
+            (usual, &units::age(session.status_since)),
             (usual, &task),
             (if session.needs_person { PLAIN } else { FAINT }, note),
             (usual, &pull_numbers(session)),
