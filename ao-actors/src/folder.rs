@@ -65,6 +65,11 @@ impl Folder {
         Ok(home::read_json(&self.0.join(ENVIRONMENT))?.unwrap_or_default())
     }
 
+    /// Takes the session's secrets out of an error that goes into the journal, which outlives them.
+    pub(crate) fn redact(&self, error: Error) -> Error {
+        self.variables().unwrap_or_default().merged().redact_error(error)
+    }
+
     pub(crate) fn save_variables(&self, variables: &Variables) -> Result<()> {
         home::write_json(&self.0.join(ENVIRONMENT), variables, Keep::Synced)
     }

@@ -61,6 +61,7 @@
 mod api;
 mod clock;
 mod config;
+mod environments;
 mod folder;
 mod home;
 mod mail;

@@ -8,7 +8,7 @@ use std::{
 };
 
 use ao_core::{
-    Cause, Change, Environment, Error, ErrorCode, Notice, NoticeKind, ProjectId, Result, SessionId,
+    Cause, Change, Error, ErrorCode, Notice, NoticeKind, ProjectId, Result, SessionId,
     ports::{Extent, Forge, Marker, Presence, Runtime, Screen, Seat, Workspace, Worktree},
     rules::{Draft, record::Record, status},
     settings::Settings,
@@ -19,7 +19,8 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     clock::now,
     config::{Config, Loaded},
-    home::{self, Home, Keep},
+    environments::DefaultEnvironments,
+    home::Home,
     mail::Reply,
     pending_restores::PendingRestores,
     project::ProjectOrder,
@@ -36,7 +37,7 @@ pub(crate) struct Shared {
     pub(crate) workspace: Arc<dyn Workspace>,
     pub(crate) forge: Option<Arc<dyn Forge>>,
     pub(crate) config: Config,
-    pub(crate) environment: Environment,
+    pub(crate) environments: DefaultEnvironments,
     /// The folder that holds the `ao` program.
     pub(crate) bin: Option<PathBuf>,
     pub(crate) listener: Option<Listener>,
@@ -202,26 +203,6 @@ impl Shared {
             .map(|loaded| loaded.settings)
             .or_else(|_| self.config.fleet())
             .unwrap_or_default()
-    }
-
-    /// The environment for what has none of its own: the project's, else the supervisor's.
-    pub(crate) fn environment_of(&self, project: &ProjectId) -> Environment {
-        let latest = home::read_json(&self.home().project_file(project, "environment.json"));
-        latest.ok().flatten().unwrap_or_else(|| self.environment.clone())
-    }
-
-    pub(crate) fn remember_environment(
-        &self,
-        project: &ProjectId,
-        env: &Environment,
-    ) -> Result<()> {
-        let file = self.home().project_file(project, "environment.json");
-        if home::read_json(&file)
-            .is_ok_and(|stored: Option<Environment>| stored.as_ref() == Some(env))
-        {
-            return Ok(());
-        }
-        home::write_json(&file, env, Keep::Cached)
     }
 
     /// The terminal's content. A runtime knows only of the typing of a person who is attached.

@@ -15,6 +15,8 @@ mod cli;
 mod client;
 mod commands;
 mod daemon;
+mod environment;
+mod handover;
 mod history;
 mod mcp;
 mod outcome;

@@ -5,7 +5,8 @@
 //!               lock        held by the daemon for as long as it lives
 //!               starting    held by the one command that is starting a daemon
 //!               log, log.1
-//!               port        its number, from `ao board` until `ao board --off`
+//!               next        a socket on which `ao restart` receives the port from the old daemon
+//!               port        there from `ao board` until `ao board --off`
 //!               api-token, board-token
 //! ```
 
@@ -20,7 +21,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use ao_core::{Error, ErrorCode, Result};
+use ao_core::{Error, ErrorCode, Result, settings::Settings};
 use rustix::process::{Flock, FlockType, fcntl_getlk, geteuid};
 use sha2::{Digest, Sha256};
 
@@ -85,6 +86,23 @@ impl Places {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Where `ao restart` receives the port. The path is no longer than the daemon's socket's.
+    pub(crate) fn handover_socket(&self) -> PathBuf {
+        match self.socket.extension() {
+            Some(_) => self.socket.with_extension("next"),
+            None => self.file("next"),
+        }
+    }
+
+    /// The user's settings, or the defaults if the file has a mistake. A mistake must not keep a
+    /// person from their running agents, and whatever needs the settings reports it.
+    pub(crate) fn settings_or_default(&self) -> Settings {
+        let read = self.settings.as_deref().map(ao_actors::read_settings).transpose();
+        read.inspect_err(|error| tracing::warn!("using the default settings: {error}"))
+            .unwrap_or_default()
+            .unwrap_or_default()
     }
 
     pub(crate) fn journal(&self) -> PathBuf {

@@ -1,8 +1,13 @@
 //! The environment variables that an agent and its commands run with.
 
-use std::{collections::BTreeMap, ffi::OsString, fmt};
+use std::{cmp::Reverse, collections::BTreeMap, ffi::OsString, fmt};
 
 use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// Shorter values, such as `1` or `true`, turn up in any text by chance.
+const SHORTEST_SECRET: usize = 8;
 
 /// Variables that describe the spawner's own tmux, git, shell or agent. A trailing `*` is a prefix.
 #[rustfmt::skip]
@@ -32,21 +37,62 @@ pub struct Environment(BTreeMap<String, String>);
 
 impl Environment {
     /// What an agent should inherit from `vars`, usually [`std::env::vars_os`]: all but those of
-    /// the spawner's own tmux, git, shell or agent, and those that are not UTF-8.
+    /// the spawner's own tmux, git, shell or agent.
+    ///
+    /// A variable that is not UTF-8 cannot be held. [`not_utf8`](Self::not_utf8) names those, so
+    /// that you can tell the user.
     pub fn inherited(
         vars: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> Self {
-        let is_own = |name: &str| {
-            SPAWNERS_OWN.iter().any(|own| {
-                own.strip_suffix('*').map_or(*own == name, |start| name.starts_with(start))
-            })
-        };
         vars.into_iter()
             .filter_map(|(name, value)| {
                 Some((name.into().into_string().ok()?, value.into().into_string().ok()?))
             })
-            .filter(|(name, _)| !is_own(name))
+            .filter(|(name, _)| !is_listed(name, SPAWNERS_OWN))
             .collect()
+    }
+
+    /// The names of the variables that [`inherited`](Self::inherited) leaves out only because their
+    /// name or value is not UTF-8.
+    pub fn not_utf8(
+        vars: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Vec<String> {
+        vars.into_iter()
+            .map(|(name, value)| (name.into(), value.into()))
+            .filter(|(name, value)| name.to_str().and(value.to_str()).is_none())
+            .map(|(name, _)| name.to_string_lossy().into_owned())
+            .filter(|name| !is_listed(name, SPAWNERS_OWN))
+            .collect()
+    }
+
+    /// The variables that point at a login's services, and those in `names`, where a trailing `*`
+    /// matches any ending.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn login_and(&self, names: &[&str]) -> Self {
+        self.iter().filter(|(name, _)| LOGINS.contains(name) || is_listed(name, names)).collect()
+    }
+
+    /// Replaces each of these variables' values in another program's output with `$NAME`, so that
+    /// the output can be kept for longer than the variables. Paths and short values stay.
+    #[doc(hidden)]
+    pub fn redact(&self, output: &str) -> String {
+        let lines = self.iter().flat_map(|(name, value)| value.lines().map(move |it| (name, it)));
+        let mut secrets: Vec<_> = lines
+            .filter(|(_, line)| line.len() >= SHORTEST_SECRET && !line.starts_with('/'))
+            .collect();
+        // One value may be part of another.
+        secrets.sort_by_key(|(_, secret)| Reverse(secret.len()));
+        let replace = |text: String, (name, secret)| text.replace(secret, &format!("${name}"));
+        secrets.into_iter().fold(output.to_owned(), replace)
+    }
+
+    /// The same for an error, whose message and detail may quote a hook or a filter.
+    #[doc(hidden)]
+    pub fn redact_error(&self, mut error: Error) -> Error {
+        error.message = self.redact(&error.message);
+        error.detail = error.detail.map(|detail| self.redact(&detail));
+        error
     }
 
     /// Takes from `fresh` what belongs to a login, such as `SSH_AUTH_SOCK`, and nothing else.
@@ -78,6 +124,10 @@ impl Environment {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+}
+
+fn is_listed(name: &str, list: &[&str]) -> bool {
+    list.iter().any(|it| it.strip_suffix('*').map_or(*it == name, |start| name.starts_with(start)))
 }
 
 impl<N: Into<String>, V: Into<String>> Extend<(N, V)> for Environment {
@@ -114,6 +164,15 @@ mod tests {
             ("KEY", "secret"),
         ];
         assert_eq!(format!("{:?}", Environment::inherited(vars)), r#"{"GIT_AUTHOR_NAME", "KEY"}"#);
+    }
+
+    #[test]
+    fn output_loses_the_values_that_may_be_secrets() {
+        let vars =
+            [("A", "12345678"), ("B", "12345678-and-more"), ("CI", "1"), ("HOME", "/home/someone")];
+        let redacted =
+            Environment::from_iter(vars).redact("1 /home/someone 12345678-and-more 12345678");
+        assert_eq!(redacted, "1 /home/someone $B $A");
     }
 
     #[test]

@@ -61,7 +61,10 @@ fn a_missing_tmux_is_named_with_the_way_to_install_it() {
     for program in ["git", "sh", "cat"] {
         symlink(installed(program), sandbox.path("bin").join(program)).unwrap();
     }
-    let call = spawn(&sandbox, &[]).env("PATH", sandbox.path("bin"));
+    // A daemon that a command starts would also look in the system's folders.
+    let _daemon = sandbox.ao(["daemon"]).env("PATH", sandbox.path("bin")).start();
+    ao_tests::eventually("it was running", || sandbox.status()["running"] == true);
+    let call = spawn(&sandbox, &[]);
     assert_snapshot!(refused(&sandbox, call, "PROGRAM_NOT_FOUND"), @"
     error: tmux is not installed
     hint: install tmux 3.3 or later: `apt install tmux` or `brew install tmux`

@@ -61,6 +61,55 @@ fn the_daemon_is_private_and_holds_nothing_of_its_starter() {
 }
 
 #[test]
+fn a_daemon_depends_on_nothing_of_the_command_that_started_it() {
+    let sandbox = sandbox();
+    sandbox.app().write(".git/hooks/post-checkout", "#!/bin/sh\nenv > $HOME/hook");
+    let first = "chmod +x .git/hooks/post-checkout; mkdir ../gone; cd ../gone
+                 ln -s $(command -v git) $(command -v tmux) $(command -v ao) .
+                 umask 077; ulimit -S -f 1; ulimit -S -t 100; trap '' HUP QUIT USR1 CHLD
+                 PATH=$PWD TMPDIR=$PWD LC_ALL=de_DE GIT_AUTHOR_NAME=first ao ls >/dev/null";
+    sandbox.sh(first).ok();
+    fs::remove_dir_all(sandbox.path("gone")).unwrap();
+    let about = |file: &str| sandbox.read(format!("/proc/{}/{file}", sandbox.daemon().pid));
+    assert_has(&about("status"), "Umask:\t0022");
+    // This is a mask of the first twenty signals. Rust itself ignores SIGPIPE.
+    let ignored =
+        about("status").lines().find(|line| line.starts_with("SigIgn")).unwrap().to_owned();
+    assert!(ignored.ends_with("01000"), "{ignored}");
+    let limits = about("limits");
+    let mut limits =
+        limits.lines().filter(|it| it.contains("cpu time") || it.contains("Max file size"));
+    assert!(limits.all(|line| line.matches("unlimited").count() == 2));
+
+    let id = sandbox.spawn("seq 10000 > new; echo done; exec cat");
+    sandbox.await_output(&id, "done");
+    let hook = sandbox.await_file("home/hook", "PATH=");
+    assert!(
+        !["TMPDIR=/tmp/ao-test", "de_DE", "=first"]
+            .iter()
+            .any(|it| hook.replace("TMUX_TMPDIR", "").contains(it)),
+        "{hook}"
+    );
+    assert_has(&sandbox.ao(["diff", &id]).ok(), "+10000");
+    sandbox.ao(["kill", &id]).ok();
+    sandbox.ao(["restore", &id]).ok();
+}
+
+#[test]
+fn the_daemon_gets_the_variables_that_the_settings_name() {
+    let sandbox = sandbox();
+    sandbox.settings(
+        "notify.command = 'echo ${PAGER_URL}'\n[forges.'git.invalid']\nkind = 'gitea'\ntoken_env = 'WORK'",
+    );
+    let names = ["PAGER_URL", "WORK", "GH_TOKEN", "PAGER"];
+    names.iter().fold(sandbox.ao(["start"]), |start, name| start.env(name, "set")).ok();
+    assert_eq!(
+        names.map(|name| sandbox.daemon().variable(name).is_some()),
+        [true, true, true, false]
+    );
+}
+
+#[test]
 fn every_spelling_of_a_long_data_folder_finds_the_same_daemon() {
     let mut sandbox = sandbox();
     let long = format!("{}/my data é", "long".repeat(40));

@@ -17,6 +17,7 @@ mod pulls;
 mod reading;
 mod released;
 mod saving;
+mod secrets;
 mod settings;
 mod socket_api;
 mod top;

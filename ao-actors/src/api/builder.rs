@@ -11,6 +11,7 @@ use ao_core::{
 use super::{Hold, Supervisor, doctor::report_damage, spawn};
 use crate::{
     config::Config,
+    environments::{DefaultEnvironments, Fallback},
     home::{Home, blocking},
     root, session,
     shared::{Listener, Shared, Wiring},
@@ -25,7 +26,7 @@ pub struct Builder {
     workspace: Option<Arc<dyn Workspace>>,
     forge: Option<Arc<dyn Forge>>,
     settings_file: Option<PathBuf>,
-    environment: Environment,
+    environment: Fallback,
     program: Option<PathBuf>,
     listener: Option<Listener>,
 }
@@ -38,7 +39,7 @@ impl Builder {
             workspace: None,
             forge: None,
             settings_file: None,
-            environment: Environment::default(),
+            environment: Arc::new(Environment::default),
             program: None,
             listener: None,
         }
@@ -69,9 +70,16 @@ impl Builder {
 
     /// Sets the environment for spawns that bring none, usually `Environment::inherited(std::env::vars_os())`.
     /// The default has only a plain `PATH`: agents get no variable of this process unasked. A project
-    /// that the `ao` command has added or spawned in uses that command's latest environment instead.
+    /// that the `ao` command has spawned in uses the environment of that command's latest session
+    /// instead, until that session is purged or expires.
     pub fn environment(self, environment: Environment) -> Self {
-        Self { environment, ..self }
+        self.environment_from(move || environment.clone())
+    }
+
+    /// Like [`environment`](Self::environment), for one that is costly to find. `find` may block.
+    #[doc(hidden)]
+    pub fn environment_from(self, find: impl Fn() -> Environment + Send + Sync + 'static) -> Self {
+        Self { environment: Arc::new(find), ..self }
     }
 
     /// Sets the program that agents find as `ao` on their `PATH`, and that serves an orchestrator's `ao mcp`.
@@ -109,13 +117,14 @@ impl Builder {
         })
         .await?;
         let config = Config::new(settings_file);
+        let environments = DefaultEnvironments::open(store.records().home().clone(), environment);
         let shared = Arc::new(Shared {
             store,
             runtime,
             workspace,
             forge,
             config,
-            environment,
+            environments,
             bin,
             listener,
             started_by: cause,

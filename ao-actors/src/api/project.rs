@@ -111,10 +111,17 @@ impl Project {
     }
 
     /// Sets the environment for this project's spawns that bring none, in place of the supervisor's.
-    /// It is stored, and so holds for later supervisors too.
+    /// It is kept in memory only.
     #[doc(hidden)]
-    pub fn remember_environment(&self, env: &Environment) -> Result<()> {
-        self.hold.remember_environment(&self.id, env)
+    pub fn set_environment(&self, environment: Environment) {
+        self.hold.environments.set(&self.id, environment);
+    }
+
+    /// Gives this project's spawns that bring no environment that of `session`, until the session
+    /// is purged or expires.
+    #[doc(hidden)]
+    pub fn use_environment_of(&self, session: &Session) -> Result<()> {
+        self.hold.environments.follow(session.id())
     }
 
     /// Closes the project's breakers, and starts their counts anew.
@@ -125,6 +132,8 @@ impl Project {
     /// Stops supervising the project, all of whose sessions must be terminated. Their saved work
     /// stays, and they can be restored once the repo is added again.
     pub async fn remove(&self, cause: Cause) -> Result<()> {
-        self.hold.ask_project(&self.id, cause, ProjectOrder::Remove).await
+        self.hold.ask_project(&self.id, cause, ProjectOrder::Remove).await?;
+        self.hold.environments.forget(&self.id);
+        Ok(())
     }
 }

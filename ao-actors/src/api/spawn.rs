@@ -188,7 +188,10 @@ async fn check(shared: &Shared, project: &ProjectRecord, mut task: Task) -> Resu
         .detail(Unapproved::new(shared, &project.id, approval).changes));
     }
     let settings = loaded.settings;
-    let inherited = task.environment.clone().unwrap_or_else(|| shared.environment_of(&project.id));
+    let inherited = match &task.environment {
+        Some(own) => own.clone(),
+        None => shared.environments.of(&project.id).await,
+    };
     let variables =
         Variables { inherited, settings: settings.env.clone(), given: task.vars.clone() };
     let env = variables.merged();

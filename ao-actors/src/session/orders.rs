@@ -222,7 +222,7 @@ impl Tending {
         variables.renew(restore);
         let has_expired = old_variables.inherited.is_empty();
         if variables.inherited.is_empty() {
-            variables.inherited = self.shared.environment_of(project);
+            variables.inherited = self.shared.environments.of(project).await;
         }
         if let Some(loaded) =
             self.shared.settings(project).ok().filter(|loaded| loaded.unapproved.is_none())

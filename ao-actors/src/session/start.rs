@@ -167,6 +167,7 @@ impl Tending {
             }
             Outcome::Died(exit, transcript) => self.died(exit, transcript).await,
             Outcome::Failed(error, nothing_made) => {
+                let error = self.folder.redact(error);
                 self.start = Progress::default();
                 let (cause, news) =
                     (self.record.cause.clone(), format!("its restart failed: {error}"));

@@ -102,6 +102,7 @@ impl Tending {
             Ok(()) | Err(Halt::Interrupted) => {}
             Err(Halt::Unrecorded(error)) => return Err(error),
             Err(Halt::Stuck(step, error)) => {
+                let error = self.folder.redact(error);
                 let news = format!("its teardown is stuck {step}: {error}");
                 self.store_result(Change::TeardownStuck { step, error }).await?;
                 if !was_stuck {
@@ -285,7 +286,10 @@ impl Tending {
         let is_there = self.has_worktree().await;
         let mut job = Job::default();
         job.directory = self.record.site.path.clone();
-        job.env = self.folder.variables().unwrap_or_default().of(&self.record, &self.places());
+        let variables = self.folder.variables().unwrap_or_default();
+        job.env = variables.of(&self.record, &self.places());
+        let last_line =
+            |output: &str| one_line(&variables.merged().redact(last_lines(output, 1)), 200);
         job.time_limit = Some(settings.teardown_timeout.0);
         let mut results = Vec::new();
         for command in self.recipe.iter().flat_map(|recipe| &recipe.teardown) {
@@ -299,7 +303,7 @@ impl Tending {
             } {
                 None => Some("was not run, as the worktree had gone".to_owned()),
                 Some(Err(error)) => Some(format!("could not be run: {error}")),
-                Some(Ok(ran)) => match (ran.exit, one_line(last_lines(&ran.output, 1), 200)) {
+                Some(Ok(ran)) => match (ran.exit, last_line(&ran.output)) {
                     (Some(Exit::Code(0)), _) => None,
                     (None, _) => Some(format!("was ended after {}", settings.teardown_timeout)),
                     (Some(exit), last) if last.is_empty() => Some(exit.to_string()),

@@ -14,7 +14,7 @@ use super::{
 };
 
 /// How many events a stream reads at a time.
-const PAGE: usize = 256;
+const PAGE: usize = 32;
 
 /// Which events to read. The default is all of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -85,7 +85,7 @@ impl Records {
         }
     }
 
-    /// Up to about `most` events, and the number of the last event that was looked at.
+    /// Up to `most` events, and the number of the last event that was looked at.
     fn page(&self, filter: &EventFilter, most: usize) -> Result<(Vec<Event>, u64)> {
         let (seq, end) = {
             let ledger = self.ledger();
@@ -95,10 +95,8 @@ impl Records {
                 let newer = ledger
                     .recent
                     .range(ledger.recent.partition_point(|event| event.seq <= filter.after)..);
-                return Ok((
-                    newer.filter(|event| filter.matches(event)).cloned().collect(),
-                    ledger.summary.seq.max(filter.after),
-                ));
+                let events = newer.filter(|event| filter.matches(event)).take(most).cloned();
+                return Ok(paged(events.collect(), most, ledger.summary.seq.max(filter.after)));
             }
             (ledger.summary.seq, ledger.summary.end.offset)
         };
@@ -115,8 +113,11 @@ impl Records {
                         .and_then(|line| line.event())
                         .filter(|event| filter.matches(event)),
                 );
+                if events.len() == most {
+                    break;
+                }
             }
-            return Ok((events, seq));
+            return Ok(paged(events, most, seq));
         }
         let nearby = keys::milestone(filter.after.saturating_sub(4 * keys::STRIDE))
             ..keys::milestone(filter.after + 1);
@@ -127,13 +128,11 @@ impl Records {
                 break;
             }
             events.extend(line.event().filter(|event| filter.matches(event)));
-            if let Some(last) =
-                events.last().filter(|_| events.len() >= most).map(|event| event.seq)
-            {
-                return Ok((events, last));
+            if events.len() == most {
+                break;
             }
         }
-        Ok((events, seq))
+        Ok(paged(events, most, seq))
     }
 
     /// The events that `filter` lets through, `last` aside: first those in the journal, then each
@@ -145,6 +144,12 @@ impl Records {
     pub(crate) fn changes(&self) -> Changes {
         Changes(self.subscribe())
     }
+}
+
+/// A full page ends at its last event. Any other has looked at every event up to `newest`.
+fn paged(events: Vec<Event>, most: usize, newest: u64) -> (Vec<Event>, u64) {
+    let end = events.last().filter(|_| events.len() == most).map_or(newest, |last| last.seq);
+    (events, end)
 }
 
 /// The journal's events in order, with none twice, and none lost but in

@@ -68,7 +68,8 @@ async fn fetch_now_and_then(shared: &Shared, project: &ProjectId, repo: &Repo) {
             })
         });
         if is_awaited
-            && let Err(error) = shared.workspace.fetch(repo, &shared.environment_of(project)).await
+            && let Err(error) =
+                shared.workspace.fetch(repo, &shared.environments.of(project).await).await
         {
             tracing::debug!("{project}: {error}");
         }

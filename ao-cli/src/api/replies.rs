@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use ao_actors::{DiskUse, Health};
 use ao_core::{
     AgentInfo, Cause, Environment, Error, Event, ProjectId, ProjectInfo, Receipt, SessionId,
-    SessionInfo, State, Timestamp, ports::Screen,
+    SessionInfo, State, Status, Timestamp, ports::Screen,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -132,7 +132,7 @@ pub(crate) struct Ordered {
 /// A list of sessions, and what a person who reads it must not miss.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Sessions {
-    /// Those that need a person, and then the rest, by id.
+    /// First those that need a person, with questions and failures ahead, and then the rest, by id.
     pub sessions: Vec<SessionInfo>,
     /// The projects that were asked for, with their counts and open breakers.
     pub projects: Vec<ProjectInfo>,
@@ -140,6 +140,16 @@ pub(crate) struct Sessions {
     pub terminated: usize,
     /// Trouble with the store or with tmux.
     pub health: Health,
+}
+
+/// A sort key: questions first, then failed turns, then whatever else needs a person.
+pub(crate) fn urgency(session: &SessionInfo) -> u8 {
+    match session.status {
+        _ if !session.needs_person => 3,
+        Status::NeedsInput => 0,
+        Status::Failed => 1,
+        _ => 2,
+    }
 }
 
 /// Where a message stands.

@@ -25,7 +25,7 @@ pub(crate) struct AddProject {
     pub path: PathBuf,
     /// Its id. The default comes from its folder.
     pub id: Option<String>,
-    /// The environment for spawns that bring none.
+    /// The environment for spawns that bring none, until one does or the daemon exits.
     pub environment: Option<Environment>,
 }
 
@@ -69,7 +69,7 @@ pub(crate) struct Spawn {
     pub issue: Option<u64>,
     /// A pull request to claim, by number or URL.
     pub pr: Option<String>,
-    /// The agent's whole environment. The default is the project's latest.
+    /// The agent's whole environment. The default is the project's latest, else the login shell's.
     pub environment: Option<Environment>,
     /// Variables that win over that environment and the settings.
     pub env: Environment,

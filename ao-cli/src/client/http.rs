@@ -30,9 +30,10 @@ fn connect(places: &Places) -> Result<UnixStream> {
 /// until its last thread, or a child that it had just forked, lets go. Then they are hung up on.
 pub(super) fn is_served(places: &Places) -> bool {
     let Ok(mut stream) = connect(places) else { return false };
+    // A daemon that is at its limit answers and hangs up without reading.
+    stream.write_all(b"GET /healthz HTTP/1.0\r\n\r\n").ok();
     let answer = stream
         .set_read_timeout(Some(Duration::from_secs(1)))
-        .and_then(|()| stream.write_all(b"GET /healthz HTTP/1.0\r\n\r\n"))
         .and_then(|()| stream.read_exact(&mut [0]));
     answer.err().is_none_or(|error| is_silence(&error))
 }

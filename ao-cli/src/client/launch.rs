@@ -1,18 +1,26 @@
 //! Starting the daemon, seeing it go, and finding the next one.
 
 use std::{
-    fs::File,
-    io::{self, BufRead, BufReader, Read},
+    fs::{self, File},
+    io::{BufRead, BufReader, Read},
+    net::TcpListener,
+    os::{
+        fd::OwnedFd,
+        unix::net::{UnixDatagram, UnixStream},
+    },
     path::Path,
     thread,
     time::{Duration, Instant},
 };
 
-use ao_core::{Environment, Error, ErrorCode, Result};
+use ao_core::{Error, ErrorCode, Result};
 use ao_runtime_tmux::start_outside;
 
 use super::{Client, http};
-use crate::api::{Order, ShuttingDown};
+use crate::{
+    api::{Order, ShuttingDown},
+    environment, handover,
+};
 
 /// How long a daemon may take to come or go, when it is not this command's own child.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -46,7 +54,7 @@ impl Client {
         if self.is_running() {
             return Ok(false);
         }
-        self.start_in_turn(&self.take_turn()?)
+        self.start_in_turn(&self.take_turn()?, None)
     }
 
     /// Shuts the daemon down, and returns once it has gone. Agents keep running.
@@ -64,11 +72,19 @@ impl Client {
         // Held throughout, so that no command of the old release starts a daemon in between.
         let turn = self.take_turn()?;
         let was_running = self.outwait(|_| self.is_running())?;
-        if was_running {
-            self.stop_daemon("ao restart")?;
-        }
-        self.start_in_turn(&turn)?;
+        let port = if was_running { self.stop_daemon_and_keep_port()? } else { None };
+        self.start_in_turn(&turn, port)?;
         Ok(was_running)
+    }
+
+    fn stop_daemon_and_keep_port(&self) -> Result<Option<TcpListener>> {
+        let path = self.places.handover_socket();
+        fs::remove_file(&path).ok();
+        // If this fails, as it may on a full disk, the next daemon opens a new port.
+        let inbox = UnixDatagram::bind(&path);
+        let stopped = self.stop_daemon("ao restart");
+        fs::remove_file(&path).ok();
+        stopped.map(|_| inbox.ok().and_then(handover::receive))
     }
 
     /// Repeats `call`, which must be safe to repeat, each time that the daemon goes away under it.
@@ -109,12 +125,12 @@ impl Client {
         Ok(turn)
     }
 
-    fn start_in_turn(&self, _turn: &File) -> Result<bool> {
+    fn start_in_turn(&self, _turn: &File, port: Option<TcpListener>) -> Result<bool> {
         self.places.check_socket_folder()?;
         if self.outwait(|_| self.is_running())? {
             return Ok(false);
         }
-        self.launch().map(|()| true)
+        self.launch(port).map(|()| true)
     }
 
     /// Waits until there is no daemon (false), or one whose pid `will_do` (true).
@@ -135,16 +151,20 @@ impl Client {
         Ok(false)
     }
 
-    fn launch(&self) -> Result<()> {
+    fn launch(&self, port: Option<TcpListener>) -> Result<()> {
         let failed = |error| Error::io("start", Path::new("the daemon"), &error);
         let program = std::env::current_exe().map_err(failed)?;
-        let mut environment = Environment::inherited(std::env::vars_os());
+        let mut environment = environment::for_daemon(&self.places.settings_or_default());
         let Some(home) = self.places.home.to_str() else {
             return Err(Error::new(ErrorCode::InvalidInput, "the data folder's path is not UTF-8")
                 .hint("set AO_HOME to another path"));
         };
         environment.set("AO_HOME", home);
-        let (reports, reporter) = io::pipe().map_err(failed)?;
+        let (reports, reporter) = UnixStream::pair().map_err(failed)?;
+        if let Some(port) = port {
+            handover::send(&reports, &port).map_err(failed)?;
+        }
+        let reporter = OwnedFd::from(reporter);
         let mut daemon = start_outside(program, ["daemon", "--detached"], &environment, reporter)?;
 
         let mut reports = BufReader::new(reports);

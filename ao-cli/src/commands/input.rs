@@ -1,8 +1,10 @@
 //! Arguments that need reading or parsing.
 
 use std::{
+    ffi::OsString,
     fs::File,
     io::{self, Read},
+    os::unix::ffi::OsStringExt,
     path::Path,
     str::FromStr,
 };
@@ -10,7 +12,7 @@ use std::{
 use ao_core::{Error, ErrorCode, Result, Span, Timestamp};
 use jiff::{civil::DateTime, tz::TimeZone};
 
-use crate::show::units;
+use crate::{environment::split_assignment, show::units};
 
 /// The text of a file, or of standard input for `-`. No more than `limit` bytes are ever read.
 pub(super) fn read_text(path: &Path, what: &str, limit: usize) -> Result<String> {
@@ -52,7 +54,10 @@ pub(super) fn past(text: &str) -> Result<Timestamp, String> {
     })
 }
 
-pub(super) fn variable(text: &str) -> Result<(String, String), String> {
-    let (name, value) = text.split_once('=').ok_or("write it as NAME=value")?;
-    Ok((name.to_owned(), value.to_owned()))
+pub(super) fn variable(text: OsString) -> Result<(String, String), String> {
+    let (name, value) = split_assignment(text.into_vec()).ok_or("write it as NAME=value")?;
+    match (name.to_str(), value.into_string()) {
+        (Some(name), Ok(value)) => Ok((name.to_owned(), value)),
+        _ => Err(format!("the variable {} is not UTF-8: convert it with iconv", name.display())),
+    }
 }

@@ -26,6 +26,7 @@ use ao_core::{Environment, Error, ErrorCode, Result, SessionId};
 
 use crate::{
     client::Client,
+    environment,
     places::here,
     show::{Console, Text, fleet},
 };
@@ -65,6 +66,12 @@ impl<'a> Context<'a> {
         let started = self.reached.get().is_none() && self.client.start_daemon()?;
         self.reached.set(()).ok();
         Ok(started)
+    }
+
+    /// This command's environment, for an agent. It warns of each variable that is left out.
+    pub(crate) fn environment(&self) -> Environment {
+        self.console.interject(Text::default().warnings(environment::warnings()));
+        environment::for_agent()
     }
 
     /// A session's name for the daemon, which knows nothing of `.`.
@@ -107,9 +114,4 @@ fn session_named(
             .ok_or_else(|| unnamed("this directory is in no session's worktree")),
         name => Ok(name.to_owned()),
     }
-}
-
-/// What an agent inherits from whoever runs this command.
-pub(crate) fn own_environment() -> Environment {
-    Environment::inherited(std::env::vars_os())
 }

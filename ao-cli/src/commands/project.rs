@@ -11,7 +11,6 @@ use super::{
     bulk::{self, Consent, Swept},
     completion,
     ending::Reach,
-    own_environment,
 };
 use crate::{
     api::{AddProject, Approval, BulkAction, OneProject},
@@ -120,7 +119,7 @@ impl Add {
     fn run(self, context: &Context) -> Result<()> {
         let path = self.path_flag.unwrap_or(self.path);
         let path = real_path(&path).map_err(|error| Error::io("find", &path, &error))?;
-        let new = AddProject { path, id: self.id, environment: Some(own_environment()) };
+        let new = AddProject { path, id: self.id, environment: Some(context.environment()) };
         let reply = context.client.add_project(&new)?;
         let id = reply.project.id.as_str();
         let approval = self.trust.then(|| context.client.trust(id, None)).transpose();

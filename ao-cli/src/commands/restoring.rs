@@ -8,7 +8,7 @@ use super::{
     bulk::{self, Consent},
     completion,
     each::{Each, ORDERS_AT_ONCE},
-    input, own_environment,
+    input,
 };
 use crate::{
     api::{Bulk, BulkAction, Ordered, RestoreTerms},
@@ -52,7 +52,7 @@ impl Restore {
         let terms = RestoreTerms {
             fresh: self.fresh,
             go_on: self.go_on,
-            environment: Some(own_environment()),
+            environment: Some(context.environment()),
             refresh_env: self.refresh_env,
             reason: self.reason.clone(),
         };

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{
     Context,
     bulk::{self, Consent, Swept},
-    completion, own_environment,
+    completion,
 };
 use crate::{
     api::{Bulk, BulkAction, Identity, RestoreTerms},
@@ -43,7 +43,7 @@ struct Started {
 impl Start {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
         let client = context.daemon_quietly()?;
-        let environment = Some(own_environment());
+        let environment = Some(context.environment());
         let restore = RestoreTerms { go_on: self.go_on, environment, ..RestoreTerms::default() };
         let bulk = Bulk { restore, ..Bulk::new(BulkAction::Restore) };
         let plan = client.plan(&bulk)?;

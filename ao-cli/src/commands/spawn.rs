@@ -3,9 +3,12 @@
 use std::{path::PathBuf, time::Duration};
 
 use ao_core::{Error, ErrorCode, Kind, LONGEST_PROMPT, Result, SessionInfo, State, Status};
-use clap::{ArgGroup, Args};
+use clap::{
+    ArgGroup, Args,
+    builder::{OsStringValueParser, TypedValueParser},
+};
 
-use super::{Context, completion, input, own_environment, visiting};
+use super::{Context, completion, input, visiting};
 use crate::{
     api::{self, AddProject, OneSession},
     outcome::Outcome,
@@ -46,7 +49,7 @@ pub(crate) struct Spawn {
     #[arg(long, value_name = "MODE")]
     permission: Option<String>,
     /// Set a variable for the agent; may be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = input::variable)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(input::variable))]
     env: Vec<(String, String)>,
     /// Pin the session from the start
     #[arg(long)]
@@ -109,7 +112,7 @@ impl Spawn {
             is_pinned: self.pin,
             issue: self.issue,
             pr: self.claim_pr,
-            environment: Some(own_environment()),
+            environment: Some(context.environment()),
             env: self.env.into_iter().collect(),
             // The id comes first, so that progress can be shown.
             no_wait: true,

@@ -3,23 +3,25 @@
 mod lock;
 mod log;
 mod notices;
+pub(crate) mod process;
 mod socket;
 
 use std::{
     fs::File,
     io::{self, Write},
+    net::TcpListener,
     path::Path,
     time::Duration,
 };
 
 use anyhow::Context;
 use ao_actors::{Sessions, Supervisor};
-use ao_core::{Cause, Environment, Error, ErrorCode, Result, settings::Settings};
+use ao_core::{Cause, Environment, Error, ErrorCode, Result};
 use ao_forge::Forges;
 use ao_runtime_tmux::{Subreaper, Tmux};
 use ao_workspace_git::Git;
 use lock::Lock;
-use rustix::process::{Resource, Signal, getpid, getrlimit, kill_process, setrlimit};
+use rustix::process::{Signal, getpid, kill_process};
 use socket::Socket;
 use tokio::{
     signal::unix::{SignalKind, signal},
@@ -28,8 +30,9 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    environment, handover,
     places::Places,
-    server::{self, App, Peer, Port},
+    server::{self, App, Limits, Port},
 };
 
 /// How long replies that are on their way get, once the supervisor has shut down.
@@ -38,18 +41,23 @@ const LAST_REPLIES: Duration = Duration::from_secs(1);
 /// Runs until it is told to shut down, or its data folder is deleted. Agents keep running.
 ///
 /// A daemon that a command has `detached` tells that command how its start went: on standard error
-/// it writes one line, a JSON `Result`, and nothing more.
+/// it writes one line, a JSON `Result`, and nothing more. It also receives the last daemon's port
+/// there, if the command is `ao restart`.
 pub(crate) fn run(places: &Places, subreaper: Subreaper, detached: bool) -> Result<()> {
+    if detached {
+        process::reset();
+    }
     // A copy that no child inherits, for standard error itself is about to become the log.
     let starter = detached.then(|| rustix::io::fcntl_dupfd_cloexec(io::stderr(), 3));
     let mut starter = starter.and_then(Result::ok).map(File::from);
+    let port = starter.as_ref().and_then(handover::receive);
     let mut report = |start: Result<(), &Error>| {
         if let (Some(mut starter), Ok(line)) = (starter.take(), serde_json::to_string(&start)) {
             // The command may have been interrupted, which is no reason to stop.
             writeln!(starter, "{line}").ok();
         }
     };
-    let result = supervise(places, subreaper, detached, || report(Ok(()))).map_err(|error| {
+    let result = supervise(places, subreaper, detached, port, || report(Ok(()))).map_err(|error| {
         error.downcast().unwrap_or_else(|error| {
             Error::new(ErrorCode::Io, format!("{error:#}"))
                 .hint(format!("see {}", places.file("log").display()))
@@ -62,14 +70,15 @@ fn supervise(
     places: &Places,
     subreaper: Subreaper,
     detached: bool,
+    port: Option<TcpListener>,
     ready: impl FnOnce(),
 ) -> anyhow::Result<()> {
     let lock = Lock::take(places)?;
     log::start(places, detached)?;
-    raise_open_file_limit();
+    process::raise_open_file_limit();
     arm_fail_point()?;
     let runtime = tokio::runtime::Runtime::new().context("cannot start the daemon's threads")?;
-    let result = runtime.block_on(serve(places, subreaper, &lock, ready));
+    let result = runtime.block_on(serve(places, subreaper, &lock, port, ready));
     // Dropping it would wait for a deletion in the trash, which the next daemon takes up anyway.
     runtime.shutdown_background();
     // The lock goes with the process, so whoever sees it free knows that nothing here still runs.
@@ -81,6 +90,7 @@ async fn serve(
     places: &Places,
     subreaper: Subreaper,
     lock: &Lock,
+    handed_over: Option<TcpListener>,
     ready: impl FnOnce(),
 ) -> anyhow::Result<()> {
     let catch = |kind| signal(kind).context("cannot catch signals");
@@ -93,14 +103,11 @@ async fn serve(
 
     let (asks, mut asked) = mpsc::channel(1);
     let closing = CancellationToken::new();
-    let port = Port::new(places.clone(), user_settings(places.settings.as_deref()).port);
+    let port = Port::new(places.clone(), places.settings_or_default().port);
     let app = App::new(ao.clone(), port.clone(), asks, closing.clone());
-    port.resume(&app);
-    let routes = server::router(app);
-    let server =
-        axum::serve(Socket::bind(places)?, routes.into_make_service_with_connect_info::<Peer>())
-            .with_graceful_shutdown(closing.clone().cancelled_owned());
-    let server = tokio::spawn(server.into_future());
+    port.resume(&app, handed_over);
+    let (socket, most) = (Socket::bind(places)?, Limits::current().socket_connections);
+    let server = tokio::spawn(server::serve(socket, server::router(app), most, closing.clone()));
     tracing::info!(version = crate::api::version(), socket = ?places.socket, "started");
     ready();
 
@@ -112,6 +119,7 @@ async fn serve(
         () = lock.deleted() => return Ok(()),
     };
     tracing::info!("shutting down because {cause}");
+    port.hand_over().ok();
     closing.cancel();
     ao.shutdown(Sessions::LeaveRunning, cause).await?;
     tokio::time::timeout(LAST_REPLIES, async { tokio::join!(server, port.drained()) }).await.ok();
@@ -123,8 +131,7 @@ async fn start_supervisor(
     subreaper: Subreaper,
     cause: Cause,
 ) -> anyhow::Result<Supervisor> {
-    let settings = user_settings(places.settings.as_deref());
-    let environment = Environment::inherited(std::env::vars_os());
+    let settings = places.settings_or_default();
     let mut tmux = Tmux::new(&places.home).subreaper(subreaper);
     if let (Some(config), Some(file)) = (&settings.tmux_config, &places.settings) {
         tmux = tmux.config(beside(file, config));
@@ -132,23 +139,14 @@ async fn start_supervisor(
     let mut builder = Supervisor::builder(&places.home)
         .runtime(tmux)
         .workspace(Git::new(&places.home))
-        .forge(Forges::new(environment.clone()).hosts_of(&settings))
-        .environment(environment)
+        .forge(Forges::new(Environment::inherited(std::env::vars_os())).hosts_of(&settings))
+        .environment_from(environment::of_login_shell)
         .program(std::env::current_exe().context("cannot find the ao program")?)
-        .on_notice(notices::announcer(places.settings.clone()));
+        .on_notice(notices::announcer(places.clone()));
     if let Some(file) = &places.settings {
         builder = builder.settings_file(file);
     }
     Ok(builder.start(cause).await?)
-}
-
-/// A slip in the settings must not keep a person from their running agents. Whatever needs the
-/// settings reads them again, and reports the slip.
-fn user_settings(file: Option<&Path>) -> Settings {
-    let read = file.map(ao_actors::read_settings).transpose();
-    read.inspect_err(|error| tracing::warn!("using the default settings: {error}"))
-        .unwrap_or_default()
-        .unwrap_or_default()
 }
 
 /// A path from the settings `file`, which may start with `~` or be relative to that file.
@@ -156,20 +154,6 @@ fn beside(file: &Path, path: &Path) -> std::path::PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => file.with_file_name("").join(path),
-    }
-}
-
-/// Each running agent takes a file descriptor. Agents get the limit that the subreaper noted
-/// before this.
-fn raise_open_file_limit() {
-    let most = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
-    let mut limit = getrlimit(Resource::Nofile);
-    let wanted = limit.maximum.map_or(most, |maximum| maximum.min(most));
-    if limit.current.is_some_and(|current| current < wanted) {
-        limit.current = Some(wanted);
-        if let Err(error) = setrlimit(Resource::Nofile, limit) {
-            tracing::warn!("cannot raise the limit on open files: {error}");
-        }
     }
 }
 

@@ -1,13 +1,13 @@
 //! Telling a person: on their desktop, and through a command of theirs.
 
-use std::{io, path::PathBuf, process::Stdio, time::Duration};
+use std::{io, process::Stdio, time::Duration};
 
 use ao_core::Notice;
 use futures_util::{StreamExt, stream};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{io::AsyncWriteExt, process::Command, sync::mpsc};
 
-use super::user_settings;
+use crate::{environment, places::Places};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const AT_ONCE: usize = 4;
@@ -15,22 +15,25 @@ const AT_ONCE: usize = 4;
 const BACKLOG: usize = 1024;
 
 /// The supervisor's `on_notice`. It only queues, so a slow command holds up no session.
-pub(super) fn announcer(settings: Option<PathBuf>) -> impl Fn(Notice) + Send + Sync + 'static {
+pub(super) fn announcer(places: Places) -> impl Fn(Notice) + Send + Sync + 'static {
     let (queue, mut queued) = mpsc::channel::<Notice>(BACKLOG);
     let notices = stream::poll_fn(move |context| queued.poll_recv(context));
     tokio::spawn(
-        notices.for_each_concurrent(AT_ONCE, move |notice| announce(notice, settings.clone())),
+        notices.for_each_concurrent(AT_ONCE, move |notice| announce(notice, places.clone())),
     );
     move |notice| {
-        tracing::info!("{}", words(&notice));
+        // The message may quote the agent, and the log outlives the session.
+        let subject =
+            notice.session_id.as_ref().map_or(notice.project_id.as_str(), |id| id.as_str());
+        tracing::info!("{subject}: notice of type {}", notice.kind);
         if queue.try_send(notice).is_err() {
             tracing::warn!("too many notices are waiting, so that one is not announced");
         }
     }
 }
 
-async fn announce(notice: Notice, settings: Option<PathBuf>) {
-    let notify = user_settings(settings.as_deref()).notify;
+async fn announce(notice: Notice, places: Places) {
+    let notify = places.settings_or_default().notify;
     let to_desktop = async {
         // Many machines have no desktop, and that is no fault.
         if notify.desktop
@@ -40,10 +43,13 @@ async fn announce(notice: Notice, settings: Option<PathBuf>) {
         }
     };
     let to_command = async {
-        if let (Some(line), Ok(json)) = (&notify.command, serde_json::to_string(&notice))
-            && let Err(error) =
-                run(Command::new("sh").args(["-c", line]), (json + "\n").as_bytes()).await
-        {
+        let (Some(line), Ok(json)) = (&notify.command, serde_json::to_string(&notice)) else {
+            return;
+        };
+        let login = tokio::task::spawn_blocking(environment::of_login_shell).await;
+        let mut command = Command::new("sh");
+        command.args(["-c", line]).envs(login.unwrap_or_default().iter());
+        if let Err(error) = run(&mut command, (json + "\n").as_bytes()).await {
             tracing::warn!("notify.command failed: {error}");
         }
     };

@@ -8,10 +8,7 @@ use std::{
 };
 
 use ao_core::{Error, Result};
-use axum::{
-    extract::connect_info::Connected,
-    serve::{IncomingStream, Listener},
-};
+use axum::serve::Listener;
 use tokio::net::{UnixListener, UnixStream};
 
 use crate::{
@@ -84,12 +81,6 @@ impl Listener for Socket {
     fn local_addr(&self) -> io::Result<Peer> {
         let uid = rustix::process::geteuid().as_raw();
         Ok(Peer::Process { uid, pid: Some(std::process::id()) })
-    }
-}
-
-impl Connected<IncomingStream<'_, Socket>> for Peer {
-    fn connect_info(stream: IncomingStream<'_, Socket>) -> Self {
-        *stream.remote_addr()
     }
 }
 

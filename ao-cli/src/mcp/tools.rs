@@ -3,7 +3,7 @@
 //! None takes a permission mode, a command, variables or `force`: with those, one approved tool
 //! would let an agent out of its own sandbox.
 
-use ao_core::{Environment, Error, ErrorCode, Result, SessionInfo, Span, ports::MergeMethod};
+use ao_core::{Error, ErrorCode, Result, SessionInfo, Span, ports::MergeMethod};
 use rmcp::{handler::server::common::schema_for_type, model::ToolAnnotations};
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -14,6 +14,7 @@ use crate::{
         AgentsQuery, KillTerms, Merge, RestoreTerms, SendMessage, SessionsQuery, Spawn, WaitQuery,
     },
     client::Client,
+    environment,
     places::here,
 };
 
@@ -229,10 +230,15 @@ impl Tool for SpawnWorker {
             Some(own) => spawn.project_id = Some(own.project_id.to_string()),
             None => {
                 spawn.path = Some(here()?);
-                spawn.environment = Some(Environment::inherited(std::env::vars_os()));
+                spawn.environment = Some(environment::for_agent());
             }
         }
-        Ok(in_brief(&client.spawn(&spawn)?.session).to_string())
+        let mut reply = in_brief(&client.spawn(&spawn)?.session);
+        let warnings = environment::warnings();
+        if spawn.environment.is_some() && !warnings.is_empty() {
+            reply["warnings"] = warnings.into();
+        }
+        Ok(reply.to_string())
     }
 }
 

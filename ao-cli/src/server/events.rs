@@ -17,6 +17,7 @@ use super::{
     App, Reply,
     extract::Params,
     failure::{Failure, malformed},
+    limits,
 };
 use crate::{
     api::{CHANGED, Log, LogQuery},
@@ -63,11 +64,15 @@ pub(super) async fn stream(
     Resumed(last): Resumed,
     Params(mut query): Params<LogQuery>,
 ) -> Result<Streamed, Failure> {
+    let refusal = |_| limits::reached(app.limits.event_streams, "event streams");
+    let permit = app.event_streams.clone().try_acquire_owned().map_err(refusal)?;
     query.after = last.or(query.after);
     let after = query.after.unwrap_or_else(|| app.ao.records().last_seq());
     let filter = app.read(move |records| history::filter(records, &query)).await?;
 
-    let journal = app.ao.records().follow(filter.after(after)).into_stream().map(|event| {
+    let journal = app.ao.records().follow(filter.after(after)).into_stream().then(async |event| {
+        // A reader that is far behind must not keep this thread from other requests.
+        tokio::task::yield_now().await;
         let event = event.map_err(axum::Error::new)?;
         Event::default().id(event.seq.to_string()).json_data(event)
     });
@@ -75,9 +80,10 @@ pub(super) async fn stream(
         tokio::time::sleep(TICK).await;
         changes.changed().await.then_some(((), changes))
     });
-    let ticks = stream::once(future::ready(()))
-        .chain(changes)
-        .map(|()| Ok(Event::default().event(CHANGED).data("{}")));
+    let ticks = stream::once(future::ready(())).chain(changes).map(move |()| {
+        let _held_by_the_stream = &permit;
+        Ok(Event::default().event(CHANGED).data("{}"))
+    });
     let both = stream::select(journal, ticks).take_until(app.closing.cancelled_owned());
     Ok(Streamed(Sse::new(both).keep_alive(KeepAlive::default()).into_response()))
 }

@@ -1,16 +1,16 @@
 //! The parts of a request, with failures in the API's one shape.
 
 use ao_actors::{Project, Session};
-use ao_core::{Error, ErrorCode};
+use ao_core::Error;
 use axum::{
     body::Bytes,
     extract::{FromRequest, FromRequestParts, Path, Query, Request},
-    http::{StatusCode, request::Parts},
+    http::request::Parts,
 };
 use serde::de::DeserializeOwned;
 
 use super::{
-    App, LONGEST_BODY,
+    App,
     failure::{Failure, malformed},
 };
 
@@ -22,13 +22,8 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
     type Rejection = Failure;
 
     async fn from_request(request: Request, app: &App) -> Result<Self, Failure> {
-        let bytes = Bytes::from_request(request, app).await.map_err(|rejection| {
-            if rejection.status() != StatusCode::PAYLOAD_TOO_LARGE {
-                return malformed(rejection.body_text());
-            }
-            let message = format!("the request is over the limit of {LONGEST_BODY} bytes");
-            Error::new(ErrorCode::TooLarge, message).hint("put the text in a file, and name that")
-        })?;
+        let bytes = Bytes::from_request(request, app).await;
+        let bytes = bytes.map_err(|rejection| malformed(rejection.body_text()))?;
         let json = match bytes.trim_ascii() {
             [] => b"{}",
             object @ [b'{', ..] => object,

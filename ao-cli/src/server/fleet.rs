@@ -44,7 +44,9 @@ pub(super) async fn disk(State(app): State<App>) -> Json<Disk> {
 }
 
 pub(super) async fn doctor(State(app): State<App>) -> Json<Diagnosis> {
-    Json(app.ao.doctor().await)
+    let mut diagnosis = app.ao.doctor().await;
+    diagnosis.findings.extend(crate::daemon::process::limit_problems());
+    Json(diagnosis)
 }
 
 pub(super) async fn accept_damage(

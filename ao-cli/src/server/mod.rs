@@ -2,10 +2,12 @@
 
 mod bulk;
 mod caller;
+mod connections;
 mod events;
 mod extract;
 mod failure;
 mod fleet;
+mod limits;
 mod openapi;
 mod orders;
 mod port;
@@ -13,7 +15,7 @@ mod projects;
 mod routes;
 mod sessions;
 
-use std::time::SystemTime;
+use std::{sync::Arc, time::SystemTime};
 
 use ao_actors::{Records, Supervisor};
 use ao_core::{Cause, Error, ErrorCode, ProjectId, Result, Span};
@@ -23,17 +25,16 @@ use axum::{
     response::{IntoResponse, Response},
 };
 pub(crate) use caller::Peer;
+pub(crate) use connections::serve;
 use failure::Failure;
+pub(crate) use limits::Limits;
 pub(crate) use port::Port;
 pub(crate) use routes::router;
 use serde::Serialize;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use crate::api::{self, Identity};
-
-/// Room for the longest message, were each of its bytes escaped.
-const LONGEST_BODY: usize = 8 * 1024 * 1024;
 
 type Reply<T> = Result<Json<T>, Failure>;
 
@@ -56,6 +57,9 @@ pub(crate) struct App {
     shutdown: mpsc::Sender<Cause>,
     /// Cancelled when a shutdown begins, which ends streams and waits.
     closing: CancellationToken,
+    limits: Limits,
+    waits: Arc<Semaphore>,
+    event_streams: Arc<Semaphore>,
 }
 
 impl App {
@@ -70,7 +74,10 @@ impl App {
             version: api::version(),
             started_at: SystemTime::now().into(),
         };
-        Self { ao, identity, port, shutdown, closing }
+        let limits = Limits::current();
+        let waits = Arc::new(Semaphore::new(limits.waits));
+        let event_streams = Arc::new(Semaphore::new(limits.event_streams));
+        Self { ao, identity, port, shutdown, closing, limits, waits, event_streams }
     }
 
     /// Reads what may have to come from disk, without holding up other requests.
@@ -91,6 +98,8 @@ impl App {
         limit: Option<Span>,
         work: impl Future<Output = Result<T>>,
     ) -> Result<Option<T>> {
+        let refusal = |_| limits::reached(self.limits.waits, "waits");
+        let _permit = self.waits.try_acquire().map_err(refusal)?;
         let limit = limit.map_or(std::time::Duration::MAX, |limit| limit.0);
         match self.closing.run_until_cancelled(tokio::time::timeout(limit, work)).await {
             Some(in_time) => in_time.ok().transpose(),

@@ -42,9 +42,9 @@ pub(super) async fn spawn(
 async fn begin_and_remember(app: App, spawn: Spawn, cause: Cause) -> Result<Session> {
     let is_an_agents = matches!(cause, Cause::Agent { .. });
     let session = begin(&app, &spawn, cause).await?;
-    if let Some(env) = spawn.environment.filter(|_| !is_an_agents) {
+    if spawn.environment.is_some() && !is_an_agents {
         let project = app.ao.project(session.id().project());
-        let _ = project.and_then(|project| project.remember_environment(&env));
+        let _ = project.and_then(|project| project.use_environment_of(&session));
     }
     Ok(session)
 }

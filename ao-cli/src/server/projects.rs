@@ -30,8 +30,8 @@ pub(super) async fn add(
         Some(id) => app.ao.add_project_as(path, id.parse()?, cause).await?,
         None => app.ao.add_project(path, cause).await?,
     };
-    if let Some(environment) = &new.environment {
-        project.remember_environment(environment)?;
+    if let Some(environment) = new.environment {
+        project.set_environment(environment);
     }
     Ok(Created(get(Named(project)).await?))
 }

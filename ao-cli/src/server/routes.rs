@@ -1,6 +1,9 @@
 //! Every route. One line here makes both the route and its part of the OpenAPI document.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+};
 
 use ao_core::{Error, ErrorCode};
 use axum::{
@@ -13,11 +16,13 @@ use axum::{
     routing::{MethodFilter, on},
 };
 use serde_json::Value;
+use tokio::sync::Semaphore;
 
 use super::{
-    App, LONGEST_BODY, bulk, events,
+    App, bulk, connections, events,
     failure::{self, Failure},
     fleet,
+    limits::COSTLY_AT_ONCE,
     openapi::{Document, Signature},
     orders, port, projects, sessions,
 };
@@ -25,6 +30,10 @@ use crate::api;
 
 /// Any release may call these, or `ao restart` could not replace an older daemon.
 const FOR_ANY_RELEASE: [&str; 3] = ["/healthz", "/readyz", "/api/v1/shutdown"];
+
+/// The endings of the paths whose replies are large or costly to make.
+const COSTLY: [&str; 9] =
+    ["/sessions", "/log", "/why", "/timeline", "/output", "/screen", "/diff", "/disk", "/doctor"];
 
 #[derive(Default)]
 struct Table {
@@ -40,6 +49,11 @@ impl Table {
         let (method, path) = route.split_once(' ').expect("a route is a method and a path");
         let filter = method.parse::<Method>().ok().and_then(|it| MethodFilter::try_from(it).ok());
         let mut served = on(filter.expect("a route's method is a usual one"), handler);
+        if method == "GET" && COSTLY.iter().any(|ending| path.ends_with(ending)) {
+            let turns = Arc::new(Semaphore::new(COSTLY_AT_ONCE));
+            let layer = middleware::from_fn_with_state(turns, connections::take_turns);
+            served = served.route_layer(layer);
+        }
         if !FOR_ANY_RELEASE.contains(&path) {
             served = served.route_layer(middleware::from_fn(same_release));
         }
@@ -109,7 +123,8 @@ pub(crate) fn router(app: App) -> Router {
     (table().router)
         .fallback(failure::no_route)
         .method_not_allowed_fallback(failure::wrong_method)
-        .layer(DefaultBodyLimit::max(LONGEST_BODY))
+        .layer(DefaultBodyLimit::disable())
+        .layer(middleware::from_fn(connections::track))
         .with_state(app)
 }
 

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     api::{
         Diff, OneSession, Output, OutputQuery, Sessions, SessionsQuery, Terminal, Timeline,
-        WaitQuery, Why, Workplace,
+        WaitQuery, Why, Workplace, urgency,
     },
     history,
 };
@@ -33,7 +33,7 @@ pub(super) async fn list(
     for session in &mut sessions {
         notice_lost_worktree(&app, session).await;
     }
-    sessions.sort_by_key(|session| !session.needs_person);
+    sessions.sort_by_key(urgency);
     let terminated = projects.iter().map(|project| project.terminated).sum();
     Ok(Json(Sessions { sessions, projects, terminated, health: app.ao.health() }))
 }
@@ -63,7 +63,8 @@ pub(super) async fn started(
     State(app): State<App>,
     Named(session): Named<Session>,
 ) -> Reply<OneSession> {
-    let session = app.wait(None, session.started()).await?.ok_or_else(shutting_down)?;
+    let session =
+        app.closing.run_until_cancelled(session.started()).await.ok_or_else(shutting_down)??;
     Ok(Json(OneSession { session }))
 }
 

@@ -10,7 +10,7 @@ use ratatui::{
 };
 
 use super::field::Field;
-use crate::{api::Spawn, commands::own_environment, places::here};
+use crate::{api::Spawn, environment, places::here};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Part {
@@ -91,7 +91,7 @@ impl Form {
             prompt: given(&self.task),
             display_name: given(&self.name).map(|name| name.trim().to_owned()),
             harness: self.agents[0].clone(),
-            environment: Some(own_environment()),
+            environment: Some(environment::for_agent()),
             ..Spawn::default()
         }
     }

@@ -6,7 +6,8 @@ use super::form::Form;
 use crate::{
     api::{KillTerms, RestoreTerms, SendMessage},
     client::Client,
-    commands::{ending, marking, messaging, own_environment, restoring, spawn, work},
+    commands::{ending, marking, messaging, restoring, spawn, work},
+    environment,
     show::{BOLD, Text, events, session},
 };
 
@@ -35,7 +36,7 @@ impl Order {
     }
 
     pub(super) fn carry_out(&self, client: &Client) -> Result<Text> {
-        Ok(match self {
+        let mut text = match self {
             Self::Spawn(form) => spawn::words(&client.spawn(&form.request())?.session),
             Self::Send(id, text) => {
                 let message = SendMessage { message: text.clone(), ..SendMessage::default() };
@@ -47,12 +48,18 @@ impl Order {
                 ending::killed(&client.kill(id.as_str(), &terms)?)
             }
             Self::Restore(id) => {
-                let terms =
-                    RestoreTerms { environment: Some(own_environment()), ..Default::default() };
+                let terms = RestoreTerms {
+                    environment: Some(environment::for_agent()),
+                    ..Default::default()
+                };
                 restoring::restored(&client.restore(id.as_str(), &terms)?)
             }
             Self::MarkSeen(id) => client.mark_seen(id.as_str()).map(|_| Text::default())?,
-        })
+        };
+        if matches!(self, Self::Spawn(_) | Self::Restore(_)) {
+            text.warnings(environment::warnings());
+        }
+        Ok(text)
     }
 }
 

@@ -5,9 +5,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use ao_core::{Kind, SessionId, SessionInfo, Status};
+use ao_core::{Kind, SessionId, SessionInfo};
 
-use crate::{api::Sessions, show::session::remarks};
+use crate::{
+    api::{Sessions, urgency},
+    show::session::remarks,
+};
 
 /// A session that ends before a person's eyes stays listed this long, so that they see how.
 const LINGER: Duration = Duration::from_secs(30);
@@ -62,8 +65,7 @@ impl Roster {
             let it = &all[*at];
             let is_history = it.is_terminated && !self.ended_at.contains_key(&it.id);
             let project = (!urgent.contains(&it.project_id), &it.project_id);
-            // An agent that is held up by a question comes before one that has only finished.
-            let need = (!it.needs_person, it.status != Status::NeedsInput);
+            let need = urgency(it);
             (project, need, is_history, it.kind != Kind::Orchestrator, &it.id)
         });
         self.order = order;

@@ -51,6 +51,7 @@ await play(async (page) => {
   ao("send", "app-1", "run ask 'May I?'");
   await shows(card(page, "app-1", "needs"), "May I?");
   assert.equal(await page.title(), "(1) ao");
+  assert.equal(await card(page, "app-1").locator("time").getAttribute("datetime"), session("app-1").statusSince);
   await page.keyboard.type("yes\n");
   await card(page, "app-1", "working").waitFor();
 
@@ -72,13 +73,9 @@ await play(async (page) => {
   await shows(page.locator(".timeline > li"), /refused: app-1 is pinned.*a person at the board/);
   await press(panel, "Unpin");
 
-  // The page says so while there is no daemon, and then carries on.
+  // The page carries on with the next daemon.
   await panel.getByRole("button", { name: "Pin", exact: true }).waitFor();
   await tab("Terminal");
-  ao("stop", "--keep-running");
-  await shows(page.locator(".banner"), "The connection to the daemon is lost");
-  ao("start");
-  await shows(page.locator("#connection"), "Live");
   ao("restart");
   await send("run echo $((4 * 111))");
   await shows(rows, "444");
@@ -104,4 +101,7 @@ await play(async (page) => {
   await shows(page.locator(".toast"), "Restored app-1");
   assert.equal(session("app-1").opening, "resumed");
   assert(existsSync(`${worktree}/work.txt`));
+
+  ao("stop", "--keep-running");
+  await shows(page.locator(".banner"), /The connection to the daemon is lost.*ao board/);
 });

@@ -39,8 +39,11 @@ fn the_port_is_off_until_asked_for_and_then_outlives_the_daemon_until_it_is_turn
 
     sandbox.ao(["restart"]).ok();
     assert_eq!(port.call("GET /readyz", "").status, 200);
-    sandbox.daemon().kill();
     assert_eq!(Port::open(&sandbox), port);
+    sandbox.daemon().kill();
+    sandbox.ao(["start"]).ok();
+    assert_eq!(listening(&sandbox).len(), 1);
+    let port = Port::open(&sandbox);
     assert_has(&sandbox.ao(["status"]).ok(), &port.address);
 
     let mut stream = port.send("GET /api/v1/events", &[&port.host(), &port.bearer()], "");
@@ -55,16 +58,53 @@ fn the_port_is_off_until_asked_for_and_then_outlives_the_daemon_until_it_is_turn
 }
 
 #[test]
-fn a_port_that_another_program_has_taken_is_reported_and_costs_its_tokens() {
+fn a_port_that_another_program_has_taken_is_given_up_with_its_tokens() {
     let sandbox = sandbox();
     let old = Port::open(&sandbox);
     sandbox.ao(["stop"]).ok();
     let _squatter = TcpListener::bind(&old.address).unwrap();
     sandbox.ao(["start"]).ok();
-    assert_has(&sandbox.ao(["status"]).ok(), "run `ao board`, which takes another");
     let new = Port::open(&sandbox);
     assert!(new.address != old.address && new.token != old.token);
     assert!(sandbox.status()["portProblem"].is_null());
+}
+
+#[test]
+fn no_secret_works_once_the_port_has_been_free_for_another_program_to_take() {
+    let sandbox = sandbox();
+    // With a fixed number, the old secrets could be tried at the very same address.
+    let number = Port::open(&sandbox).address.split_once(':').unwrap().1.to_owned();
+    sandbox.settings(&format!("port = {number}"));
+    sandbox.ao(["restart"]).ok();
+    let stop = || drop(sandbox.ao(["stop", "--keep-running"]).ok());
+    for (end_daemon, start) in
+        [(&stop as &dyn Fn(), "start"), (&|| sandbox.daemon().kill(), "restart")]
+    {
+        let (script, ticket) = Port::with_ticket(&sandbox);
+        let token = sandbox.read("data/daemon/board-token").trim().to_owned();
+        let page = Port { address: script.address.clone(), token };
+        assert_eq!(page.call("GET /healthz", "").status, 200);
+        end_daemon();
+        sandbox.ao([start]).ok();
+        assert_eq!([&page, &script].map(|it| it.call("GET /healthz", "").status), [401, 401]);
+        assert_eq!(page.ask("POST /enter", &[&page.host()], &ticket).status, 401);
+    }
+}
+
+#[test]
+fn the_port_is_never_free_during_a_restart_and_is_inherited_by_no_agent() {
+    let sandbox = sandbox();
+    let port = Port::open(&sandbox);
+    let mut restart = sandbox.ao(["restart"]).start();
+    while restart.is_running() {
+        assert!(TcpListener::bind(&port.address).is_err());
+    }
+    restart.finish().expect(0);
+    assert_eq!(port.call("GET /readyz", "").status, 200);
+
+    sandbox.spawn("exec cat");
+    sandbox.ao(["stop", "--keep-running"]).ok();
+    assert!(TcpStream::connect(&port.address).is_err());
 }
 
 #[test]

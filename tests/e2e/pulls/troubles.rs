@@ -168,8 +168,5 @@ fn a_token_goes_to_its_own_host_and_into_no_file() {
     assert_eq!(holders(), "");
     // What a spawner exports is its agent's, and is kept for a restore like any other variable.
     hub.ao(["spawn"]).env("GH_ENTERPRISE_TOKEN", &token).ok();
-    insta::assert_snapshot!(holders(), @r"
-    600 data/projects/app/environment.json
-    600 data/sessions/app-2/environment.json
-    ");
+    insta::assert_snapshot!(holders(), @"600 data/sessions/app-2/environment.json");
 }

@@ -15,7 +15,7 @@ import { counted, isStuck, prose } from "./words.js";
 const LOST = {
   tone: "bad",
   what: "The connection to the daemon is lost.",
-  more: "What you see may be out of date. Run `ao start` if the daemon has stopped, and else `ao board`.",
+  more: "What you see may be out of date. Unless the daemon is restarting, run `ao board` for a new page.",
 };
 
 /** @type {Record<string, string>} */

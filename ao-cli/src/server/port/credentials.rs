@@ -5,11 +5,11 @@
 
 use std::{
     fmt, fs,
-    sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, SystemTime},
 };
 
 use ao_core::{Error, ErrorCode, Result};
+use parking_lot::{Mutex, MutexGuard};
 use subtle::ConstantTimeEq;
 
 use crate::{places::Places, server::Peer};
@@ -60,7 +60,7 @@ impl Credentials {
     }
 
     fn tickets(&self) -> MutexGuard<'_, Vec<(Secret, SystemTime)>> {
-        let mut tickets = self.tickets.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tickets = self.tickets.lock();
         tickets.retain(|(_, end)| SystemTime::now() < *end);
         tickets
     }

@@ -1,30 +1,37 @@
 //! The loopback port: the same routes as on the socket, and the board's page, behind a [`gate`].
 //!
-//! It is off until `ao board` or the `port` setting turns it on. Its number and its tokens are kept
-//! in the data folder, so that an open page carries on with the next daemon.
+//! It is off until `ao board` or the `port` setting turns it on.
+//!
+//! Whenever no daemon holds the port, another user can listen on it. That user is then sent the
+//! tokens, and can serve a script of their own to the browser. So the tokens last only as long as
+//! the listening socket, which `ao restart` hands from one daemon to the next. Any other daemon
+//! makes new tokens, and takes a new number, which a browser treats as another site.
 
 mod credentials;
 mod gate;
 
 use std::{
-    fs, io,
+    io,
     net::{Ipv4Addr, TcpListener},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    os::unix::net::UnixDatagram,
+    sync::Arc,
 };
 
 use ao_core::{Cause, Error, ErrorCode, Result};
 use axum::{Json, extract::State, serve::ListenerExt};
 use credentials::Credentials;
+use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{App, Reply, caller::Attributed};
+use super::{App, Reply, caller::Attributed, limits::MAX_BUFFER};
 use crate::{
     api::{Acknowledged, Board},
+    handover,
     places::Places,
 };
 
-/// The daemon's file that holds the number, for as long as a person wants the port on.
-const NUMBER: &str = "port";
+/// The daemon's file that exists from `ao board` until `ao board --off`.
+const WANTED: &str = "port";
 
 /// A handle on the port, whether it is on or off.
 #[derive(Clone, Debug)]
@@ -39,6 +46,7 @@ pub(crate) struct Port {
 
 #[derive(Clone, Debug)]
 struct Listening {
+    socket: Arc<TcpListener>,
     number: u16,
     credentials: Arc<Credentials>,
     /// Also ends the streams and waits of this port's callers.
@@ -58,12 +66,23 @@ impl Port {
     }
 
     /// Listens if the settings say so, or if the last daemon did. A failure stops nothing else.
-    pub(crate) fn resume(&self, app: &App) {
-        let remembered = || fs::read_to_string(self.places.file(NUMBER)).ok()?.trim().parse().ok();
-        if let Some(number) = self.fixed.or_else(remembered) {
-            let listening = self.listen(app, number).inspect_err(|error| tracing::warn!("{error}"));
-            *self.state() = listening.map_err(Some);
+    pub(crate) fn resume(&self, app: &App, handed_over: Option<TcpListener>) {
+        if self.fixed.is_none() && !self.places.file(WANTED).exists() {
+            return;
         }
+        let has_the_number = |socket: &TcpListener| {
+            socket.local_addr().is_ok_and(|at| self.fixed.is_none_or(|fixed| fixed == at.port()))
+        };
+        let listening = self.listen(app, handed_over.filter(has_the_number));
+        *self.state.lock() = listening.inspect_err(|error| tracing::warn!("{error}")).map_err(Some);
+    }
+
+    /// Sends the listening socket to `ao restart`. It fails if no such command is waiting for it.
+    pub(crate) fn hand_over(&self) -> io::Result<()> {
+        let Ok(listening) = &*self.state.lock() else { return Ok(()) };
+        let command = UnixDatagram::unbound()?;
+        command.connect(self.places.handover_socket())?;
+        handover::send(command, &listening.socket)
     }
 
     /// Waits for the last replies, once the daemon is closing.
@@ -73,65 +92,59 @@ impl Port {
     }
 
     pub(super) fn url(&self) -> Option<String> {
-        self.state().as_ref().ok().map(Listening::url)
+        self.state.lock().as_ref().ok().map(Listening::url)
     }
 
     pub(super) fn problem(&self) -> Option<Error> {
-        self.state().as_ref().err()?.clone()
+        self.state.lock().as_ref().err()?.clone()
     }
 
     fn turn_on(&self, app: &App) -> Result<Listening> {
-        let mut state = self.state();
-        let listening = state.clone().or_else(|_| self.listen(app, self.fixed.unwrap_or(0)))?;
+        let mut state = self.state.lock();
+        let listening = state.clone().or_else(|_| self.listen(app, None))?;
         *state = Ok(listening.clone());
-        self.places.replace(NUMBER, &listening.number.to_string())?;
+        self.places.replace(WANTED, &listening.number.to_string())?;
         Ok(listening)
     }
 
     fn turn_off(&self) -> Result<()> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if let Ok(listening) = std::mem::replace(&mut *state, Err(None)) {
             listening.closing.cancel();
         }
-        self.places.remove(NUMBER)?;
+        self.places.remove(WANTED)?;
         Credentials::revoke(&self.places)
     }
 
-    /// 0 is any free port.
-    fn listen(&self, app: &App, wanted: u16) -> Result<Listening> {
-        let (listener, number) = bind(wanted).or_else(|error| {
-            // An open page has been offering its token to whatever has the port now.
-            if error.kind() == io::ErrorKind::AddrInUse {
+    fn listen(&self, app: &App, handed_over: Option<TcpListener>) -> Result<Listening> {
+        let wanted = self.fixed.unwrap_or(0);
+        let failed = |error: io::Error| {
+            Error::new(ErrorCode::Io, format!("cannot listen on port {wanted}: {error}"))
+                .hint("free it or change `port` in your settings, then run `ao restart`")
+        };
+        let socket = match handed_over {
+            Some(socket) => socket,
+            None => {
                 Credentials::revoke(&self.places)?;
+                TcpListener::bind((Ipv4Addr::LOCALHOST, wanted)).map_err(failed)?
             }
-            let hint = match self.fixed {
-                Some(_) => "free it or change `port` in your settings, then run `ao restart`",
-                None => "run `ao board`, which takes another",
-            };
-            let message = format!("cannot listen on port {wanted}: {error}");
-            Err(Error::new(ErrorCode::Io, message).hint(hint))
-        })?;
+        };
+        let number = socket.local_addr().map_err(failed)?.port();
+        socket.set_nonblocking(true).map_err(failed)?;
+        let listener = socket.try_clone().and_then(tokio::net::TcpListener::from_std);
+        let listener = listener.map_err(failed)?.tap_io(|stream| {
+            // Key presses must not wait to be sent with more data.
+            stream.set_nodelay(true).ok();
+            // The kernel would otherwise hold megabytes for each caller that does not read.
+            rustix::net::sockopt::set_socket_send_buffer_size(stream, 4 * MAX_BUFFER).ok();
+        });
         let credentials = Arc::new(Credentials::of(&self.places)?);
         let closing = app.closing.child_token();
         let api = super::router(App { closing: closing.clone(), ..app.clone() });
-        // A key press is a small packet, which should not wait for company.
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let server = axum::serve(listener, gate::around(api, credentials.clone()))
-            .with_graceful_shutdown(closing.clone().cancelled_owned());
-        self.servers.spawn(server.into_future());
-        Ok(Listening { number, credentials, closing })
+        let (routes, most) = (gate::around(api, credentials.clone()), app.limits.port_connections);
+        self.servers.spawn(super::serve(listener, routes, most, closing.clone()));
+        Ok(Listening { socket: Arc::new(socket), number, credentials, closing })
     }
-
-    fn state(&self) -> MutexGuard<'_, Result<Listening, Option<Error>>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-fn bind(wanted: u16) -> io::Result<(tokio::net::TcpListener, u16)> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, wanted))?;
-    listener.set_nonblocking(true)?;
-    let number = listener.local_addr()?.port();
-    Ok((tokio::net::TcpListener::from_std(listener)?, number))
 }
 
 pub(super) async fn open(State(app): State<App>, Attributed(cause): Attributed) -> Reply<Board> {

@@ -1,0 +1,223 @@
+//! Accepts connections, and keeps their number and their memory within the [`limits`].
+//!
+//! At a limit, the connection that has waited longest is closed to make room. So callers that send
+//! or read nothing cannot shut out the others. A request that is being worked on is never cut off.
+
+use std::{
+    collections::HashMap,
+    future::poll_fn,
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use ao_core::{Error, ErrorCode};
+use axum::{
+    Extension, Router,
+    body::{Body, HttpBody},
+    extract::{ConnectInfo, Request, State},
+    middleware::Next,
+    response::Response,
+    serve::Listener,
+};
+use futures_util::{FutureExt, StreamExt};
+use hyper::{
+    server::conn::http1,
+    service::{Service, service_fn},
+};
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use parking_lot::Mutex;
+use tokio::{io::AsyncWriteExt, sync::Semaphore, task::block_in_place};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{
+    failure::{Failure, malformed},
+    limits::{self, MAX_BODY, MAX_BUFFER, MAX_HELD_BYTES, REQUEST_TIMEOUT},
+};
+
+/// How long a caller has to send a body or read a reply before its memory may be taken back.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// The open connections of one listener, by number.
+#[derive(Clone, Debug, Default)]
+struct Table(Arc<Mutex<HashMap<u64, Entry>>>);
+
+#[derive(Debug)]
+struct Entry {
+    close: CancellationToken,
+    /// Since when it has waited for its caller or for its turn. `None` while it is worked on.
+    waiting_since: Option<Instant>,
+    /// The size of the request body or the reply that it holds.
+    bytes: usize,
+}
+
+/// The connection that a request came on.
+#[derive(Clone, Debug)]
+pub(super) struct Connection {
+    table: Table,
+    number: u64,
+}
+
+/// Serves at most `most` connections at once, until `closing` is cancelled and the last reply has
+/// been sent. Each request gets the listener's address for its caller as its `ConnectInfo`.
+pub(crate) async fn serve(
+    mut listener: impl Listener<Addr: Clone + Sync>,
+    router: Router,
+    most: usize,
+    closing: CancellationToken,
+) {
+    let (table, slots, tasks) =
+        (Table::default(), Arc::new(Semaphore::new(most)), TaskTracker::new());
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(REQUEST_TIMEOUT).max_buf_size(MAX_BUFFER);
+    for number in 0.. {
+        let accepted = closing.run_until_cancelled(listener.accept()).await;
+        let Some((mut stream, caller)) = accepted else { break };
+        if table.0.lock().len() >= most && !table.close_longest_waiting() {
+            stream.write_all(refusal(most).as_bytes()).now_or_never();
+            continue;
+        }
+        // This waits until a connection that was just closed has given up its descriptor.
+        let Ok(slot) = slots.clone().acquire_owned().await else { break };
+        let close = CancellationToken::new();
+        let entry = Entry { close: close.clone(), waiting_since: Some(Instant::now()), bytes: 0 };
+        table.0.lock().insert(number, entry);
+
+        let connection = Connection { table: table.clone(), number };
+        let routes = TowerToHyperService::new(router.clone());
+        let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
+            request.extensions_mut().insert(ConnectInfo(caller.clone()));
+            request.extensions_mut().insert(connection.clone());
+            routes.call(request)
+        });
+        let mut served = Box::pin(http.serve_connection(TokioIo::new(stream), service));
+        let closing = closing.clone();
+        let task = tasks.spawn(close.run_until_cancelled_owned(async move {
+            if closing.run_until_cancelled(&mut served).await.is_none() {
+                served.as_mut().graceful_shutdown();
+                served.await.ok();
+            }
+        }));
+        // A second task, so that the entry goes even if a handler panics.
+        let table = table.clone();
+        tokio::spawn(task.map(move |_| drop((table.0.lock().remove(&number), slot))));
+    }
+    drop(listener);
+    tasks.close();
+    tasks.wait().await;
+}
+
+fn refusal(most: usize) -> String {
+    let body = serde_json::json!(limits::reached(most, "connections")).to_string();
+    let headers = format!("content-type: application/json\r\ncontent-length: {}", body.len());
+    format!("HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\n{headers}\r\n\r\n{body}")
+}
+
+impl Table {
+    /// Returns false if every connection is being worked on.
+    fn close_longest_waiting(&self) -> bool {
+        let mut open = self.0.lock();
+        let waiting = open.iter().filter_map(|(number, it)| Some((it.waiting_since?, *number)));
+        let longest = waiting.min().and_then(|(_, number)| open.remove(&number));
+        longest.inspect(|entry| entry.close.cancel()).is_some()
+    }
+
+    /// Closes connections until the bytes that they hold are within the limit. Returns false if
+    /// requests that are being worked on hold too many.
+    async fn free_memory(&self) -> bool {
+        loop {
+            let due = {
+                let mut open = self.0.lock();
+                // The largest is not counted, so that a reply of any size can be read.
+                let sizes = || open.values().map(|entry| entry.bytes);
+                if sizes().sum::<usize>() - sizes().max().unwrap_or(0) <= MAX_HELD_BYTES {
+                    return true;
+                }
+                let holders = open.iter().filter(|(_, entry)| entry.bytes > 0);
+                let waiting = holders.filter_map(|(number, it)| Some((it.waiting_since?, *number)));
+                let Some((since, number)) = waiting.min() else { return false };
+                if since.elapsed() >= GRACE {
+                    open.remove(&number).inspect(|entry| entry.close.cancel());
+                    continue;
+                }
+                since + GRACE
+            };
+            tokio::time::sleep_until(due.into()).await;
+        }
+    }
+}
+
+impl Connection {
+    fn update(&self, change: impl FnOnce(&mut Entry)) {
+        self.table.0.lock().get_mut(&self.number).map(change);
+    }
+
+    fn start_waiting(&self, bytes: usize) {
+        self.update(|entry| (entry.waiting_since, entry.bytes) = (Some(Instant::now()), bytes));
+    }
+
+    fn start_working(&self) {
+        self.update(|entry| entry.waiting_since = None);
+    }
+
+    async fn read(&self, body: Body) -> Result<Vec<u8>, Error> {
+        let too_large = || {
+            let message = format!("the request is over the limit of {MAX_BODY} bytes");
+            Error::new(ErrorCode::TooLarge, message).hint("put the text in a file, and name that")
+        };
+        if body.size_hint().lower() > MAX_BODY as u64 {
+            return Err(too_large());
+        }
+        let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+        while let Some(chunk) = chunks.next().await {
+            bytes.extend_from_slice(&chunk.map_err(|error| malformed(error.to_string()))?);
+            if bytes.len() > MAX_BODY {
+                return Err(too_large());
+            }
+            self.update(|entry| entry.bytes = bytes.len());
+            // A small body is always taken, so that a kill gets through.
+            if bytes.len() > MAX_BUFFER && !self.table.free_memory().await {
+                return Err(limits::reached(MAX_HELD_BYTES, "bytes of requests"));
+            }
+        }
+        Ok(bytes)
+    }
+}
+
+/// Middleware for every route. It reads the whole body first, and keeps the connection's entry.
+pub(super) async fn track(
+    Extension(connection): Extension<Connection>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Failure> {
+    let (head, body) = request.into_parts();
+    connection.start_waiting(0);
+    let body = tokio::time::timeout(REQUEST_TIMEOUT, connection.read(body)).await;
+    let body = body.map_err(|_| malformed(format!("the body took over {REQUEST_TIMEOUT:?}")))??;
+    connection.start_working();
+    let reply = next.run(Request::from_parts(head, body.into())).await;
+    // A reply with no size is an event stream, which is worked on for as long as it is open.
+    if let Some(size) = reply.body().size_hint().exact() {
+        connection.start_waiting(size as usize);
+    }
+    Ok(reply)
+}
+
+/// Middleware for a route whose replies are large or costly. Its requests wait for one of `turns`.
+pub(super) async fn take_turns(
+    State(turns): State<Arc<Semaphore>>,
+    Extension(connection): Extension<Connection>,
+    request: Request,
+    next: Next,
+) -> Response {
+    connection.start_waiting(0);
+    let _turn = turns.acquire().await;
+    connection.table.free_memory().await;
+    connection.start_working();
+    // Encoding a large reply would otherwise hold up every other task of this thread.
+    let mut reply = pin!(next.run(request));
+    poll_fn(|context| block_in_place(|| reply.as_mut().poll(context))).await
+}
