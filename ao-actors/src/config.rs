@@ -88,7 +88,7 @@ impl Config {
 }
 
 /// A missing file reads as an empty one. One past the limit is read only far enough to show that.
-fn read(path: &Path) -> Result<Vec<u8>> {
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = path.metadata().and_then(|metadata| {
         // Opening a pipe would block, and a repo can hold a link to one.

@@ -2,12 +2,13 @@
 
 use std::{
     fs,
+    io::Write,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
 use ao_core::{
-    Error, ErrorCode, Result,
+    Cause, Error, ErrorCode, Result, TranscriptEntry,
     rules::{
         activity::Activity,
         recipe::{Recipe, Variables},
@@ -20,8 +21,14 @@ const RECIPE: &str = "recipe.json";
 const ENVIRONMENT: &str = "environment.json";
 const ACTIVITY: &str = "activity.json";
 const SCREEN: &str = "screen.txt";
+const TRANSCRIPT: &str = "transcript.jsonl";
+const OLDER_TRANSCRIPT: &str = "transcript.1.jsonl";
+const NEWS: &str = "news";
 const MESSAGES: &str = "messages";
 const SIGNAL: &str = "signal";
+
+/// At this size a transcript takes the place of the older one, which bounds its disk and memory.
+const TRANSCRIPT_BYTES: u64 = 8 << 20;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Folder(PathBuf);
@@ -91,6 +98,39 @@ impl Folder {
         warn_of(home::write(&self.0.join(SCREEN), text.as_bytes(), Keep::Cached));
     }
 
+    /// A line that a crash has cut short is left out.
+    pub(crate) fn transcript(&self) -> Vec<TranscriptEntry> {
+        let files = [OLDER_TRANSCRIPT, TRANSCRIPT].map(|name| fs::read(self.0.join(name)));
+        let lines = files.iter().flatten().flat_map(|file| file.split(|byte| *byte == b'\n'));
+        lines.filter_map(|line| serde_json::from_slice(line).ok()).collect()
+    }
+
+    pub(crate) fn add_to_transcript(&self, entry: &TranscriptEntry) {
+        let path = self.0.join(TRANSCRIPT);
+        let append = || {
+            if path.metadata().is_ok_and(|file| file.len() >= TRANSCRIPT_BYTES) {
+                fs::rename(&path, self.0.join(OLDER_TRANSCRIPT))?;
+            }
+            let line = format!("\n{}", serde_json::to_string(entry)?);
+            home::private().append(true).open(&path)?.write_all(line.as_bytes())
+        };
+        warn_of(append().map_err(|error| Error::io("write", &path, &error)));
+    }
+
+    /// Leaves news of a worker for this orchestrator. News of the same `name` is replaced.
+    pub(crate) fn add_news(&self, name: &str, news: &(Cause, String)) {
+        warn_of(home::write_json(&self.0.join(NEWS).join(name), news, Keep::Synced));
+    }
+
+    /// The files of the news that has yet to join the queue of messages, oldest first.
+    pub(crate) fn news(&self) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.0.join(NEWS)).into_iter().flatten().flatten();
+        let is_whole = |entry: &fs::DirEntry| !entry.file_name().to_string_lossy().starts_with('.');
+        let mut files: Vec<_> = entries.filter(is_whole).map(|entry| entry.path()).collect();
+        files.sort_by_cached_key(|file| file.metadata().and_then(|it| it.modified()).ok());
+        files
+    }
+
     pub(crate) fn message(&self, id: u64) -> Result<String> {
         let path = self.message_path(id);
         fs::read_to_string(&path).map_err(|error| Error::io("read", &path, &error))
@@ -121,7 +161,7 @@ impl Folder {
 
     /// Deletes what may hold secrets and is not work.
     pub(crate) fn expire(&self) -> Result<()> {
-        [ENVIRONMENT, ACTIVITY, SCREEN, MESSAGES, SIGNAL]
+        [ENVIRONMENT, ACTIVITY, SCREEN, TRANSCRIPT, OLDER_TRANSCRIPT, NEWS, MESSAGES, SIGNAL]
             .iter()
             .try_for_each(|name| home::remove(&self.0.join(name)))
     }

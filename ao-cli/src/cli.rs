@@ -11,7 +11,7 @@ use crate::{
     client::Client,
     commands::{
         Context, board, completion, doctor, ending, history, listing, marking, messaging, project,
-        restoring, running, spawn, status, visiting, waiting, work,
+        restoring, running, spawn, status, transcript, visiting, waiting, work,
     },
     daemon, mcp,
     outcome::Outcome,
@@ -52,6 +52,8 @@ enum Command {
     Exec(visiting::Exec),
     /// Print the path of a session's worktree
     Path(visiting::Path),
+    /// Show a session's whole task, and what its agent was asked and has answered
+    Transcript(transcript::Transcript),
     /// Show all of a session's work against its base
     Diff(work::Diff),
     /// Land a session's work, through its pull request if it has one
@@ -165,6 +167,7 @@ impl Command {
             Self::Attach(attach) => attach.run(context),
             Self::Exec(exec) => exec.run(context),
             Self::Path(path) => path.run(context),
+            Self::Transcript(transcript) => transcript.run(context),
             Self::Diff(diff) => diff.run(context),
             Self::Merge(merge) => merge.run(context),
             Self::Wait(wait) => wait.run(context),

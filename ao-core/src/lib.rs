@@ -34,6 +34,7 @@ pub mod settings;
 mod task;
 pub mod text;
 mod time;
+mod transcript;
 
 pub use cause::{Caller, Cause};
 pub use environment::Environment;
@@ -49,3 +50,4 @@ pub use report::{CommandResult, Report, TeardownStep};
 pub use rules::guard::Permit;
 pub use task::{LONGEST_PROMPT, Task};
 pub use time::{Span, Timestamp};
+pub use transcript::{Speaker, Transcript, TranscriptEntry};

@@ -2,7 +2,7 @@
 
 use ao_core::{
     Cause, Change, Environment, Error, ErrorCode, Kill, Message, Receipt, Report, Restore, Result,
-    SessionId, SessionInfo,
+    SessionId, SessionInfo, Transcript,
     ports::{Extent, Input, Screen, Typed},
     rules::{
         Draft,
@@ -18,6 +18,7 @@ use super::{Hold, outcome::Outcome};
 use crate::{
     EventFilter,
     clock::now,
+    home::blocking,
     session::{Accepted, Request},
     store::shut_down,
 };
@@ -194,9 +195,23 @@ impl Session {
     }
 
     /// The scrollback and the screen as plain text: the terminal's while there is one, else the saved.
+    ///
+    /// An agent that draws on the whole screen has no scrollback. So if the agent reports its
+    /// answers, the [`transcript`](Self::transcript) comes first.
     pub async fn output(&self) -> Result<String> {
         let screen = self.read_terminal(Extent::History).await?;
-        Ok(screen.map_or_else(|| self.hold.records().saved_output(&self.id), |screen| screen.text))
+        let screen =
+            screen.map_or_else(|| self.hold.records().saved_output(&self.id), |it| it.text);
+        Ok(match self.transcript().await {
+            Ok(said) if said.last_answer().is_some() => format!("{said}--- screen\n{screen}"),
+            _ => screen,
+        })
+    }
+
+    /// Its whole task, and the prompts and answers that its agent has reported, in any state.
+    pub async fn transcript(&self) -> Result<Transcript> {
+        let folder = self.hold.home().session(&self.id);
+        blocking(move || Ok(Transcript::new(folder.recipe()?.prompt, folder.transcript()))).await
     }
 
     /// The visible rows with their colours, and the cursor, while there is a terminal.

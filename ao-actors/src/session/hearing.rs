@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ao_core::{
-    Cause, Change, NoticeKind, Result, Timestamp,
+    Cause, Change, NoticeKind, Result, Speaker, Timestamp, TranscriptEntry,
     agent::SignalKind,
     ports::{Extent, Screen},
     rules::activity::{Activity, Doing, Signal},
@@ -54,6 +54,11 @@ impl Tending {
         {
             self.store_by(&self.own_signal(), [Change::ConversationChanged { conversation }])
                 .await?;
+        }
+        for (speaker, text) in [(Speaker::User, &heard.prompt), (Speaker::Agent, &heard.answer)] {
+            if let Some(text) = text.clone().filter(|text| !text.is_empty()) {
+                self.folder.add_to_transcript(&TranscriptEntry::new(now(), speaker, text));
+            }
         }
         if let Some(prompt) = heard.prompt {
             // First, or a reader would see an idle agent with no message on its way.

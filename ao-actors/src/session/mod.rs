@@ -9,6 +9,7 @@ mod courier;
 mod endings;
 mod feedback;
 mod hearing;
+mod news;
 mod orders;
 mod start;
 mod teardown;
@@ -19,11 +20,10 @@ use std::{
 };
 
 use ao_core::{
-    Cause, Change, Error, NoticeKind, Result, SessionId, Timestamp,
+    Cause, Change, Error, Result, SessionId, Timestamp,
     rules::{
         Draft,
         activity::Activity,
-        briefing,
         recipe::{Places, Recipe},
         record::{Phase, Record},
         steps::{self, Step},
@@ -113,6 +113,8 @@ impl SessionActor {
             if tending.record.reports && tending.record.phase.is_live() {
                 tending.hear().await;
             }
+            let news = tending.read_news().await;
+            tending.pause_on(news);
         }
         Ok(())
     }
@@ -282,19 +284,6 @@ impl Tending {
     /// Stores a consequence, which keeps the cause that began it.
     async fn store_result(&mut self, change: Change) -> Result<()> {
         self.store_by(&self.record.cause.clone(), [change]).await
-    }
-
-    /// Tells the person, and the orchestrator that spawned this worker.
-    fn announce(&self, kind: NoticeKind, cause: &Cause, message: &str) {
-        let notice = self.shared.announce(kind, self.id().project(), Some(self.id()), message);
-        let spawner =
-            self.record.spawned_by.as_ref().and_then(|id| self.shared.records().live_record(id));
-        if let Some((spawner, text)) = spawner
-            .filter(|spawner| spawner.kind == ao_core::Kind::Orchestrator)
-            .zip(briefing::for_orchestrator(&notice))
-        {
-            self.shared.tell(spawner.id(), cause.clone(), Request::Inform(text));
-        }
     }
 
     fn places(&self) -> Places {

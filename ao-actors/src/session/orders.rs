@@ -27,8 +27,8 @@ pub(crate) enum Request {
     End,
     Rename(String),
     Send(Message),
-    /// An automatic message, which is dropped if the agent cannot take one.
-    Inform(String),
+    /// A worker has left news for this orchestrator.
+    ReadNews,
     /// Signals are waiting.
     Hear,
     MarkSeen,
@@ -102,7 +102,7 @@ impl Tending {
             }
             Request::Rename(name) => self.rename(name, cause).await?,
             Request::Send(message) => self.send(message, cause).await?,
-            Request::Inform(text) => self.inform(text, cause, None).await?,
+            Request::ReadNews => self.read_news().await?,
             Request::Hear => self.hear().await,
             Request::MarkSeen => self.update_activity(|activity| activity.unseen = false),
             Request::Reconsider => self.ending.reconsider(),

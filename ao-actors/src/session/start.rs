@@ -1,11 +1,12 @@
 //! The steps from a stored spawn or restore to a verified agent, and the watch for its exit.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use ao_core::{
     Cause, Change, Error, ErrorCode, NoticeKind, Result, Span,
     ports::{Exit, Job, Launch, Presence, Probe},
     rules::{
+        Draft,
         activity::{Activity, Doing},
         recipe::{Places, Prepared, Recipe, commit_dirs},
         record::{Phase, Record, Start},
@@ -21,6 +22,7 @@ use super::{
 };
 use crate::{
     clock::now,
+    config,
     folder::Folder,
     home::{self, Keep},
     programs,
@@ -169,13 +171,11 @@ impl Tending {
             Outcome::Failed(error, nothing_made) => {
                 let error = self.folder.redact(error);
                 self.start = Progress::default();
-                let (cause, news) =
-                    (self.record.cause.clone(), format!("its restart failed: {error}"));
-                self.store(steps::start_failed(&self.record, error, nothing_made)).await?;
-                if self.record.restarts > 0 {
-                    self.tell_of_end(NoticeKind::Died, &cause, &news);
-                }
-                Ok(())
+                let cause = self.record.cause.clone();
+                let news = format!("its restart failed: {error}");
+                let news = (self.record.restarts > 0).then_some((NoticeKind::Died, news));
+                self.store_end(steps::start_failed(&self.record, error, nothing_made), &cause, news)
+                    .await
             }
             Outcome::Trouble(error) => Err(error),
         }
@@ -203,7 +203,7 @@ impl Tending {
             self.store_result(Change::SessionStarted).await?;
         }
         self.start = Progress::default();
-        Ok(())
+        self.read_news().await
     }
 
     async fn died(&mut self, exit: Exit, transcript: Transcript) -> Result<()> {
@@ -215,26 +215,37 @@ impl Tending {
         let cause = draft.cause.clone();
         self.start = Progress::default();
         super::note_restart_budget(&self.shared, &self.record);
-        self.store([draft]).await?;
         // Whoever ordered a start is told how it went, unless that was the restart policy.
-        if !self.record.phase.is_live()
-            && (was_running || self.record.restarts > 0 || self.record.spawned_by.is_some())
-        {
-            let kind = if exit == Exit::Code(0) { NoticeKind::Finished } else { NoticeKind::Died };
-            self.tell_of_end(kind, &cause, &format!("the agent {exit}"));
-        }
-        Ok(())
+        let is_news = was_running || self.record.restarts > 0 || self.record.spawned_by.is_some();
+        let kind = if exit == Exit::Code(0) { NoticeKind::Finished } else { NoticeKind::Died };
+        self.store_end(vec![draft], &cause, is_news.then(|| (kind, format!("the agent {exit}"))))
+            .await
     }
 
-    fn tell_of_end(&mut self, kind: NoticeKind, cause: &Cause, news: &str) {
-        self.update_activity(|activity| activity.unseen = true);
-        if self.shared.records().is_restarting(&self.record) {
-            // Not the orchestrator, whose own restore would renew the budget.
-            let news = format!("{news}, and will be restarted");
-            self.shared.announce(kind, self.id().project(), Some(self.id()), &news);
+    /// Stores the events that end an agent or its start, and announces `news` if they do end it.
+    async fn store_end(
+        &mut self,
+        drafts: Vec<Draft>,
+        cause: &Cause,
+        news: Option<(NoticeKind, String)>,
+    ) -> Result<()> {
+        let mut after = (*self.record).clone();
+        drafts.iter().for_each(|draft| after.apply(&draft.clone().number(0, now())));
+        let Some((kind, mut news)) = news.filter(|_| !after.phase.is_live()) else {
+            return self.store(drafts).await;
+        };
+        if self.shared.records().is_restarting(&after) {
+            // The orchestrator is not told, since its own restore would renew the budget.
+            news += ", and will be restarted";
         } else {
-            self.announce(kind, cause, news);
+            self.leave_news(kind, cause, &news);
         }
+        if matches!(after.phase, Phase::Exited { .. }) {
+            self.update_activity(|activity| activity.unseen = true);
+        }
+        self.store(drafts).await?;
+        self.publish(kind, cause, &news);
+        Ok(())
     }
 }
 
@@ -328,7 +339,10 @@ impl Work {
         places
             .commit_dirs
             .extend(commit_dirs(&self.record.site).into_iter().filter(|dir| dir.is_dir()));
-        let prepared = recipe.prepare(&self.record, env, &places, uuid::Uuid::new_v4().to_string());
+        let conversation = uuid::Uuid::new_v4().to_string();
+        let mut prepared = recipe.prepare(&self.record, env.clone(), &places, conversation);
+        let read = |path: &Path| String::from_utf8(config::read(path).ok()?).ok();
+        recipe.profile.merge.apply(&mut prepared.launch, &env, &self.record.site, read)?;
         let Launch { number, argv, env, directory, .. } = &prepared.launch;
         programs::require(
             argv.first().map_or("", String::as_str),

@@ -144,6 +144,10 @@ impl Client {
         self.get(&of_session(session, "/screen"), &())
     }
 
+    pub(crate) fn transcript(&self, session: &str) -> Result<ao_core::Transcript> {
+        self.get(&of_session(session, "/transcript"), &())
+    }
+
     pub(crate) fn diff(&self, session: &str) -> Result<Diff> {
         self.within(None).get(&of_session(session, "/diff"), &())
     }

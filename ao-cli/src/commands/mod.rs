@@ -16,6 +16,7 @@ pub(crate) mod restoring;
 pub(crate) mod running;
 pub(crate) mod spawn;
 pub(crate) mod status;
+pub(crate) mod transcript;
 pub(crate) mod visiting;
 pub(crate) mod waiting;
 pub(crate) mod work;

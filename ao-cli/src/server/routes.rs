@@ -101,6 +101,7 @@ fn table() -> Table {
     t.add("GET /api/v1/sessions/{id}/timeline", sessions::timeline, "Read its events in words");
     t.add("GET /api/v1/sessions/{id}/output", sessions::output, "Read what its agent has printed");
     t.add("GET /api/v1/sessions/{id}/screen", sessions::screen, "Read its terminal, with colours and cursor");
+    t.add("GET /api/v1/sessions/{id}/transcript", sessions::transcript, "Read its whole task, prompts and answers");
     t.add("GET /api/v1/sessions/{id}/diff", sessions::diff, "Show its work against its base");
     t.add("GET /api/v1/sessions/{id}/workplace", sessions::workplace, "Get its worktree and its variables");
 

@@ -1,7 +1,7 @@
 //! Routes that read sessions.
 
 use ao_actors::{Session, SessionFilter};
-use ao_core::{Error, ErrorCode, SessionInfo, Status, text::last_lines};
+use ao_core::{Error, ErrorCode, SessionInfo, Status, Transcript, text::last_lines};
 use axum::{Json, extract::State};
 
 use super::{
@@ -116,6 +116,10 @@ pub(super) async fn output(
     let all = session.output().await?;
     let output = query.lines.map_or(all.trim_end(), |count| last_lines(&all, count)).to_owned();
     Ok(Json(Output { session_id: session.id().clone(), state, output }))
+}
+
+pub(super) async fn transcript(Named(session): Named<Session>) -> Reply<Transcript> {
+    Ok(Json(session.transcript().await?))
 }
 
 pub(super) async fn screen(Named(session): Named<Session>) -> Reply<Terminal> {

@@ -4,11 +4,13 @@
 
 #[cfg(test)]
 mod built_in;
+mod merge;
 mod signal;
 pub mod template;
 
 use std::{collections::BTreeMap, time::Duration};
 
+pub use merge::Merge;
 use serde::{Deserialize, Serialize};
 pub use signal::{Means, Pattern, Payload, ScreenRule, SignalKind};
 use template::{Template, Values};
@@ -48,6 +50,8 @@ pub struct Profile {
     pub env: BTreeMap<String, Template>,
     /// Files to write into `{state}` before each launch.
     pub files: BTreeMap<String, Template>,
+    /// Where the user's own values are merged with the profile's.
+    pub merge: Merge,
     /// How long the agent must stay alive to count as started, unless it says so sooner.
     pub settle: Span,
     /// The signals that it sends.
@@ -98,6 +102,7 @@ impl Default for Profile {
             permissions: BTreeMap::new(),
             env: BTreeMap::new(),
             files: BTreeMap::new(),
+            merge: Merge::default(),
             settle: Span(Duration::from_millis(300)),
             signals: Vec::new(),
             payload: Payload::default(),

@@ -19,7 +19,7 @@ pub enum SignalKind {
     Working,
     /// It shows a dialog. Plain text with it is the question.
     NeedsInput,
-    /// Its turn ended.
+    /// Its turn ended. Plain text with it is its answer.
     Idle,
     /// Its turn ended in an error. Plain text with it is the error.
     Failed,
@@ -39,6 +39,8 @@ impl FromStr for SignalKind {
 pub struct Payload {
     pub conversation: Vec<String>,
     pub prompt: Vec<String>,
+    /// What the agent said last in a turn.
+    pub answer: Vec<String>,
     /// What the agent asks, or how its turn failed.
     pub remark: Vec<String>,
 }
@@ -47,6 +49,7 @@ pub struct Payload {
 pub struct Told {
     pub conversation: Option<String>,
     pub prompt: Option<String>,
+    pub answer: Option<String>,
     pub remark: Option<String>,
 }
 
@@ -71,6 +74,7 @@ impl Payload {
         Told {
             conversation: find(&self.conversation, &[SignalKind::Ready]).filter(is_id),
             prompt: find(&self.prompt, &[SignalKind::Prompted]),
+            answer: find(&self.answer, &[SignalKind::Idle]).filter(|_| kind == SignalKind::Idle),
             remark: find(&self.remark, &[SignalKind::NeedsInput, SignalKind::Failed]),
         }
     }

@@ -86,6 +86,7 @@ pub struct Heard {
     pub conversation: Option<String>,
     /// The text that began a turn; empty if the agent does not say.
     pub prompt: Option<String>,
+    pub answer: Option<String>,
 }
 
 impl Activity {
@@ -135,7 +136,7 @@ impl Activity {
             ),
         }
         let prompt = (signal.kind == SignalKind::Prompted).then(|| told.prompt.unwrap_or_default());
-        Some(Heard { conversation: told.conversation, prompt })
+        Some(Heard { conversation: told.conversation, prompt, answer: told.answer })
     }
 
     /// Takes in a look at the screen that began at `at`. It covers what fires no hook: a start-up

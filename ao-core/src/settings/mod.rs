@@ -339,10 +339,10 @@ impl Settings {
         let bad_file = profile
             .files
             .keys()
-            .find(|file| file.contains('/') || matches!(file.as_str(), "" | "." | ".."));
+            .find(|file| file.split('/').any(|part| matches!(part, "" | "." | "..")));
         let fault = match bad_file {
             _ if profile.program().is_empty() => "has no command".to_owned(),
-            Some(file) => format!("has the file {file:?}, which is not a plain name"),
+            Some(file) => format!("has the file {file:?}, which is not a plain relative path"),
             None => return Ok(profile),
         };
         Err(Error::new(ErrorCode::InvalidSettings, format!("the agent {name} {fault}"))

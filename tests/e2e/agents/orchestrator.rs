@@ -83,3 +83,26 @@ fn an_orchestrator_merges_only_where_a_setting_allows_it() {
     sandbox.settings(&format!("orchestrator_merges = true\n{PUPPET}"));
     assert_eq!(merge(), ("0\n".into(), "done\n".into()));
 }
+
+#[test]
+fn news_of_a_worker_waits_for_a_stopped_orchestrator_and_outlasts_a_crash() {
+    let sandbox = puppet_theatre();
+    let boss = sandbox.ao(["spawn", "--kind", "orchestrator", "run ao spawn --pin"]).ok();
+    await_idle(&sandbox, &boss);
+    await_idle(&sandbox, "app-2");
+    sandbox.ao(["stop", "--project", "app"]).ok();
+    sandbox.ao(["send", "app-2", "--wait", "a turn"]).ok();
+
+    // The daemon dies just after it has stored the worker's exit.
+    sandbox.ao(["restart"]).env("AO_FAIL_AT", "after:session_exited").ok();
+    press(&sandbox, "app-2", &["run exit 3", "Enter"]);
+    sandbox.await_file("data/daemon/log", "dying at");
+    sandbox.await_status("app-2", "exited");
+    sandbox.ao(["start"]).ok();
+
+    sandbox.await_file(format!("home/heard.{boss}"), "status 3");
+    await_idle(&sandbox, &boss);
+    let news = &heard(&sandbox, &boss)[1..];
+    assert!(news.len() == 2 && news[0].contains("app-2: it finished its turn"), "{news:?}");
+    assert_eq!(sandbox.session("app-2")["needsPerson"], true);
+}

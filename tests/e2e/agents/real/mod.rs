@@ -3,8 +3,10 @@
 //! Claude Code and Codex run wherever they are installed. The other three are slow, and run only
 //! if `AO_TEST_MORE_AGENTS` is set.
 
+mod own_settings;
 mod scenes;
 mod stage;
+mod transcripts;
 
 use stage::Agent;
 
