@@ -60,5 +60,5 @@ fn both_apply(stage: &mut Stage) {
     sandbox.await_file(&mark, "made");
     assert_eq!(sandbox.worktree(&id).git(["show", "HEAD:work.txt"]), "done");
     // Only a hook of `ao`'s can confirm a message.
-    assert_eq!(sandbox.ao(["send", &id, "More"]).json()["delivery"], "confirmed");
+    assert_eq!(sandbox.ao(["send", &id, "--wait", "More"]).json()["delivery"], "confirmed");
 }
