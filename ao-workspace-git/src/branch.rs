@@ -159,7 +159,7 @@ impl Project<'_> {
         if let Some((_, folder)) = self.holder(&site.branch, None)? {
             return Ok(BranchFate::Kept(format!("it is checked out in {}", folder.display())));
         }
-        self.move_branch(&site.branch, Some(&tip), None, "ao")?;
+        self.update_ref(&branch_ref(&site.branch), Some(&tip), None, "ao")?;
         let section = format!("branch.{}", site.branch);
         let is_its = |key: &str| key.rsplit_once('.').is_some_and(|(start, _)| start == section);
         if self.config()?.iter().any(|(key, _)| is_its(key))

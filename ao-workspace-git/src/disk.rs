@@ -12,6 +12,7 @@ use std::{
 };
 
 use ao_core::{Error, Result};
+use rustix::fs::{Access, access};
 
 pub(crate) trait Doing<T> {
     /// Says what could not be done, and to what.
@@ -77,9 +78,48 @@ pub(crate) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode))
 }
 
-/// A folder for a temporary index, which goes when this is dropped.
-pub(crate) fn scratch() -> Result<tempfile::TempDir> {
-    tempfile::tempdir().doing("make", Path::new("a temporary folder"))
+pub(crate) fn is_folder(item: &DirEntry) -> bool {
+    item.file_type().is_ok_and(|kind| kind.is_dir())
+}
+
+pub(crate) fn can_enter(folder: &Path) -> bool {
+    access(folder, Access::READ_OK | Access::EXEC_OK).is_ok()
+}
+
+/// Whether `name` can be made in `root` without replacing anything or following a link.
+pub(crate) fn is_free(root: &Path, name: &Path) -> bool {
+    let is_taken =
+        |it| root.join(it).symlink_metadata().is_ok_and(|found| it == name || !found.is_dir());
+    !name.ancestors().any(is_taken)
+}
+
+/// Renames, also where this user's folders are read-only. Returns `false` if `from` is on another
+/// file system, or if it or its parent is another user's folder.
+pub(crate) fn try_rename(from: &Path, to: &Path) -> Result<bool> {
+    let mut renamed = fs::rename(from, to);
+    if renamed.as_ref().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
+        // Moving a folder rewrites its `..` entry, so the folder itself must be writable too.
+        let folders = [Some(from), from.parent(), to.parent()].into_iter().flatten();
+        let mut modes: Vec<_> =
+            folders.filter_map(|it| Some((it, it.symlink_metadata().ok()?))).collect();
+        modes.retain(|(it, found)| found.is_dir() && set_mode(it, 0o700).is_ok());
+        renamed = fs::rename(from, to);
+        for (folder, found) in modes {
+            let folder = if folder == from && renamed.is_ok() { to } else { folder };
+            fs::set_permissions(folder, found.permissions()).doing("set the mode of", folder)?;
+        }
+    }
+    match renamed {
+        Err(e) if matches!(e.kind(), ErrorKind::PermissionDenied | ErrorKind::CrossesDevices) => {
+            Ok(false)
+        }
+        result => result.doing("move", from).map(|()| true),
+    }
+}
+
+/// `path` as one word of a shell command.
+pub(crate) fn quoted(path: &Path) -> String {
+    format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
 }
 
 /// `path`, with `suffix` after its last name.

@@ -16,7 +16,7 @@ use ao_core::{
 
 use crate::{
     disk::{self, Doing},
-    job::text,
+    job::{NO_HOOKS, text},
     name::Name,
     project::{Project, branch_ref},
     store,
@@ -111,7 +111,8 @@ impl Project<'_> {
         }
         let head = branch_ref(&site.branch);
         let reftable = self.has_reftable();
-        if contents.is_empty() {
+        let is_new = !contents.iter().any(|(name, _)| name.0 == b"HEAD");
+        if is_new {
             let line = if reftable { REFTABLE_HEAD.to_owned() } else { format!("ref: {head}\n") };
             disk::write(&draft.join("HEAD"), line)?;
             self.inherit_settings(&draft)?;
@@ -119,8 +120,8 @@ impl Project<'_> {
         if reftable {
             disk::make_folder(&draft.join("reftable"))?;
         }
-        if reftable && contents.is_empty() {
-            self.job.git(&draft, &["symbolic-ref", "HEAD", &head]).bytes()?;
+        if reftable && is_new {
+            self.job.git(&draft, &["-c", NO_HOOKS, "symbolic-ref", "HEAD", &head]).bytes()?;
         }
 
         let list = self.repo.common_dir.join("worktrees");

@@ -1,28 +1,48 @@
 //! The ignored files that a project wants in every worktree.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{fs, os::unix::fs::symlink, path::Path};
 
 use ao_core::Result;
+use encoding_rs::Encoding;
 
 use crate::{
     disk::{self, Doing},
+    job::failed,
     name::{Name, listed, records},
     place::Place,
+    project::Project,
+    scratch::Scratch,
 };
 
 const PATTERNS: &str = ".worktreeinclude";
 
+/// The file's patterns as git can read them: decoded if it has a byte order mark, else as they are.
+fn read_patterns(path: &Path) -> Result<Option<Vec<u8>>> {
+    if !path.is_file() {
+        return Ok(None);
+    }
+    let bytes = fs::read(path).doing("read", path)?;
+    let patterns = match Encoding::for_bom(&bytes) {
+        Some((encoding, _)) => encoding.decode(&bytes).0.as_bytes().to_vec(),
+        None => bytes,
+    };
+    if patterns.contains(&0) {
+        let message = format!("{} holds NUL bytes, so its patterns cannot be read", path.display());
+        return Err(failed(message).hint("save it as UTF-8, then try again"));
+    }
+    Ok(Some(patterns))
+}
+
 impl Place<'_> {
     /// Copies them from the project's checkout, where the worktree has nothing of that name.
-    pub(crate) fn copy_included(&self) -> Result<()> {
+    pub(crate) fn copy_included(&self, project: &Project<'_>) -> Result<()> {
         let repo = &self.site.repo;
-        if !repo.checkout.join(PATTERNS).is_file() {
-            return Ok(());
-        }
+        let Some(patterns) = read_patterns(&repo.checkout.join(PATTERNS))? else { return Ok(()) };
+        let scratch = Scratch::new(project, None, None)?;
+        disk::write(&scratch.path(PATTERNS), patterns)?;
         let git = |args| self.job.git_on(&repo.common_dir, &repo.checkout, args);
-        let matching =
-            git(&["ls-files", "-z", "--others", "--ignored", "--exclude-from", PATTERNS])
-                .bytes()?;
+        let list = git(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"]);
+        let matching = list.args([scratch.path(PATTERNS)]).bytes()?;
         // A data folder inside the checkout holds other sessions' kept files.
         let home = self.home.canonicalize().doing("find", self.home)?;
         let matching: Vec<_> = records(&matching)
@@ -41,10 +61,7 @@ impl Place<'_> {
             self.job.still_wanted()?;
             let (from, to) = (name.under(&repo.checkout), name.under(&self.site.path));
             // A link that the branch has in a folder's place may lead anywhere.
-            let blocked = name.path().ancestors().skip(1).any(|above| {
-                self.site.path.join(above).symlink_metadata().is_ok_and(|found| !found.is_dir())
-            });
-            if blocked || disk::look(&to)?.is_some() {
+            if !disk::is_free(&self.site.path, name.path()) {
                 continue;
             }
             disk::make_parent(&to)?;

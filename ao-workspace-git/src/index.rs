@@ -1,25 +1,15 @@
 //! What git knows of a worktree's files, and the hashing of files.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    path::Path,
-};
+use std::collections::{BTreeSet, HashSet};
 
 use ao_core::Result;
 
 use crate::{
-    job::{Job, Run, failed, text},
+    job::{failed, text},
     name::{Name, cut, records},
+    scratch::Scratch,
     store::{Files, Id, Object, SUBMODULE},
 };
-
-/// git, for one folder and a temporary index.
-pub(crate) struct Bench<'a> {
-    pub(crate) job: &'a Job,
-    pub(crate) git_dir: &'a Path,
-    pub(crate) folder: &'a Path,
-    pub(crate) index: &'a Path,
-}
 
 /// An index, and how git sees the files beside it.
 #[derive(Default)]
@@ -93,14 +83,24 @@ impl Listing {
     }
 }
 
-impl Bench<'_> {
-    pub(crate) fn git(&self, args: &[&str]) -> Run<'_> {
-        let plain = ["core.splitIndex=false", "core.sparseCheckout=false", "core.safecrlf=false"];
-        let args: Vec<_> =
-            plain.iter().flat_map(|it| ["-c", it]).chain(args.iter().copied()).collect();
-        self.job.git_on(self.git_dir, self.folder, &args).index(self.index)
-    }
+/// Input for `git update-index -z --index-info` that makes `names` as `files` has them.
+pub(crate) fn index_info<'a>(
+    names: impl IntoIterator<Item = &'a Name>,
+    files: &Files,
+    id_length: usize,
+) -> Vec<u8> {
+    let removal = Object { mode: 0, id: "0".repeat(id_length) };
+    let (changed, removed): (Vec<_>, Vec<_>) =
+        names.into_iter().partition(|name| files.contains_key(*name));
+    // Removals come first, since a folder may take the place of a file.
+    removed
+        .into_iter()
+        .chain(changed)
+        .flat_map(|name| files.get(name).unwrap_or(&removal).record(name))
+        .collect()
+}
 
+impl Scratch<'_> {
     /// Reads the index, and with `files` compares the folder to it.
     pub(crate) fn list(&self, files: bool) -> Result<Listing> {
         let more = ["--modified", "--others", "--exclude-standard"].into_iter().filter(|_| files);

@@ -3,9 +3,9 @@
 use std::{
     ffi::OsStr,
     fs::File,
-    io::{self, Read, Seek, Write},
+    io::{self, Read, Write},
     os::{fd::OwnedFd, unix::process::CommandExt},
-    path::Path,
+    path::{Path, PathBuf},
     process::{Child, Command, ExitStatus, Stdio},
     sync::{
         Arc,
@@ -29,6 +29,9 @@ const REDIRECTS: &[&str] = &[
     "GIT_REFLOG_ACTION", "GIT_CONFIG", "GIT_SHALLOW_FILE", "GIT_GRAFT_FILE", "GIT_LITERAL_PATHSPECS",
 ];
 
+/// The setting with which git runs no hook.
+pub(crate) const NO_HOOKS: &str = "core.hooksPath=/dev/null";
+
 /// How soon a silent program is found to be unwanted.
 const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 /// How long git gets to remove its lock files after TERM.
@@ -37,6 +40,8 @@ const GRACE: Duration = Duration::from_millis(500);
 /// One call's work on a blocking thread. Its programs are ended when the call is dropped.
 #[derive(Clone, Debug)]
 pub(crate) struct Job {
+    /// The data folder.
+    pub(crate) home: PathBuf,
     env: Environment,
     dropped: Arc<AtomicBool>,
 }
@@ -52,14 +57,20 @@ impl Drop for RaiseOnDrop {
 impl Job {
     /// Does `work`, whose programs get `env` on top of the inherited environment.
     pub(crate) async fn start<T: Send + 'static>(
+        home: &Path,
         env: Environment,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let job = Self { env, dropped: Arc::default() };
+        let job = Self { home: home.to_owned(), env, dropped: Arc::default() };
         let _raise = RaiseOnDrop(job.dropped.clone());
         tokio::task::spawn_blocking(move || job.still_wanted().and_then(|()| work(&job)))
             .await
             .map_err(|error| Error::new(ErrorCode::Internal, format!("git work broke: {error}")))?
+    }
+
+    /// A copy whose programs run to their end, for a short step that must not be left half done.
+    pub(crate) fn uninterrupted(&self) -> Self {
+        Self { dropped: Arc::default(), ..self.clone() }
     }
 
     pub(crate) fn still_wanted(&self) -> Result<()> {
@@ -79,14 +90,19 @@ impl Job {
         for name in REDIRECTS {
             command.env_remove(name);
         }
-        Run { job: self, command, name: program.to_owned(), input: None, limit: None }
+        // A `TMPDIR` may go with the shell that set it, and hooks and filters would then fail.
+        let temporary =
+            self.env.get("TMPDIR").map(Into::into).or_else(|| std::env::var_os("TMPDIR"));
+        if temporary.is_some_and(|temporary| !folder.join(temporary).is_dir()) {
+            command.env_remove("TMPDIR");
+        }
+        Run { job: self, command, input: None, limit: None }
     }
 
     /// git, left to find its repo from `folder`. Never for a session's worktree, from which the
     /// search may end at the project's own checkout.
     pub(crate) fn git_from(&self, folder: &Path, args: &[&str]) -> Run<'_> {
-        let mut run = self.program("git", folder).args(args);
-        run.name = format!("git {}", args.iter().find(|arg| is_verb(arg)).unwrap_or(&""));
+        let run = self.program("git", folder).args(args);
         run.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0")
     }
 
@@ -103,15 +119,10 @@ impl Job {
     }
 }
 
-fn is_verb(arg: &str) -> bool {
-    !arg.starts_with('-') && !arg.contains('=')
-}
-
 /// A program about to be run.
 pub(crate) struct Run<'a> {
     job: &'a Job,
     command: Command,
-    name: String,
     input: Option<Vec<u8>>,
     limit: Option<Duration>,
 }
@@ -134,8 +145,12 @@ impl Run<'_> {
         self
     }
 
-    pub(crate) fn index(self, file: &Path) -> Self {
-        self.env("GIT_INDEX_FILE", file)
+    /// The program and its subcommand, for messages.
+    fn name(&self) -> String {
+        let program = Path::new(self.command.get_program()).file_name().unwrap_or_default();
+        let mut args = self.command.get_args().filter_map(OsStr::to_str);
+        let verb = args.find(|arg| !arg.starts_with('-') && !arg.contains('='));
+        format!("{} {}", program.display(), verb.unwrap_or_default())
     }
 
     pub(crate) fn input(mut self, input: impl Into<Vec<u8>>) -> Self {
@@ -150,7 +165,7 @@ impl Run<'_> {
 
     /// The output of a program that must succeed.
     pub(crate) fn bytes(self) -> Result<Vec<u8>> {
-        let name = self.name.clone();
+        let name = self.name();
         let output = self.output()?;
         if output.status.success() { Ok(output.stdout) } else { Err(output.failure(&name)) }
     }
@@ -162,7 +177,7 @@ impl Run<'_> {
 
     /// The output of a program that says "no" by exiting with 1.
     pub(crate) fn answer(self) -> Result<Option<String>> {
-        let name = self.name.clone();
+        let name = self.name();
         let output = self.output()?;
         match output.status.code() {
             Some(0) => Ok(Some(text(&output.stdout).trim_end().to_owned())),
@@ -184,21 +199,17 @@ impl Run<'_> {
     }
 
     fn spawn(&mut self) -> io::Result<Child> {
-        // From a file, input of any size needs no second thread.
-        let stdin = match &self.input {
-            Some(input) => {
-                let mut file = tempfile::tempfile()?;
-                file.write_all(input)?;
-                file.rewind()?;
-                file.into()
-            }
-            None => Stdio::null(),
-        };
+        let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
         self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
     }
 
     /// Reads until the child exits, not until the pipes close: a hook may leave a server behind.
-    fn read(&self, child: &mut Child) -> Result<[Vec<u8>; 2]> {
+    fn read(&mut self, child: &mut Child) -> Result<[Vec<u8>; 2]> {
+        if let Some((mut stdin, input)) = child.stdin.take().zip(self.input.take()) {
+            // If the write fails, the child has exited, and its status says why.
+            let writer = thread::Builder::new().spawn(move || stdin.write_all(&input));
+            writer.map_err(|error| self.cannot_run(&error))?;
+        }
         let began = Instant::now();
         let pipes = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(Into::into)];
         let mut pipes = pipes.map(|pipe| pipe.map(File::from));
@@ -220,7 +231,7 @@ impl Run<'_> {
             }
             self.job.still_wanted()?;
             if let Some(limit) = self.limit.filter(|limit| began.elapsed() > *limit) {
-                let message = format!("{} took over {} seconds", self.name, limit.as_secs());
+                let message = format!("{} took over {} seconds", self.name(), limit.as_secs());
                 return Err(Error::new(ErrorCode::TimedOut, message).hint("check the network"));
             }
             let mut open: Vec<_> =
@@ -243,7 +254,7 @@ impl Run<'_> {
                 Error::new(ErrorCode::ProgramNotFound, format!("{program} is not installed"))
                     .hint(format!("install {program}, or add its folder to PATH"))
             }
-            _ => failed(format!("cannot run {}: {error}", self.name)),
+            _ => failed(format!("cannot run {}: {error}", self.name())),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Gives ao's sessions git worktrees, and saves and restores their work.
 //!
-//! [`Git`] is the [`Workspace`] that a supervisor is built with. It needs git 2.32 or later.
+//! [`Git`] is the [`Workspace`] that a supervisor is built with. It needs git 2.38 or later.
 //!
 //! ```no_run
 //! # async fn example() -> ao_core::Result<()> {
@@ -25,15 +25,14 @@
 //!
 //! # Who does what
 //!
-//! git2 reads and writes refs and objects, and detects merges. The git program does whatever
-//! touches a work tree or an index, because libgit2 skips filters, LFS and sparse checkout. It also
-//! stands in for git2 in repos that git2 cannot open.
+//! git2 reads refs, commits and the commit graph. The git program does everything else, and also
+//! those reads in repos that git2 cannot open.
 
 mod branch;
 mod capture;
 mod diff;
+mod discarded;
 mod disk;
-mod durable;
 mod entry;
 mod include;
 mod index;
@@ -42,14 +41,18 @@ mod keep;
 mod make;
 mod merge;
 mod merged;
+mod modes;
 mod name;
+mod pack;
 mod place;
 mod plan;
 mod project;
 mod remote;
 mod remove;
 mod restore;
+mod salvage;
 mod save;
+mod scratch;
 mod snapshot;
 mod store;
 mod survey;
@@ -80,6 +83,8 @@ use crate::{
 #[derive(Debug)]
 pub struct Git {
     home: PathBuf,
+    trash: Trash,
+    configs: Arc<project::ConfigCache>,
     version: OnceCell<String>,
     /// By worktree: held until a change has really ended, which may be after its call is dropped.
     turns: Mutex<HashMap<PathBuf, Weak<tokio::sync::Mutex<()>>>>,
@@ -93,11 +98,14 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Git {
-    /// The workspace of the data folder `home`, in which it uses the folders `trash` and `deeds`.
+    /// The workspace of the data folder `home`, in which it uses `trash`, `deeds` and `scratch`.
     /// Nothing is read or made yet.
     pub fn new(home: impl Into<PathBuf>) -> Self {
+        let home = home.into();
         Self {
-            home: home.into(),
+            trash: Trash::of(&home),
+            configs: Arc::default(),
+            home,
             version: OnceCell::new(),
             turns: Mutex::default(),
             verdicts: Mutex::default(),
@@ -110,11 +118,11 @@ impl Git {
         worktree: &Worktree,
         work: impl FnOnce(&Place<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (home, mut worktree) = (self.home.clone(), worktree.clone());
-        Job::start(worktree.env.clone(), move |job| {
+        let (trash, mut worktree) = (self.trash.clone(), worktree.clone());
+        Job::start(&self.home, worktree.env.clone(), move |job| {
             // git is told this path while it runs in other folders.
             worktree.site.path = disk::resolved(&worktree.site.path);
-            work(&Place::new(job, &home, &worktree))
+            work(&Place::new(job, &trash, &worktree))
         })
         .await
     }
@@ -140,15 +148,16 @@ impl Git {
         turns.insert(path.to_owned(), Arc::downgrade(&turn));
         turn
     }
-}
 
-async fn in_repo<T: Send + 'static>(
-    repo: &Repo,
-    env: Environment,
-    work: impl FnOnce(&Project<'_>) -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let repo = repo.clone();
-    Job::start(env, move |job| work(&Project::open(job, &repo)?)).await
+    async fn in_repo<T: Send + 'static>(
+        &self,
+        repo: &Repo,
+        env: Environment,
+        work: impl FnOnce(&Project<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let repo = repo.clone();
+        Job::start(&self.home, env, move |job| work(&Project::open(job, &repo)?)).await
+    }
 }
 
 fn require_permit(permit: &Permit, worktree: &Worktree) -> Result<()> {
@@ -168,22 +177,26 @@ impl Workspace for Git {
         let ask = |job: &Job| {
             project::accept_version(&job.git_from(Path::new("/"), &["version"]).text()?)
         };
-        self.version.get_or_try_init(|| Job::start(Environment::default(), ask)).await.cloned()
+        self.version
+            .get_or_try_init(|| Job::start(&self.home, Environment::default(), ask))
+            .await
+            .cloned()
     }
 
     async fn open(&self, path: &Path) -> Result<Repo> {
         let path = path.to_owned();
-        Job::start(Environment::default(), move |job| project::discover(job, &path)).await
+        Job::start(&self.home, Environment::default(), move |job| project::discover(job, &path))
+            .await
     }
 
     async fn plan(&self, repo: &Repo, wish: &Wish) -> Result<Origin> {
         let wish = wish.clone();
-        in_repo(repo, wish.env.clone(), move |project| project.plan(&wish)).await
+        self.in_repo(repo, wish.env.clone(), move |project| project.plan(&wish)).await
     }
 
     async fn claim(&self, repo: &Repo, project: &ProjectId, first: u64) -> Result<SessionId> {
         let id = project.clone();
-        in_repo(repo, Environment::default(), move |project| project.claim(&id, first)).await
+        self.in_repo(repo, Environment::default(), move |project| project.claim(&id, first)).await
     }
 
     async fn make(&self, worktree: &Worktree, saved: Option<&Saved>) -> Result<()> {
@@ -193,7 +206,8 @@ impl Workspace for Git {
 
     async fn inspect(&self, site: &Site) -> Presence {
         let (home, site) = (self.home.clone(), site.clone());
-        let presence = Job::start(Environment::default(), move |_| place::inspect(&home, &site));
+        let presence =
+            Job::start(&self.home, Environment::default(), move |_| place::inspect(&home, &site));
         presence.await.unwrap_or_else(|error| Presence::Foreign(error.message))
     }
 
@@ -216,6 +230,15 @@ impl Workspace for Git {
         require_permit(permit, worktree)?;
         let saved = saved.cloned();
         self.change(worktree, move |place| place.remove(saved.as_ref())).await
+    }
+
+    async fn cancel_removal(&self, worktree: &Worktree, _: &Saved) -> Result<()> {
+        self.change(worktree, |place| place.cancel_removal().map(drop)).await
+    }
+
+    async fn restore_discarded(&self, worktree: &Worktree, earlier: &Saved) -> Result<()> {
+        let earlier = earlier.clone();
+        self.change(worktree, move |place| place.restore_discarded(&earlier)).await
     }
 
     async fn retire_branch(
@@ -245,8 +268,15 @@ impl Workspace for Git {
     }
 
     async fn empty_trash(&self) -> Result<()> {
-        let trash = Trash::of(&self.home);
-        Job::start(Environment::default(), move |_| trash.empty()).await
+        let trash = self.trash.clone();
+        let empty = move |job: &Job| trash.empty().and(scratch::delete_abandoned(&job.home));
+        Job::start(&self.home, Environment::default(), empty).await
+    }
+
+    async fn leftovers(&self) -> Vec<Error> {
+        let trash = self.trash.clone();
+        let leftovers = Job::start(&self.home, Environment::default(), move |_| trash.leftovers());
+        leftovers.await.unwrap_or_else(|error| vec![error])
     }
 
     async fn diff(&self, worktree: &Worktree, saved: Option<&Saved>) -> Result<String> {
@@ -261,14 +291,18 @@ impl Workspace for Git {
     async fn merge(&self, worktree: &Worktree, method: MergeMethod) -> Result<String> {
         let site = worktree.site.clone();
         let merge = move |project: &Project<'_>| project.merge(&site, method);
-        in_repo(&worktree.site.repo, worktree.env.clone(), merge).await
+        self.in_repo(&worktree.site.repo, worktree.env.clone(), merge).await
     }
 
     async fn branch(&self, site: &Site) -> Result<Branch> {
         let mut verdict = locked(&self.verdicts).get(&site.path).cloned();
         let own = site.clone();
-        let look = move |project: &Project<'_>| Ok((project.branch(&own, &mut verdict)?, verdict));
-        let looked = in_repo(&site.repo, Environment::default(), look).await;
+        let configs = self.configs.clone();
+        let look = move |project: &Project<'_>| {
+            project.share_config(&configs)?;
+            Ok((project.branch(&own, &mut verdict)?, verdict))
+        };
+        let looked = self.in_repo(&site.repo, Environment::default(), look).await;
         let mut verdicts = locked(&self.verdicts);
         // A verdict whose commits have gone would fail every later look.
         verdicts.remove(&site.path);
@@ -279,16 +313,18 @@ impl Workspace for Git {
 
     async fn compare(&self, site: &Site, commit: &str) -> Result<Comparison> {
         let (own, commit) = (site.clone(), commit.to_owned());
-        in_repo(&site.repo, Environment::default(), move |project| project.compare(&own, &commit))
-            .await
+        self.in_repo(&site.repo, Environment::default(), move |project| {
+            project.compare(&own, &commit)
+        })
+        .await
     }
 
     async fn remotes(&self, repo: &Repo) -> Result<Vec<String>> {
-        in_repo(repo, Environment::default(), |project| project.remote_urls()).await
+        self.in_repo(repo, Environment::default(), |project| project.remote_urls()).await
     }
 
     async fn fetch(&self, repo: &Repo, env: &Environment) -> Result<()> {
-        in_repo(repo, env.clone(), |project| {
+        self.in_repo(repo, env.clone(), |project| {
             project.fetch(project.default_branch()?.as_deref(), remote::LONG_WAIT)
         })
         .await

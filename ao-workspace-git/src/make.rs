@@ -6,27 +6,37 @@ use ao_core::{Error, ErrorCode, Result, ports::Saved};
 use rustix::fs::{Access, access};
 
 use crate::{
+    capture::Blobs,
     disk, entry,
     job::{failed, text},
     place::{Found, Moment, Place, Stage},
     project::{Project, branch_ref, session_ref},
+    salvage::salvage,
     store,
+    trash::unique_name,
 };
 
 impl Place<'_> {
     pub(crate) fn make(&self, saved: Option<&Saved>) -> Result<()> {
         let project = Project::open(self.job, &self.site.repo)?;
-        let found = self.find()?;
-        let snapshot = match &found {
-            Found::Ours(Stage::Whole { .. }) => return self.mend(&project),
-            Found::Ours(Stage::Partial { snapshot: Some(its_own) }) => Some(its_own.as_str()),
-            Found::Foreign(what) => {
+        let found = self.cancel_removal()?;
+        let snapshot = match (&found, saved.filter(|saved| saved.is_committed())) {
+            (Found::Ours(Stage::Whole { .. }), _) => return self.mend(&project),
+            (Found::Foreign(what), _) => {
                 return Err(failed(what).hint("move it out of the way, then try again"));
             }
-            _ => saved.filter(|saved| saved.is_committed()).map(|saved| saved.commit.as_str()),
+            (_, Some(saved)) => {
+                let snapshot = project.snapshot_of(saved)?;
+                if !project.is_complete(self.site, &snapshot)? {
+                    return Err(salvage(&project, self.site, saved, &snapshot)?);
+                }
+                Some(snapshot)
+            }
+            (Found::Ours(Stage::Partial { snapshot }), None) => snapshot.clone(),
+            _ => None,
         };
         let checked_out = match snapshot {
-            Some(snapshot) => self.restore(&project, &found, snapshot)?,
+            Some(snapshot) => self.restore(&project, &found, &snapshot)?,
             // There was no repo to commit to.
             None if saved.is_some_and(|saved| !saved.kept.is_empty()) => {
                 self.bring_back_whole()?;
@@ -61,7 +71,7 @@ impl Place<'_> {
         let folder = &self.site.path;
         let stale = entry::find(self.site)?;
         self.rescue(project, found, stale.as_deref())?;
-        self.remove_folder(project, found, None)?;
+        self.remove_unsaved(project, found)?;
         let lock = project.lock()?;
         let entry = match stale {
             // The entry of a folder that was deleted by hand still has its HEAD and staged work.
@@ -85,7 +95,7 @@ impl Place<'_> {
         };
         self.job.git_on(&entry, folder, args).bytes()?;
         let checked_out = self.now()?;
-        self.copy_included()?;
+        self.copy_included(project)?;
         self.run_hook(project, &entry)?;
         Ok(checked_out)
     }
@@ -100,9 +110,8 @@ impl Place<'_> {
         if matches!(found, Found::Nothing)
             && stale.is_some_and(|entry| entry.join("index").exists())
         {
-            let snapshot = self.snapshot(project, found, &[])?;
-            let name = session_ref(&self.site.session, format_args!("rescued-{snapshot:.12}"));
-            project.set_ref(&name, Some(&snapshot))?;
+            let name = session_ref(&self.site.session, format_args!("rescued-{}", unique_name()));
+            self.snapshot(project, found, &[], &name, None, Blobs::New)?;
         }
         Ok(())
     }
@@ -158,7 +167,7 @@ impl Project<'_> {
     /// The caller holds [`Self::lock`].
     pub(crate) fn create_branch(&self, branch: &str, start: &str) -> Result<()> {
         let why = format!("branch: Created from {start}");
-        self.move_branch(branch, None, Some(start), &why)
+        self.update_ref(&branch_ref(branch), None, Some(start), &why)
             .map_err(|error| self.require_room(branch).err().unwrap_or(error))
     }
 }

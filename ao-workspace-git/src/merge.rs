@@ -9,13 +9,30 @@ use ao_core::{
 };
 
 use crate::{
-    job::Run,
+    job::{Run, text},
+    name::records,
     project::{Project, branch_ref},
     store::Id,
 };
 
 fn refused(message: String, hint: impl Into<String>) -> Error {
     Error::new(ErrorCode::MergeRefused, message).hint(hint)
+}
+
+/// The tree that `git` gets by merging two commits, or else the files that conflict.
+pub(crate) fn merge_tree(
+    git: Run<'_>,
+    ours: &str,
+    theirs: &str,
+) -> Result<Result<Id, Vec<String>>> {
+    let merge = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs];
+    let output = git.args(merge).output()?;
+    let mut records = records(&output.stdout).map(text);
+    match (output.status.code(), records.next()) {
+        (Some(0), Some(tree)) => Ok(Ok(tree)),
+        (Some(1), Some(_)) => Ok(Err(records.collect())),
+        _ => Err(output.failure("git merge-tree")),
+    }
 }
 
 impl Project<'_> {
@@ -46,12 +63,12 @@ impl Project<'_> {
         let new = match method {
             MergeMethod::Squash => {
                 let message = self.squash_message(branch, &commits)?;
-                self.commit(&self.merged_tree(site, [&fork, old, tip])?, &[old], message)?.text()?
+                self.commit(&self.merged_tree(site, old, tip)?, &[old], message)?.text()?
             }
             _ if fork == *old => tip.clone(),
             MergeMethod::Rebase => self.replay(site, old, &commits)?,
             _ => {
-                let tree = self.merged_tree(site, [&fork, old, tip])?;
+                let tree = self.merged_tree(site, old, tip)?;
                 self.commit(&tree, &[old, tip], format!("Merge branch '{branch}'\n"))?.text()?
             }
         };
@@ -59,10 +76,9 @@ impl Project<'_> {
         Ok(new)
     }
 
-    fn merged_tree(&self, site: &Site, [fork, ours, theirs]: [&str; 3]) -> Result<Id> {
+    fn merged_tree(&self, site: &Site, ours: &str, theirs: &str) -> Result<Id> {
         let Site { branch, base, .. } = site;
-        self.store.merge(fork, ours, theirs)?.map_err(|conflicts| {
-            let conflicts: Vec<_> = conflicts.iter().map(ToString::to_string).collect();
+        merge_tree(self.git(&[]), ours, theirs)?.map_err(|conflicts| {
             let hint = format!("have the session merge or rebase onto {base}, then try again");
             refused(format!("{branch} conflicts with {base}"), hint).detail(conflicts.join("\n"))
         })
@@ -100,7 +116,10 @@ impl Project<'_> {
             if parent.contains(' ') {
                 continue;
             }
-            let tree = self.merged_tree(site, [parent, &head, commit])?;
+            // Before 2.40 git cannot be told the merge base. This temporary commit makes it `parent`.
+            let ours =
+                self.git(&["commit-tree", &format!("{head}^{{tree}}"), "-p", parent]).text()?;
+            let tree = self.merged_tree(site, &ours, commit)?;
             if Some(&tree) != self.store.tree(&head)?.as_ref() {
                 let git = self.commit(&tree, &[&head], format!("{message}\n"))?;
                 let git = git.env("GIT_AUTHOR_NAME", name).env("GIT_AUTHOR_EMAIL", email);
@@ -114,7 +133,7 @@ impl Project<'_> {
         let (base, why) = (&site.base, format!("merge {}", site.branch));
         let Some((git_dir, folder)) = self.holder(base, None)? else {
             let _lock = self.lock()?;
-            return self.move_branch(base, Some(old), Some(new), &why);
+            return self.update_ref(&branch_ref(base), Some(old), Some(new), &why);
         };
         let in_the_way = |what| {
             let message = format!("{what} in {} is in the way", folder.display());

@@ -6,7 +6,10 @@ use ao_core::{Result, ports::Site};
 
 use crate::{
     entry,
+    merge::merge_tree,
+    name::{Name, records},
     project::{Project, branch_ref},
+    scratch::Scratch,
     store::{self, Id},
 };
 
@@ -107,26 +110,47 @@ impl Project<'_> {
     fn has_absorbed(&self, base: &str, tip: &str, searched: &[&str]) -> Result<bool> {
         let store = &self.store;
         let Some(fork) = store.merge_base(base, tip)? else { return Ok(false) };
-        let work: HashSet<_> = store.changed(&fork, tip)?.into_iter().collect();
-        if work.is_empty() {
+        let mut commits = store.range(&[base], &[&[tip], searched].concat())?;
+        commits.drain(..commits.len().saturating_sub(SEARCH_DEPTH));
+        if commits.is_empty() || store.tree(&fork)? == store.tree(tip)? {
             return Ok(false);
         }
-        let touched = |old: &str, new: &str| -> Result<usize> {
-            Ok(store.changed(old, new)?.iter().filter(|name| work.contains(*name)).count())
-        };
-        let commits = store.range(&[base], &[&[tip], searched].concat())?;
-        for commit in commits.iter().rev().take(SEARCH_DEPTH) {
-            self.job.still_wanted()?;
-            let Some(parent) = store.commit(&format!("{commit}^"))? else { continue };
-            // Merges are dear, so only a commit that could complete the work is tried.
-            if touched(&parent, commit)? > 0
-                && touched(&fork, commit)? > 0
-                && store.merge(&fork, commit, tip)?.ok() == store.tree(commit)?
+        // A merge is slow, so a commit is tried only if it changes a file that the session changed.
+        let mut pairs = vec![(tip, fork)];
+        for commit in commits.iter().rev() {
+            pairs.extend(
+                store.commit(&format!("{commit}^"))?.map(|parent| (commit.as_str(), parent)),
+            );
+        }
+        let changes = self.changed_files(&pairs)?;
+        let Some((work, changes)) = changes.split_first() else { return Ok(false) };
+        for (&(commit, _), _) in pairs[1..].iter().zip(changes).filter(|it| !it.1.is_disjoint(work))
+        {
+            let scratch = Scratch::new(self, None, None)?;
+            if store.merge_base(commit, tip)?.is_some()
+                && merge_tree(scratch.git(&[]), commit, tip)?.ok() == store.tree(commit)?
             {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// For each pair of commits, the files that differ between them.
+    fn changed_files(&self, pairs: &[(&str, Id)]) -> Result<Vec<HashSet<Name>>> {
+        let input: String =
+            pairs.iter().flat_map(|(new, old)| [new, " ", old.as_str(), "\n"]).collect();
+        let diff = self.git(&["diff-tree", "--stdin", "--always", "-r", "-z", "--name-only"]);
+        let mut changes: Vec<HashSet<Name>> = Vec::new();
+        // git prints the first commit of a pair, and then its files.
+        for record in records(&diff.input(input).bytes()?) {
+            if pairs.get(changes.len()).is_some_and(|(new, _)| new.as_bytes() == record) {
+                changes.push(HashSet::new());
+            } else if let Some(files) = changes.last_mut() {
+                files.insert(Name::new(record));
+            }
+        }
+        Ok(changes)
     }
 
     /// The commit against which the session's work up to `head` is shown.

@@ -17,6 +17,7 @@ use crate::{
     disk::{self, Doing},
     entry,
     job::{Job, failed},
+    name::Name,
     store::Id,
     trash::Trash,
 };
@@ -36,6 +37,8 @@ pub(crate) enum Stage {
     Partial { snapshot: Option<Id> },
     /// It may hold work. A file that has not changed since this moment is as git checked it out.
     Whole { checked_out: Moment },
+    /// It was whole, and its kept files are being moved out. Those in `copied` are still in it.
+    Removing { checked_out: Moment, copied: Vec<Name> },
 }
 
 /// The record of a folder that `ao` made. It lives in the data folder, so that it outlasts both
@@ -61,11 +64,15 @@ pub(crate) struct Place<'a> {
     pub(crate) home: &'a Path,
     pub(crate) site: &'a Site,
     pub(crate) keep: &'a Path,
-    pub(crate) trash: Trash,
+    pub(crate) trash: &'a Trash,
 }
 
 fn deed_path(home: &Path, site: &Site) -> PathBuf {
     home.join("deeds").join(site.session.as_str())
+}
+
+fn read_deed(home: &Path, site: &Site) -> Result<Option<Deed>> {
+    Ok(disk::read(&deed_path(home, site))?.and_then(|deed| serde_json::from_slice(&deed).ok()))
 }
 
 fn find(home: &Path, site: &Site) -> Result<Found> {
@@ -74,8 +81,7 @@ fn find(home: &Path, site: &Site) -> Result<Found> {
     if !folder.is_dir() {
         return foreign(if folder.is_symlink() { "a symlink" } else { "not a folder" });
     }
-    let deed = disk::read(&deed_path(home, site))?;
-    let deed = deed.and_then(|deed| serde_json::from_slice::<Deed>(&deed).ok());
+    let deed = read_deed(home, site)?;
     if let Some(deed) =
         deed.filter(|it| (it.inode, it.born) == (folder.ino(), folder.created().ok()))
     {
@@ -103,12 +109,18 @@ pub(crate) fn inspect(home: &Path, site: &Site) -> Result<Presence> {
 }
 
 impl<'a> Place<'a> {
-    pub(crate) fn new(job: &'a Job, home: &'a Path, worktree: &'a Worktree) -> Self {
-        Self { job, home, site: &worktree.site, keep: &worktree.keep, trash: Trash::of(home) }
+    pub(crate) fn new(job: &'a Job, trash: &'a Trash, worktree: &'a Worktree) -> Self {
+        Self { job, home: &job.home, site: &worktree.site, keep: &worktree.keep, trash }
     }
 
     pub(crate) fn find(&self) -> Result<Found> {
         find(self.home, self.site)
+    }
+
+    /// Whether `ao` last left the worktree whole. If it has gone, someone else removed it.
+    pub(crate) fn was_whole(&self) -> Result<bool> {
+        Ok(read_deed(self.home, self.site)?
+            .is_some_and(|it| matches!(it.stage, Stage::Whole { .. })))
     }
 
     fn draft(&self) -> PathBuf {

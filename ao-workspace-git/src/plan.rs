@@ -8,7 +8,8 @@ use ao_core::{
 use crate::{
     project::{Project, branch_ref, session_ref},
     remote::SHORT_WAIT,
-    store::{Id, Kind},
+    scratch::Scratch,
+    store::Id,
 };
 
 /// The leaf of the ref that reserves a session's id.
@@ -131,12 +132,8 @@ impl Project<'_> {
     }
 
     pub(crate) fn claim(&self, project: &ProjectId, first: u64) -> Result<SessionId> {
-        // A blob keeps no history alive, and stays out of `git log --all`.
-        let token = self.store.write(Kind::Blob, b"")?;
         let mut branches = self.store.refs("refs/heads/ao/")?;
-        for remote in self.remotes(None)? {
-            branches.extend(self.store.refs(&format!("refs/remotes/{remote}/ao/"))?);
-        }
+        branches.extend(self.store.refs("refs/remotes/*/ao/")?);
         let _lock = self.lock()?;
         for number in first..=u64::MAX {
             let session = SessionId::new(project, number);
@@ -145,11 +142,24 @@ impl Project<'_> {
                 && self.store.target(&claim)?.is_none()
                 && !self.repo.common_dir.join(format!("{claim}.lock")).exists()
             {
-                self.store.swap(&claim, None, Some(&token), "ao")?;
+                let before = session_ref(&SessionId::new(project, number.saturating_sub(1)), CLAIM);
+                self.write_claim(&claim, &before)?;
                 return Ok(session);
             }
         }
         Err(Error::new(ErrorCode::TooLarge, format!("{project} has no session number left")))
+    }
+
+    /// Points `claim` at the empty blob, which keeps no history alive and stays out of
+    /// `git log --all`. If the claim `before` exists, the blob is already safe from `git gc`.
+    fn write_claim(&self, claim: &str, before: &str) -> Result<()> {
+        let write = |blob: &str| self.update_ref(claim, None, Some(blob), "ao");
+        if let Some((blob, _)) = self.store.find(before)? {
+            return write(&blob);
+        }
+        let scratch = Scratch::new(self, None, None)?;
+        let blob = scratch.git(&["hash-object", "-w", "--stdin"]).text()?;
+        scratch.publish(format!("{blob}\n").into(), CLAIM, || write(&blob))
     }
 }
 

@@ -10,15 +10,15 @@ use ao_core::{
 use crate::{
     disk::Doing,
     entry,
-    place::{Found, Place, Stage},
+    job::failed,
+    place::{Found, Moment, Place, Stage},
     plan::CLAIM,
     project::{self, Project, session_ref},
 };
 
 impl Place<'_> {
     pub(crate) fn remove(&self, saved: Option<&Saved>) -> Result<Removal> {
-        let found = self.find()?;
-        let snapshot = saved.map(|saved| saved.commit.as_str());
+        let found = self.cancel_removal()?;
         if project::has_gone(&self.site.repo)? || saved.is_some_and(|saved| !saved.is_committed()) {
             // With no repo to hold any of it, all of the folder is kept.
             if let Found::Ours(_) = found {
@@ -29,7 +29,14 @@ impl Place<'_> {
             }
         } else {
             let project = Project::open(self.job, &self.site.repo)?;
-            self.remove_folder(&project, &found, snapshot)?;
+            match (&found, saved) {
+                (&Found::Ours(Stage::Whole { checked_out }), Some(saved)) => {
+                    // If it fails, the worktree is made whole again for whoever mends the cause.
+                    self.remove_whole(&project, checked_out, saved)
+                        .inspect_err(|_| drop(self.cancel_removal()))?;
+                }
+                _ => self.remove_unsaved(&project, &found)?,
+            }
             self.unregister(&project, saved.is_some())?;
         }
         self.forget()?;
@@ -40,26 +47,34 @@ impl Place<'_> {
         })
     }
 
-    /// Discards the folder, if it is `ao`'s, after moving out what its snapshot lists.
-    pub(crate) fn remove_folder(
+    /// Checks the snapshot, moves out what it lists as kept, and discards the folder.
+    fn remove_whole(
         &self,
         project: &Project<'_>,
-        found: &Found,
-        snapshot: Option<&str>,
+        checked_out: Moment,
+        saved: &Saved,
     ) -> Result<()> {
-        let snapshot = match found {
-            Found::Ours(Stage::Partial { snapshot: Some(its_own) }) => Some(its_own.as_str()),
-            Found::Ours(_) => snapshot,
-            Found::Nothing | Found::Foreign(_) => return Ok(()),
-        };
-        if let Some(snapshot) = snapshot {
-            let manifest = project.manifest(snapshot)?;
-            if !manifest.kept.is_empty() {
-                self.reach(Stage::Partial { snapshot: Some(snapshot.to_owned()) })?;
-                self.keep_files(&manifest)?;
-            }
+        if !project.is_complete(self.site, &saved.reference)? {
+            return Err(failed(format!("{} no longer holds all of the work", saved.reference))
+                .hint("try again, which saves the work anew"));
         }
+        self.clear_keep()?;
+        self.reach(Stage::Removing { checked_out, copied: Vec::new() })?;
+        if !saved.kept.is_empty() {
+            let copied = self.move_out(&project.manifest(&saved.reference)?)?;
+            self.reach(Stage::Removing { checked_out, copied: copied.clone() })?;
+            self.copy_out(&copied)?;
+        }
+        self.job.still_wanted()?;
         self.trash.discard(&self.site.path)
+    }
+
+    /// Discards a folder in which no agent has run, after moving out any kept files again.
+    pub(crate) fn remove_unsaved(&self, project: &Project<'_>, found: &Found) -> Result<()> {
+        if let Found::Ours(Stage::Partial { snapshot: Some(snapshot) }) = found {
+            self.copy_out(&self.move_out(&project.manifest(snapshot)?)?)?;
+        }
+        if let Found::Ours(_) = found { self.trash.discard(&self.site.path) } else { Ok(()) }
     }
 
     pub(crate) fn unregister(&self, project: &Project<'_>, keep_modules: bool) -> Result<()> {
@@ -86,6 +101,6 @@ impl Place<'_> {
                 }
             }
         }
-        self.trash.discard(self.keep)
+        self.discard_kept()
     }
 }

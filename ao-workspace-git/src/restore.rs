@@ -5,13 +5,13 @@ use std::{collections::BTreeMap, path::Path};
 use ao_core::{Error, ErrorCode, Result};
 
 use crate::{
-    disk::{self, Doing},
-    entry,
-    index::Bench,
+    disk, entry, modes,
     name::listed,
     place::{Found, Moment, Place},
     project::Project,
+    scratch::Scratch,
     snapshot::Manifest,
+    store::Files,
 };
 
 impl Place<'_> {
@@ -22,11 +22,11 @@ impl Place<'_> {
         snapshot: &str,
     ) -> Result<Moment> {
         let manifest = project.manifest(snapshot)?;
-        let contents = project.entry_contents(&manifest)?;
+        let contents = project.entry_contents(snapshot)?;
         let stale = entry::find(self.site)?;
         self.missing_branches(project, &manifest, stale.as_deref())?;
         self.rescue(project, found, stale.as_deref())?;
-        self.remove_folder(project, found, None)?;
+        self.remove_unsaved(project, found)?;
         self.unregister(project, true)?;
 
         let lock = project.lock()?;
@@ -37,15 +37,23 @@ impl Place<'_> {
         let entry = project.register(self.site, manifest.entry_name.as_deref(), &contents)?;
         drop(lock);
 
-        let checked_out = self.write_files(project, &entry, snapshot, &manifest)?;
-        self.bring_back(&manifest, &entry)?;
-        self.copy_included()?;
-        for (name, mode) in &manifest.modes {
-            let path = name.under(&self.site.path);
-            if disk::look(&path)?.is_some_and(|found| !found.is_symlink()) {
-                disk::set_mode(&path, *mode).doing("set the mode of", &path)?;
-            }
+        let mut files = project.list_tree(&["-r", snapshot])?;
+        files.retain(|name, _| manifest.absent.binary_search(name).is_err());
+        let folder = &self.site.path;
+        if !entry.join("index").exists() && manifest.head.is_some() {
+            self.job.git_on(&entry, folder, &["read-tree", "HEAD"]).bytes()?;
         }
+        let scratch = Scratch::new(project, Some(&entry), Some(folder))?;
+        check_out_files(&scratch, snapshot, &files)?;
+        let checked_out = self.now()?;
+        for name in &manifest.folders {
+            disk::make_folder(&name.under(folder))?;
+        }
+        self.run_hook(project, &entry)?;
+        rewrite_verbatim(&scratch, &manifest, &files)?;
+        self.bring_back(&manifest, &entry)?;
+        self.copy_included(project)?;
+        modes::apply(&modes::saved(&manifest, &files), folder)?;
         // Or every `git status` that may not write the index would reread every file.
         let refresh = ["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"];
         self.job.git_on(&entry, &self.site.path, &refresh).output()?;
@@ -81,40 +89,27 @@ impl Place<'_> {
         }
         Ok(missing)
     }
+}
 
-    fn write_files(
-        &self,
-        project: &Project<'_>,
-        entry: &Path,
-        snapshot: &str,
-        manifest: &Manifest,
-    ) -> Result<Moment> {
-        let (scratch, folder) = (disk::scratch()?, &self.site.path);
-        let bench =
-            Bench { job: self.job, git_dir: entry, folder, index: &scratch.path().join("index") };
-        if !entry.join("index").exists() && manifest.head.is_some() {
-            self.job.git_on(entry, folder, &["read-tree", "HEAD"]).bytes()?;
-        }
-        bench.git(&["read-tree", snapshot]).bytes()?;
-        let files = bench.list(false)?.staged;
-        let present = files.keys().filter(|name| manifest.absent.binary_search(name).is_err());
-        bench
-            .git(&["checkout-index", "--force", "-z", "--stdin"])
-            .input(listed(present))
-            .bytes()?;
-        let checked_out = self.now()?;
-        for name in &manifest.folders {
-            disk::make_folder(&name.under(folder))?;
-        }
-        self.run_hook(project, entry)?;
+/// Writes some of a snapshot's files into the worktree.
+pub(crate) fn check_out_files(scratch: &Scratch<'_>, snapshot: &str, files: &Files) -> Result<()> {
+    scratch.git(&["read-tree", snapshot]).bytes()?;
+    let checkout = scratch.git(&["checkout-index", "--force", "-z", "--stdin"]);
+    checkout.input(listed(files.keys())).bytes().map(drop)
+}
 
-        // A checkout may convert what was never converted on its way in, and a hook may edit it.
-        let verbatim: Vec<_> = manifest.verbatim.iter().collect();
-        for (name, written) in verbatim.iter().zip(bench.hash(&["--no-filters"], &verbatim)?) {
-            if let Some(saved) = files.get(*name).filter(|saved| saved.id != written) {
-                disk::write(&name.under(folder), project.store.read(&saved.id)?)?;
-            }
+/// Undoes what a checkout or its hook changed in those of `files` that were stored unconverted.
+pub(crate) fn rewrite_verbatim(
+    scratch: &Scratch<'_>,
+    manifest: &Manifest,
+    files: &Files,
+) -> Result<()> {
+    let names: Vec<_> = manifest.verbatim.iter().filter(|name| files.contains_key(*name)).collect();
+    for (name, written) in names.iter().zip(scratch.hash(&["--no-filters"], &names)?) {
+        if let Some(saved) = files.get(*name).filter(|saved| saved.id != written) {
+            let blob = scratch.git(&["cat-file", "blob", &saved.id]).bytes()?;
+            disk::write(&name.under(&scratch.work_tree), blob)?;
         }
-        Ok(checked_out)
     }
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! Saving a worktree as a [snapshot](crate::snapshot).
 
-use std::{collections::BTreeSet, path::Path, time::SystemTime};
+use std::{collections::BTreeSet, path::Path};
 
 use ao_core::{
     Result,
@@ -8,15 +8,15 @@ use ao_core::{
 };
 
 use crate::{
-    capture::Source,
-    durable,
+    capture::{Blobs, Source},
     entry::{self, Contents},
     job::failed,
     name::Name,
     place::{Found, Place, Stage},
     project::{self, Project, session_ref},
-    snapshot::{MANIFEST, Manifest},
-    store::{self, FILE, Files, Id, Kind, Object, TREE},
+    scratch::Scratch,
+    snapshot::{Commits, MANIFEST, Manifest},
+    store::{self, Id, Kind},
 };
 
 fn kept(path: String, kind: KeptKind) -> Kept {
@@ -27,7 +27,7 @@ fn kept(path: String, kind: KeptKind) -> Kept {
 
 impl Place<'_> {
     pub(crate) fn save(&self, generation: u32, disposable: &[String]) -> Result<Saved> {
-        let (began, found) = (SystemTime::now(), self.find()?);
+        let found = self.cancel_removal()?;
         if project::has_gone(&self.site.repo)? {
             let mut saved = Saved::default();
             let whole = matches!(found, Found::Ours(_)).then(|| kept(".".into(), KeptKind::Work));
@@ -36,34 +36,45 @@ impl Place<'_> {
             return Ok(saved);
         }
         let project = Project::open(self.job, &self.site.repo)?;
-        let reference = session_ref(&self.site.session, generation);
-        let commit = match (&found, project.store.target(&reference)?) {
-            // Neither half of a restore nor a removed worktree may replace a good snapshot.
-            (Found::Ours(Stage::Partial { snapshot: Some(good) }), _) => good.clone(),
-            (Found::Nothing | Found::Foreign(_), Some(good)) => good,
-            _ => self.snapshot(&project, &found, disposable)?,
+        let [reference, previous] = [generation, generation.saturating_sub(1)]
+            .map(|it| session_ref(&self.site.session, it));
+        let (current, previous) =
+            (project.store.target(&reference)?, project.store.target(&previous)?);
+        // Neither a half-restored worktree nor a removed one may replace a good snapshot.
+        let good = match &found {
+            Found::Ours(Stage::Partial { snapshot }) => snapshot.clone(),
+            Found::Ours(_) => None,
+            _ if self.was_whole()? => current.clone(),
+            _ => current.clone().or(previous.clone()),
         };
-        project.set_ref(&reference, Some(&commit))?;
-        durable::sync(&self.site.repo.common_dir, &reference, began)?;
-
-        // Read back with nothing cached: the worktree is about to go on the strength of this.
-        let project = Project::open(self.job, &self.site.repo)?;
-        if project.store.commit(&reference)?.as_ref() != Some(&commit)
-            || project.store.tree(&commit)?.is_none()
-        {
-            return Err(failed(format!("{reference} does not hold the work that was just saved")));
-        }
-        let mut saved = project.manifest(&commit)?.summary;
+        let (commit, mut saved) = match good {
+            Some(good) => {
+                project.set_ref(&reference, Some(&good))?;
+                (good.clone(), project.manifest(&good)?.summary)
+            }
+            None => {
+                let last = current.or(previous);
+                let save = |blobs| {
+                    self.snapshot(&project, &found, disposable, &reference, last.as_deref(), blobs)
+                };
+                // A gc may have deleted an object that git took for present, and so did not write.
+                save(Blobs::New).or_else(|_| save(Blobs::All))?
+            }
+        };
         (saved.reference, saved.commit) = (reference, commit);
         Ok(saved)
     }
 
+    /// Points `reference` at a snapshot of the worktree, which is `last` if nothing has changed.
     pub(crate) fn snapshot(
         &self,
         project: &Project<'_>,
         found: &Found,
         disposable: &[String],
-    ) -> Result<Id> {
+        reference: &str,
+        last: Option<&str>,
+        blobs: Blobs,
+    ) -> Result<(Id, Saved)> {
         let (site, store) = (self.site, &project.store);
         let entry = entry::find(site)?;
         let entry = entry.as_deref();
@@ -93,83 +104,75 @@ impl Place<'_> {
         };
         manifest.summary.note = note.map(str::to_owned);
 
-        let head = manifest.head.as_deref();
-        let capture = self.capture(project, &Source { entry, head, checked_out, disposable })?;
-        let tree = store.write_tree(&capture.files)?;
-        let staged = store.write_tree(&capture.listing.staged)?;
-        let mut changed = BTreeSet::new();
-        match head {
-            Some(head) => changed
-                .extend([store.changed(head, &tree)?, store.changed(head, &staged)?].concat()),
-            None => changed.extend(capture.files.keys().cloned()),
-        }
+        let head = manifest.head.clone();
+        let head = head.as_deref();
+        let scratch = Scratch::new(project, entry, checked_out.map(|_| site.path.as_path()))?;
+        let capture = Source { entry, head, checked_out, disposable }.capture(&scratch, blobs)?;
+        let (staged, files) = capture.write_trees(&scratch)?;
+        manifest.summary.changed_files = capture.count_changed();
         let survey = capture.survey;
-        changed.extend(
-            survey
-                .kept
-                .iter()
-                .filter(|it| capture.listing.untracked.contains(&it.0))
-                .map(|it| it.0.clone()),
-        );
-        manifest.summary.changed_files = changed.len();
         manifest.summary.disposed = survey.disposed.iter().map(|name| format!("{name}/")).collect();
         for (name, kind) in &survey.kept {
             let is_folder = name.under(&site.path).symlink_metadata().is_ok_and(|it| it.is_dir());
-            manifest
-                .summary
-                .kept
-                .push(kept(format!("{name}{}", if is_folder { "/" } else { "" }), *kind));
+            let path = format!("{name}{}", if is_folder { "/" } else { "" });
+            manifest.summary.kept.push(kept(path, *kind));
         }
-        (manifest.kept, manifest.folders, manifest.modes) =
-            (survey.kept, survey.folders, survey.modes);
+        (manifest.kept, manifest.folders) = (survey.kept, survey.folders);
+        (manifest.usual_mode, manifest.modes) = (survey.usual_mode, survey.modes);
         (manifest.verbatim, manifest.absent) = (capture.verbatim, capture.absent);
 
-        let mut state = Files::from([(Name::new("index"), Object { mode: TREE, id: staged })]);
+        let mut state = format!("M 040000 {staged} index\n").into_bytes();
         for id in capture.listing.sides {
-            state.insert(Name::new("objects").child(&id), Object { mode: FILE, id });
+            state.extend(format!("M 100644 {id} objects/{id}\n").bytes());
         }
-        let state = self.write_state(project, entry, &mut manifest, state)?;
-        let subject = format!("Saved work of {}", site.session);
-        project.write_commit(&tree, manifest.head.iter().chain([&state]), &subject)
+        let mut commits = Commits { head, files: &files, mentioned: BTreeSet::new(), state };
+        self.add_state(project, entry, &manifest, &mut commits)?;
+        let (commit, state) = commits.write(&scratch, site)?;
+        if let Some(last) = last
+            && store.tree(last)? == Some(files)
+            && project.is_complete(site, last)?
+            && store.tree(&project.state_of(last)?)? == Some(state)
+        {
+            project.set_ref(reference, Some(last))?;
+            return Ok((last.to_owned(), manifest.summary));
+        }
+        scratch.publish_snapshot(site, &commit, reference)?;
+        Ok((commit, manifest.summary))
     }
 
-    fn write_state(
+    fn add_state(
         &self,
         project: &Project<'_>,
         entry: Option<&Path>,
-        manifest: &mut Manifest,
-        mut state: Files,
-    ) -> Result<Id> {
-        let store = &project.store;
+        manifest: &Manifest,
+        commits: &mut Commits<'_>,
+    ) -> Result<()> {
         let contents = entry.map(entry::contents).transpose()?.unwrap_or_default();
-        for (name, bytes) in &contents {
-            let id = store.write(Kind::Blob, bytes)?;
-            manifest.entry_files.push((name.clone(), id.clone()));
-            state.insert(Name::new("entry").child(&name.0), Object { mode: FILE, id });
+        let json = serde_json::to_vec(manifest).map_err(|error| failed(error.to_string()))?;
+        let files = contents.iter().map(|(name, bytes)| (Name::new("entry").child(&name.0), bytes));
+        for (name, bytes) in files.chain([(Name::new(MANIFEST), &json)]) {
+            let length = format!("data {}\n", bytes.len());
+            commits.state.extend(
+                [b"M 100644 inline ", &name.quoted_line()[..], length.as_bytes(), bytes, b"\n"]
+                    .concat(),
+            );
         }
         let mut mentioned = mentions(&contents);
         if let Some(entry) = entry.filter(|_| project.has_reftable()) {
             mentioned.extend(self.reftable_mentions(entry)?);
         }
         mentioned.extend(manifest.summary.tip.iter().chain([&manifest.fork]).cloned());
-        let mut parents = BTreeSet::new();
         for word in mentioned {
-            match store.find(&word)? {
-                Some((id, Kind::Commit)) => drop(parents.insert(id)),
+            match project.store.find(&word)? {
+                Some((id, Kind::Commit)) => drop(commits.mentioned.insert(id)),
                 Some((id, kind)) => {
-                    let mode = if kind == Kind::Tree { TREE } else { FILE };
-                    state.insert(Name::new("objects").child(&id), Object { mode, id });
+                    let mode = if kind == Kind::Tree { "040000" } else { "100644" };
+                    commits.state.extend(format!("M {mode} {id} objects/{id}\n").bytes());
                 }
                 None => {}
             }
         }
-        let json = serde_json::to_vec(manifest).map_err(|error| failed(error.to_string()))?;
-        state.insert(
-            Name::new(MANIFEST),
-            Object { mode: FILE, id: store.write(Kind::Blob, &json)? },
-        );
-        let subject = format!("Index and state of {}", self.site.session);
-        project.write_commit(&store.write_tree(&state)?, &parents, &subject)
+        Ok(())
     }
 
     /// A reftable is not text, so git is asked what the worktree's own refs and log mention.

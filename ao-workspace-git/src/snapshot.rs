@@ -10,11 +10,14 @@
 //!      objects/           the other blobs and trees that the entry mentions
 //! ```
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::{
+    collections::BTreeSet,
+    time::{SystemTime, UNIX_EPOCH},
+};
 
 use ao_core::{
-    Result,
-    ports::{KeptKind, Saved},
+    Error, Result,
+    ports::{KeptKind, Saved, Site},
 };
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +26,9 @@ use crate::{
     job::failed,
     name::Name,
     project::Project,
-    store::{Id, Kind},
+    scratch::Scratch,
+    store::{Files, Id},
+    trash,
 };
 
 pub(crate) const MANIFEST: &str = "manifest.json";
@@ -41,50 +46,114 @@ pub(crate) struct Manifest {
     pub(crate) fork: Id,
     /// The entry's name, which submodules' links spell out.
     pub(crate) entry_name: Option<String>,
-    pub(crate) entry_files: Vec<(Name, Id)>,
     pub(crate) kept: Vec<(Name, KeptKind)>,
     pub(crate) folders: Vec<Name>,
+    /// The mode of a plain file that `modes` does not list. Without it, the umask decides.
+    pub(crate) usual_mode: Option<u32>,
     pub(crate) modes: Vec<(Name, u32)>,
     pub(crate) verbatim: Vec<Name>,
     pub(crate) absent: Vec<Name>,
 }
 
+/// The two commits of a snapshot, before they are written.
+pub(crate) struct Commits<'a> {
+    pub(crate) head: Option<&'a str>,
+    /// The tree of the worktree's files.
+    pub(crate) files: &'a str,
+    /// The parents of the state commit.
+    pub(crate) mentioned: BTreeSet<Id>,
+    /// The `git fast-import` commands that build the state commit's tree.
+    pub(crate) state: Vec<u8>,
+}
+
+impl Commits<'_> {
+    /// Returns the snapshot's commit and the state's tree. `git fast-import` writes both commits
+    /// in one process, needs no identity, and runs no hook.
+    pub(crate) fn write(&self, scratch: &Scratch<'_>, site: &Site) -> Result<(Id, Id)> {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let header = |mark, message: String, parents: Vec<&str>| {
+            let verbs = std::iter::once("from").chain(std::iter::repeat("merge"));
+            let parents: String =
+                verbs.zip(parents).flat_map(|(verb, id)| [verb, " ", id, "\n"]).collect();
+            let (by, length) = (format!("ao <ao@localhost> {now} +0000"), message.len());
+            format!(
+                "commit refs/ao/new\nmark :{mark}\ncommitter {by}\ndata {length}\n{message}{parents}deleteall\n"
+            )
+        };
+        // The unique name makes each pack's name new, so a running gc cannot have it on its list.
+        let message = format!("Index and state of {}\n\n{}\n", site.session, trash::unique_name());
+        let state = header(1, message, self.mentioned.iter().map(Id::as_str).collect());
+        let message = format!("Saved work of {}\n", site.session);
+        let work = header(2, message, self.head.into_iter().chain([":1"]).collect());
+        // After `reset`, fast-import writes no ref.
+        let end = format!(
+            "M 040000 {} \"\"\n\nget-mark :2\nls :1 \"\"\nreset refs/ao/new\n\ndone\n",
+            self.files
+        );
+        let input = [state.as_bytes(), &self.state, work.as_bytes(), end.as_bytes()].concat();
+        let output = scratch.git(&["fast-import", "--quiet", "--done"]).input(input).text()?;
+        match output.split_whitespace().collect::<Vec<_>>()[..] {
+            [commit, _, "tree", state, ..] => Ok((commit.to_owned(), state.to_owned())),
+            _ => Err(failed(format!("git fast-import printed {output:?}"))),
+        }
+    }
+}
+
+impl Scratch<'_> {
+    /// Copies a new snapshot into the repo, and points `reference` at it.
+    pub(crate) fn publish_snapshot(
+        &self,
+        site: &Site,
+        commit: &str,
+        reference: &str,
+    ) -> Result<()> {
+        // Objects that the repo already has are copied too: a running gc may be about to take them.
+        let list = self.project.list_own_objects(site, commit, "allow-promisor")?;
+        let objects = self.git(&[]).args(list).bytes().map_err(|error| {
+            error.hint("run `git fsck` in the worktree, and mend or unstage what it reports")
+        })?;
+        let set_ref = || self.project.set_ref(reference, Some(commit));
+        self.publish(objects, site.session.as_str(), set_ref)
+    }
+}
+
+fn has_gone(snapshot: &str) -> Error {
+    failed(format!("the snapshot {snapshot} is no longer in the repo")).hint(
+        "fetch `refs/ao/*` from a copy of the repo, or go on from the commits with `ao spawn --branch`",
+    )
+}
+
 impl Project<'_> {
-    pub(crate) fn manifest(&self, snapshot: &str) -> Result<Manifest> {
-        if snapshot.is_empty() {
+    /// The commit that holds `saved`. The ref decides, since a damaged snapshot is replaced.
+    pub(crate) fn snapshot_of(&self, saved: &Saved) -> Result<Id> {
+        if !saved.is_committed() {
             return Err(failed("the work is kept as plain files, because its repo had gone")
                 .hint("restore the session first"));
         }
-        for state in ["^2", "^1"] {
-            if let Some((blob, _)) = self.store.find(&format!("{snapshot}{state}:{MANIFEST}"))? {
-                return serde_json::from_slice(&self.store.read(&blob)?).map_err(|error| {
-                    failed(format!("cannot read the snapshot {snapshot}: {error}"))
-                });
-            }
-        }
-        Err(failed(format!("the snapshot {snapshot} is no longer in the repo"))
-            .hint("if you have a copy of the repo, fetch `refs/ao/*` from it"))
+        Ok(self.store.target(&saved.reference)?.unwrap_or_else(|| saved.commit.clone()))
     }
 
-    pub(crate) fn entry_contents(&self, manifest: &Manifest) -> Result<Contents> {
-        manifest
-            .entry_files
-            .iter()
-            .map(|(name, id)| Ok((name.clone(), self.store.read(id)?)))
-            .collect()
+    pub(crate) fn state_of(&self, snapshot: &str) -> Result<Id> {
+        let parent = |number| self.store.commit(&format!("{snapshot}^{number}"));
+        parent(2)?.or(parent(1)?).ok_or_else(|| has_gone(snapshot))
     }
 
-    /// A commit by `ao` itself, which needs no git identity and runs no hook.
-    pub(crate) fn write_commit<'a>(
-        &self,
-        tree: &str,
-        parents: impl IntoIterator<Item = &'a Id>,
-        subject: &str,
-    ) -> Result<Id> {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        let parents: String = parents.into_iter().flat_map(|id| ["parent ", id, "\n"]).collect();
-        let by = format!("ao <ao@localhost> {now} +0000");
-        let commit = format!("tree {tree}\n{parents}author {by}\ncommitter {by}\n\n{subject}\n");
-        self.store.write(Kind::Commit, commit.as_bytes())
+    pub(crate) fn manifest(&self, snapshot: &str) -> Result<Manifest> {
+        let spec = format!("{}:{MANIFEST}", self.state_of(snapshot)?);
+        let json = self.read_blobs([spec.as_str()])?.pop().ok_or_else(|| has_gone(snapshot))?;
+        serde_json::from_slice(&json)
+            .map_err(|error| failed(format!("cannot read the snapshot {snapshot}: {error}")))
+    }
+
+    /// The files in one folder of the state commit.
+    pub(crate) fn state_folder(&self, snapshot: &str, folder: &str) -> Result<Files> {
+        let files = self.list_tree(&["-r", &self.state_of(snapshot)?, folder])?.into_iter();
+        Ok(files.map(|(name, object)| (Name::new(&name.0[folder.len() + 1..]), object)).collect())
+    }
+
+    pub(crate) fn entry_contents(&self, snapshot: &str) -> Result<Contents> {
+        let files = self.state_folder(snapshot, "entry")?;
+        let blobs = self.read_blobs(files.values().map(|object| object.id.as_str()))?;
+        Ok(files.into_keys().zip(blobs).collect())
     }
 }

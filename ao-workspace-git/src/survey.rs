@@ -9,18 +9,24 @@ use std::{
 };
 
 use ao_core::{Result, ports::KeptKind};
-use rustix::fs::{Access, access};
+use rustix::{
+    fs::{Access, access},
+    process::geteuid,
+};
 
 use crate::{
-    disk::{self, Doing},
+    disk::{self, Doing, is_folder},
     index::Listing,
+    job::Job,
+    modes,
     name::Name,
     place::{Moment, changed_at},
+    scratch::Scratch,
     store::SUBMODULE,
 };
 
 /// An untracked file over this size is kept, so that it does not weigh on the repo.
-const LARGEST_UNTRACKED: u64 = 16 << 20;
+pub(crate) const LARGEST_UNTRACKED: u64 = 16 << 20;
 
 #[derive(Default)]
 pub(crate) struct Survey {
@@ -32,16 +38,18 @@ pub(crate) struct Survey {
     pub(crate) disposed: Vec<Name>,
     /// Folders that hold nothing, or nothing that a checkout would make them for.
     pub(crate) folders: Vec<Name>,
-    /// The modes that a checkout would not give, each folder's after those of what it holds.
+    /// See [`crate::modes`].
+    pub(crate) usual_mode: Option<u32>,
     pub(crate) modes: Vec<(Name, u32)>,
 }
 
 struct Walk<'a> {
+    job: &'a Job,
     root: &'a Path,
     listing: &'a Listing,
     disposable: &'a [String],
     checked_out: Moment,
-    /// The mode of a new folder or program. The root's tells what the umask was.
+    /// The mode that most plain files have.
     usual: u32,
     survey: Survey,
 }
@@ -57,14 +65,22 @@ enum Unlisted {
 }
 
 pub(crate) fn survey(
-    root: &Path,
+    scratch: &Scratch<'_>,
     listing: &Listing,
     disposable: &[String],
     checked_out: Moment,
 ) -> Result<Survey> {
-    let usual = fs::metadata(root).doing("look at", root)?.mode() & 0o7777;
-    let mut walk =
-        Walk { root, listing, disposable, checked_out, usual, survey: Survey::default() };
+    let (job, root) = (scratch.project.job, &scratch.work_tree);
+    // The `.git` file was written under the same umask as the checkout.
+    let link =
+        disk::look(&root.join(".git"))?.filter(Metadata::is_file).map(|it| it.mode() & 0o7777);
+    let usual = link.map_or(0o644, |mode| mode & 0o666);
+    let mut survey = Survey { usual_mode: Some(usual), ..Survey::default() };
+    survey
+        .modes
+        .push((Name::default(), fs::metadata(root).doing("look at", root)?.mode() & 0o7777));
+    survey.modes.extend(link.map(|mode| (Name::new(".git"), mode)));
+    let mut walk = Walk { job, root, listing, disposable, checked_out, usual, survey };
     walk.enter(&Name::default(), &disk::list(root)?)?;
     walk.survey.disposed.sort();
     Ok(walk.survey)
@@ -78,12 +94,14 @@ fn is_repo(items: &[DirEntry]) -> bool {
     has(items, ".git") || ["HEAD", "objects", "refs"].iter().all(|name| has(items, name))
 }
 
-fn is_folder(item: &DirEntry) -> bool {
-    item.file_type().is_ok_and(|kind| kind.is_dir())
+/// Whether `folder` is another user's and unreadable, so that it can be neither moved nor copied.
+fn is_closed_to_us(folder: &Path) -> bool {
+    !disk::can_enter(folder) && folder.metadata().is_ok_and(|it| it.uid() != geteuid().as_raw())
 }
 
 impl Walk<'_> {
     fn enter(&mut self, folder: &Name, items: &[DirEntry]) -> Result<()> {
+        self.job.still_wanted()?;
         for item in items {
             let name = folder.child(item.file_name().as_bytes());
             let found = match item.metadata() {
@@ -128,8 +146,8 @@ impl Walk<'_> {
             return self.survey.kept.push((name, KeptKind::Work));
         }
         let mode = found.mode() & 0o7777;
-        let by_index = self.listing.staged.get(&name).map(|object| object.mode);
-        let usual = self.usual & if by_index.unwrap_or(0) & 0o100 == 0 { 0o666 } else { 0o777 };
+        let is_program = self.listing.tracked(&name).is_some_and(|it| it.mode & 0o100 != 0);
+        let usual = if is_program { modes::executable(self.usual) } else { self.usual };
         if found.is_file() && (mode != usual || suspect && mode & 0o100 != 0) {
             self.survey.modes.push((name.clone(), mode));
         }
@@ -143,8 +161,16 @@ impl Walk<'_> {
         if is_submodule {
             self.survey.present.insert(name.clone());
         }
-        let items = match disk::list(&name.under(self.root)) {
-            Ok(items) if items.is_empty() || !is_submodule => items,
+        let path = name.under(self.root);
+        let items = match disk::list(&path) {
+            Ok(items) if items.is_empty() || !is_submodule && disk::can_enter(&path) => items,
+            _ if is_closed_to_us(&path)
+                && self.is_named_cache(&name)
+                && !self.listing.has_any_in(&name) =>
+            {
+                self.survey.disposed.push(name);
+                return Ok(());
+            }
             _ => return self.keep(name, KeptKind::Work),
         };
         if self.listing.has_any_in(&name) {
@@ -163,7 +189,7 @@ impl Walk<'_> {
             self.survey.folders.push(name.clone());
         }
         self.enter(&name, &items)?;
-        if found.mode() & 0o7777 != self.usual {
+        if found.mode() & 0o7777 != modes::executable(self.usual) {
             self.survey.modes.push((name, found.mode() & 0o7777));
         }
         Ok(())
@@ -179,6 +205,10 @@ impl Walk<'_> {
     }
 
     fn is_cache(&self, folder: &Name, items: &[DirEntry]) -> bool {
+        !items.is_empty() && (has(items, "CACHEDIR.TAG") || self.is_named_cache(folder))
+    }
+
+    fn is_named_cache(&self, folder: &Name) -> bool {
         let named = |cache: &String| match cache.trim_end_matches('/') {
             "" => false,
             cache => match cache.strip_prefix('/') {
@@ -186,7 +216,7 @@ impl Walk<'_> {
                 None => folder.path().ends_with(cache),
             },
         };
-        !items.is_empty() && (has(items, "CACHEDIR.TAG") || self.disposable.iter().any(named))
+        self.disposable.iter().any(named)
     }
 
     fn judge(&self, folder: &Name, items: &[DirEntry]) -> Unlisted {
@@ -214,6 +244,7 @@ impl Walk<'_> {
             let name = folder.child(item.file_name().as_bytes());
             match disk::list(&item.path()) {
                 Ok(inner) if !is_repo(&inner) => self.rescue_repos(&name, &inner),
+                Err(_) if is_closed_to_us(&item.path()) => {}
                 _ => self.survey.kept.push((name, KeptKind::Work)),
             }
         }

@@ -1,30 +1,43 @@
-//! Deletion off the caller's time: a rename now, the rest in the background.
+//! Deleting without making the caller wait: a rename now, and the rest in the background.
 
 use std::{
+    collections::HashSet,
     fs,
-    io::{self, ErrorKind},
-    os::unix::fs::symlink,
+    os::unix::fs::{MetadataExt, symlink},
     path::{Path, PathBuf},
-    sync::atomic::{AtomicU64, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
     thread,
     time::{SystemTime, UNIX_EPOCH},
 };
 
-use ao_core::Result;
+use ao_core::{Error, ErrorCode, Result};
+use parking_lot::Mutex;
+use rustix::{
+    fs::{Access, access},
+    process::geteuid,
+};
 
 use crate::disk::{self, Doing};
 
-/// The extension of a link to something that was discarded on another file system.
+/// The extension of a link to something that could not be moved into the trash, because it is on
+/// another file system or belongs to another user. That is renamed where it is instead.
 const ELSEWHERE: &str = "elsewhere";
-/// How the name of that something starts.
+/// How its new name starts.
 const DISCARDED: &str = ".ao-trash-";
 
 #[derive(Clone, Debug)]
-pub(crate) struct Trash(PathBuf);
+pub(crate) struct Trash {
+    folder: PathBuf,
+    /// The items that this process has tried to delete and could not.
+    failed: Arc<Mutex<HashSet<PathBuf>>>,
+}
 
 impl Trash {
     pub(crate) fn of(home: &Path) -> Self {
-        Self(home.join("trash"))
+        Self { folder: home.join("trash"), failed: Arc::default() }
     }
 
     /// Takes away whatever is at `path`, in one step.
@@ -32,35 +45,54 @@ impl Trash {
         if disk::look(path)?.is_none() {
             return Ok(());
         }
-        disk::make_private_folder(&self.0)?;
+        disk::make_private_folder(&self.folder)?;
         let name = unique_name();
-        let mut item = self.0.join(&name);
-        let mut elsewhere = None;
-        match rename(path, &item) {
-            Err(error) if error.kind() == ErrorKind::CrossesDevices => {
-                let aside = disk::resolved(path).with_file_name(format!("{DISCARDED}{name}"));
-                item.set_extension(ELSEWHERE);
-                symlink(&aside, &item).doing("write", &item)?;
-                rename(path, elsewhere.insert(aside))
-            }
-            result => result,
+        let mut item = self.folder.join(&name);
+        if !disk::try_rename(path, &item)? {
+            let aside = disk::resolved(path).with_file_name(format!("{DISCARDED}{name}"));
+            item.set_extension(ELSEWHERE);
+            symlink(&aside, &item).doing("write", &item)?;
+            fs::rename(path, aside).doing("remove", path)?;
         }
-        .doing("remove", path)?;
-        let background = thread::Builder::new().name("ao-trash".into()).spawn(move || {
-            if let Err(error) = elsewhere.iter().chain([&item]).try_for_each(|it| delete(it)) {
-                tracing::warn!(%error, "the trash keeps an item until it is next emptied");
-            }
-        });
-        if let Err(error) = background {
+        let trash = self.clone();
+        let thread = thread::Builder::new().name("ao-trash".into());
+        if let Err(error) = thread.spawn(move || trash.delete(&item)) {
             tracing::warn!(%error, "no thread could be started to empty the trash");
         }
         Ok(())
     }
 
     pub(crate) fn empty(&self) -> Result<()> {
-        // One item that will not go must not shelter the others.
-        let results: Vec<_> = disk::list(&self.0)?.iter().map(|i| delete_item(&i.path())).collect();
-        results.into_iter().collect()
+        disk::list(&self.folder)?.iter().for_each(|item| drop(self.delete(&item.path())));
+        Ok(())
+    }
+
+    /// The items that cannot be deleted. It does not wait for deletions that are under way: they
+    /// are reported if they are bound to fail.
+    pub(crate) fn leftovers(&self) -> Result<Vec<Error>> {
+        let mut leftovers = Vec::new();
+        for item in disk::list(&self.folder)?.iter().map(fs::DirEntry::path) {
+            let (path, has_failed) = (contents_of(&item), self.failed.lock().contains(&item));
+            let why = match foreign_folder(&path) {
+                Some(folder) => format!("{} belongs to another user", folder.display()),
+                None if has_failed => match self.delete(&item) {
+                    Ok(()) => continue,
+                    Err(error) => error.message,
+                },
+                None => continue,
+            };
+            let message = format!("{} cannot be deleted: {why}", path.display());
+            let hint = format!("no session needs it; run `sudo rm -rf {}`", disk::quoted(&path));
+            leftovers.push(Error::new(ErrorCode::WorkspaceFailed, message).hint(hint));
+        }
+        Ok(leftovers)
+    }
+
+    fn delete(&self, item: &Path) -> Result<()> {
+        delete(&contents_of(item)).and_then(|()| delete(item)).inspect_err(|error| {
+            tracing::warn!(%error, "an item stays in the trash");
+            self.failed.lock().insert(item.to_owned());
+        })
     }
 }
 
@@ -70,50 +102,40 @@ pub(crate) fn unique_name() -> String {
     format!("{now}-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed))
 }
 
-/// Renames, also out of a read-only folder, and also a folder that is read-only itself.
-pub(crate) fn rename(from: &Path, to: &Path) -> io::Result<()> {
-    match fs::rename(from, to) {
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            let found = fs::symlink_metadata(from)?;
-            let parent = from.parent().ok_or(error)?;
-            let parents = fs::metadata(parent)?.permissions();
-            disk::set_mode(parent, 0o700)?;
-            if found.is_dir() {
-                disk::set_mode(from, 0o700)?;
-            }
-            let renamed = fs::rename(from, to);
-            if found.is_dir() {
-                fs::set_permissions(if renamed.is_ok() { to } else { from }, found.permissions())?;
-            }
-            fs::set_permissions(parent, parents)?;
-            renamed
-        }
-        result => result,
-    }
+/// Where the files of an item in the trash are.
+fn contents_of(item: &Path) -> PathBuf {
+    let is_link = item.extension().is_some_and(|extension| extension == ELSEWHERE);
+    let is_discarded = |it: &PathBuf| {
+        is_link && it.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DISCARDED))
+    };
+    fs::read_link(item).ok().filter(is_discarded).unwrap_or_else(|| item.to_owned())
 }
 
-fn delete_item(item: &Path) -> Result<()> {
-    if item.extension().is_some_and(|extension| extension == ELSEWHERE)
-        && let Ok(aside) = fs::read_link(item)
-        && aside.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DISCARDED))
+/// A folder at or below `path` that belongs to another user, and that this one cannot empty.
+fn foreign_folder(path: &Path) -> Option<PathBuf> {
+    let found = path.symlink_metadata().ok().filter(|it| it.is_dir() && !geteuid().is_root())?;
+    let items = disk::list(path);
+    if found.uid() != geteuid().as_raw()
+        && access(path, Access::WRITE_OK).is_err()
+        && !items.as_ref().is_ok_and(Vec::is_empty)
     {
-        delete(&aside)?;
+        return Some(path.to_owned());
     }
-    delete(item)
+    items.ok()?.iter().filter(|it| disk::is_folder(it)).find_map(|it| foreign_folder(&it.path()))
 }
 
-fn delete(path: &Path) -> Result<()> {
-    match disk::look(path)? {
-        Some(found) if found.is_dir() => {
-            if fs::remove_dir_all(path).is_ok() {
-                return Ok(());
-            }
-            // Some tools make their caches read-only.
-            disk::set_mode(path, 0o700).if_there("delete", path)?;
-            disk::list(path)?.iter().try_for_each(|entry| delete(&entry.path()))?;
-            fs::remove_dir(path).if_there("delete", path).map(drop)
-        }
-        Some(_) => disk::delete_file(path),
-        None => Ok(()),
+/// Deletes as much of `path` as it can.
+pub(crate) fn delete(path: &Path) -> Result<()> {
+    if !disk::look(path)?.is_some_and(|found| found.is_dir()) {
+        return disk::delete_file(path);
     }
+    if fs::remove_dir_all(path).is_ok() {
+        return Ok(());
+    }
+    // Some tools make their caches read-only. For another user's folder this fails harmlessly.
+    let _ = disk::set_mode(path, 0o700);
+    let items = disk::list(path).unwrap_or_default();
+    let results: Vec<_> = items.iter().map(|item| delete(&item.path())).collect();
+    results.into_iter().collect::<Result<()>>()?;
+    fs::remove_dir(path).if_there("delete", path).map(drop)
 }

@@ -12,8 +12,12 @@ use crate::{Environment, Error, Permit, ProjectId, Result, SessionId};
 
 /// Makes, saves, removes and remakes worktrees.
 ///
-/// Calls that change one worktree never overlap, but for what a dropped future left running, which
-/// the workspace must end or wait for. Calls for different worktrees, and reads, do overlap.
+/// Calls that change one worktree never overlap, except with what a dropped future left running,
+/// which the workspace must end or wait for. Calls for different worktrees, and reads, do overlap.
+///
+/// Any call's future may be dropped. That ends the programs that it started, and leaves nothing
+/// that blocks the next call. A call that hangs holds up no read, and no call for another worktree,
+/// except that merges in one repo take turns.
 #[async_trait]
 pub trait Workspace: fmt::Debug + Send + Sync + 'static {
     /// Checks that worktrees can be made, and names the tool and its version. A spawn calls this
@@ -52,16 +56,22 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
     /// [`BranchInUse`](crate::ErrorCode::BranchInUse) in those two cases, and
     /// [`NotARepo`](crate::ErrorCode::NotARepo) if the repo has gone. These three say that nothing
     /// was made, so a restore that meets one needs no teardown.
+    ///
+    /// If the repo has lost part of the snapshot, the first call fails and names the lost files.
+    /// The next call restores the rest.
     async fn make(&self, worktree: &Worktree, saved: Option<&Saved>) -> Result<()>;
 
     /// Whether the worktree is there. It is quick, and takes no lock.
     async fn inspect(&self, site: &Site) -> Presence;
 
-    /// Commits HEAD, the index and the files to the session's ref number `generation`, checks that
-    /// commit, and lists what must be kept beside it. The worktree is not changed.
-    /// `disposable` names the ignored folders that are caches.
+    /// Commits HEAD, the index and the files to the session's ref number `generation`, and lists
+    /// what must be kept beside that commit. When it returns, all of the commit is on disk and safe
+    /// from garbage collection. The worktree is not changed. `disposable` names the ignored folders
+    /// that are caches.
     ///
-    /// If the worktree has gone, it saves what git still holds of it.
+    /// It may be called again with the next generation, which is cheap if nothing has changed.
+    /// Earlier generations stay until the purge. If the worktree has gone, it saves what git still
+    /// holds of it.
     async fn save(
         &self,
         worktree: &Worktree,
@@ -78,8 +88,8 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
     /// Moves the files that `saved` lists to [`Worktree::keep`], then removes the worktree, whole
     /// or half made, and the repo's entry for it. Files are deleted in the background.
     ///
-    /// A listed file that is already in `keep` stays as it is there. With no `saved`, no agent has
-    /// ever run in the worktree.
+    /// It fails, and removes nothing, if the snapshot is incomplete or a listed file can be neither
+    /// moved nor copied. With no `saved`, no agent has ever run in the worktree.
     async fn remove(
         &self,
         permit: &Permit,
@@ -119,7 +129,8 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
     }
 
     /// All of the session's work against its base as a unified diff: commits, uncommitted changes
-    /// and untracked files. It reads `saved` if given, and else the worktree.
+    /// and untracked files. It reads `saved` if given, and else the worktree. Work that a diff
+    /// cannot show, such as a nested repo, is named at the end. Nothing is written to the repo.
     async fn diff(&self, worktree: &Worktree, saved: Option<&Saved>) -> Result<String>;
 
     /// Whether the worktree holds changes or untracked files that are in no commit.

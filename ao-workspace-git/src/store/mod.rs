@@ -1,5 +1,5 @@
-//! A repo's refs, graph and objects: through git2, or through the git program where git2 cannot
-//! open the repo (reftable, SHA-256). Nothing outside this module knows which.
+//! Reading a repo's refs and commit graph: through git2, or through the git program where git2
+//! cannot open the repo (reftable, SHA-256). Nothing outside this module knows which.
 
 mod library;
 mod program;
@@ -21,6 +21,18 @@ pub(crate) type Files = BTreeMap<Name, Object>;
 pub(crate) struct Object {
     pub(crate) mode: u32,
     pub(crate) id: Id,
+}
+
+impl Object {
+    /// As `git ls-tree -z` prints it, and `git mktree` and `git update-index --index-info` read it.
+    pub(crate) fn record(&self, name: &Name) -> Vec<u8> {
+        let kind = match self.mode {
+            TREE => "tree",
+            SUBMODULE => "commit",
+            _ => "blob",
+        };
+        [format!("{:o} {kind} {}\t", self.mode, self.id).as_bytes(), &name.0, b"\0"].concat()
+    }
 }
 
 pub(crate) const FILE: u32 = 0o100_644;
@@ -45,24 +57,11 @@ pub(crate) trait Store {
     fn target(&self, name: &str) -> Result<Option<Id>>;
     /// The ref that a symbolic ref names.
     fn follow(&self, name: &str) -> Result<Option<String>>;
-    /// Changes a ref from `old` to `new`, and fails if it is not at `old`. `None` is no ref.
-    fn swap(&self, name: &str, old: Option<&str>, new: Option<&str>, why: &str) -> Result<()>;
     /// Where a ref has been, each with the reason, newest first.
     fn reflog(&self, name: &str) -> Result<Vec<(Id, String)>>;
-    /// All settings, the strongest last.
-    fn config(&self) -> Result<Vec<(String, String)>>;
-
-    fn read(&self, blob: &str) -> Result<Vec<u8>>;
-    fn write(&self, kind: Kind, bytes: &[u8]) -> Result<Id>;
-    fn write_tree(&self, files: &Files) -> Result<Id>;
-
     fn merge_base(&self, one: &str, other: &str) -> Result<Option<Id>>;
     /// The commits that `tips` reach and `hidden` do not, parents first.
     fn range(&self, tips: &[&str], hidden: &[&str]) -> Result<Vec<Id>>;
-    /// The files that differ between two commits or trees.
-    fn changed(&self, old: &str, new: &str) -> Result<Vec<Name>>;
-    /// The tree of a three-way merge of commits, or the files that conflict.
-    fn merge(&self, base: &str, ours: &str, theirs: &str) -> Result<Result<Id, Vec<Name>>>;
 
     fn commit(&self, spec: &str) -> Result<Option<Id>> {
         Ok(self.find(spec)?.filter(|(_, kind)| *kind == Kind::Commit).map(|(id, _)| id))

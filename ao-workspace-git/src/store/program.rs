@@ -4,11 +4,10 @@ use std::path::{Path, PathBuf};
 
 use ao_core::{Error, ErrorCode, Result};
 
-use super::{Files, Id, Kind, Store, TREE};
+use super::{Id, Kind, Store};
 use crate::{
     disk,
-    job::{Job, Run, text},
-    name::{Name, records},
+    job::{Job, Run},
 };
 
 pub(super) struct Program<'a> {
@@ -58,7 +57,7 @@ impl Store for Program<'_> {
     }
 
     fn refs(&self, folder: &str) -> Result<Vec<String>> {
-        self.lines(&["for-each-ref", "--format=%(refname)", folder])
+        self.lines(&["for-each-ref", "--format=%(refname)", &format!("{folder}**")])
     }
 
     fn target(&self, name: &str) -> Result<Option<Id>> {
@@ -67,15 +66,6 @@ impl Store for Program<'_> {
 
     fn follow(&self, name: &str) -> Result<Option<String>> {
         self.git(&["symbolic-ref", "--quiet", name]).answer()
-    }
-
-    fn swap(&self, name: &str, old: Option<&str>, new: Option<&str>, why: &str) -> Result<()> {
-        let change = new.map_or(["-d", name], |new| [name, new]);
-        self.git(&["update-ref", "-m", why])
-            .args(change)
-            .args([old.unwrap_or("")])
-            .bytes()
-            .map(drop)
     }
 
     fn reflog(&self, name: &str) -> Result<Vec<(Id, String)>> {
@@ -88,62 +78,11 @@ impl Store for Program<'_> {
         Ok(entries.map(|(id, why)| (id.to_owned(), why.to_owned())).collect())
     }
 
-    fn config(&self) -> Result<Vec<(String, String)>> {
-        let all = self.git(&["config", "--list", "-z"]).bytes()?;
-        let settings = records(&all).map(text).map(|setting| {
-            let (key, value) = setting.split_once('\n').unwrap_or((&setting, "true"));
-            (key.to_owned(), value.to_owned())
-        });
-        Ok(settings.collect())
-    }
-
-    fn read(&self, blob: &str) -> Result<Vec<u8>> {
-        self.git(&["cat-file", "blob", blob]).bytes()
-    }
-
-    fn write(&self, kind: Kind, bytes: &[u8]) -> Result<Id> {
-        let kind = format!("{kind:?}").to_lowercase();
-        self.git(&["hash-object", "-w", "--stdin", "-t", &kind]).input(bytes).text()
-    }
-
-    fn write_tree(&self, files: &Files) -> Result<Id> {
-        let scratch = disk::scratch()?;
-        let index = scratch.path().join("index");
-        let git = |args| self.git(&["-c", "core.splitIndex=false"]).args(args).index(&index);
-        let mut input = Vec::new();
-        for (name, object) in files.iter().filter(|(_, object)| object.mode != TREE) {
-            input.extend(format!("{:o} {}\t", object.mode, object.id).bytes());
-            input.extend(name.0.iter().chain(&[0]));
-        }
-        git(["update-index", "-z", "--index-info"]).input(input).bytes()?;
-        for (name, tree) in files.iter().filter(|(_, object)| object.mode == TREE) {
-            let prefix = format!("--prefix={name}/");
-            self.git(&["read-tree", "-i", &prefix, &tree.id]).index(&index).bytes()?;
-        }
-        git(["write-tree", "--missing-ok", "--"]).text()
-    }
-
     fn merge_base(&self, one: &str, other: &str) -> Result<Option<Id>> {
         self.git(&["merge-base", one, other]).answer()
     }
 
     fn range(&self, tips: &[&str], hidden: &[&str]) -> Result<Vec<Id>> {
         self.lines(&[&["rev-list", "--topo-order", "--reverse"], tips, &["--not"], hidden].concat())
-    }
-
-    fn changed(&self, old: &str, new: &str) -> Result<Vec<Name>> {
-        let names = self.git(&["diff-tree", "-r", "-z", "--name-only", old, new]).bytes()?;
-        Ok(records(&names).map(Name::new).collect())
-    }
-
-    fn merge(&self, base: &str, ours: &str, theirs: &str) -> Result<Result<Id, Vec<Name>>> {
-        let args = ["merge-tree", "-z", "--name-only", "--no-messages", "--merge-base", base];
-        let output = self.git(&args).args([ours, theirs]).output()?;
-        let mut records = records(&output.stdout);
-        match (output.status.code(), records.next()) {
-            (Some(0), Some(tree)) => Ok(Ok(text(tree))),
-            (Some(1), Some(_)) => Ok(Err(records.map(Name::new).collect())),
-            _ => Err(output.failure("git merge-tree")),
-        }
     }
 }

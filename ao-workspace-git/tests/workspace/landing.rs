@@ -92,3 +92,38 @@ async fn a_refused_merge_leaves_the_checkout_as_it_was() {
         }
     }
 }
+
+#[tokio::test]
+async fn the_diff_names_what_it_does_not_show_and_writes_no_object() {
+    let scene = Scene::new("").await;
+    let script = r"dd if=/dev/null of=dump bs=1000000 seek=17; git init -q nested; mkfifo pipe
+        echo new > new; ln -s new link; echo secret > .env";
+    let worktree = scene.spawn(script).await;
+    let objects = scene.sh("find .git/objects -type f");
+    let live = scene.git.diff(&worktree, None).await.unwrap();
+    assert_eq!(scene.sh("find .git/objects -type f"), objects);
+    let notes = "\ndiff --git a/dump b/dump\nNot shown: a file of 17 MB\n\
+        diff --git a/nested b/nested\nNot shown: the files of a nested repo or submodule\n\
+        diff --git a/pipe b/pipe\nNot shown: a pipe, socket or device\n";
+    assert!(live.ends_with(notes), "{live}");
+    let saved = scene.kill(&worktree).await;
+    assert_eq!(scene.git.diff(&worktree, Some(&saved)).await.unwrap(), live);
+    std::fs::write(scene.root.path().join("real/patch"), live).unwrap();
+    assert_eq!(scene.sh("git apply ../patch; git status -s"), "?? link\n?? new");
+
+    let latin = scene.git.diff(&scene.spawn(r"printf 'caf\351\n' > a").await, None).await.unwrap();
+    assert!(latin.contains("\nNot shown exactly: bytes that are not UTF-8"), "{latin}");
+}
+
+#[tokio::test]
+async fn a_rebase_replays_each_commit_against_its_own_parent() {
+    let scene = Scene::new("").await;
+    let worktree =
+        scene.spawn("commit a 1; commit a 2; commit x x; git rm -q x; git commit -qm gone").await;
+    scene.sh("commit m m");
+    scene.git.merge(&worktree, MergeMethod::Rebase).await.unwrap();
+    assert_eq!(
+        scene.sh("git log -5 --format=%s; cat a; test ! -e x"),
+        "gone\nx: x\na: 2\na: 1\nm: m\n2"
+    );
+}

@@ -207,3 +207,37 @@ async fn the_data_folder_may_be_on_another_file_system() {
         assert_eq!(scene.sh("find .git -name '.ao-trash*'"), "");
     }
 }
+
+#[tokio::test]
+async fn the_modes_of_files_do_not_follow_the_mode_of_their_worktree() {
+    let scene = Scene::new("echo x > tool; chmod +x tool; git add tool; commit d d").await;
+    for script in [
+        "echo key > key.pem; chmod 600 key.pem; chmod 700 .",
+        "mkdir -p empty out/a; echo x > out/a/x; chmod -R go-rwx .; chmod 644 a",
+        "chmod -R g+w .; chmod 2775 . src; chmod 4755 tool; chmod 444 b",
+    ] {
+        scene.survives(&scene.spawn(script).await).await;
+    }
+}
+
+#[tokio::test]
+async fn a_staged_file_in_large_file_storage_survives_a_prune() {
+    if machine_has("git-lfs", "git lfs version") {
+        let scene =
+            Scene::new("git lfs install --local; git lfs track '*.bin'; git add .; commit d d")
+                .await;
+        let worktree = scene.spawn("echo staged > new.bin; git add new.bin").await;
+        let saved = scene.kill(&worktree).await;
+        scene.sh("git lfs prune; git config lfs.skipDownloadErrors true");
+        scene.git.make(&worktree, Some(&saved)).await.unwrap();
+        assert_eq!(sh(&worktree.site.path, "cat new.bin"), "staged");
+    }
+}
+
+#[tokio::test]
+async fn an_empty_file_that_is_to_be_added_and_an_empty_worktree_survive() {
+    let scene = Scene::new("").await;
+    for script in ["touch n; git add -N n", "git rm -qr ."] {
+        scene.survives(&scene.spawn(script).await).await;
+    }
+}

@@ -65,7 +65,9 @@ pub(crate) fn machine_has(what: &str, probe: &str) -> bool {
 /// The options of `git init` for each way in which refs and objects are read.
 pub(crate) fn formats() -> Vec<&'static str> {
     let reftable = "--ref-format=reftable";
-    let has = machine_has("git 2.45", &format!("git init {reftable}"));
+    // `tests/run` has run these tests with a newer git already.
+    let is_old = std::env::var_os("AO_TEST_OLD_GIT").is_some();
+    let has = !is_old && machine_has("git 2.45", &format!("git init {reftable}"));
     [""].into_iter().chain(has.then_some(reftable)).collect()
 }
 

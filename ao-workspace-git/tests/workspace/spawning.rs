@@ -216,3 +216,18 @@ async fn a_make_dropped_at_any_moment_can_be_repeated_or_removed() {
     }
     scene.assert_no_session_is_left();
 }
+
+#[tokio::test]
+async fn included_files_may_be_listed_in_utf_16_or_beside_other_bytes() {
+    let scene = Scene::new("echo project > .env").await;
+    let list = |bytes: &[u8]| std::fs::write(scene.repo.checkout.join(".worktreeinclude"), bytes);
+    for bytes in [&b"\xff\xfe.\0e\0n\0v\0\r\0\n\0"[..], b"\xfe\xff\0.\0e\0n\0v", b"# caf\xe9\n.env"]
+    {
+        list(bytes).unwrap();
+        scene.spawn("grep project .env").await;
+    }
+    list(b".\0e\0n\0v\0").unwrap();
+    let worktree = scene.site(wish(None, None)).await.unwrap();
+    let error = scene.git.make(&worktree, None).await.unwrap_err();
+    assert!(error.message.contains(".worktreeinclude holds NUL bytes"), "{error}");
+}

@@ -227,3 +227,94 @@ async fn the_trash_empties_itself_and_after_a_crash() {
     scene.git.empty_trash().await.unwrap();
     assert!(is_empty() && scene.repo.checkout.join("a").exists());
 }
+
+#[tokio::test]
+async fn what_a_teardown_command_discards_is_written_again() {
+    let scene = Scene::new("").await;
+    let work = r"commit x x; echo staged > a; git add a; echo more >> a; git rm -q b; mkdir new
+        echo n > new/n; chmod 600 new/n; ln -s a link; echo edit > src/c";
+    for command in
+        ["true", "git clean -fdq; git checkout .", "git reset -q --hard", "rm -r *", "git stash -u"]
+    {
+        let worktree = scene.spawn(work).await;
+        let before = fingerprint(&worktree.site.path);
+        let saved = scene.save(&worktree, 1).await;
+        sh(&worktree.site.path, command);
+        scene.git.restore_discarded(&worktree, &saved).await.unwrap();
+        assert_eq!(fingerprint(&worktree.site.path), before, "{command}");
+    }
+}
+
+#[tokio::test]
+async fn saving_an_unchanged_worktree_again_adds_nothing_to_the_repo() {
+    let scene = Scene::new("").await;
+    let worktree = scene.spawn(WORK).await;
+    let first = scene.save(&worktree, 1).await;
+    let objects = scene.sh("find .git/objects -type f");
+    assert_eq!(scene.save(&worktree, 2).await.commit, first.commit);
+    assert_eq!(scene.sh("find .git/objects -type f"), objects);
+    scene.remove(&worktree, Some(&first)).await;
+    assert_eq!(scene.save(&worktree, 3).await.commit, first.commit);
+}
+
+#[tokio::test]
+async fn a_removal_that_fails_or_crashes_half_way_leaves_a_whole_worktree() {
+    let scene = Scene::new("").await;
+    let worktree = scene.spawn(&format!("{WORK}; echo x > src/local.db")).await;
+    let before = fingerprint(&worktree.site.path);
+    let saved = scene.save(&worktree, 1).await;
+    // The kept files are moved, and then the worktree cannot be.
+    sh(&scene.home, "touch trash");
+    scene.git.remove(&permit(&worktree), &worktree, Some(&saved)).await.unwrap_err();
+    sh(&scene.home, "rm trash");
+    scene.git.cancel_removal(&worktree, &saved).await.unwrap();
+    assert_eq!(fingerprint(&worktree.site.path), before);
+
+    sh(
+        &scene.home,
+        r#"mkdir -p sessions/app-1/kept/src; cd worktrees/app/app-1
+        mv .env nested ../../../sessions/app-1/kept; mv src/local.db ../../../sessions/app-1/kept/src
+        cd -; record=$(sed 's/"whole":{/"removing":{"copied":[],/' deeds/app-1); echo "$record" > deeds/app-1"#,
+    );
+    assert_eq!(scene.git.inspect(&worktree.site).await, Presence::Present);
+    scene.git.cancel_removal(&worktree, &saved).await.unwrap();
+    assert_eq!(fingerprint(&worktree.site.path), before);
+}
+
+#[tokio::test]
+async fn a_worktree_comes_back_though_its_removal_never_finished() {
+    let scene = Scene::new("").await;
+    let worktree = scene.spawn(WORK).await;
+    let before = fingerprint(&worktree.site.path);
+    let saved = scene.save(&worktree, 1).await;
+    // The folder goes, and then its entry cannot.
+    scene.sh("rm .git/ao/lock; mkdir .git/ao/lock");
+    scene.git.remove(&permit(&worktree), &worktree, Some(&saved)).await.unwrap_err();
+    scene.sh("rmdir .git/ao/lock");
+    scene.git.cancel_removal(&worktree, &saved).await.unwrap();
+    assert_eq!(scene.git.inspect(&worktree.site).await, Presence::Missing);
+    assert_eq!(scene.save(&worktree, 2).await.commit, saved.commit);
+    scene.git.make(&worktree, Some(&saved)).await.unwrap();
+    assert_eq!(fingerprint(&worktree.site.path), before);
+}
+
+#[tokio::test]
+async fn a_dropped_save_ends_its_filter() {
+    let scene = Scene::new("").await;
+    let pid = scene.root.path().join("pid");
+    let filter = format!(
+        r#"trap "" TERM; echo $$ > {0}.new; mv {0}.new {0}; exec sleep 600"#,
+        pid.display()
+    );
+    scene.sh(&format!("git config filter.hang.clean '{filter}'"));
+    let worktree = scene.spawn("echo '* filter=hang' > .gitattributes").await;
+    tokio::select! {
+        saved = scene.save(&worktree, 1) => panic!("the filter did not hang: {saved:?}"),
+        () = until("the filter runs", || pid.exists()) => {}
+    }
+    let state = || sh(scene.root.path(), "ps -o stat= -p $(cat pid) || true");
+    until("the filter has ended", || state().is_empty() || state().contains('Z')).await;
+    scene.sh("git config --remove-section filter.hang");
+    scene.survives(&worktree).await;
+    assert_eq!(sh(&scene.home, "ls scratch"), "");
+}
