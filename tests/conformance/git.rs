@@ -1,6 +1,7 @@
 //! A real repo as a fixture.
 
 use std::{
+    any::Any,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -58,6 +59,16 @@ impl WorkspaceFixture for Checkout {
 
     fn commit(&self, site: &Site) -> String {
         self.run(&site.path, "git add -A; git commit -qm work; git rev-parse HEAD")
+    }
+
+    fn block_saving(&self, site: &Site) -> Option<Box<dyn Any>> {
+        let flag = TempDir::new().unwrap();
+        let filter = format!("while [ -e {} ]; do sleep 0.1; done; cat", flag.path().display());
+        let script = format!(
+            "git config filter.hang.clean '{filter}'; echo '* filter=hang' > .gitattributes"
+        );
+        self.run(&site.path, &script);
+        Some(Box::new(flag))
     }
 
     fn move_branch(&self, branch: &str) {

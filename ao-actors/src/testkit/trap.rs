@@ -45,7 +45,8 @@ calls! {
         Inspect = inspect, Save = save, Remove = remove, RetireBranch = retire_branch,
         Expire = expire, Purge = purge, EmptyTrash = empty_trash, Diff = diff, IsDirty = is_dirty,
         MergeBranch = merge, Branch = branch, Compare = compare, Remotes = remotes, Fetch = fetch,
-        BranchesMoved = branches_moved,
+        BranchesMoved = branches_moved, CancelRemoval = cancel_removal,
+        RestoreDiscarded = restore_discarded,
     }
     Forge, ForgeFailed {
         Locate = locate, Observe = observe, PullRequest = pull_request, Issue = issue,
@@ -55,8 +56,9 @@ calls! {
 
 /// What is to happen at a [`Call`], for [`Fakes::arm`](super::Fakes::arm).
 ///
-/// It springs before the call has any effect, with two exceptions that real ports share:
-/// [`Call::Make`] has left a half-made worktree by then, and [`Call::Run`] has started its job.
+/// It springs before the call has any effect, with three exceptions that real ports share:
+/// [`Call::Make`] has left a half-made worktree by then, [`Call::Remove`] has moved the kept files
+/// aside, and [`Call::Run`] has started its job.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Trap {

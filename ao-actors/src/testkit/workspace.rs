@@ -153,7 +153,28 @@ impl Workspace for FakeWorkspace {
         saved: Option<&Saved>,
     ) -> Result<Removal> {
         check_permit(permit, site)?;
+        self.0.change(|state| state.begin_removal(site, saved));
         self.change(Call::Remove, site, |state| Ok(state.remove(site, saved))).await
+    }
+
+    async fn cancel_removal(&self, Worktree { site, .. }: &Worktree, _: &Saved) -> Result<()> {
+        self.change(Call::CancelRemoval, site, |state| {
+            state.cancel_removal(site);
+            Ok(())
+        })
+        .await
+    }
+
+    async fn restore_discarded(
+        &self,
+        Worktree { site, .. }: &Worktree,
+        earlier: &Saved,
+    ) -> Result<()> {
+        self.change(Call::RestoreDiscarded, site, |state| {
+            state.restore_discarded(site, earlier);
+            Ok(())
+        })
+        .await
     }
 
     async fn retire_branch(

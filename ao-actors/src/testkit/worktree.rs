@@ -94,6 +94,7 @@ impl State {
     /// Makes the branch and an empty folder, or changes nothing.
     pub(super) fn begin_making(&mut self, site: &Site, saved: Option<&Saved>) -> Result<()> {
         if self.whole_tree(&site.session).is_some() {
+            self.cancel_removal(site);
             return Ok(());
         }
         let refuse = |code, why| Err(Error::new(code, format!("the branch {} {why}", site.branch)));
@@ -127,6 +128,7 @@ impl State {
 
     pub(super) fn save(&mut self, site: &Site, generation: u32, disposable: &[String]) -> Saved {
         let session = &site.session;
+        self.cancel_removal(site);
         let is_alive = self.processes.get(session).and_then(Processes::live_pid).is_some();
         self.forbid(is_alive, session, "its work was saved under a live agent");
         let is_half_made = self.tree(session).is_some_and(|tree| !tree.is_whole);
@@ -152,19 +154,44 @@ impl State {
         saved
     }
 
+    pub(super) fn restore_discarded(&mut self, site: &Site, earlier: &Saved) {
+        let head = earlier.tip.as_ref().unwrap_or(&site.base_commit);
+        let [head, saved] = [head, &earlier.commit].map(|commit| self.history.files(commit));
+        let Some(Tree { files, .. }) = self.whole_tree(&site.session) else { return };
+        for name in saved.keys().chain(head.keys()) {
+            if files.get(name).is_none_or(|now| Some(now) == head.get(name)) {
+                files.remove(name);
+                files.extend(saved.get(name).map(|text| (name.clone(), text.clone())));
+            }
+        }
+    }
+
+    /// Moves the kept files out of the worktree.
+    pub(super) fn begin_removal(&mut self, site: &Site, saved: Option<&Saved>) {
+        let Place { tree: Some(tree), kept, .. } = self.place(site) else { return };
+        for name in saved.iter().flat_map(|saved| &saved.kept).map(|kept| &kept.path) {
+            if let Some(text) = tree.files.remove(name) {
+                kept.entry(name.clone()).or_insert(text);
+            }
+        }
+    }
+
+    pub(super) fn cancel_removal(&mut self, site: &Site) {
+        if let Place { tree: Some(Tree { files, is_whole: true, .. }), kept, .. } = self.place(site)
+        {
+            for (name, text) in std::mem::take(kept) {
+                files.entry(name).or_insert(text);
+            }
+        }
+    }
+
     pub(super) fn remove(&mut self, site: &Site, saved: Option<&Saved>) -> Removal {
         let session = &site.session;
         let is_in_use = self.processes.get(session).is_some_and(|its| !its.pids().is_empty());
         self.forbid(is_in_use, session, "its worktree was removed under a live process");
         let commit = saved.map_or_else(|| self.head(site), |saved| saved.commit.clone());
         let held = self.history.files(&commit);
-        let place = self.place(site);
-        let Some(mut tree) = place.tree.take() else { return Removal::AlreadyGone };
-        for kept in saved.iter().flat_map(|saved| &saved.kept) {
-            if let Some(text) = tree.files.remove(&kept.path) {
-                place.kept.entry(kept.path.clone()).or_insert(text);
-            }
-        }
+        let Some(mut tree) = self.place(site).tree.take() else { return Removal::AlreadyGone };
         tree.files.retain(|name, _| !is_cached(name));
         self.forbid(tree.is_whole && tree.files != held, session, "unsaved work was removed");
         Removal::Removed

@@ -1,11 +1,11 @@
 //! The fakes as fixtures.
 
-use std::path::PathBuf;
+use std::{any::Any, path::PathBuf};
 
 use ao_core::ports::{Checks, Feedback, FeedbackKind, Forge, Runtime, Site, Workspace};
 
 use super::{ForgeFixture, RuntimeFixture, WorkspaceFixture};
-use crate::testkit::Fakes;
+use crate::testkit::{Call, Fakes, Trap};
 
 const REPO: &str = "/suite/app";
 
@@ -54,6 +54,10 @@ impl WorkspaceFixture for Fakes {
 
     fn delete(&self, site: &Site) {
         assert!(self.worktree(&site.session).delete());
+    }
+
+    fn block_saving(&self, site: &Site) -> Option<Box<dyn Any>> {
+        Some(Box::new(self.arm(Trap::hang(Call::Save).only(&site.session))))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The rules of a workspace.
 
-use std::{fs, path::PathBuf};
+use std::{any::Any, fs, path::PathBuf, time::Duration};
 
 use ao_core::{
     Environment, ErrorCode, Permit, ProjectId, Result,
@@ -9,6 +9,7 @@ use ao_core::{
         Worktree,
     },
 };
+use futures_util::FutureExt;
 
 use super::{code, rules};
 
@@ -50,6 +51,12 @@ pub trait WorkspaceFixture {
     fn delete(&self, site: &Site) {
         fs::remove_dir_all(&site.path).expect("to delete the worktree");
     }
+
+    /// Makes saving this worktree hang until the returned value is dropped. Without it, the rule
+    /// about hung calls is not checked.
+    fn block_saving(&self, _site: &Site) -> Option<Box<dyn Any>> {
+        None
+    }
 }
 
 /// Checks a [`Workspace`]. It adds branches to the fixture's repo, and commits to `main`.
@@ -71,6 +78,10 @@ pub async fn workspace(fixture: &impl WorkspaceFixture) {
             making_twice_keeps_the_work,
             saved_work_comes_back_whole,
             every_step_of_a_teardown_can_be_repeated,
+            a_later_save_has_the_later_work,
+            discarded_work_is_written_again,
+            a_removal_that_is_dropped_at_any_moment_can_be_called_off,
+            a_hung_save_holds_up_nothing_else_and_can_be_dropped,
             a_worktree_that_has_gone_is_no_failure,
             only_a_branch_with_nothing_to_lose_is_deleted,
             a_moved_branch_is_never_overwritten,
@@ -236,6 +247,90 @@ async fn every_step_of_a_teardown_can_be_repeated(
         bench.workspace.make(&worktree, Some(&saved)).await?;
         assert!(bench.has(&worktree, "loose") && bench.has(&worktree, ".env"));
     }
+    Ok(())
+}
+
+async fn a_later_save_has_the_later_work(bench: &Bench<'_, impl WorkspaceFixture>) -> Result<()> {
+    let worktree = bench.with(&["early"]).await?;
+    let first = bench.save(&worktree, 1).await?;
+    ["late", ".env"]
+        .iter()
+        .for_each(|it| bench.fixture.write(&worktree.site, it, &format!("{it}\n")));
+    bench.save(&worktree, 2).await?;
+    let last = bench.save(&worktree, 3).await?;
+    bench.remove(&worktree, Some(&last)).await?;
+    assert!(bench.workspace.diff(&worktree, Some(&first)).await?.contains("\n+early\n"));
+    bench.workspace.make(&worktree, Some(&last)).await?;
+    assert_eq!(["early", "late", ".env"].map(|name| bench.has(&worktree, name)), [true; 3]);
+    assert_eq!(bench.workspace.leftovers().await.len(), 0);
+    Ok(())
+}
+
+async fn discarded_work_is_written_again(bench: &Bench<'_, impl WorkspaceFixture>) -> Result<()> {
+    let worktree = bench.with(&["reverted", "edited"]).await?;
+    let write = |name, text| bench.fixture.write(&worktree.site, name, text);
+    bench.fixture.commit(&worktree.site);
+    write("reverted", "work");
+    write("edited", "work");
+    let saved = bench.save(&worktree, 1).await?;
+    write("reverted", "reverted\n");
+    write("edited", "later");
+    write("added", "later");
+    for _ in 0..2 {
+        bench.workspace.restore_discarded(&worktree, &saved).await?;
+        let texts =
+            ["reverted", "edited", "added"].map(|it| bench.fixture.read(&worktree.site, it));
+        assert_eq!(texts, ["work", "later", "later"].map(|text| Some(text.to_owned())));
+    }
+    Ok(())
+}
+
+async fn a_removal_that_is_dropped_at_any_moment_can_be_called_off(
+    bench: &Bench<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let (workspace, worktree) = (bench.workspace, bench.with(&["loose", ".env"]).await?);
+    let permit = Permit::for_testing(worktree.site.session.clone());
+    let mut time_limit = Duration::ZERO;
+    for generation in 1.. {
+        let saved = bench.save(&worktree, generation).await?;
+        let remove = workspace.remove(&permit, &worktree, Some(&saved));
+        let finished = match generation {
+            1 => remove.now_or_never(),
+            _ => tokio::time::timeout(time_limit, remove).await.ok(),
+        };
+        workspace.cancel_removal(&worktree, &saved).await?;
+        if workspace.inspect(&worktree.site).await == Presence::Missing {
+            workspace.make(&worktree, Some(&saved)).await?;
+        }
+        assert!(bench.has(&worktree, "loose") && bench.has(&worktree, ".env"));
+        if finished.transpose()?.is_some() {
+            break;
+        }
+        time_limit += time_limit / 3 + Duration::from_millis(1);
+    }
+    Ok(())
+}
+
+async fn a_hung_save_holds_up_nothing_else_and_can_be_dropped(
+    bench: &Bench<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let (workspace, worktree) = (bench.workspace, bench.with(&["loose"]).await?);
+    let Some(block) = bench.fixture.block_saving(&worktree.site) else { return Ok(()) };
+    let other_calls = async {
+        bench.tear_down(&bench.with(&["loose"]).await?).await?;
+        assert_eq!(workspace.inspect(&worktree.site).await, Presence::Present);
+        workspace.branch(&worktree.site).await
+    };
+    tokio::select! {
+        biased;
+        saved = bench.save(&worktree, 1) => panic!("the save did not hang: {saved:?}"),
+        branch = other_calls => branch?,
+    };
+    workspace.make(&worktree, None).await?;
+    drop(block);
+    let (saved, _) = bench.tear_down(&worktree).await?;
+    workspace.make(&worktree, Some(&saved)).await?;
+    assert!(bench.has(&worktree, "loose"));
     Ok(())
 }
 
