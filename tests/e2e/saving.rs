@@ -1,1 +1,203 @@
 //! Saving and removing worktrees under stress.
+
+use std::{fs, io::Write};
+
+use ao_tests::{Call, Sandbox, WORK, eventually};
+
+use crate::{assert_has, sandbox};
+
+#[test]
+fn work_survives_a_gc_that_runs_all_through_the_kill() {
+    let sandbox = sandbox();
+    let id = sandbox.spawn("cat");
+    let worktree = sandbox.worktree(&id);
+    worktree.sh(WORK);
+    for number in 0..3000 {
+        worktree.write(format!("many/{}/{number}", number % 30), format!("file {number}\n"));
+    }
+    let fingerprint = || worktree.sh("git status --short; git ls-files -s; cat many/*/* | cksum");
+    let before = fingerprint();
+    let script = "until [ -e ../killed ]; do git gc -q --prune=now; echo collected; done";
+    let gc = sandbox.sh(script).start();
+    gc.await_stdout("collected");
+    sandbox.ao(["kill", &id]).ok();
+    sandbox.write("killed", "");
+    gc.finish();
+    sandbox.app().sh("git gc -q --prune=now; git fsck --no-dangling");
+    sandbox.ao(["restore", &id]).ok();
+    assert_eq!(fingerprint(), before);
+}
+
+#[test]
+fn a_restore_names_the_files_that_a_snapshot_has_lost_and_then_gives_the_rest() {
+    let sandbox = sandbox();
+    let id = sandbox.spawn("cat");
+    sandbox.worktree(&id).sh("echo one > lost.txt; echo two > safe.txt");
+    sandbox.ao(["kill", &id]).ok();
+    sandbox.app().sh(r"mv .git/objects/pack ../packs
+        for pack in ../packs/*.pack; do git unpack-objects -q < $pack; done
+        rm -f .git/objects/$(git rev-parse refs/ao/app-1/1:lost.txt | sed 's,..,&/,')");
+    let said = sandbox.ao(["restore", &id]).exits(1).stderr;
+    assert_has(&said, "no longer has 1 path of the saved work");
+    assert_has(&said, "lost.txt");
+    sandbox.app().sh("git gc -q --prune=now");
+    sandbox.ao(["restore", &id]).ok();
+    assert_eq!(sandbox.worktree(&id).git(["status", "--short"]), "?? safe.txt");
+}
+
+/// A daemon in the foreground, which keeps the umask and variables that `setup` gives it.
+fn daemon_with(sandbox: &Sandbox, setup: &str) -> ao_tests::Running {
+    let daemon = sandbox.sh(&format!("{setup}; exec ao daemon")).start();
+    eventually("the daemon answered", || {
+        sandbox.ao(["status"]).with_json().run().json()["pid"].is_u64()
+    });
+    daemon
+}
+
+#[test]
+fn modes_come_back_exactly_under_another_umask() {
+    let sandbox = sandbox();
+    sandbox.app().sh("mkdir src; echo x | tee src/a src/tool > key.pem; chmod +x src/tool; echo 'out/' > .gitignore");
+    sandbox.app().commit("Add files");
+    let mut daemon = daemon_with(&sandbox, "umask 022");
+    let id = sandbox.spawn("cat");
+    let worktree = sandbox.worktree(&id);
+    worktree.sh("mkdir out empty; echo x | tee out/log > new; chmod 600 key.pem; chmod 640 out/log; chmod 700 .");
+    let modes = || worktree.sh("find . -printf '%p %m\n' | sort");
+    let before = modes();
+    for umask in ["077", "002", "022"] {
+        sandbox.ao(["kill", &id]).ok();
+        drop(daemon);
+        daemon = daemon_with(&sandbox, &format!("umask {umask}"));
+        sandbox.ao(["restore", &id]).ok();
+        assert_eq!(modes(), before, "under umask {umask}");
+    }
+}
+
+#[test]
+fn nothing_depends_on_the_daemons_temporary_or_current_folder() {
+    let sandbox = sandbox();
+    sandbox.app().sh(r#"mkdir ../gone; echo .env | tee .env .gitignore > .worktreeinclude; echo '* filter=f' > .gitattributes
+        git config filter.f.clean 'f=$(mktemp) && cat > $f && cat $f && rm $f'; git config filter.f.smudge cat
+        git config filter.f.required true"#);
+    sandbox.app().commit("Add a filter");
+    let _daemon = daemon_with(&sandbox, "cd ../gone; export TMPDIR=$PWD");
+    let id = sandbox.spawning(&[], "cat").env("TMPDIR", sandbox.path("gone")).ok();
+    let worktree = sandbox.worktree(&id);
+    worktree.sh("echo HELLO > README.md; echo new > new");
+    let before = worktree.fingerprint();
+    fs::remove_dir_all(sandbox.path("gone")).unwrap();
+    assert_has(&sandbox.ao(["diff", &id]).ok(), "+HELLO");
+    sandbox.ao(["kill", &id]).ok();
+    sandbox.ao(["restore", &id]).ok();
+    assert_eq!(worktree.fingerprint(), before);
+}
+
+#[test]
+fn a_diff_names_what_it_leaves_out_and_adds_no_object_to_the_repo() {
+    let sandbox = sandbox();
+    let id = sandbox.spawn("cat");
+    sandbox.worktree(&id).sh("truncate -s 17MB dump; git init -q nested; echo new > new");
+    let objects = || sandbox.app().sh("find .git/objects -type f");
+    let before = objects();
+    let diff = sandbox.ao(["diff", &id]).ok();
+    assert_has(&diff, "+new");
+    assert_has(&diff, "b/dump\nNot shown: a file of 17 MB");
+    assert_has(&diff, "b/nested\nNot shown: the files of a nested repo");
+    assert_eq!(objects(), before);
+    sandbox.ao(["kill", &id]).ok();
+    assert_eq!(sandbox.ao(["diff", &id]).ok(), diff);
+}
+
+#[test]
+fn a_worktreeinclude_in_utf_16_is_read() {
+    let sandbox = sandbox();
+    sandbox.app().sh("echo .env > .gitignore; echo KEY=1 > .env");
+    let text = "\u{feff}.env\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    sandbox.app().write(".worktreeinclude", text.collect::<Vec<_>>());
+    assert_eq!(sandbox.worktree(&sandbox.spawn("cat")).read(".env"), "KEY=1\n");
+}
+
+/// A sandbox that belongs to the user `nobody`, with a session in whose worktree root can write.
+struct Unprivileged(Sandbox);
+
+impl Unprivileged {
+    fn new() -> Option<Self> {
+        if !rustix::process::geteuid().is_root() {
+            assert!(std::env::var_os("CI").is_none(), "CI must run the tests as root");
+            writeln!(std::io::stderr(), "SKIPPED: another user's files, which need root").unwrap();
+            return None;
+        }
+        let this = Self(sandbox());
+        this.0.app().write(".gitignore", "build/\nout/\nnode_modules/\n*.o\n");
+        this.0.app().commit("Ignore what is built");
+        // The program may have been built in a folder that `nobody` cannot enter.
+        this.0.app().sh("cd ..; cp -L bin/ao ao; mv ao bin/ao; chown -R nobody .");
+        this.sh(
+            "ao spawn -- cat && ao exec app-1 -- sh -c 'echo work > new; mkdir out node_modules'",
+        )
+        .ok();
+        Some(this)
+    }
+
+    fn sh(&self, script: &str) -> Call {
+        let user = ["--reuid=nobody", "--regid=65534", "--clear-groups"];
+        self.0.command("setpriv", user).args(["sh", "-c", script])
+    }
+
+    #[track_caller]
+    fn as_root(&self, script: &str) -> String {
+        self.0.repo_at("data/worktrees/app/app-1").sh(script)
+    }
+
+    /// Runs, as root, each `sudo` command that `text` suggests.
+    fn follow_hints(&self, text: &str) {
+        for command in text.split('`').filter_map(|part| part.strip_prefix("sudo ")) {
+            self.0.sh(command).ok();
+        }
+    }
+}
+
+#[test]
+fn roots_files_hold_up_no_kill_restore_or_purge_and_what_stays_is_reported() {
+    let Some(user) = Unprivileged::new() else { return };
+    user.as_root(
+        "for folder in build out/build node_modules/closed generated; do
+            mkdir -p $folder/deep; echo $folder | tee $folder/deep/file > $folder/x.o; done
+        chmod 700 node_modules/closed",
+    );
+    let files = || {
+        user.as_root(
+            "find . -name node_modules -prune -o -type f -printf '%p %m ' -exec cat {} \\; | sort",
+        )
+    };
+    let before = files();
+    user.sh("ao kill app-1 && ao restore app-1").ok();
+    assert_eq!(files(), before);
+    user.sh("ao kill app-1 && ao session purge app-1 --yes").ok();
+    assert!(!user.0.home().join("sessions/app-1").exists());
+
+    let report = user.sh("ao doctor").exits(1).all();
+    assert_has(&report, "belongs to another user");
+    // Only root's own folders stay, with the folders that lead to them.
+    eventually("the rest was deleted", || {
+        user.0.app().sh("find ../data/trash -type f -user nobody").is_empty()
+    });
+    user.follow_hints(&report);
+    user.sh("ao doctor").ok();
+}
+
+#[test]
+fn a_folder_that_only_root_can_read_stops_a_kill_with_a_way_out() {
+    let Some(user) = Unprivileged::new() else { return };
+    user.as_root("mkdir -m 700 build; echo rows > build/db; echo log > out/log");
+    let assert_whole = || assert_eq!(user.as_root("cat build/db out/log new"), "rows\nlog\nwork");
+    let refusal = user.sh("ao kill app-1").exits(1).stderr;
+    assert_has(&refusal, "build can be neither moved nor copied");
+    user.sh("ao restore app-1").ok();
+    assert_whole();
+
+    user.follow_hints(&refusal);
+    user.sh("ao kill app-1 && ao restore app-1").ok();
+    assert_whole();
+}
