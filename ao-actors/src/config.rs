@@ -1,7 +1,7 @@
 //! Reading the settings files, afresh at each use, so that an edit needs no restart.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
@@ -11,7 +11,7 @@ use std::{
 use ao_core::{
     Error, ProjectId, Result,
     rules::project::ProjectRecord,
-    settings::{Approval, Scope, Settings, SettingsFile},
+    settings::{AgentProfile, Approval, Scope, Settings, SettingsFile},
 };
 
 /// The settings in the user's file at `path`, which may be missing.
@@ -23,6 +23,8 @@ pub fn read_settings(path: impl AsRef<Path>) -> Result<Settings> {
 #[derive(Debug, Default)]
 pub(crate) struct Config {
     user_file: Option<PathBuf>,
+    /// The profiles that the embedder has added.
+    agents: BTreeMap<String, AgentProfile>,
     /// What the same bytes gave last time, by project.
     cache: Mutex<HashMap<Option<ProjectId>, (Sources, Loaded)>>,
 }
@@ -42,8 +44,8 @@ pub(crate) struct Loaded {
 }
 
 impl Config {
-    pub(crate) fn new(user_file: Option<PathBuf>) -> Self {
-        Self { user_file, ..Self::default() }
+    pub(crate) fn new(user_file: Option<PathBuf>, agents: BTreeMap<String, AgentProfile>) -> Self {
+        Self { user_file, agents, ..Self::default() }
     }
 
     pub(crate) fn fleet(&self) -> Result<Arc<Settings>> {
@@ -69,7 +71,7 @@ impl Config {
         if let Some((_, loaded)) = cache.get(&key).filter(|(known, _)| *known == sources) {
             return Ok(loaded.clone());
         }
-        let user = SettingsFile::parse(user_path, &sources.user, Scope::User)?;
+        let user = SettingsFile::parse(user_path, &sources.user, Scope::User)?.over(&self.agents);
         let file = SettingsFile::parse(&project_path, &sources.project, Scope::Project)?;
         let unapproved =
             file.approval().filter(|approval| sources.trusted.as_ref() != Some(&approval.digest));

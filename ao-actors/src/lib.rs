@@ -53,6 +53,17 @@
 //! The supervisor reaches the world through three [`ports`]. `ao-runtime-tmux`, `ao-workspace-git`
 //! and `ao-forge` implement them, and so can you.
 //!
+//! # Where to look
+//!
+//! | to | use |
+//! |---|---|
+//! | start a supervisor | [`Supervisor::builder`], [`Builder`], [`AgentProfile`] |
+//! | start an agent | [`Task`], [`Supervisor::spawn_in`], [`Project::spawn`] |
+//! | steer, suspend, end or restore one | [`Session`], [`Message`], [`Kill`], [`Restore`] |
+//! | do that to many | [`Sweep`], [`Supervisor::plan`], [`Supervisor::carry_out`] |
+//! | read what is and what was | [`Records`], [`SessionInfo`], [`Event`], [`Change`], [`Cause`] |
+//! | handle a failure | [`Error`], [`ErrorCode`] |
+//!
 //! # Features
 //!
 //! - `testkit`: in-memory ports for your tests, and the conformance suites for your own adapters.
@@ -78,7 +89,13 @@ pub mod testkit;
 mod wards;
 mod watch;
 
-pub use ao_core::*;
+pub use ao_core::{
+    Action, AgentInfo, Birth, Breaker, Caller, Cause, Change, CommandResult, Delivery, Environment,
+    Error, ErrorCode, Event, Kill, Kind, LONGEST_MESSAGE, LONGEST_PROMPT, Left, Message, Notice,
+    NoticeKind, Opening, Permit, Plan, ProjectId, ProjectInfo, Queued, Receipt, Report, Restore,
+    Result, SessionId, SessionInfo, Span, Speaker, State, Status, Sweep, Task, TeardownStep,
+    Timestamp, Transcript, TranscriptEntry, ports, settings, settings::AgentProfile, text,
+};
 pub use api::{
     Builder, Diagnosis, DiskUse, Health, Merged, Project, Session, Sessions, Supervisor, Unapproved,
 };

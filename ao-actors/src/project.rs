@@ -174,7 +174,7 @@ impl ProjectActor {
         let Some(terms) = request.ending_terms() else { return Ok(()) };
         let Some(counting) = breaker::counting(&record, cause, terms) else { return Ok(()) };
         // What the guard will refuse ends nothing, so it is not counted, and gets the guard's own answer.
-        if guard::permit(
+        if guard::allow_ending(
             &record,
             cause,
             Terms { locked: self.shared.is_locked(&record).await, ..terms },

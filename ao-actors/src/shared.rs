@@ -41,6 +41,7 @@ pub(crate) struct Shared {
     /// The folder that holds the `ao` program.
     pub(crate) bin: Option<PathBuf>,
     pub(crate) listener: Option<Listener>,
+    pub(crate) permits: &'static ao_core::rules::guard::PermitIssuer,
     pub(crate) started_by: Cause,
     pub(crate) started_at: ao_core::Timestamp,
     pub(crate) wiring: Wiring,

@@ -1,6 +1,6 @@
 //! The one error type: a code for programs, and a message and a hint for people.
 
-use std::{fmt, io, path::Path};
+use std::{fmt, io, path::Path, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, and what to do about it.
+///
+/// The message is complete by itself. [`source`](std::error::Error::source) gives the error
+/// underneath, such as an [`io::Error`], unless this one has been stored or sent as JSON.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -21,12 +24,26 @@ pub struct Error {
     /// Lines that belong with the message: a command's output, or the settings that changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    #[serde(skip)]
+    source: Source,
 }
+
+/// It takes no part in comparisons, so an error equals itself after a trip through JSON.
+#[derive(Clone, Debug, Default)]
+struct Source(Option<Arc<dyn std::error::Error + Send + Sync>>);
+
+impl PartialEq for Source {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Source {}
 
 impl Error {
     /// An error with no hint yet.
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: None, detail: None }
+        Self { code, message: message.into(), hint: None, detail: None, source: Source(None) }
     }
 
     /// A failure to `action` (such as "read") the file or folder at `path`.
@@ -37,7 +54,20 @@ impl Error {
             | io::ErrorKind::FileTooLarge => "free some disk space, then try again",
             _ => "check that path and its permissions, then try again",
         };
-        Self::new(ErrorCode::Io, format!("cannot {action} {}: {source}", path.display())).hint(hint)
+        // An `io::Error` cannot be cloned.
+        let copy = source.raw_os_error().map_or_else(
+            || io::Error::new(source.kind(), source.to_string()),
+            io::Error::from_raw_os_error,
+        );
+        let message = format!("cannot {action} {}: {source}", path.display());
+        Self::new(ErrorCode::Io, message).hint(hint).with_source(copy)
+    }
+
+    /// Sets the error that this one came from.
+    #[must_use]
+    pub fn with_source(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.source = Source(Some(Arc::new(source)));
+        self
     }
 
     /// Sets the next step.
@@ -61,7 +91,11 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.0.as_deref()?)
+    }
+}
 
 /// The kinds of [`Error`]. In JSON they read `SESSION_NOT_FOUND` and so on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

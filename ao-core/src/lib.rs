@@ -26,6 +26,7 @@ mod event_text;
 mod id;
 mod info;
 mod orders;
+mod permit;
 pub mod ports;
 mod report;
 #[doc(hidden)]
@@ -46,8 +47,8 @@ pub use info::{
     SessionInfo, State, Status,
 };
 pub use orders::{Action, Kill, LONGEST_MESSAGE, Left, Message, Plan, Restore, Sweep};
+pub use permit::Permit;
 pub use report::{CommandResult, Report, TeardownStep};
-pub use rules::guard::Permit;
 pub use task::{LONGEST_PROMPT, Task};
 pub use time::{Span, Timestamp};
 pub use transcript::{Speaker, Transcript, TranscriptEntry};

@@ -1,11 +1,17 @@
 //! Starting a supervisor.
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    path::PathBuf,
+    sync::{Arc, LazyLock},
+};
 
 use ao_core::{
     Cause, Change, Environment, Error, ErrorCode, Notice, Result, State,
     ports::{Forge, Runtime, Workspace},
-    rules::Draft,
+    rules::{Draft, guard::PermitIssuer},
+    settings::AgentProfile,
 };
 
 use super::{Hold, Supervisor, doctor::report_damage, spawn};
@@ -26,6 +32,7 @@ pub struct Builder {
     workspace: Option<Arc<dyn Workspace>>,
     forge: Option<Arc<dyn Forge>>,
     settings_file: Option<PathBuf>,
+    agents: BTreeMap<String, AgentProfile>,
     environment: Fallback,
     program: Option<PathBuf>,
     listener: Option<Listener>,
@@ -39,13 +46,15 @@ impl Builder {
             workspace: None,
             forge: None,
             settings_file: None,
+            agents: BTreeMap::new(),
             environment: Arc::new(Environment::default),
             program: None,
             listener: None,
         }
     }
 
-    /// Sets where agents run.
+    /// Sets where agents run. To choose at run time, pass a `Box<dyn Runtime>` or an
+    /// `Arc<dyn Runtime>`. The same goes for the workspace and the forge.
     pub fn runtime(self, runtime: impl Runtime) -> Self {
         Self { runtime: Some(Arc::new(runtime)), ..self }
     }
@@ -66,6 +75,13 @@ impl Builder {
     /// `tmux_config`, `notify` and `port`. [`read_settings`](crate::read_settings) gives them to you.
     pub fn settings_file(self, path: impl Into<PathBuf>) -> Self {
         Self { settings_file: Some(path.into()), ..self }
+    }
+
+    /// Adds an agent that a [`Task`](ao_core::Task) can name. It counts as built in: the name of a
+    /// built-in agent changes only the keys that `profile` sets, and the settings files go over it.
+    pub fn agent(mut self, name: impl Into<String>, profile: AgentProfile) -> Self {
+        self.agents.insert(name.into(), profile);
+        self
     }
 
     /// Sets the environment for spawns that bring none, usually `Environment::inherited(std::env::vars_os())`.
@@ -103,12 +119,22 @@ impl Builder {
     /// [`ErrorCode::HomeInUse`] if another supervisor has the folder, and
     /// [`ErrorCode::FormatTooNew`] if a later release wrote it.
     pub async fn start(self, cause: Cause) -> Result<Supervisor> {
-        let Self { home, runtime, workspace, forge, settings_file, environment, program, listener } =
-            self;
+        let Self {
+            home,
+            runtime,
+            workspace,
+            forge,
+            settings_file,
+            agents,
+            environment,
+            program,
+            listener,
+        } = self;
         let (runtime, workspace) = runtime.zip(workspace).ok_or_else(|| {
             Error::new(ErrorCode::InvalidInput, "a supervisor needs a runtime and a workspace")
                 .hint("call `runtime` and `workspace` on its builder")
         })?;
+        let permits = permit_issuer()?;
         let addresses = runtime.clone();
         let (store, bin) = blocking(move || {
             let (home, lock) = Home::take(&home)?;
@@ -116,7 +142,7 @@ impl Builder {
             Ok::<_, Error>((Store::open(home, lock, Some(addresses))?, bin))
         })
         .await?;
-        let config = Config::new(settings_file);
+        let config = Config::new(settings_file, agents);
         let environments = DefaultEnvironments::open(store.records().home().clone(), environment);
         let shared = Arc::new(Shared {
             store,
@@ -127,6 +153,7 @@ impl Builder {
             environments,
             bin,
             listener,
+            permits,
             started_by: cause,
             started_at: crate::clock::now(),
             wiring: Wiring::default(),
@@ -153,6 +180,18 @@ impl Builder {
         root::start(&shared).await?;
         Ok(Supervisor { hold: Hold { shared, _last_one_out: last_one_out } })
     }
+}
+
+/// All supervisors of a process share its one issuer, which no other code can then have.
+fn permit_issuer() -> Result<&'static PermitIssuer> {
+    static ISSUER: LazyLock<Option<PermitIssuer>> = LazyLock::new(PermitIssuer::take);
+    ISSUER.as_ref().ok_or_else(|| {
+        Error::new(
+            ErrorCode::Internal,
+            "other code in this process has taken the issuer of permits",
+        )
+        .hint("leave `ao_core::rules` to the supervisor")
+    })
 }
 
 impl fmt::Debug for Builder {

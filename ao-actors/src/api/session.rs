@@ -95,6 +95,27 @@ impl Session {
         }
     }
 
+    /// Ends the agent and its processes, and keeps the worktree as it is. The session is then
+    /// `stopped` until it is [restored](Self::restore). One that has no agent stays as it is.
+    ///
+    /// # Errors
+    ///
+    /// A [refusal](ErrorCode::is_refusal), if the session is pinned or the cause is an agent.
+    pub async fn suspend(&self, cause: Cause) -> Result<SessionInfo> {
+        self.suspend_with(Kill::default(), cause).await
+    }
+
+    /// The same, on the terms of a kill: a pinned session needs [`Kill::forced`].
+    pub async fn suspend_with(&self, kill: Kill, cause: Cause) -> Result<SessionInfo> {
+        let terms = Terms { kill, ..Terms::default() };
+        let order = Order::Suspend { terms, mid_turn: false, is_restarting: false };
+        let Accepted { record, seq } = self.request(cause, Request::Order(order)).await?;
+        if matches!(record.phase, Phase::Suspending { .. }) {
+            self.outcome(seq).stopped().await?;
+        }
+        self.info()
+    }
+
     /// Brings the session back at the same path, with its work, its environment and its
     /// conversation, and returns once its agent is verified to be up. One that is running stays so.
     ///

@@ -206,7 +206,7 @@ async fn weigh(
         .unwrap_or_default();
     let breaker =
         breaker::counting(&record, &cause, terms).filter(|breaker| open.contains(breaker));
-    let refusal = guard::permit(&record, &cause, terms)
+    let refusal = guard::allow_ending(&record, &cause, terms)
         .err()
         .or(breaker.map(|breaker| breaker::refusal(record.id().project(), breaker)));
     if refusal.is_none() && record.phase == Phase::Running {

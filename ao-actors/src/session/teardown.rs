@@ -14,7 +14,7 @@ use ao_core::{
     ports::{BranchFate, Ended, Exit, Extent, Job, Presence, PullState, Worktree},
     rules::{
         Draft,
-        guard::{self, Who},
+        guard::Who,
         record::{Checkout, Phase, Record},
         steps,
     },
@@ -58,7 +58,7 @@ impl Tending {
     pub(super) async fn leave(mut self) {
         self.finish_typing().await;
         self.chores.cancel_all().await;
-        let left = match (guard::stored_permit(&self.record), &self.record.phase) {
+        let left = match (self.shared.permits.permit(&self.record), &self.record.phase) {
             (Some(permit), _) => self.terminate(&permit).await,
             (None, &Phase::Suspending { mid_turn }) => self.suspend(mid_turn).await,
             (None, Phase::Purging(_)) => self.purge().await,

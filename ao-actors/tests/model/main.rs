@@ -11,6 +11,7 @@
 mod embedding;
 mod failures;
 mod history;
+mod library;
 mod machine;
 mod play;
 mod promises;

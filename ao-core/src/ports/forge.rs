@@ -13,6 +13,7 @@ use crate::{Result, Timestamp};
 /// An answer is whole or it is an error: the supervisor ends sessions on what it is told here.
 /// While a host limits the rate, calls for it fail at once, without a request.
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Forge: fmt::Debug + Send + Sync + 'static {
     /// The repo that a git remote's URL, or a repo's web address, names today. `None` if that is no
     /// forge at all (a local path). An unknown host or a missing token is an error that says so.

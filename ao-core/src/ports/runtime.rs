@@ -16,6 +16,7 @@ use crate::{Environment, Result, SessionId, Timestamp};
 /// [`wait`]: Runtime::wait
 /// [`run`]: Runtime::run
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Runtime: fmt::Debug + Send + Sync + 'static {
     /// Checks that agents can be launched, and names the tool and its version. A spawn calls this
     /// first, so a success should be remembered.

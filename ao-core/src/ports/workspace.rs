@@ -19,6 +19,7 @@ use crate::{Environment, Error, Permit, ProjectId, Result, SessionId};
 /// that blocks the next call. A call that hangs holds up no read, and no call for another worktree,
 /// except that merges in one repo take turns.
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Workspace: fmt::Debug + Send + Sync + 'static {
     /// Checks that worktrees can be made, and names the tool and its version. A spawn calls this
     /// first, so a success should be remembered.

@@ -1,45 +1,9 @@
-//! Who may do what to which session. Only this module can make a [`Permit`].
+//! Who may do what to which session. Only this module makes a [`Permit`].
+
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::record::{Phase, Record};
-use crate::{Cause, Error, ErrorCode, Kill, Kind, Result, SessionId};
-
-/// Proof that the guard allowed a session's termination. A worktree cannot be removed without one,
-/// and only the guard can make one:
-///
-/// ```compile_fail,E0451
-/// let permit = ao_core::Permit { session: "app-1".parse().unwrap() };
-/// ```
-///
-/// ```compile_fail,E0061
-/// # use ao_core::ports::{Workspace, Worktree};
-/// async fn tear_down(workspace: &dyn Workspace, worktree: &Worktree) {
-///     workspace.remove(worktree, None).await;
-/// }
-/// ```
-///
-/// ```
-/// # use ao_core::{Permit, ports::{Workspace, Worktree}};
-/// async fn tear_down(workspace: &dyn Workspace, permit: &Permit, worktree: &Worktree) {
-///     workspace.remove(permit, worktree, None).await;
-/// }
-/// ```
-#[derive(Debug)]
-pub struct Permit {
-    session: SessionId,
-}
-
-impl Permit {
-    /// The session that may be torn down.
-    pub fn session(&self) -> &SessionId {
-        &self.session
-    }
-
-    /// A permit that no guard gave, for testing an adapter.
-    #[cfg(feature = "testkit")]
-    pub fn for_testing(session: SessionId) -> Self {
-        Self { session }
-    }
-}
+use crate::{Cause, Error, ErrorCode, Kill, Kind, Permit, Result, SessionId};
 
 /// The rows of the guard's table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,8 +47,8 @@ pub struct Terms {
     pub locked: bool,
 }
 
-/// The guard's table.
-pub fn permit(record: &Record, cause: &Cause, terms: Terms) -> Result<Permit> {
+/// The guard's table: whether this cause may end the session on these terms.
+pub fn allow_ending(record: &Record, cause: &Cause, terms: Terms) -> Result<()> {
     let id = record.id();
     let (over_pin, over_orchestrator) = match Who::of(cause) {
         // It only takes away what the start itself had made, and no agent has run there.
@@ -120,20 +84,35 @@ pub fn permit(record: &Record, cause: &Cause, terms: Terms) -> Result<Permit> {
             .hint(hint));
         }
     }
-    Ok(Permit { session: id.clone() })
+    Ok(())
 }
 
 /// Raw input can end an agent, with Ctrl-C or `/exit`, so it needs what a kill needs.
 pub fn allow_raw_input(record: &Record, cause: &Cause, terms: Terms) -> Result<()> {
-    permit(record, cause, terms).map(drop).map_err(|mut refusal| {
+    allow_ending(record, cause, terms).map_err(|mut refusal| {
         refusal.message += ", and raw input could end its agent";
         refusal
     })
 }
 
-/// The permit that was given when the record's teardown was ordered, if one was.
-pub fn stored_permit(record: &Record) -> Option<Permit> {
-    matches!(record.phase, Phase::Terminating(_)).then(|| Permit { session: record.id().clone() })
+/// The only source of [`Permit`]s, of which a process has one.
+///
+/// Any crate can build a [`Record`], and whatever `ao-actors` may call, any crate may call. So
+/// `ao-actors` takes the issuer before its first supervisor starts, and refuses to start without it.
+#[derive(Debug)]
+pub struct PermitIssuer(());
+
+impl PermitIssuer {
+    /// The issuer, for the first caller in this process.
+    pub fn take() -> Option<Self> {
+        static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+        (!IS_TAKEN.swap(true, Ordering::Relaxed)).then_some(Self(()))
+    }
+
+    /// A permit, if the guard has allowed the session's termination and that order is stored.
+    pub fn permit(&self, record: &Record) -> Option<Permit> {
+        matches!(record.phase, Phase::Terminating(_)).then(|| Permit::new(record.id().clone()))
+    }
 }
 
 /// The guard for a stop or a purge: not for agents, and not past a pin without force.
@@ -214,7 +193,9 @@ mod tests {
             (Kind::Orchestrator, false),
             (Kind::Orchestrator, true),
         ]
-        .map(|(kind, pinned)| permit(&Record { kind, pinned, ..running() }, cause, terms).is_ok())
+        .map(|(kind, pinned)| {
+            allow_ending(&Record { kind, pinned, ..running() }, cause, terms).is_ok()
+        })
     }
 
     #[test]
@@ -261,7 +242,8 @@ mod tests {
     #[test]
     fn a_locked_worktree_counts_as_a_pin() {
         let refusal =
-            permit(&running(), &person(), Terms { locked: true, ..Terms::default() }).unwrap_err();
+            allow_ending(&running(), &person(), Terms { locked: true, ..Terms::default() })
+                .unwrap_err();
         assert_eq!(refusal.code, ErrorCode::SessionPinned);
     }
 

@@ -62,7 +62,7 @@ pub fn decide(record: &Record, order: Order, cause: &Cause) -> Result<Option<Cha
         Err(Error::new(ErrorCode::WrongState, format!("{id} {why}")).hint(hint))
     };
     let terminate = |terms: Terms| {
-        guard::permit(record, cause, terms)?;
+        guard::allow_ending(record, cause, terms)?;
         Ok(Some(Change::TerminationOrdered {
             forced: terms.kill.force && (record.pinned || terms.locked),
         }))
@@ -71,7 +71,7 @@ pub fn decide(record: &Record, order: Order, cause: &Cause) -> Result<Option<Cha
     match (order, &record.phase) {
         (Order::Terminate(_) | Order::Cleanup(_), Terminated(_) | Purging(_)) => Ok(None),
         (Order::Terminate(terms) | Order::Cleanup(terms), Terminating(_)) => {
-            guard::permit(record, cause, terms).map(|_| None)
+            guard::allow_ending(record, cause, terms).map(|()| None)
         }
         (
             Order::Terminate(terms),

@@ -155,7 +155,8 @@ pub fn start_failed(record: &Record, error: Error, nothing_made: bool) -> Vec<Dr
     let changes = match tear_down {
         None => vec![Change::RestoreFailed { error }],
         Some(tear_down) => {
-            let permitted = tear_down && guard::permit(record, &cause, Terms::default()).is_ok();
+            let permitted =
+                tear_down && guard::allow_ending(record, &cause, Terms::default()).is_ok();
             let exited = Change::SessionExited { exit: None, error: Some(error) };
             std::iter::once(exited)
                 .chain(permitted.then_some(Change::TerminationOrdered { forced: false }))

@@ -3,10 +3,12 @@
 //! Later sources win: the built-in profiles, the user's file, the project's file, and the user's
 //! `[projects.<id>]` table. Tables merge key by key, `disposable` adds up, and other lists replace.
 
+mod agent_profile;
 mod file;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::LazyLock};
 
+pub use agent_profile::AgentProfile;
 #[doc(hidden)]
 pub use file::{Approval, Scope, SettingsFile};
 use serde::Deserialize;
