@@ -263,6 +263,12 @@ pub enum Change {
         /// Whether it went to the agent, and so counts against the budget.
         to_agent: bool,
     },
+    /// From now on, the comments on the session's pull requests and issue are feedback.
+    CommentsFollowed {
+        /// The comments that are not: those in the agent's prompt, or, for a session that an
+        /// earlier release watched, those written before the upgrade.
+        earlier: Vec<String>,
+    },
     /// The session's work was landed on request.
     MergeMade {
         /// The pull request's URL, or the local branch.

@@ -112,6 +112,7 @@ impl fmt::Display for Change {
                     if *to_agent { "the agent" } else { "a person" }
                 )
             }
+            Self::CommentsFollowed { .. } => write!(f, "new comments at the forge are followed"),
             Self::FoundMerged { into } => write!(f, "its work is in {into}"),
             Self::MergeMade { target, commit } => {
                 write!(f, "merged through {target} at {}", short_commit(commit))

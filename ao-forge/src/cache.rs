@@ -1,15 +1,11 @@
-//! Answers that are kept for a while.
+//! Keeps replies for a while, to save requests.
 
-use std::{
-    collections::HashMap,
-    hash::Hash,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, hash::Hash, time::Duration};
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
-/// A map whose entries expire, so that it holds only what was lately asked for.
+/// A map whose entries expire.
 pub(crate) struct Cache<K, V> {
     lifetime: Duration,
     entries: Mutex<HashMap<K, (Instant, V)>>,
@@ -21,19 +17,19 @@ impl<K: Eq + Hash, V: Clone> Cache<K, V> {
     }
 
     pub(crate) fn get(&self, key: &K) -> Option<V> {
-        let entries = lock(&self.entries);
+        let entries = self.entries.lock();
         entries.get(key).filter(|(put, _)| put.elapsed() < self.lifetime).map(|(_, v)| v.clone())
     }
 
     pub(crate) fn put(&self, key: K, value: V) {
-        let mut entries = lock(&self.entries);
+        let mut entries = self.entries.lock();
         if entries.len() == entries.capacity() {
             entries.retain(|_, (put, _)| put.elapsed() < self.lifetime);
         }
         entries.insert(key, (Instant::now(), value));
     }
 
-    /// `fetch` is awaited only if nothing is kept. An error is not kept.
+    /// `fetch` is awaited only if there is no entry. Errors are not cached.
     pub(crate) async fn get_or_fetch<E>(
         &self,
         key: K,
@@ -48,11 +44,6 @@ impl<K: Eq + Hash, V: Clone> Cache<K, V> {
     }
 
     pub(crate) fn forget(&self, is_stale: impl Fn(&K, &V) -> bool) {
-        lock(&self.entries).retain(|key, (_, value)| !is_stale(key, value));
+        self.entries.lock().retain(|key, (_, value)| !is_stale(key, value));
     }
-}
-
-/// No lock here guards a change of several steps, so a poisoned one is still sound.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,9 +5,9 @@ use std::fmt;
 use ao_core::{Error, ErrorCode, Result, settings::ForgeKind};
 use reqwest::Url;
 
-use crate::remote::{Remote, authority, hostname, is_loopback};
+use crate::remote_url::{RemoteUrl, authority, hostname, is_loopback};
 
-/// A host that may be sent a token. A fault in it is reported by the calls that need the host.
+/// A host that may be sent a token. If its URL is invalid, the calls that need it say so.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Host {
     pub(crate) name: String,
@@ -53,7 +53,7 @@ impl Host {
         }
     }
 
-    /// Where the host really is. Several names, such as ssh aliases, may share one address.
+    /// The host and port of its web root. Several names, such as ssh aliases, may share one address.
     pub(crate) fn address(&self) -> String {
         self.root().map_or_else(|_| self.name.clone(), |root| authority(&root))
     }
@@ -63,7 +63,7 @@ impl Host {
     }
 
     /// Whether an ssh remote, which has no web port, may mean this host.
-    pub(crate) fn shares_machine_with(&self, remote: &Remote) -> bool {
+    pub(crate) fn shares_machine_with(&self, remote: &RemoteUrl) -> bool {
         !remote.is_web
             && (self.name.rsplit_once(':').is_some_and(|(machine, _)| machine == remote.host)
                 || self.root().is_ok_and(|root| hostname(&root) == remote.host))

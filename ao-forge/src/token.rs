@@ -2,17 +2,17 @@
 
 use std::{process::Stdio, sync::Arc, time::Duration};
 
-use ao_core::{Environment, Error, ErrorCode, Result};
+use ao_core::{Environment, Result, settings::ForgeKind};
 use reqwest::header::HeaderValue;
 use tokio::{process::Command, time::timeout};
 
-use crate::{ForgeKind, Host, cache::Cache};
+use crate::{cache::Cache, errors::failed, host::Host};
 
 /// A locked keyring can keep `gh` waiting for ever.
 const GH_TIME_LIMIT: Duration = Duration::from_secs(15);
 const GH_ANSWER_LIFETIME: Duration = Duration::from_secs(300);
 
-/// A secret, with where it was found. It has no `Debug`.
+/// A token, and where it was found. It has no `Debug`, so that it cannot be logged by accident.
 #[derive(Clone)]
 pub(crate) struct Token {
     secret: String,
@@ -27,7 +27,7 @@ impl Token {
 
     pub(crate) fn header(&self) -> Result<HeaderValue> {
         let mut value = HeaderValue::try_from(format!("Bearer {}", self.secret)).map_err(|_| {
-            Error::new(ErrorCode::ForgeFailed, format!("{} does not hold a token", self.origin))
+            failed(format!("{} does not hold a token", self.origin))
                 .hint("a token is one line of plain text")
         })?;
         value.set_sensitive(true);
@@ -41,7 +41,7 @@ impl Token {
 }
 
 /// The places where one host's token may be.
-pub(crate) struct Tokens {
+pub(crate) struct TokenSource {
     env: Arc<Environment>,
     address: String,
     variables: Vec<String>,
@@ -49,7 +49,7 @@ pub(crate) struct Tokens {
     from_gh: Cache<(), Token>,
 }
 
-impl Tokens {
+impl TokenSource {
     /// `owns_shared` says whether the variables that name no server are meant for this one.
     pub(crate) fn new(env: Arc<Environment>, host: &Host, owns_shared: bool) -> Self {
         let variables = match (&host.token_env, host.kind) {
@@ -75,14 +75,13 @@ impl Tokens {
             return Ok(token);
         }
         let token = self.ask_gh().await.ok_or_else(|| {
-            Error::new(ErrorCode::ForgeFailed, format!("there is no token for {}", self.address))
-                .hint(self.advice())
+            failed(format!("there is no token for {}", self.address)).hint(self.advice())
         })?;
         self.from_gh.put((), token.clone());
         Ok(token)
     }
 
-    /// The host refused the token, so `gh` may have a newer one.
+    /// Makes the next search ask `gh` again. Call it when the host has refused the token.
     pub(crate) fn forget(&self) {
         self.from_gh.forget(|(), _| true);
     }
@@ -100,13 +99,13 @@ impl Tokens {
     }
 
     async fn ask_gh(&self) -> Option<Token> {
-        // Without a PATH, the search would fall back on one that the caller did not give.
+        // Without a PATH, `Command` would search a default one, which the caller did not choose.
         self.env.get("PATH").filter(|_| self.asks_gh)?;
         let mut gh = Command::new("gh");
         gh.args(["auth", "token", "--hostname", &self.address])
             .env_clear()
             .envs(self.env.iter())
-            // `gh` would hand these to any server.
+            // `gh` would return these for any server.
             .env_remove("GH_ENTERPRISE_TOKEN")
             .env_remove("GITHUB_ENTERPRISE_TOKEN")
             .current_dir("/")

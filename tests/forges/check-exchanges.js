@@ -7,6 +7,7 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import process from "node:process";
+import { URL } from "node:url";
 import { isDeepStrictEqual } from "node:util";
 
 /**
@@ -17,7 +18,7 @@ import { isDeepStrictEqual } from "node:util";
  * @property {number} status
  * @property {{data?: unknown} | null} reply
  */
-/** @typedef {{paths: Record<string, Record<string, {responses: object} | undefined>>}} OpenApi */
+/** @typedef {any} OpenApi */
 
 const [folder, file] = process.argv.slice(2);
 if (!folder || !file) throw new Error("usage: check-exchanges.js SCHEMAS_FOLDER EXCHANGES.json");
@@ -41,12 +42,15 @@ graphql.GraphQLInt.serialize = (/** @type {unknown} */ value) => {
 };
 
 /**
- * GitHub's own rule, which its schema cannot state.
+ * GitHub's own rule, which its schema cannot state. A list that is only counted needs no size.
  * @type {import("graphql").ValidationRule}
  */
 const pagesHoldOneToAHundred = (context) => ({
   Field(field) {
     if (!context.getFieldDef()?.args.some(({ name }) => name === "first")) return;
+    const isCount = (/** @type {import("graphql").SelectionNode} */ part) =>
+      part.kind === graphql.Kind.FIELD && part.name.value === "totalCount";
+    if (field.selectionSet?.selections.every(isCount)) return;
     const size = field.arguments?.find(({ name }) => ["first", "last"].includes(name.value));
     const count = Number(size && graphql.valueFromASTUntyped(size.value));
     if (!(count >= 1 && count <= 100)) {
@@ -84,17 +88,45 @@ function graphqlFaults(query, data) {
 }
 
 /**
+ * Follows a `$ref`, if the part is one.
+ * @param {OpenApi} api
+ * @param {any} part
+ */
+const resolved = (api, part) =>
+  part?.$ref?.split("/").slice(1).reduce((/** @type {any} */ it, /** @type {string} */ key) => it[key], api) ?? part;
+
+/**
+ * The fields of a reply that its schema does not have.
+ * @param {OpenApi} api
+ * @param {any} schema
+ * @param {unknown} value
+ * @returns {string[]}
+ */
+function unknownFields(api, schema, value) {
+  const { items, properties } = resolved(api, schema) ?? {};
+  if (Array.isArray(value)) return value.flatMap((item) => unknownFields(api, items, item));
+  return Object.entries(value instanceof Object ? value : {}).flatMap(([name, inner]) =>
+    properties?.[name] ? unknownFields(api, properties[name], inner) : [`there is no field ${name}`],
+  );
+}
+
+/**
  * @param {Exchange} exchange
  * @returns {string[]}
  */
-function restFaults({ method, path, status }) {
-  return restApis.flatMap(({ paths }) => {
-    const template = Object.keys(paths).find((candidate) =>
-      new RegExp(`^/api/v3${candidate.replace(/\{[^}]+\}/g, "[^/]+")}$`).test(path),
+function restFaults({ method, path, status, reply }) {
+  const { pathname, searchParams } = new URL(path, "http://localhost");
+  return restApis.flatMap((api) => {
+    const template = Object.keys(api.paths).find((candidate) =>
+      new RegExp(`^/api/v3${candidate.replace(/\{[^}]+\}/g, "[^/]+")}$`).test(pathname),
     );
-    const operation = template && paths[template]?.[method.toLowerCase()];
+    const operation = template && api.paths[template]?.[method.toLowerCase()];
     if (!operation) return [`there is no ${method} ${path}`];
-    return status in operation.responses ? [] : [`${template} does not answer ${status}`];
+    if (!(status in operation.responses)) return [`${template} does not answer ${status}`];
+    const known = operation.parameters.map((/** @type {any} */ it) => resolved(api, it).name);
+    const unknown = [...searchParams.keys()].filter((name) => !known.includes(name));
+    const schema = resolved(api, operation.responses[status]).content?.["application/json"].schema;
+    return [...unknown.map((name) => `there is no parameter ${name}`), ...unknownFields(api, schema, reply)];
   });
 }
 

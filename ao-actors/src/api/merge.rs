@@ -88,10 +88,11 @@ impl Session {
             watch::forge(&self.hold)?.merge(&pull, method).await?;
             changes.push(Change::MergeMade { target: pull.url.clone(), commit: pull.head.clone() });
         }
-        // A live session learns it from a whole look, which may show another that is still open.
+        // A live session is updated by the next poll instead, because it may have another open
+        // pull request.
         if record.phase.report().is_some() {
             pull.state = PullState::Merged;
-            changes.extend(record.pulls.sighting(pull));
+            changes.extend(record.pulls.change_for(pull));
         }
         Ok((merged, changes))
     }

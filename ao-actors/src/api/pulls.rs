@@ -2,16 +2,12 @@
 
 use ao_core::{
     Cause, Error, ErrorCode, Result, SessionId, SessionInfo,
-    ports::{Issue, PullRequest, Repo},
-    rules::pulls,
+    ports::{ForgeRepo, Issue, Observation, PullRequest, Repo},
+    rules::pulls::{self, Occasion},
 };
 
 use super::{Session, to_the_end};
-use crate::{
-    session::{Request, Sighting},
-    shared::Shared,
-    watch,
-};
+use crate::{session::Request, shared::Shared, watch};
 
 impl Session {
     /// Makes a pull request of the project's, named by its number or URL, one of this session's.
@@ -27,9 +23,27 @@ impl Session {
                 .hint(format!("run `ao restore {}` first", self.id)));
         }
         let (pull, _) = find_pull(&self.hold, &record.site.repo, reference, Some(&self.id)).await?;
-        let sighting = Sighting { pulls: vec![(pull, Vec::new())], ..Sighting::default() };
-        self.change(cause, Request::Sighting(Box::new(sighting))).await
+        let mut seen = Observation::default();
+        seen.pulls.push((pull, Vec::new()));
+        self.change(cause, Request::Observation(Box::new(seen), Occasion::Claim)).await
     }
+}
+
+/// Tells a new session about the issue and the pull request that it was spawned for, if any.
+pub(super) async fn report_origin(
+    shared: &Shared,
+    id: &SessionId,
+    issue: Option<Issue>,
+    pull: Option<PullRequest>,
+    cause: Cause,
+) -> Result<()> {
+    if issue.is_none() && pull.is_none() {
+        return Ok(());
+    }
+    let mut seen = Observation::default();
+    seen.pulls.extend(pull.map(|pull| (pull, Vec::new())));
+    seen.issues.extend(issue);
+    shared.ask(id, cause, Request::Observation(Box::new(seen), Occasion::Spawn)).await.map(drop)
 }
 
 /// The project's pull request that a person names, and whether its branch is at one of the remotes.
@@ -40,14 +54,14 @@ pub(super) async fn find_pull(
     claimant: Option<&SessionId>,
 ) -> Result<(PullRequest, bool)> {
     let (number, url) = pulls::parse_reference(reference)?;
-    let whereabouts = watch::locate(shared, repo).await?;
-    let mut repos = whereabouts.repos;
+    let (forge, project_repos) = (watch::forge(shared)?, watch::locate(shared, repo).await?);
+    let mut repos = project_repos.all.clone();
     if let Some(url) = url {
         let names = repos.iter().map(|repo| repo.name.as_str()).collect::<Vec<_>>().join(" or ");
-        // The URL may have a name that the repo has since given up, so the forge is asked.
-        let named = whereabouts.forge.locate(&url).await.ok().flatten();
+        // The repo may have been renamed since the URL was copied, so the forge resolves it.
+        let named = forge.locate(&url).await.ok().flatten();
         let path = url.to_lowercase();
-        let by_name = |repo: &ao_core::ports::ForgeRepo| {
+        let by_name = |repo: &ForgeRepo| {
             path.ends_with(&format!("{}/{}", repo.host, repo.name).to_lowercase())
         };
         repos.retain(|repo| {
@@ -61,10 +75,8 @@ pub(super) async fn find_pull(
             .hint("claim it for a session of its own project, or add its repo as a remote"));
         }
     }
-    let pull = first_found(&repos, ErrorCode::PrNotFound, |repo| {
-        whereabouts.forge.pull_request(repo, number)
-    })
-    .await?;
+    let pull =
+        first_found(&repos, ErrorCode::PrNotFound, |repo| forge.pull_request(repo, number)).await?;
     if let Some(holder) = shared
         .records()
         .live_where(|record| Some(record.id()) != claimant && record.pulls.find(&pull).is_some())
@@ -76,17 +88,13 @@ pub(super) async fn find_pull(
         )
         .hint(format!("run `ao kill {}` first", holder.id())));
     }
-    let is_from_remote =
-        whereabouts.remotes.iter().any(|remote| pull.head_repo_id.as_ref() == Some(&remote.id));
+    let is_from_remote = project_repos.has_branch_of(&pull);
     Ok((pull, is_from_remote))
 }
 
 pub(super) async fn find_issue(shared: &Shared, repo: &Repo, number: u64) -> Result<Issue> {
-    let whereabouts = watch::locate(shared, repo).await?;
-    first_found(&whereabouts.repos, ErrorCode::IssueNotFound, |repo| {
-        whereabouts.forge.issue(repo, number)
-    })
-    .await
+    let (forge, repos) = (watch::forge(shared)?, watch::locate(shared, repo).await?);
+    first_found(&repos.all, ErrorCode::IssueNotFound, |repo| forge.issue(repo, number)).await
 }
 
 /// Asks each repo in turn, for as long as the answer is `not_found`.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use ao_core::{
     Cause, Error, ErrorCode, Kind, ProjectId, Result, SessionId, Task,
     agent::{COMMAND, Profile},
-    ports::{Issue, Marker, Origin, PullRequest, PullState, Wish},
+    ports::{Issue, Marker, Origin, PullRequest, Wish},
     rules::{
         Draft, briefing, guard,
         project::{Claims, ProjectRecord},
@@ -21,7 +21,6 @@ use crate::{
     programs,
     project::ProjectOrder,
     root,
-    session::{Request, Sighting},
     shared::Shared,
     watch,
 };
@@ -108,7 +107,7 @@ pub(super) async fn in_project(
         recipe: &recipe,
         repo: project.repo,
         origin,
-        issue,
+        issue: issue.as_ref().map(Issue::without_text),
     };
     let mut birth = conception.birth(
         id.clone(),
@@ -139,12 +138,7 @@ pub(super) async fn in_project(
     settle(&hold, &id);
     stored.or_else(|error| hold.records().record(&id).map(drop).map_err(|_| error))?;
 
-    if let Some(pull) = pull {
-        let is_history = pull.state != PullState::Open;
-        let sighting =
-            Sighting { pulls: vec![(pull, Vec::new())], is_history, ..Sighting::default() };
-        hold.ask(&id, cause, Request::Sighting(Box::new(sighting))).await?;
-    }
+    pulls::report_origin(&hold, &id, issue, pull, cause).await?;
     if is_limited {
         watch::admit(&hold).await;
     }
@@ -226,7 +220,8 @@ async fn check(shared: &Shared, project: &ProjectRecord, mut task: Task) -> Resu
         None => None,
     };
     if let Some(issue) = &issue {
-        task.prompt = Some(briefing::issue_prompt(issue, task.prompt.as_deref()));
+        let extra = task.prompt.as_deref();
+        task.prompt = Some(briefing::issue_prompt(issue, extra, &settings.feedback));
         task.check()?;
     }
     let mut pull = None;
@@ -271,9 +266,5 @@ async fn check(shared: &Shared, project: &ProjectRecord, mut task: Task) -> Resu
     })?;
 
     let is_limited = settings.max_running.or(shared.config.fleet()?.max_running).is_some();
-    let issue = issue.map(|mut issue| {
-        issue.body.clear();
-        issue
-    });
     Ok(Checked { task, harness, recipe, variables, origin, issue, pull, is_limited })
 }

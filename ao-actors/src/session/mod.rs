@@ -31,7 +31,7 @@ use ao_core::{
 };
 use chores::{Chore, Chores, Finished, Outcome};
 pub(crate) use endings::note_restart_budget;
-pub(crate) use orders::{Accepted, Request, Sighting};
+pub(crate) use orders::{Accepted, Request};
 use ractor::{ActorProcessingErr, ActorRef};
 
 use crate::{

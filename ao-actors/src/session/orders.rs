@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use ao_core::{
     Cause, Change, Kill, Message, Restore, Result,
-    ports::{BranchFate, Feedback, Issue, PullRequest, PullState},
+    ports::{BranchFate, Observation, PullState},
     rules::{
         Draft, breaker,
         guard::{self, Terms},
         lifecycle::{self, Order},
         messages,
         project::Claims,
+        pulls::Occasion,
         record::{Phase, Record},
     },
 };
@@ -34,20 +35,10 @@ pub(crate) enum Request {
     MarkSeen,
     /// Something that an automatic ending depends on has changed.
     Reconsider,
-    Sighting(Box<Sighting>),
+    /// What a forge shows of the session's pull requests and issue.
+    Observation(Box<Observation>, Occasion),
     /// A change that needs no decision of the actor's.
     Store(Change),
-}
-
-/// What a forge shows of a session's pull requests and issue.
-#[derive(Debug, Default)]
-pub(crate) struct Sighting {
-    pub(crate) pulls: Vec<(PullRequest, Vec<Feedback>)>,
-    pub(crate) issue: Option<Issue>,
-    /// Whether this is the first whole look that began after a restore.
-    pub(crate) catches_up: bool,
-    /// Whether it shows what was finished before the session was spawned.
-    pub(crate) is_history: bool,
 }
 
 /// The session just after it took an order.
@@ -106,7 +97,9 @@ impl Tending {
             Request::Hear => self.hear().await,
             Request::MarkSeen => self.update_activity(|activity| activity.unseen = false),
             Request::Reconsider => self.ending.reconsider(),
-            Request::Sighting(sighting) => self.take_sighting(*sighting, cause).await?,
+            Request::Observation(seen, occasion) => {
+                self.take_observation(&seen, occasion, cause).await?
+            }
             Request::Store(change) => self.store_by(cause, [change]).await?,
         }
         Ok(Accepted { record: self.record.clone(), seq: self.shared.records().last_seq() })

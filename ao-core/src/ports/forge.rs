@@ -6,12 +6,12 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::MergeMethod;
-use crate::{Result, Timestamp};
+use crate::{Error, Result, Timestamp};
 
 /// Reads pull requests and issues on any number of hosts, and merges pull requests.
 ///
-/// An answer is whole or it is an error: the supervisor ends sessions on what it is told here.
-/// While a host limits the rate, calls for it fail at once, without a request.
+/// The supervisor ends sessions based on these answers, so a call that could not read the state of
+/// every pull request must fail. While a host limits the rate, calls fail without a request.
 #[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait Forge: fmt::Debug + Send + Sync + 'static {
@@ -88,14 +88,16 @@ pub struct Watchlist {
     pub issues: Vec<u64>,
 }
 
-/// What was seen. A number that the forge does not know is left out, and means nothing.
+/// What a forge showed. A number that it does not know is left out, and nothing follows from that.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Observation {
     /// Each pull request once, with all its present feedback if it is open.
     pub pulls: Vec<(PullRequest, Vec<Feedback>)>,
-    /// The issues.
+    /// The issues, with their comments.
     pub issues: Vec<Issue>,
+    /// Why issues or comments are missing, if the token may not read them. The user is told.
+    pub unreadable: Option<Error>,
 }
 
 /// A pull request.
@@ -169,8 +171,10 @@ pub enum Checks {
     Pending,
     /// All have passed.
     Passed,
-    /// At least one has failed.
+    /// At least one has failed, was cancelled, or waits for someone to act.
     Failed,
+    /// The token may not read them.
+    Unknown,
 }
 
 /// The reviews of a pull request, taken together.
@@ -207,11 +211,11 @@ pub enum Mergeability {
     Conflict,
 }
 
-/// Something on a pull request that its author should act on.
+/// Something on a pull request or an issue that the agent should know of.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Feedback {
-    /// Tells it from all other feedback on the pull request, and stays the same while it stands.
+    /// Unique within the pull request or issue, and the same at every observation.
     /// A check that fails on a new commit has a new id.
     pub id: String,
     /// What sort it is.
@@ -222,6 +226,11 @@ pub struct Feedback {
     pub can_push: bool,
     /// Whether the author is a bot.
     pub is_bot: bool,
+    /// Whether the author is the token's own user, whose account the agent may use too. It is
+    /// ignored unless the kind [is part of a discussion](FeedbackKind::is_discussion).
+    pub is_own: bool,
+    /// When it was written. It is ignored for the same kinds.
+    pub written_at: Timestamp,
     /// The comment, or the end of the check's log. It is a stranger's text, and may hold anything.
     pub text: String,
     /// The file that a comment is about.
@@ -243,6 +252,26 @@ pub enum FeedbackKind {
     ChangesRequested,
     /// A failed check of the head commit.
     CheckFailed,
+    /// A check of the head commit that was cancelled, or that the forge gave up waiting for.
+    CheckCancelled,
+    /// A check of the head commit that will not pass until someone acts.
+    CheckNeedsAction,
+    /// The text of a review that approves or only comments.
+    Review,
+    /// A comment on an issue, or on a pull request outside its review threads.
+    Conversation,
+}
+
+impl FeedbackKind {
+    /// Whether it is the result of a check.
+    pub fn is_check(self) -> bool {
+        matches!(self, Self::CheckFailed | Self::CheckCancelled | Self::CheckNeedsAction)
+    }
+
+    /// Whether it is a comment that cannot be resolved, and so is reported for ever.
+    pub fn is_discussion(self) -> bool {
+        matches!(self, Self::Review | Self::Conversation)
+    }
 }
 
 /// An issue.
@@ -262,6 +291,17 @@ pub struct Issue {
     /// Its text, from [`Forge::issue`] only. It is not stored.
     #[serde(skip)]
     pub body: String,
+    /// Its comments, oldest first. They are not stored.
+    #[serde(skip)]
+    pub comments: Vec<Feedback>,
     /// When it was closed, if it is closed now.
     pub closed_at: Option<Timestamp>,
+}
+
+impl Issue {
+    /// The issue as it is stored: without its text and its comments.
+    #[must_use]
+    pub fn without_text(&self) -> Self {
+        Self { body: String::new(), comments: Vec::new(), ..self.clone() }
+    }
 }

@@ -1,16 +1,25 @@
 //! What agents are told: their standing instructions, and the automatic messages.
 
-use super::record::Record;
+use super::{
+    feedback::{headline, may_steer, quote},
+    record::Record,
+};
 use crate::{
     Kind, Notice, NoticeKind,
     ports::Issue,
-    text::{cut, inert, one_line},
+    settings::FeedbackSettings,
+    task::LONGEST_PROMPT,
+    text::{counted, one_line},
 };
 
 /// For an agent that was stopped in mid-turn, when the restore asks for it.
 pub const GO_ON: &str = "[ao] You were stopped in the middle of your turn, and have been restored. Go on from where you were.";
 
+/// In characters.
 const LONGEST_ISSUE: usize = 30_000;
+const LONGEST_COMMENT: usize = 4000;
+/// The most bytes that an issue's comments add to a prompt.
+const ROOM_FOR_COMMENTS: usize = 30_000;
 
 /// The instructions for the session's agent, followed by the project's own.
 pub fn instructions(record: &Record, standing: Option<&str>) -> String {
@@ -56,17 +65,54 @@ pub fn for_orchestrator(notice: &Notice) -> Option<String> {
     Some(format!("[ao] Your worker {id}: {} ({next})", notice.message))
 }
 
-/// The first prompt of a session that is spawned for `issue`, with the spawner's own words.
-pub fn issue_prompt(issue: &Issue, extra: Option<&str>) -> String {
-    let mut prompt = format!(
-        "Resolve issue #{} ({}). Its title and text are quoted here.\n\n> {}\n>",
+/// The first prompt of a session that is spawned for `issue`: the issue, as many of the newest
+/// comments as fit from those who may steer an agent, and then the spawner's own words.
+pub fn issue_prompt(issue: &Issue, extra: Option<&str>, settings: &FeedbackSettings) -> String {
+    let start = format!(
+        "Resolve issue #{} ({}). Its title and text are quoted here.\n\n> {}\n>{}",
         issue.number,
         issue.url,
-        one_line(&issue.title, 300)
+        one_line(&issue.title, 300),
+        quote(&issue.body, LONGEST_ISSUE)
     );
-    prompt.extend(
-        inert(&cut(issue.body.trim(), LONGEST_ISSUE)).lines().map(|line| format!("\n> {line}")),
-    );
-    prompt.extend(extra.map(|extra| format!("\n\n{extra}")));
-    prompt
+    let end = extra.map(|extra| format!("\n\n{extra}")).unwrap_or_default();
+    let mut comments: Vec<String> = (issue.comments.iter())
+        .filter(|comment| may_steer(comment, settings))
+        .map(|it| format!("\n\n{}.{}", headline(it), quote(&it.text, LONGEST_COMMENT)))
+        .collect();
+    let left_out = |count| format!("\n\nThis leaves out {}.", counted(count, "earlier comment"));
+    let used = start.len() + end.len() + left_out(comments.len()).len();
+    let room = LONGEST_PROMPT.saturating_sub(used).min(ROOM_FOR_COMMENTS);
+    let mut size = 0;
+    let last_left_out = comments.iter().rposition(|comment| {
+        size += comment.len();
+        size > room
+    });
+    if let Some(last) = last_left_out {
+        comments.splice(..=last, [left_out(last + 1)]);
+    }
+    start + &comments.concat() + &end
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ports::Feedback;
+
+    #[test]
+    fn an_issues_prompt_has_the_newest_comments_that_fit() {
+        let comment = |n| Feedback {
+            text: format!("{n}").repeat(4000),
+            can_push: true,
+            ..Feedback::default()
+        };
+        let issue = Issue { comments: (0..10).map(comment).collect(), ..Issue::default() };
+        let prompt = issue_prompt(&issue, Some("Be brief."), &FeedbackSettings::default());
+        assert!(prompt.contains("This leaves out 3 earlier comments.\n\n commented.\n> 333"));
+        assert!(prompt.ends_with("999\n\nBe brief."));
+
+        let long = "x".repeat(LONGEST_PROMPT - 5000);
+        let prompt = issue_prompt(&issue, Some(&long), &FeedbackSettings::default());
+        assert!(prompt.len() <= LONGEST_PROMPT && prompt.contains("leaves out 9 earlier"));
+    }
 }

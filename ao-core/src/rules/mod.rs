@@ -8,6 +8,7 @@ pub mod briefing;
 pub mod bulk;
 pub mod endings;
 pub mod feedback;
+pub mod forge_watch;
 pub mod guard;
 pub mod lifecycle;
 pub mod messages;

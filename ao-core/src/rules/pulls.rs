@@ -1,36 +1,46 @@
-//! A session's pull requests and issue: which are its own, and what is remembered of them.
+//! What a session remembers of its pull requests and its issue, and how an observation changes that.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
 use super::guard::Who;
 use crate::{
     Cause, Change, Error, ErrorCode, Event, Result, Timestamp,
-    ports::{Issue, Mergeability, PullRequest, PullState, Site, Watchlist},
+    ports::{ForgeRepo, Issue, Mergeability, Observation, PullRequest, PullState},
 };
 
-/// A forge may add commits that the repo never gets, so a few earlier heads are remembered.
+/// A forge can add commits that are never fetched, so a few earlier heads are remembered too.
 const HEADS_KEPT: usize = 5;
-/// How many pull requests of one repo a forge gives in one answer.
-const BATCH: usize = 25;
-/// How many batches a host is asked for in one `poll_interval`.
-const BATCHES_PER_INTERVAL: u32 = 4;
+
+/// Why a session is given an [`Observation`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    /// It was spawned for this issue or pull request.
+    Spawn,
+    /// Someone claimed this pull request for it.
+    Claim,
+    Poll,
+    /// A poll that began while the session was [catching up](Pulls::catching_up).
+    PollAfterRestore,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Pulls {
     pub tracked: Vec<Tracked>,
     pub issue: Option<Issue>,
-    /// The closing of the issue that has had its effect.
+    /// When the issue was closed, if that closing must not end the session (again).
     pub spent_closing: Option<Timestamp>,
-    /// The commit of the branch whose merge has had its effect.
+    /// The branch's commit, if its merge must not end the session (again).
     pub spent_tip: Option<String>,
-    /// Whether the forge has not been seen since a restore. Nobody watched the terminated session,
-    /// so what the first look finds finished was finished before a person brought it back.
+    /// Whether the forge has not been polled since a restore. A terminated session is not watched,
+    /// so a merge or closing that the first poll finds is taken to be older than the restore.
     pub catching_up: bool,
-    /// The feedback that has been passed on.
+    /// The [keys](feedback_key) of the feedback that must not be passed on (again).
     pub passed: BTreeSet<String>,
+    /// Whether [`Change::CommentsFollowed`] has been stored.
+    pub follows_comments: bool,
     /// How many messages of feedback the agent has had since its user last wrote to it.
     pub messages: u32,
     /// How many items of feedback went to a person instead, since then and since the last push.
@@ -46,7 +56,7 @@ pub struct Tracked {
     pub heads: Vec<String>,
     /// How often it has come into conflict.
     pub conflicts: u32,
-    /// Whether its merge or closing has had its effect.
+    /// Whether its merge or closing must not end the session (again).
     pub spent: bool,
 }
 
@@ -72,6 +82,10 @@ impl Pulls {
                 self.passed.extend(items.iter().cloned());
                 self.messages += u32::from(*to_agent);
                 self.withheld += if *to_agent { 0 } else { items.len() };
+            }
+            Change::CommentsFollowed { earlier } => {
+                self.passed.extend(earlier.iter().cloned());
+                self.follows_comments = true;
             }
             Change::MessageQueued { .. }
                 if matches!(Who::of(&event.cause), Who::Person | Who::Program) =>
@@ -141,40 +155,65 @@ impl Pulls {
         self.tracked.iter().filter(move |tracked| tracked.pull.state == state)
     }
 
-    /// The change that a sighting of `pull` makes, if it makes one.
-    pub fn sighting(&self, mut pull: PullRequest) -> Option<Change> {
+    /// The changes that an observation makes. They must be stored together, so that no ending is
+    /// derived from half of it.
+    pub fn changes(&self, seen: &Observation, occasion: Occasion) -> Vec<Change> {
+        let mut pulls: Vec<_> = seen.pulls.iter().map(|(pull, _)| pull).collect();
+        // Open ones first: a reader of the events must never find that all are finished too early.
+        pulls.sort_by_key(|pull| pull.state != PullState::Open);
+        let is_already_over = match occasion {
+            Occasion::Spawn => pulls.iter().any(|pull| pull.state != PullState::Open),
+            Occasion::PollAfterRestore => self.catching_up,
+            Occasion::Claim | Occasion::Poll => false,
+        };
+        let issues = seen.issues.iter().map(Issue::without_text);
+        let issues = issues.filter(|issue| self.issue.as_ref() != Some(issue));
+        (pulls.into_iter().filter_map(|pull| self.change_for(pull.clone())))
+            .chain(issues.map(|issue| Change::IssueSeen { issue: Box::new(issue) }))
+            .chain(self.start_following(seen, occasion))
+            .chain(is_already_over.then_some(Change::EndingsSpent { merged_tip: None }))
+            .collect()
+    }
+
+    /// Comments are followed from the session's first observation. Those that it finds on an issue
+    /// or pull request that was known before are not news.
+    fn start_following(&self, seen: &Observation, occasion: Occasion) -> Option<Change> {
+        // A claim shows one pull request, and so not the comments on the rest.
+        let is_partial =
+            occasion == Occasion::Claim && (self.issue.is_some() || !self.tracked.is_empty());
+        if self.follows_comments || is_partial || (seen.pulls.is_empty() && seen.issues.is_empty())
+        {
+            return None;
+        }
+        let known = seen.pulls.iter().filter(|(pull, _)| self.find(pull).is_some());
+        let earlier = known
+            .map(|(pull, feedback)| (&pull.repo, pull.number, feedback))
+            .chain(seen.issues.iter().map(|issue| (&issue.repo, issue.number, &issue.comments)))
+            .flat_map(|(repo, number, feedback)| {
+                let comments = feedback.iter().filter(|item| item.kind.is_discussion());
+                comments.map(move |comment| feedback_key(repo, number, &comment.id))
+            });
+        Some(Change::CommentsFollowed { earlier: earlier.collect() })
+    }
+
+    /// The change that stores the present state of `pull`, unless that is stored already.
+    pub fn change_for(&self, mut pull: PullRequest) -> Option<Change> {
         let known = self.find(&pull).map(|tracked| &tracked.pull);
         if pull.mergeability == Mergeability::Unknown
             && known.is_some_and(|known| known.mergeability == Mergeability::Conflict)
         {
             pull.mergeability = Mergeability::Conflict;
         }
-        // A merge is final, so news to the contrary is old news.
+        // A merge cannot be undone, so any other state comes from an outdated reply.
         let is_stale = known.is_some_and(|known| known.state == PullState::Merged);
         (known != Some(&pull) && !is_stale)
             .then(|| Change::PullRequestSeen { pull: Box::new(pull) })
     }
 }
 
-/// Whether the name of its branch is enough to make a pull request the session's. If not, it must
-/// end in one of the session's commits: a name can be used again, and a session may check out a
-/// branch only to look at it.
-pub fn name_suffices(pull: &PullRequest, site: &Site, spawned_at: Timestamp) -> bool {
-    let is_own = pull.head_branch == site.branch
-        || pull.head_branch.starts_with(&format!("ao/{}/", site.session));
-    is_own && (pull.state == PullState::Open || pull.created_at > spawned_at)
-}
-
-/// How many batches it takes to look at one repo's list.
-pub fn batches(list: &Watchlist) -> usize {
-    list.pulls.len().div_ceil(BATCH).max(1)
-}
-
-/// The time between polls, given the batches that the busiest host is asked for in each. It grows
-/// with them, so that a fleet's share of an hourly limit does not.
-pub fn pause(interval: Duration, batches: usize) -> Duration {
-    let batches = u32::try_from(batches).unwrap_or(u32::MAX).max(BATCHES_PER_INTERVAL);
-    (interval / BATCHES_PER_INTERVAL).saturating_mul(batches)
+/// Identifies one item of feedback on the pull request or issue of this number.
+pub fn feedback_key(repo: &ForgeRepo, number: u64, id: &str) -> String {
+    format!("{}#{number}:{id}", repo.id)
 }
 
 /// A pull request as a person names it: its number, and its repo's web address if they gave a URL.
@@ -202,34 +241,28 @@ pub fn parse_reference(text: &str) -> Result<(u64, Option<String>)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rules::fixture::*;
+    use crate::{
+        ports::{Feedback, FeedbackKind},
+        rules::fixture::*,
+    };
 
     #[test]
-    fn an_old_merged_pull_request_of_the_same_branch_name_is_not_adopted() {
-        let merged = |second| PullRequest { created_at: at(second), ..pull(1, PullState::Merged) };
-        let site = running().site;
-        let from_own = |pull| PullRequest { head_branch: site.branch.clone(), ..pull };
-        assert!(!name_suffices(&from_own(merged(5)), &site, at(10)));
-        assert!(name_suffices(&from_own(merged(11)), &site, at(10)));
-    }
-
-    #[test]
-    fn a_branch_that_the_session_only_visited_does_not_make_a_pull_request_its_own() {
-        let suffices = |branch: &str| {
-            let open = PullRequest { head_branch: branch.into(), ..pull(1, PullState::Open) };
-            name_suffices(&open, &running().site, at(0))
+    fn comments_are_news_unless_they_predate_following_on_a_known_pull_request() {
+        let with_comment = |number| {
+            let comment = Feedback {
+                id: "c".into(),
+                kind: FeedbackKind::Conversation,
+                ..Feedback::default()
+            };
+            (pull(number, PullState::Open), vec![comment, Feedback::default()])
         };
-        assert_eq!(["ao/app-1/y", "ao/app-10/y", "theirs"].map(suffices), [true, false, false]);
-    }
+        let both = Observation { pulls: [1, 2].map(with_comment).into(), ..Observation::default() };
+        let old = after(running(), [seen(pull(1, PullState::Open))]);
+        assert_eq!(old.pulls.changes(&both, Occasion::Claim), [seen(pull(2, PullState::Open))]);
 
-    #[test]
-    fn the_pause_grows_once_a_host_has_over_four_batches() {
-        let seconds = |repos: usize, each: u64| {
-            let list = Watchlist { pulls: (0..each).collect(), ..Watchlist::default() };
-            pause(Duration::from_secs(30), repos * batches(&list)).as_secs()
-        };
-        assert_eq!([seconds(0, 0), seconds(1, 100), seconds(4, 25), seconds(4, 0)], [30; 4]);
-        assert_eq!([seconds(1, 200), seconds(20, 5)], [60, 150]);
+        let new = after(old.clone(), old.pulls.changes(&both, Occasion::Poll));
+        assert_eq!(Vec::from_iter(&new.pulls.passed), ["#1:c"]);
+        assert_eq!(new.pulls.changes(&both, Occasion::Poll), []);
     }
 
     #[test]
@@ -243,7 +276,7 @@ mod tests {
             Mergeability::Clean,
             Mergeability::Conflict,
         ] {
-            record = after(record.clone(), record.pulls.sighting(with(step)));
+            record = after(record.clone(), record.pulls.change_for(with(step)));
         }
         assert_eq!(record.pulls.tracked[0].conflicts, 2);
     }

@@ -367,6 +367,7 @@ impl Record {
             | Change::EndingsSpent { .. }
             | Change::EndingAnnounced
             | Change::FeedbackPassed { .. }
+            | Change::CommentsFollowed { .. }
             | Change::OrderRefused { .. }
             | Change::SessionSpawned { .. }
             | Change::SessionPurged

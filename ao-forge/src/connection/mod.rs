@@ -1,26 +1,25 @@
-//! The one way to send a request to a forge.
+//! Sends requests to one forge: adds the token, obeys rate limits, and words the errors.
 
-pub(crate) mod client;
+pub(crate) mod http_client;
 mod rate_limit;
+mod reply;
 
-use std::{error::Error as _, sync::Arc, time::Duration};
+use std::{error::Error as _, sync::Arc};
 
 use ao_core::{Environment, Error, ErrorCode, Result};
-use reqwest::{
-    Client, Method, Response, StatusCode, Url,
-    header::{AUTHORIZATION, HeaderMap, LOCATION},
-};
+use reqwest::{Client, Method, Response, StatusCode, Url, header::AUTHORIZATION};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use self::rate_limit::RateLimit;
+pub(crate) use self::reply::Reply;
+use self::{http_client::TIME_LIMIT, rate_limit::RateLimit};
 use crate::{
-    remote::{authority, is_loopback},
-    token::{Token, Tokens},
+    errors::failed,
+    remote_url::{authority, is_loopback},
+    token::TokenSource,
 };
 
-const TIME_LIMIT: Duration = Duration::from_secs(30);
 const SIZE_LIMIT: usize = 32 << 20;
 const REDIRECT_LIMIT: usize = 5;
 /// How much of the end of a download is kept.
@@ -29,49 +28,31 @@ const TAIL: usize = 256 << 10;
 pub(crate) const PAGE_LIMIT: usize = 100;
 
 /// One host, with its token.
+#[derive(Clone)]
 pub(crate) struct Connection {
     pub(crate) root: Url,
     /// The host, as errors and `ForgeRepo` name it.
     pub(crate) address: String,
     env: Arc<Environment>,
-    tokens: Tokens,
-    rate_limit: RateLimit,
-    /// Held for the whole of a request, so that they go one at a time.
-    client: Mutex<Option<Client>>,
-}
-
-/// A whole answer, other than a rate limit or a refused token.
-pub(crate) struct Reply {
-    pub(crate) status: StatusCode,
-    pub(crate) headers: HeaderMap,
-    body: Vec<u8>,
-    token: Token,
-}
-
-impl Reply {
-    /// The server's own words, made fit for an error's one line.
-    pub(crate) fn quote(&self, words: &str) -> String {
-        let words = self.token.hide_in(words);
-        words.chars().map(|c| if c.is_control() { ' ' } else { c }).take(300).collect()
-    }
-
-    /// The status, with the server's reason if it gave one.
-    pub(crate) fn reason(&self) -> String {
-        let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
-        match body["message"].as_str().filter(|message| !message.is_empty()) {
-            Some(message) => format!("{} ({})", self.status, self.quote(message)),
-            None => self.status.to_string(),
-        }
-    }
+    tokens: Arc<TokenSource>,
+    rate_limit: Arc<RateLimit>,
+    /// Built at the first request. It is locked during each request, so they go one at a time.
+    client: Arc<Mutex<Option<Client>>>,
 }
 
 impl Connection {
-    pub(crate) fn new(root: Url, env: Arc<Environment>, tokens: Tokens) -> Self {
-        let (address, rate_limit) = (authority(&root), RateLimit::default());
-        Self { root, address, env, tokens, rate_limit, client: Mutex::default() }
+    pub(crate) fn new(root: Url, env: Arc<Environment>, tokens: TokenSource) -> Self {
+        let (address, tokens) = (authority(&root), Arc::new(tokens));
+        Self { root, address, env, tokens, rate_limit: Arc::default(), client: Arc::default() }
     }
 
-    /// Sends the token to `url`, and follows redirects within that origin.
+    /// The same connection, for an API whose rate limit the host counts separately.
+    pub(crate) fn with_own_rate_limit(&self) -> Self {
+        Self { rate_limit: Arc::default(), ..self.clone() }
+    }
+
+    /// Sends a request with the token, and follows redirects within the same origin. A rate limit
+    /// or a refused token is an error; any other status is for the caller to judge.
     pub(crate) async fn send(
         &self,
         method: Method,
@@ -79,13 +60,13 @@ impl Connection {
         body: Option<&Value>,
     ) -> Result<Reply> {
         let mut url = Url::parse(url).map_err(|_| self.bad_reply("it named an invalid address"))?;
-        self.rate_limit.admit(&self.address)?;
-        let mut turn = self.client.lock().await;
-        let client = self.client_in(&mut turn).await?;
+        self.rate_limit.check(&self.address)?;
+        let mut slot = self.client.lock().await;
+        let client = self.client(&mut slot).await?;
         let token = self.tokens.find().await?;
         for _ in 0..=REDIRECT_LIMIT {
-            // The request before this one may have met a limit.
-            self.rate_limit.admit(&self.address)?;
+            // A request that was ahead in the queue may have hit the limit.
+            self.rate_limit.check(&self.address)?;
             let mut request = client.request(method.clone(), url.clone());
             if let Some(body) = body {
                 request = request.json(body);
@@ -96,8 +77,8 @@ impl Connection {
             tracing::debug!(host = self.address, %method, path = url.path(), %status, "forge request");
             let body = self.read(response, SIZE_LIMIT).await?;
             let reply = Reply { status, headers, body, token: token.clone() };
-            self.screen(&reply)?;
-            match redirect(&url, &reply).filter(|next| next.origin() == url.origin()) {
+            self.check_access(&reply)?;
+            match reply.redirect(&url).filter(|next| next.origin() == url.origin()) {
                 Some(next) if method == Method::GET => url = next,
                 _ => return Ok(reply),
             }
@@ -105,7 +86,7 @@ impl Connection {
         Err(self.bad_reply("it redirects without end"))
     }
 
-    /// The end of the file at `url`, which may redirect to a store that must not see the token.
+    /// The end of the file at `url`, which may redirect to a storage server. That gets no token.
     pub(crate) async fn download_tail(&self, url: &str) -> Result<Vec<u8>> {
         let reply = self.send(Method::GET, url, None).await?;
         if reply.status == StatusCode::OK {
@@ -115,9 +96,9 @@ impl Connection {
             true => is_loopback(&self.root),
             false => link.scheme() == "https",
         };
-        let link = redirect(&self.root, &reply).filter(is_safe);
-        let link = link.ok_or_else(|| self.refusal(&reply))?;
-        let client = self.client_in(&mut *self.client.lock().await).await?;
+        let link = reply.redirect(&self.root).filter(is_safe);
+        let link = link.ok_or_else(|| self.status_error(&reply))?;
+        let client = self.client(&mut *self.client.lock().await).await?;
         let response = client.get(link).send().await.and_then(Response::error_for_status);
         self.read(response.map_err(|error| self.unreachable(error))?, TAIL).await
     }
@@ -125,7 +106,7 @@ impl Connection {
     /// The body of a successful reply.
     pub(crate) fn json<T: DeserializeOwned>(&self, reply: &Reply) -> Result<T> {
         if !reply.status.is_success() {
-            return Err(self.refusal(reply));
+            return Err(self.status_error(reply));
         }
         serde_json::from_slice(&reply.body).map_err(|error| match error {
             _ if error.is_eof() => self.bad_reply("it was cut off"),
@@ -134,9 +115,9 @@ impl Connection {
         })
     }
 
-    /// Stops requests for as long as the reply asks, and says so.
+    /// Pauses requests for as long as the reply asks, and returns the error that says so.
     pub(crate) fn limited(&self, reply: &Reply) -> Error {
-        self.rate_limit.begin(&reply.headers, &self.address)
+        self.rate_limit.begin(reply, &self.address)
     }
 
     pub(crate) fn bad_reply(&self, fault: &str) -> Error {
@@ -144,7 +125,7 @@ impl Connection {
             .hint("if it lasts, check the host's kind and url under [forges], and any proxy")
     }
 
-    pub(crate) fn refusal(&self, reply: &Reply) -> Error {
+    pub(crate) fn status_error(&self, reply: &Reply) -> Error {
         let hint = match reply.status.as_u16() {
             300..=399 => {
                 "the token is not sent on; set the host's url under [forges] to its new address"
@@ -159,8 +140,8 @@ impl Connection {
         failed(format!("{} answered {}", self.address, reply.reason())).hint(hint)
     }
 
-    /// Turns away the replies that mean the same whatever was asked.
-    fn screen(&self, reply: &Reply) -> Result<()> {
+    /// Fails on a refused token or a rate limit.
+    fn check_access(&self, reply: &Reply) -> Result<()> {
         if reply.status == StatusCode::UNAUTHORIZED {
             self.tokens.forget();
             let message = format!("{} refused the token from {}", self.address, reply.token.origin);
@@ -171,17 +152,17 @@ impl Connection {
         if rate_limit::is_limit(reply) {
             return Err(self.limited(reply));
         }
-        self.rate_limit.note(&reply.headers);
+        self.rate_limit.pause_if_used_up(reply);
         Ok(())
     }
 
-    async fn client_in(&self, slot: &mut Option<Client>) -> Result<Client> {
+    async fn client(&self, slot: &mut Option<Client>) -> Result<Client> {
         if let Some(client) = slot {
             return Ok(client.clone());
         }
         let (root, env) = (self.root.clone(), self.env.clone());
         // It reads the system's certificates from disk.
-        let built = tokio::task::spawn_blocking(move || client::build(&root, &env)).await;
+        let built = tokio::task::spawn_blocking(move || http_client::build(&root, &env)).await;
         let client =
             built.map_err(|error| Error::new(ErrorCode::Internal, error.to_string()))??;
         Ok(slot.insert(client).clone())
@@ -214,18 +195,4 @@ impl Connection {
         failed(format!("no whole answer came from {}: {cause}", self.address))
             .hint("check the network, and the host's url under [forges]")
     }
-}
-
-fn redirect(from: &Url, reply: &Reply) -> Option<Url> {
-    let location = reply.headers.get(LOCATION).filter(|_| reply.status.is_redirection())?;
-    from.join(location.to_str().ok()?).ok()
-}
-
-/// The value of a header that holds a whole number.
-pub(crate) fn number(headers: &HeaderMap, name: &str) -> Option<u64> {
-    headers.get(name)?.to_str().ok()?.trim().parse().ok()
-}
-
-pub(crate) fn failed(message: String) -> Error {
-    Error::new(ErrorCode::ForgeFailed, message)
 }

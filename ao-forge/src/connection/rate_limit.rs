@@ -1,18 +1,16 @@
-//! Keeping quiet for as long as a host asks.
+//! Pauses requests for as long as a host limits their rate.
 
-use std::{
-    sync::Mutex,
-    time::{Duration, SystemTime},
-};
+use std::time::{Duration, SystemTime};
 
 use ao_core::{Error, Result};
-use reqwest::{StatusCode, header::HeaderMap};
+use parking_lot::Mutex;
+use reqwest::StatusCode;
 use tokio::time::Instant;
 
-use super::{Reply, failed, number};
-use crate::cache::lock;
+use super::reply::Reply;
+use crate::errors::failed;
 
-/// The first pause, in seconds, when the host names none. It doubles while limits follow closely.
+/// The first pause, in seconds, when the host names none. It doubles at each repeat.
 const FIRST_PAUSE: u64 = 60;
 /// Limits are hourly, so a longer pause comes from a wrong clock or a wrong header.
 const LONGEST_PAUSE: u64 = 3600;
@@ -27,54 +25,50 @@ struct Pause {
 }
 
 impl RateLimit {
-    pub(super) fn admit(&self, host: &str) -> Result<()> {
-        match *lock(&self.0) {
+    pub(super) fn check(&self, host: &str) -> Result<()> {
+        match *self.0.lock() {
             Some(pause) if Instant::now() < pause.until => Err(paused(host)),
             _ => Ok(()),
         }
     }
 
-    /// A reply that used up the allowance is good, but the next request would not be.
-    pub(super) fn note(&self, headers: &HeaderMap) {
-        if let Some(seconds) = until_reset(headers) {
+    /// Pauses after a successful reply that used up the allowance, as the next request would fail.
+    pub(super) fn pause_if_used_up(&self, reply: &Reply) {
+        if let Some(seconds) = until_reset(reply) {
             self.pause(seconds);
         }
     }
 
-    pub(super) fn begin(&self, headers: &HeaderMap, host: &str) -> Error {
-        let recent = lock(&self.0).filter(|last| last.until.elapsed().as_secs() < FIRST_PAUSE);
+    pub(super) fn begin(&self, reply: &Reply, host: &str) -> Error {
+        let recent = self.0.lock().filter(|last| last.until.elapsed().as_secs() < FIRST_PAUSE);
         let guess = recent.map_or(FIRST_PAUSE, |last| FIRST_PAUSE.max(2 * last.seconds));
-        self.pause(
-            number(headers, "retry-after").or_else(|| until_reset(headers)).unwrap_or(guess),
-        );
+        self.pause(reply.number("retry-after").or_else(|| until_reset(reply)).unwrap_or(guess));
         paused(host)
     }
 
     fn pause(&self, seconds: u64) {
         let seconds = seconds.clamp(1, LONGEST_PAUSE);
         let until = Instant::now() + Duration::from_secs(seconds);
-        *lock(&self.0) = Some(Pause { until, seconds });
+        *self.0.lock() = Some(Pause { until, seconds });
     }
 }
 
-/// A 403 may also be a plain lack of permission.
+/// A 403 is either a rate limit or a missing permission, so its headers and text must decide.
 pub(super) fn is_limit(reply: &Reply) -> bool {
     reply.status == StatusCode::TOO_MANY_REQUESTS
         || reply.status == StatusCode::FORBIDDEN
             && (reply.headers.contains_key("retry-after")
-                || until_reset(&reply.headers).is_some()
+                || until_reset(reply).is_some()
                 || reply.reason().to_ascii_lowercase().contains("rate limit"))
 }
 
-fn until_reset(headers: &HeaderMap) -> Option<u64> {
-    number(headers, "x-ratelimit-remaining").filter(|&remaining| remaining == 0)?;
+fn until_reset(reply: &Reply) -> Option<u64> {
+    reply.number("x-ratelimit-remaining").filter(|&remaining| remaining == 0)?;
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    Some(
-        number(headers, "x-ratelimit-reset").map_or(FIRST_PAUSE, |reset| reset.saturating_sub(now)),
-    )
+    Some(reply.number("x-ratelimit-reset").map_or(FIRST_PAUSE, |reset| reset.saturating_sub(now)))
 }
 
-/// The same words throughout a pause, so that a caller who reports changes reports it once.
+/// The message names no time, so that a caller who reports changes reports a pause only once.
 fn paused(host: &str) -> Error {
     failed(format!("{host} is limiting the rate of requests")).hint(
         "requests resume when it allows, within the hour; other tools may share the token's limit",

@@ -1,8 +1,10 @@
-//! Gitea and Forgejo, through their REST API.
+//! The backend for Gitea and Forgejo, which uses their REST API.
 
+mod checks;
+mod comments;
+mod permissions;
+mod replies;
 mod rest;
-mod reviews;
-mod wire;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -21,26 +23,28 @@ use reqwest::Method;
 use serde_json::json;
 use tokio::time::Instant;
 
+use self::{
+    checks::CheckReader,
+    comments::{CommentCache, CommentReader},
+    rest::Rest,
+};
 use crate::{
+    backend::Backend,
     cache::Cache,
-    checks,
     connection::Connection,
-    forges::{Api, merge_refused, no_such_repo},
-    remote::{is_repo_name, is_segment},
+    errors::{merge_refused, no_such_repo},
+    job_logs::TIME_FOR_LOGS,
+    remote_url::is_repo_name,
 };
 
 const CACHE_LIFETIME: Duration = Duration::from_secs(300);
-/// How long the same two commits must stay unmergeable for that to be a conflict.
-const CONFLICT_PATIENCE: Duration = Duration::from_secs(10);
+/// How long the same two commits must stay unmergeable before that counts as a conflict.
+const CONFLICT_DELAY: Duration = Duration::from_secs(10);
 
 pub(crate) struct Gitea {
-    connection: Connection,
-    /// The id of the token's user.
-    me: Cache<(), i64>,
-    /// By repo id and user id.
-    writers: Cache<(String, i64), Option<bool>>,
-    /// By review id and number of comments.
-    comments: Cache<(u64, u64), Vec<wire::Comment>>,
+    rest: Rest,
+    checks: CheckReader,
+    comments: CommentCache,
     /// The heads of finished pull requests, by repo id, number and time of the last change.
     last_heads: Cache<(String, u64, Timestamp), String>,
     /// When a head and a base commit were first seen to be unmergeable.
@@ -50,38 +54,42 @@ pub(crate) struct Gitea {
 impl Gitea {
     pub(crate) fn new(connection: Connection) -> Self {
         Self {
-            connection,
-            me: Cache::new(CACHE_LIFETIME),
-            writers: Cache::new(CACHE_LIFETIME),
-            comments: Cache::new(CACHE_LIFETIME),
+            rest: Rest { connection },
+            checks: CheckReader::new(),
+            comments: CommentCache::new(),
             last_heads: Cache::new(CACHE_LIFETIME),
             unmergeable: Cache::new(CACHE_LIFETIME),
         }
     }
 
-    /// The repo as it is now. Everything else is asked by name, and the old name may be another's.
-    async fn current(&self, repo: &ForgeRepo) -> Result<wire::Repo> {
+    fn comment_reader<'a>(&'a self, repo: &'a ForgeRepo) -> CommentReader<'a> {
+        CommentReader { rest: &self.rest, cache: &self.comments, repo, unreadable: None }
+    }
+
+    /// Finds the repo by its id. All other requests use its name, which may have changed.
+    async fn current(&self, repo: &ForgeRepo) -> Result<replies::Repo> {
         let missing = || no_such_repo(&repo.host, &repo.name);
         let id: u64 = repo.id.parse().map_err(|_| missing())?;
-        let now: Option<wire::Repo> = self.find(&format!("repositories/{id}")).await?;
+        let now: Option<replies::Repo> = self.rest.find(&format!("repositories/{id}")).await?;
         now.filter(|now| is_repo_name(&now.full_name)).ok_or_else(missing)
     }
 
-    async fn renamed(&self, repo: &ForgeRepo) -> Result<ForgeRepo> {
+    async fn with_present_name(&self, repo: &ForgeRepo) -> Result<ForgeRepo> {
         Ok(self.current(repo).await?.located(&repo.host).repo)
     }
 
-    /// Gitea cannot search by branch, so this reads all open pull requests and the lately closed.
+    /// Gitea cannot search by branch, so this reads all open pull requests and recently closed ones.
     async fn search(
         &self,
         repo: &ForgeRepo,
         list: &Watchlist,
-    ) -> Result<BTreeMap<u64, wire::Pull>> {
+    ) -> Result<BTreeMap<u64, replies::Pull>> {
         let path = format!("repos/{}/pulls", repo.name);
-        let is_old = |pull: &wire::Pull| list.since.since(pull.updated_at).as_secs() > 0;
-        // Open ones first: one that is merged between the two requests is then in both, not neither.
-        let open = self.list(&format!("{path}?state=open&sort=oldest"), |_| false).await?;
-        let closed = self.list(&format!("{path}?state=closed&sort=recentupdate"), is_old).await?;
+        let is_old = |pull: &replies::Pull| list.since.since(pull.updated_at).as_secs() > 0;
+        // Open ones first, so that one that is merged between the two requests is not missed.
+        let open = self.rest.list(&format!("{path}?state=open&sort=oldest"), |_| false).await?;
+        let closed =
+            self.rest.list(&format!("{path}?state=closed&sort=recentupdate"), is_old).await?;
         let all = open.into_iter().chain(closed.into_iter().filter(|pull| !is_old(pull)));
         let wanted = all.filter(|pull| {
             list.branches.contains(&pull.head.label) || list.pulls.contains(&pull.number)
@@ -89,21 +97,27 @@ impl Gitea {
         Ok(wanted.map(|pull| (pull.number, pull)).collect())
     }
 
-    async fn pull(&self, repo: &ForgeRepo, number: u64) -> Result<Option<wire::Pull>> {
-        self.find(&format!("repos/{}/pulls/{number}", repo.name)).await
+    async fn pull(&self, repo: &ForgeRepo, number: u64) -> Result<Option<replies::Pull>> {
+        self.rest.find(&format!("repos/{}/pulls/{number}", repo.name)).await
     }
 
-    async fn issue_in(&self, repo: &ForgeRepo, number: u64) -> Result<Option<Issue>> {
-        let issue: Option<wire::Issue> =
-            self.find(&format!("repos/{}/issues/{number}", repo.name)).await?;
-        Ok(issue.and_then(|issue| issue.describe(repo)))
+    async fn read_issue(reader: &mut CommentReader<'_>, number: u64) -> Result<Option<Issue>> {
+        let path = format!("repos/{}/issues/{number}", reader.repo.name);
+        let found: Option<replies::Issue> =
+            reader.rest.find_if_allowed(&path, &mut reader.unreadable).await?;
+        let Some(issue) = found.filter(|it| it.pull_request.is_none()) else { return Ok(None) };
+        let comments = reader.conversation(number, issue.comments, issue.updated_at, &[]).await?;
+        Ok(Some(issue.describe(reader.repo, comments)))
     }
 
-    async fn examine(
+    /// Adds what Gitea's own object for a pull request lacks. Logs are read until the deadline.
+    async fn complete(
         &self,
-        repo: &ForgeRepo,
-        seen: &wire::Pull,
+        reader: &mut CommentReader<'_>,
+        seen: &replies::Pull,
+        deadline: Instant,
     ) -> Result<(PullRequest, Vec<Feedback>)> {
+        let repo = reader.repo;
         let mut pull = seen.describe(repo);
         if pull.state != PullState::Open {
             let key = (repo.id.clone(), seen.number, seen.updated_at);
@@ -111,33 +125,23 @@ impl Gitea {
                 self.last_heads.get_or_fetch(key, self.last_head(repo, seen.number)).await?;
             return Ok((pull, Vec::new()));
         }
-        let mut statuses = Vec::new();
-        if is_segment(&pull.head) {
-            let path =
-                format!("repos/{}/commits/{}/statuses?sort=leastindex", repo.name, pull.head);
-            statuses = self.list(&path, |_| false).await?;
-        }
-        let checks = checks::latest(statuses.into_iter().map(wire::Status::check));
-        let (review, remarks) = self.reviews(repo, pull.number).await?;
-        let feedback =
-            checks.iter().filter_map(|check| check.failure(&pull.head)).chain(remarks).collect();
-        pull.checks = checks::verdict(&checks);
-        pull.review = review;
-        pull.mergeability = self.mergeability(seen);
-        Ok((pull, feedback))
+        let (checks, failures) = self.checks.read(&self.rest, repo, &pull.head, deadline).await?;
+        let (review, comments) = reader.on_pull(seen).await?;
+        (pull.checks, pull.review, pull.mergeability) = (checks, review, self.mergeability(seen));
+        Ok((pull, [failures, comments].concat()))
     }
 
-    /// Asked for by number, a finished pull request's `head.sha` follows its branch, so later
-    /// commits would pass for merged. Its own ref stays where it was.
+    /// The last head of a finished pull request, from its own ref. Its `head.sha` keeps following
+    /// the branch, which would make later commits look merged.
     async fn last_head(&self, repo: &ForgeRepo, number: u64) -> Result<String> {
-        let refs: Vec<wire::Ref> =
-            self.get(&format!("repos/{}/git/refs/pull/{number}/head", repo.name)).await?;
+        let refs: Vec<replies::Ref> =
+            self.rest.get(&format!("repos/{}/git/refs/pull/{number}/head", repo.name)).await?;
         let head = refs.into_iter().next().map(|found| found.object.sha);
-        head.ok_or_else(|| self.connection.bad_reply("a pull request has no head"))
+        head.ok_or_else(|| self.rest.connection.bad_reply("a pull request has no head"))
     }
 
     /// `mergeable` is also false for a draft, and while Gitea is still working it out.
-    fn mergeability(&self, pull: &wire::Pull) -> Mergeability {
+    fn mergeability(&self, pull: &replies::Pull) -> Mergeability {
         let commits = (pull.head.sha.clone(), pull.base.sha.clone());
         if pull.mergeable || pull.draft {
             self.unmergeable.forget(|key, _| *key == commits);
@@ -145,7 +149,7 @@ impl Gitea {
         }
         let first_seen = self.unmergeable.get(&commits).unwrap_or_else(Instant::now);
         self.unmergeable.put(commits, first_seen);
-        if first_seen.elapsed() < CONFLICT_PATIENCE {
+        if first_seen.elapsed() < CONFLICT_DELAY {
             Mergeability::Unknown
         } else {
             Mergeability::Conflict
@@ -154,10 +158,10 @@ impl Gitea {
 }
 
 #[async_trait]
-impl Api for Gitea {
+impl Backend for Gitea {
     async fn locate(&self, name: &str) -> Result<Located> {
-        let host = &self.connection.address;
-        let repo: Option<wire::Repo> = self.find(&format!("repos/{name}")).await?;
+        let host = &self.rest.connection.address;
+        let repo: Option<replies::Repo> = self.rest.find(&format!("repos/{name}")).await?;
         Ok(repo.ok_or_else(|| no_such_repo(host, name))?.located(host))
     }
 
@@ -176,27 +180,32 @@ impl Api for Gitea {
                 pulls.extend(self.pull(repo, number).await?.map(|pull| (number, pull)));
             }
         }
-        let mut observation = Observation::default();
+        let (mut seen, mut reader) = (Observation::default(), self.comment_reader(repo));
+        let deadline = Instant::now() + TIME_FOR_LOGS;
         for pull in pulls.values() {
-            observation.pulls.push(self.examine(repo, pull).await?);
+            seen.pulls.push(self.complete(&mut reader, pull, deadline).await?);
         }
         for &number in BTreeSet::from_iter(&list.issues) {
-            if let Some(mut issue) = self.issue_in(repo, number).await? {
-                issue.body.clear();
-                observation.issues.push(issue);
-            }
+            seen.issues.extend(Self::read_issue(&mut reader, number).await?);
         }
-        Ok((located, observation))
+        seen.unreadable = reader.unreadable;
+        Ok((located, seen))
     }
 
     async fn pull_request(&self, repo: &ForgeRepo, number: u64) -> Result<Option<PullRequest>> {
-        let repo = self.renamed(repo).await?;
+        let repo = self.with_present_name(repo).await?;
         let Some(pull) = self.pull(&repo, number).await? else { return Ok(None) };
-        Ok(Some(self.examine(&repo, &pull).await?.0))
+        // The deadline is now, because no logs are needed.
+        Ok(Some(self.complete(&mut self.comment_reader(&repo), &pull, Instant::now()).await?.0))
     }
 
     async fn issue(&self, repo: &ForgeRepo, number: u64) -> Result<Option<Issue>> {
-        self.issue_in(&self.renamed(repo).await?, number).await
+        let repo = self.with_present_name(repo).await?;
+        let mut reader = self.comment_reader(&repo);
+        match (Self::read_issue(&mut reader, number).await?, reader.unreadable) {
+            (_, Some(error)) => Err(error),
+            (issue, None) => Ok(issue),
+        }
     }
 
     async fn merge(&self, pull: &PullRequest, method: MergeMethod) -> Result<()> {
@@ -206,24 +215,20 @@ impl Api for Gitea {
             MergeMethod::Rebase => "rebase",
             _ => return Err(merge_refused(pull, "Gitea has no such way to merge")),
         };
-        let url = self.url(&format!("repos/{}/pulls/{}/merge", pull.repo.name, pull.number));
+        let url = self.rest.url(&format!("repos/{}/pulls/{}/merge", pull.repo.name, pull.number));
         let body = json!({ "Do": style, "head_commit_id": pull.head });
-        let reply = self.connection.send(Method::POST, &url, Some(&body)).await?;
+        let reply = self.rest.connection.send(Method::POST, &url, Some(&body)).await?;
         match reply.status.as_u16() {
-            // Something in front of Gitea, such as a login page, can also say 200.
-            200 => match self
-                .pull(&pull.repo, pull.number)
-                .await?
-                .map(|now| now.describe(&pull.repo).state)
-            {
-                Some(PullState::Merged) => Ok(()),
+            // A login page in front of Gitea can also answer 200, so the result is checked.
+            200 => match self.pull(&pull.repo, pull.number).await? {
+                Some(now) if now.describe(&pull.repo).state == PullState::Merged => Ok(()),
                 _ => Err(merge_refused(
                     pull,
                     "Gitea took the request, but does not show it as merged",
                 )),
             },
             403 | 405 | 409 | 422 | 423 => Err(merge_refused(pull, &reply.reason())),
-            _ => Err(self.connection.refusal(&reply)),
+            _ => Err(self.rest.connection.status_error(&reply)),
         }
     }
 }

@@ -1,13 +1,19 @@
-//! Reading one thing, or a whole list.
+//! Reads one object or a whole list from Gitea's API.
 
-use ao_core::Result;
+use ao_core::{Error, Result};
 use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 
-use super::Gitea;
-use crate::connection::{PAGE_LIMIT, Reply, number};
+use crate::{
+    connection::{Connection, PAGE_LIMIT, Reply},
+    errors::failed,
+};
 
-impl Gitea {
+pub(super) struct Rest {
+    pub(super) connection: Connection,
+}
+
+impl Rest {
     pub(super) fn url(&self, path: &str) -> String {
         format!("{}/api/v1/{path}", self.connection.root.as_str().trim_end_matches('/'))
     }
@@ -29,8 +35,29 @@ impl Gitea {
         self.connection.json(&reply).map(Some)
     }
 
-    /// Reads a list to its end, or to the page with an item that `is_enough`. A server may make
-    /// its pages shorter than asked, so a short page is not the end.
+    /// Like [`find`](Self::find), for what the token may lack the scope to read. It is then `None`
+    /// too, and `unreadable` says why.
+    pub(super) async fn find_if_allowed<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        unreadable: &mut Option<Error>,
+    ) -> Result<Option<T>> {
+        let reply = self.fetch(path).await?;
+        match reply.status {
+            StatusCode::NOT_FOUND => Ok(None),
+            StatusCode::FORBIDDEN => {
+                let message = format!("issues and comments cannot be read: {}", reply.reason());
+                let hint = "give the token the scopes read:issue and read:user; \
+                            pull requests are still watched";
+                *unreadable = Some(failed(message).hint(hint));
+                Ok(None)
+            }
+            _ => self.connection.json(&reply).map(Some),
+        }
+    }
+
+    /// Reads a list to its end, or to the first page with an item that `is_enough`. A server may
+    /// make its pages shorter than asked, so a short page is not the end.
     pub(super) async fn list<T: DeserializeOwned>(
         &self,
         path: &str,
@@ -41,8 +68,8 @@ impl Gitea {
         for page in 1..=PAGE_LIMIT {
             let reply = self.fetch(&format!("{path}{separator}limit=50&page={page}")).await?;
             let more: Vec<T> = self.connection.json::<Option<_>>(&reply)?.unwrap_or_default();
-            let total = number(&reply.headers, "x-total-count");
-            // When an item leaves, another slips back onto a page that was read already.
+            let total = reply.number("x-total-count");
+            // When an item is removed, another moves back to a page that was read, and is missed.
             if total < last_total {
                 return Err(self.connection.bad_reply("a list changed while it was read"));
             }

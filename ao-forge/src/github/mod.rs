@@ -1,9 +1,10 @@
-//! GitHub, through GraphQL. Only logs need its REST API.
+//! The GitHub backend. It uses GraphQL, except for Actions jobs and their logs.
 
-mod feedback;
+mod checks;
+mod comments;
 mod graphql;
-mod query;
-mod wire;
+mod queries;
+mod replies;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,36 +12,38 @@ use std::{
 };
 
 use ao_core::{
-    Result, Timestamp,
+    Error, Result, Timestamp,
     ports::{ForgeRepo, Issue, Located, MergeMethod, Observation, PullRequest, Watchlist},
 };
 use async_trait::async_trait;
 use reqwest::Url;
+use serde_json::Value;
+use tokio::time::Instant;
 
-use self::query::{Ask, List};
+use self::{
+    checks::CheckReader,
+    comments::CommentReader,
+    graphql::GraphQl,
+    queries::{List, Lookup},
+    replies::{Page, Pull, PullSummary},
+};
 use crate::{
+    backend::Backend,
     cache::Cache,
     connection::Connection,
-    forges::{Api, merge_refused, no_such_pull, no_such_repo},
+    errors::{failed, merge_refused, no_such_pull, no_such_repo},
     host::is_cloud,
-    remote::authority,
+    job_logs::TIME_FOR_LOGS,
+    remote_url::authority,
 };
 
-/// The lists in one query: those of 25 sessions, which cost one point. GitHub gives up on a query
-/// after ten seconds, so more would be no gain.
-const LISTS_PER_QUERY: usize = 128;
-const ASKS_PER_QUERY: usize = 128;
-const CACHE_LIFETIME: Duration = Duration::from_secs(900);
-
 pub(crate) struct GitHub {
-    connection: Connection,
-    endpoints: Endpoints,
-    /// The numbers last found for a repo id and branch. Asking for them at once saves a round.
+    graphql: GraphQl,
+    checks: CheckReader,
+    comments: CommentReader,
+    /// The pull requests that the last search found, by repo id and branch. They are looked up in
+    /// the same query as the next search, which saves a second query.
     found: Cache<(String, String), Vec<u64>>,
-    threads: Cache<String, (feedback::Stamp, feedback::Comments)>,
-    logs: Cache<u64, String>,
-    /// Jobs whose log could not be read, and is not asked for again just yet.
-    lost_logs: Cache<u64, ()>,
 }
 
 struct Endpoints {
@@ -62,96 +65,104 @@ impl Endpoints {
     }
 }
 
-/// The answers so far about one repo.
+/// The results of the lookups in one repo.
 #[derive(Default)]
-struct Survey {
+struct Results {
     located: Located,
-    /// The numbers that searches by branch gave.
+    /// The pull requests that searches by branch found.
     found: BTreeSet<u64>,
-    pulls: BTreeMap<u64, wire::Pull>,
-    issues: Vec<Issue>,
+    pulls: BTreeMap<u64, Pull>,
+    issues: Vec<replies::Issue>,
+    /// Why an issue is missing.
+    unreadable: Option<Error>,
 }
 
 impl GitHub {
     pub(crate) fn new(connection: Connection) -> Self {
+        let Endpoints { graphql, rest } = Endpoints::of(&connection.root);
         Self {
-            endpoints: Endpoints::of(&connection.root),
-            connection,
-            found: Cache::new(CACHE_LIFETIME),
-            threads: Cache::new(CACHE_LIFETIME),
-            logs: Cache::new(CACHE_LIFETIME),
-            lost_logs: Cache::new(CACHE_LIFETIME),
+            checks: CheckReader::new(connection.with_own_rate_limit(), rest),
+            graphql: GraphQl { connection, url: graphql },
+            comments: CommentReader::new(),
+            found: Cache::new(Duration::from_secs(900)),
         }
     }
 
-    async fn ask(
+    /// Adds to `results`. A search by branch skips the pull requests that ended before `since`.
+    async fn look_up(
         &self,
         repo: &ForgeRepo,
-        asks: &[Ask<'_>],
+        lookups: Vec<Lookup<'_>>,
         since: Timestamp,
-        survey: &mut Survey,
+        results: &mut Results,
     ) -> Result<()> {
-        for batch in batches(asks) {
-            let data = self.query(query::survey(&repo.id, &batch)).await?;
-            survey.located = self.repo_in(&data, "node", &repo.name)?;
-            for (index, ask) in batch.into_iter().enumerate() {
-                let (answers, alias) = (&data["node"], query::alias(index));
-                match ask {
-                    Ask::Branch(branch) => {
-                        let mut page: wire::Page<wire::Found> = self.field(answers, &alias)?;
-                        self.complete(&mut page, &List::pulls_from(branch), &repo.id).await?;
+        let graphql = &self.graphql;
+        for batch in graphql::batches(lookups) {
+            let response = graphql.query(queries::lookups(&repo.id, &batch)).await?;
+            let node = &response.data["node"];
+            for (index, lookup) in batch.into_iter().enumerate() {
+                let alias = queries::alias(index);
+                match (lookup, response.forbidden(&[&alias]).filter(|_| node[&alias].is_null())) {
+                    (Lookup::Issue(_), Some(reason)) => {
+                        let message =
+                            format!("the issues of {} cannot be read: {reason}", repo.name);
+                        let hint = "let the token read issues; pull requests are still watched";
+                        results.unreadable = Some(failed(message).hint(hint));
+                    }
+                    (_, Some(reason)) => return Err(graphql.incomplete(reason)),
+                    _ if node.is_null() => {}
+                    (Lookup::Branch(branch), None) => {
+                        let mut page: Page<PullSummary> = graphql.field(node, &alias)?;
+                        graphql.read_rest(&mut page, &List::pulls_from(branch), &repo.id).await?;
                         let recent = page.nodes.iter().filter(|pull| !pull.ended_before(since));
                         let numbers: Vec<_> = recent.map(|pull| pull.number).collect();
-                        survey.found.extend(&numbers);
+                        results.found.extend(&numbers);
                         self.found.put((repo.id.clone(), branch.to_owned()), numbers);
                     }
-                    Ask::Pull(number) => {
-                        if let Some(pull) = self.field(answers, &alias)? {
-                            survey.pulls.insert(number, self.whole(pull).await?);
-                        }
+                    (Lookup::Pull(number), None) => {
+                        let Some::<Pull>(mut pull) = graphql.field(node, &alias)? else { continue };
+                        pull.is_rollup_forbidden =
+                            response.forbidden(&[&alias, "statusCheckRollup"]).is_some();
+                        results.pulls.insert(number, self.with_all_pages(pull).await?);
                     }
-                    Ask::Issue(_) | Ask::IssueWithBody(_) => {
-                        let issue: Option<wire::Issue> = self.field(answers, &alias)?;
-                        survey
-                            .issues
-                            .extend(issue.map(|issue| issue.describe(&survey.located.repo)));
-                    }
+                    _ => results.issues.extend(graphql.field::<Option<_>>(node, &alias)?),
                 }
             }
+            results.located = self.repo_in(&response.data, "node", &repo.name)?;
         }
         Ok(())
     }
 
-    async fn ask_one(&self, repo: &ForgeRepo, ask: Ask<'_>) -> Result<Survey> {
-        let mut survey = Survey::default();
-        self.ask(repo, &[ask], Timestamp::default(), &mut survey).await?;
-        Ok(survey)
+    async fn look_up_one(&self, repo: &ForgeRepo, lookup: Lookup<'_>) -> Result<Results> {
+        let mut results = Results::default();
+        self.look_up(repo, vec![lookup], Timestamp::default(), &mut results).await?;
+        Ok(results)
     }
 
-    async fn whole(&self, mut pull: wire::Pull) -> Result<wire::Pull> {
+    async fn with_all_pages(&self, mut pull: Pull) -> Result<Pull> {
         if let Some(rollup) = &mut pull.status_check_rollup {
-            self.complete(&mut rollup.contexts, &List::checks(), &rollup.id).await?;
+            self.graphql.read_rest(&mut rollup.contexts, &List::checks(), &rollup.id).await?;
         }
         if let Some(reviews) = &mut pull.latest_opinionated_reviews {
-            self.complete(reviews, &List::reviews(), &pull.id).await?;
+            self.graphql.read_rest(reviews, &List::verdicts(), &pull.id).await?;
         }
         if pull.is_open() {
-            self.complete(&mut pull.review_threads, &List::threads(), &pull.id).await?;
+            self.graphql.read_rest(&mut pull.review_threads, &List::threads(), &pull.id).await?;
         }
         Ok(pull)
     }
 
-    fn repo_in(&self, data: &serde_json::Value, field: &str, name: &str) -> Result<Located> {
-        let host = &self.connection.address;
-        let repo: Option<wire::Repo> = self.field(data, field)?;
+    fn repo_in(&self, data: &Value, field: &str, name: &str) -> Result<Located> {
+        let host = &self.graphql.connection.address;
+        let repo: Option<replies::Repo> = self.graphql.field(data, field)?;
         repo.map(|repo| repo.located(host)).ok_or_else(|| no_such_repo(host, name))
     }
 }
 
 #[async_trait]
-impl Api for GitHub {
+impl Backend for GitHub {
     async fn locate(&self, name: &str) -> Result<Located> {
-        self.repo_in(&self.query(query::locate(name)).await?, "repository", name)
+        self.repo_in(&self.graphql.query(queries::locate(name)).await?.data, "repository", name)
     }
 
     async fn observe(&self, repo: &ForgeRepo, list: &Watchlist) -> Result<(Located, Observation)> {
@@ -159,37 +170,55 @@ impl Api for GitHub {
         let last_found =
             branches.iter().filter_map(|&b| self.found.get(&(repo.id.clone(), b.clone())));
         let expected: BTreeSet<u64> = last_found.flatten().chain(list.pulls.clone()).collect();
-        let mut asks: Vec<_> = expected.iter().map(|&number| Ask::Pull(number)).collect();
-        asks.extend(branches.iter().map(|branch| Ask::Branch(branch)));
-        asks.extend(
-            BTreeSet::from_iter(&list.issues).into_iter().map(|&number| Ask::Issue(number)),
-        );
+        let mut lookups: Vec<_> = expected.iter().map(|&number| Lookup::Pull(number)).collect();
+        lookups.extend(branches.iter().map(|branch| Lookup::Branch(branch)));
+        lookups.extend(BTreeSet::from_iter(&list.issues).into_iter().map(|&n| Lookup::Issue(n)));
 
-        let mut survey = Survey::default();
-        survey.located.repo = repo.clone();
-        self.ask(repo, &asks, list.since, &mut survey).await?;
-        let new: Vec<_> = survey.found.difference(&expected).map(|&n| Ask::Pull(n)).collect();
-        self.ask(repo, &new, list.since, &mut survey).await?;
+        let mut results = Results::default();
+        results.located.repo = repo.clone();
+        self.look_up(repo, lookups, list.since, &mut results).await?;
+        let new = results.found.difference(&expected).map(|&n| Lookup::Pull(n)).collect();
+        self.look_up(repo, new, list.since, &mut results).await?;
 
-        let Survey { located, found, pulls, issues } = survey;
+        let Results { located, found, mut pulls, issues, unreadable } = results;
         if found.iter().any(|number| !pulls.contains_key(number)) {
-            return Err(self.connection.bad_reply("it lists a pull request that it does not show"));
+            let fault = "it lists a pull request that it does not show";
+            return Err(self.graphql.connection.bad_reply(fault));
         }
-        let is_wanted =
-            |pull: &wire::Pull| found.contains(&pull.number) || list.pulls.contains(&pull.number);
-        let pulls: Vec<_> = pulls.into_values().filter(is_wanted).collect();
-        let feedback = self.feedback(&located.repo.name, &pulls).await?;
-        let pulls = pulls.iter().map(|pull| pull.describe(&located.repo)).zip(feedback).collect();
-        Ok((located, build!(Observation { pulls: pulls, issues: issues })))
+        pulls.retain(|number, _| found.contains(number) || list.pulls.contains(number));
+        let (repo, pulls) = (&located.repo, Vec::from_iter(pulls.into_values()));
+        let comments = self.comments.read(&self.graphql, &repo.id, &pulls, &issues).await?;
+        let mut seen = build!(Observation {
+            issues: issues
+                .iter()
+                .map(|it| it.describe(repo, comments.discussion(&it.id)))
+                .collect(),
+            unreadable: unreadable,
+        });
+        let deadline = Instant::now() + TIME_FOR_LOGS;
+        for pull in &pulls {
+            let (checks, failures) = self.checks.read(&repo.name, pull, deadline).await;
+            seen.pulls
+                .push((pull.describe(repo, checks), [failures, comments.on_pull(pull)].concat()));
+        }
+        Ok((located, seen))
     }
 
     async fn pull_request(&self, repo: &ForgeRepo, number: u64) -> Result<Option<PullRequest>> {
-        let survey = self.ask_one(repo, Ask::Pull(number)).await?;
-        Ok(survey.pulls.get(&number).map(|pull| pull.describe(&survey.located.repo)))
+        let Results { located, pulls, .. } = self.look_up_one(repo, Lookup::Pull(number)).await?;
+        let Some(pull) = pulls.get(&number) else { return Ok(None) };
+        // The deadline is now, because no logs are needed.
+        let (checks, _) = self.checks.read(&located.repo.name, pull, Instant::now()).await;
+        Ok(Some(pull.describe(&located.repo, checks)))
     }
 
     async fn issue(&self, repo: &ForgeRepo, number: u64) -> Result<Option<Issue>> {
-        Ok(self.ask_one(repo, Ask::IssueWithBody(number)).await?.issues.pop())
+        let Results { located, issues, .. } =
+            self.look_up_one(repo, Lookup::IssueWithBody(number)).await?;
+        let comments = self.comments.read(&self.graphql, &repo.id, &[], &issues).await?;
+        Ok(issues
+            .first()
+            .map(|issue| issue.describe(&located.repo, comments.discussion(&issue.id))))
     }
 
     async fn merge(&self, pull: &PullRequest, method: MergeMethod) -> Result<()> {
@@ -199,34 +228,16 @@ impl Api for GitHub {
             MergeMethod::Rebase => "REBASE",
             _ => return Err(merge_refused(pull, "GitHub has no such way to merge")),
         };
-        let survey = self.ask_one(&pull.repo, Ask::Pull(pull.number)).await?;
-        let seen =
-            survey.pulls.get(&pull.number).ok_or_else(|| no_such_pull(&pull.repo, pull.number))?;
-        let mutation = query::merge(&seen.id, &pull.head, method);
-        let data = self.post(mutation, |reason| merge_refused(pull, reason)).await?;
-        match data["mergePullRequest"]["pullRequest"]["state"].as_str() {
-            Some("MERGED") => Ok(()),
-            _ => {
-                Err(merge_refused(pull, "GitHub took the request, but does not show it as merged"))
-            }
+        let pulls = self.look_up_one(&pull.repo, Lookup::Pull(pull.number)).await?.pulls;
+        let seen = pulls.get(&pull.number).ok_or_else(|| no_such_pull(&pull.repo, pull.number))?;
+        let mutation = queries::merge(&seen.id, &pull.head, method);
+        let response = self.graphql.post(mutation, |reason| merge_refused(pull, reason)).await?;
+        if response.data["mergePullRequest"]["pullRequest"]["state"] != "MERGED" {
+            let reason = "GitHub took the request, but does not show it as merged";
+            return Err(merge_refused(pull, reason));
         }
+        Ok(())
     }
-}
-
-fn batches<'a>(asks: &[Ask<'a>]) -> Vec<Vec<Ask<'a>>> {
-    let (mut batches, mut room) = (Vec::<Vec<_>>::new(), 0);
-    for &ask in asks.iter().filter(|ask| ask.can_exist()) {
-        match batches.last_mut().filter(|batch| ask.lists() <= room && batch.len() < ASKS_PER_QUERY)
-        {
-            Some(batch) => batch.push(ask),
-            None => {
-                batches.push(vec![ask]);
-                room = LISTS_PER_QUERY;
-            }
-        }
-        room -= ask.lists();
-    }
-    batches
 }
 
 #[cfg(test)]

@@ -11,8 +11,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use gitea::{Gitea, GiteaRepo, GiteaUser};
-pub use github::{FakeGitHub, FakeIssue, FakePull, FakeRepo, FakeThread, Fault, Request};
+pub use gitea::{Gitea, GiteaRepo, GiteaRunner, GiteaUser};
+pub use github::{
+    CheckSource, FakeGitHub, FakeIssue, FakePull, FakeRepo, FakeThread, Fault, Request,
+};
 
 /// The path of something that `tests/forges/install` puts in `target/tools/`.
 ///

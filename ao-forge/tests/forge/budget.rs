@@ -2,7 +2,7 @@
 //!
 //! Each session has an open pull request and an issue. Every 20 minutes it pushes; three checks
 //! then run, and one push in four fails one. Every 30 minutes it gets a review comment, which is
-//! answered and resolved ten minutes later.
+//! answered and resolved ten minutes later. Once an hour it gets a comment in its conversation.
 //!
 //! The sessions are out of step with each other, so the load is even, and a few minutes give the
 //! hourly rate. `AO_BUDGET_MINUTES=60` runs the whole hour.
@@ -11,7 +11,7 @@ use std::{collections::HashSet, time::Duration};
 
 use ao_core::{
     ports::{Forge, Watchlist},
-    rules::pulls::{batches, pause},
+    rules::forge_watch::{batches, pause},
     settings::Settings,
 };
 use ao_forge::testkit::{FakeGitHub, FakePull, FakeThread};
@@ -45,6 +45,9 @@ impl Session {
             4 => finish("build", false),
             8 => finish("test", (tick / 40).is_multiple_of(4)),
             _ => {}
+        }
+        if tick % 120 == 50 {
+            self.pull.say("reviewer", "any news?");
         }
         if tick % 60 == 10 {
             self.thread = Some(self.pull.comment("reviewer", "a.rs", 1, "why?"));

@@ -33,6 +33,7 @@ async fn each_bad_answer_is_a_clear_error_that_passes() {
         (Fault::NotJson, "is not JSON"),
         (Fault::CutOff, "was cut off"),
         (Fault::Partial, "did not answer in full"),
+        (Fault::UnknownField, "doesn't exist on type"),
         (Fault::Huge(33 << 20), "over 32 MiB"),
     ] {
         github.fail(fault);
@@ -81,6 +82,22 @@ async fn a_rate_limit_silences_the_host_for_as_long_as_it_asks() {
         skip(300).await;
         watcher.observe(&list).await.unwrap();
     }
+}
+
+#[tokio::test]
+async fn a_rest_rate_limit_pauses_logs_and_not_graphql() {
+    let (github, repo, watcher) = watched_github().await;
+    let pull = repo.open_pull("fix", "a");
+    pull.check("test", Some("FAILURE"), Some("it broke"));
+    github.fail(Fault::RestRateLimit(1200));
+    watcher.pull("fix").await;
+    pull.check("lint", Some("FAILURE"), Some("it broke"));
+    assert_eq!(watcher.pull("fix").await.1.len(), 2);
+    assert_eq!(github.take_requests().iter().filter(|request| request.status == 403).count(), 1);
+
+    github.heal();
+    skip(1200).await;
+    assert!(watcher.pull("fix").await.1.iter().all(|failure| failure.text == "it broke"));
 }
 
 #[tokio::test]

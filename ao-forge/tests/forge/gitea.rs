@@ -6,7 +6,7 @@ use ao_core::{
     ErrorCode,
     ports::{Checks, Forge, MergeMethod, Mergeability, PullRequest, PullState, Review},
 };
-use ao_forge::testkit::{Gitea, GiteaRepo, GiteaUser};
+use ao_forge::testkit::{Gitea, GiteaRepo, GiteaRunner, GiteaUser};
 use serde_json::{Value, json};
 
 use crate::{Watcher, branches, forges, numbers, skip, summary};
@@ -40,6 +40,8 @@ async fn a_real_gitea_is_read_and_merged_on() {
     let users = ["boss", "author", "writer", "guest"].map(|name| gitea.user(name));
     checks_and_reviews_are_seen_by_owners_and_writers_alike(&gitea, users.clone()).await;
     in_an_organisation_a_stranger_is_never_taken_for_a_writer(&gitea, users.clone()).await;
+    discussions_are_seen_and_a_token_that_may_not_read_them_says_so(&gitea, users.clone()).await;
+    a_failed_job_brings_its_log_and_no_namesake_hides_it(&gitea, users.clone()).await;
     a_merged_pull_request_keeps_its_head_and_branch_whatever_follows(&gitea, users.clone()).await;
     pull_requests_and_issues_are_found_across_pages_forks_and_a_rename(&gitea, users).await;
 }
@@ -107,6 +109,82 @@ async fn in_an_organisation_a_stranger_is_never_taken_for_a_writer(
         summary(&feedback),
         ["ChangesRequested boss+push: not yet", "ChangesRequested guest: no"]
     );
+
+    let issue = repo.open_issue("Bug", "");
+    repo.say(issue, "hello");
+    repo.by(&stranger).say(issue, "hello");
+    let comments = async || {
+        let watcher = watch(gitea, &author, &repo).await;
+        summary(&watcher.forges.issue(&watcher.repo, issue).await.unwrap().comments)
+    };
+    assert_eq!(comments().await, ["Conversation boss+push: hello", "Conversation guest: hello"]);
+
+    let units = json!({ "repo.code": "read", "repo.issues": "read", "repo.pulls": "read" });
+    let readers =
+        json!({ "name": "readers", "units_map": units, "includes_all_repositories": true });
+    let team = owner.api("POST", "orgs/team/teams", readers)["id"].take();
+    owner.api("PUT", &format!("teams/{team}/members/{}", stranger.login), Value::Null);
+    assert_eq!(comments().await[1], "Conversation guest: hello");
+}
+
+async fn discussions_are_seen_and_a_token_that_may_not_read_them_says_so(
+    gitea: &Gitea,
+    [owner, author, _, stranger]: [GiteaUser; 4],
+) {
+    let repo = owner.repo("discussed");
+    repo.add_writer(&author);
+    let head = work(&repo, "fix");
+    let number = repo.by(&author).open_pull("fix");
+    let watcher = watch(gitea, &author, &repo).await;
+    repo.status(&head, "lint", "warning", "");
+    repo.review(number, "COMMENT", "some thoughts");
+    repo.by(&stranger).say(number, "hello");
+    let (pull, feedback) = watcher.pull("fix").await;
+    assert_eq!(
+        repo.api("GET", &format!("/commits/{head}/status"), Value::Null)["state"],
+        "success"
+    );
+    assert_eq!(pull.checks, Checks::Passed);
+    assert_eq!(
+        summary(&feedback),
+        ["Review boss+push: some thoughts", "Conversation guest: hello"]
+    );
+    repo.by(&author).say(number, "done");
+    let (_, feedback) = watcher.pull("fix").await;
+    assert_eq!(feedback.iter().map(|item| item.is_own).collect::<Vec<_>>(), [false, false, true]);
+
+    let mut list = branches(&["fix"]);
+    list.issues = vec![repo.open_issue("Bug", "")];
+    for scopes in [&["read:repository"][..], &["read:repository", "read:user"]] {
+        let limited = watch(gitea, &author.with_scopes(scopes), &repo).await;
+        let seen = limited.observe(&list).await.unwrap();
+        assert_eq!((numbers(&seen), seen.issues), (vec![number], vec![]));
+        assert!(seen.unreadable.unwrap().hint.unwrap().contains("read:issue"));
+    }
+}
+
+async fn a_failed_job_brings_its_log_and_no_namesake_hides_it(
+    gitea: &Gitea,
+    [owner, ..]: [GiteaUser; 4],
+) {
+    let repo = owner.repo("built");
+    let runner = GiteaRunner::register(&repo);
+    repo.branch("fix");
+    for name in ["bad", "good"] {
+        let job = format!("{{ runs-on: tests, steps: [{{ run: {name} }}] }}");
+        let workflow = format!("name: CI\non: pull_request\njobs:\n  test: {job}\n");
+        repo.add_file("fix", &format!(".gitea/workflows/{name}.yml"), &workflow);
+    }
+    repo.open_pull("fix");
+    let mut jobs = [runner.take_job(), runner.take_job()];
+    jobs.sort_by_key(|(_, workflow)| workflow.contains("good"));
+    runner.finish(&jobs[0].0, "FAILURE", "compiling\nit broke");
+    runner.finish(&jobs[1].0, "SUCCESS", "compiling");
+
+    let (pull, feedback) = watch(gitea, &owner, &repo).await.pull("fix").await;
+    assert_eq!(pull.checks, Checks::Failed);
+    assert_eq!(summary(&feedback), ["CheckFailed CI / test (pull_request): compiling\nit broke"]);
+    assert!(feedback[0].url.as_ref().unwrap().starts_with(&gitea.url()));
 }
 
 async fn a_merged_pull_request_keeps_its_head_and_branch_whatever_follows(

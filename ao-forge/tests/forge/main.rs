@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used, reason = "a failed step is a failed test")]
 
 mod budget;
+mod checks;
+mod comments;
 mod faults;
 mod gitea;
 mod github;

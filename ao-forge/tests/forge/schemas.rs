@@ -19,6 +19,11 @@ async fn exchanges() -> Vec<Value> {
     pull.check("test", Some("FAILURE"), Some("it broke"));
     pull.comment("linter[bot]", "a.rs", 1, "unused");
     let issue = repo.open_issue("Bug", "It breaks.");
+    for login in ["viewer", "stranger", "linter[bot]"] {
+        pull.review(login, "COMMENTED", "Hm.");
+        pull.say(login, "Hello.");
+        issue.say(login, "Hello.");
+    }
     issue.set_state("CLOSED");
 
     forges.locate(&fork.url()).await.unwrap();
@@ -31,6 +36,8 @@ async fn exchanges() -> Vec<Value> {
         let seen = forges.pull_request(at, repo.open_pull("more", "a").number).await.unwrap();
         forges.merge(&seen, method).await.unwrap();
     }
+    github.forbid("CheckRun");
+    watcher.observe(&list).await.unwrap();
     let to_the_api = github.take_requests().into_iter().filter(|r| r.path.starts_with("/api/"));
     to_the_api.map(|request| json!(request)).collect()
 }
@@ -46,6 +53,9 @@ async fn requests_and_replies_fit_githubs_schemas_and_spoilt_ones_do_not() {
         (r#""mergeable":"MERGEABLE""#, r#""mergeable":"YES""#),
         (r#""isDraft":false"#, r#""isDraft":null"#),
         (r#""isDraft":false"#, r#""isDraft":false,"extra":1"#),
+        ("{ totalCount } reviews", "{ nodes { id } } reviews"),
+        ("head_sha=", "head="),
+        (r#""workflow_id""#, r#""workflowId""#),
         ("/actions/jobs/", "/actions/job/"),
         (r#""status":302"#, r#""status":200"#),
     ] {

@@ -53,6 +53,11 @@ impl Stage {
         assert_has(&heard, "owner commented on app-1.txt:1");
         assert_eq!(heard.matches("2 of 40 failed").count(), 1);
 
+        reviewed.review(number, "COMMENT", "Some thoughts.");
+        assert_has(&scene.await_heard(&id, "> Some thoughts."), "owner wrote a review");
+        reviewed.say(number, "Add a test.");
+        scene.await_heard(&id, "> Add a test.");
+
         reviewed.status(&head, "unit tests", "success", "");
         scene.await_status(&id, "mergeable");
         let because = format!("pull request #{number} was merged at {}", &head[..7]);
@@ -73,8 +78,12 @@ impl Stage {
 
     fn issue_closed(&self) -> String {
         let number = self.reviewed.open_issue("Login fails", "It says no.");
+        self.reviewed.say(number, "Only on Fridays.");
         let id = self.scene.start(&["--issue", &number.to_string()]);
         assert_has(&self.scene.heard(&id), "> It says no.");
+        self.reviewed.say(number, "And on Mondays.");
+        let heard = self.scene.await_heard(&id, "> And on Mondays.");
+        assert_eq!(heard.matches("> Only on Fridays.").count(), 1);
         let because = format!("issue #{number} was closed");
         self.end_and_restore(&id, "issue_closed", &because, || self.reviewed.close(number));
         id

@@ -1,6 +1,7 @@
 //! Starting and stopping a real Gitea.
 
-mod api;
+mod runner;
+mod users;
 
 use std::{
     fs::{self, File},
@@ -14,13 +15,17 @@ use std::{
     time::{Duration, Instant},
 };
 
+use ao_core::settings::ForgeKind;
 use tempfile::TempDir;
 
-pub use self::api::{GiteaRepo, GiteaUser};
-use crate::{ForgeKind, Host};
+use self::users::PASSWORD;
+pub use self::{
+    runner::GiteaRunner,
+    users::{GiteaRepo, GiteaUser},
+};
+use crate::host::Host;
 
 const NOBODY: u32 = 65534;
-const PASSWORD: &str = "only-for-tests";
 const PATIENCE: Duration = Duration::from_secs(180);
 
 /// A Gitea on loopback, with its data in a temporary folder. It is killed when dropped.
@@ -42,7 +47,8 @@ impl Gitea {
         let home = folder.path().to_owned();
         // Gitea refuses to run as root, and another user may not be able to reach `target/`.
         if fs::hard_link(&program, home.join("gitea")).is_err() {
-            // A copy by this process could leak its open file into a child, and so be "busy".
+            // If this process made the copy, a child of another thread could inherit the open
+            // file, and running it would fail with "text file busy".
             run(Command::new("cp").arg(&program).arg(&home));
         }
         let is_root = fs::metadata(&home).expect("the folder").uid() == 0;
@@ -125,7 +131,6 @@ fn configure(home: &Path) -> String {
          [queue]\nTYPE = channel\n\
          [indexer]\nISSUE_INDEXER_TYPE = db\n\
          [cron]\nENABLED = false\n[cron.update_checker]\nENABLED = false\n\
-         [actions]\nENABLED = false\n\
          [log]\nLEVEL = Error\n"
     );
     fs::write(home.join("app.ini"), settings).expect("to write app.ini");

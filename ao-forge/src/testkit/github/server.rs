@@ -1,26 +1,29 @@
-//! The fake's HTTP side.
+//! The fake's HTTP server: its routes and its faults.
 
-use std::{net::TcpListener, time::SystemTime};
+use std::{collections::BTreeMap, net::TcpListener, time::SystemTime};
 
 use axum::{
-    Router,
-    extract::State,
+    Router, extract,
     http::{HeaderMap, Method, Uri, header::AUTHORIZATION},
     response::Response,
 };
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use super::{Fault, Request, Shared, World};
+use super::{
+    graphql::NOT_ACCESSIBLE,
+    repos::summary,
+    state::{Fault, Request, Shared, State},
+};
 
 type Reply = Response<String>;
 
-pub(super) fn run(listeners: [TcpListener; 2], world: &Shared, stopped: oneshot::Receiver<()>) {
+pub(super) fn run(listeners: [TcpListener; 2], state: &Shared, stopped: oneshot::Receiver<()>) {
     crate::testkit::runtime().block_on(async {
         for listener in listeners {
             listener.set_nonblocking(true).expect("a socket that does not block");
             let listener = tokio::net::TcpListener::from_std(listener).expect("a listener");
-            let app = Router::new().fallback(handle).with_state(world.clone());
+            let app = Router::new().fallback(handle).with_state(state.clone());
             tokio::spawn(axum::serve(listener, app).into_future());
         }
         let _ = stopped.await;
@@ -28,7 +31,7 @@ pub(super) fn run(listeners: [TcpListener; 2], world: &Shared, stopped: oneshot:
 }
 
 async fn handle(
-    State(world): State<Shared>,
+    extract::State(state): extract::State<Shared>,
     method: Method,
     uri: Uri,
     headers: HeaderMap,
@@ -38,25 +41,25 @@ async fn handle(
     let body: Value = serde_json::from_str(&body).unwrap_or_default();
     let mut request = Request {
         method: method.to_string(),
-        path: uri.path().to_owned(),
+        path: uri.to_string(),
         token: token.map(|token| token.trim_start_matches("Bearer ").to_owned()),
         query: body["query"].as_str().map(String::from),
         cost: 0,
         status: 0,
         reply: None,
     };
-    let mut world = world.lock();
-    let reply = match world.due_fault() {
-        Some(fault) => world.answer_badly(&mut request, fault),
-        None => world.answer(&mut request),
+    let mut state = state.lock();
+    let reply = match state.due_fault() {
+        Some(fault) => state.answer_badly(&mut request, fault),
+        None => state.answer(&mut request),
     };
     request.status = reply.status().as_u16();
     request.reply = serde_json::from_str(reply.body()).ok();
-    world.requests.push(request);
+    state.requests.push(request);
     reply
 }
 
-impl World {
+impl State {
     fn due_fault(&mut self) -> Option<Fault> {
         let (to_pass, fault) = self.fault.as_mut()?;
         let due = (*to_pass == 0).then(|| fault.clone());
@@ -65,7 +68,8 @@ impl World {
     }
 
     fn answer(&mut self, request: &mut Request) -> Reply {
-        let parts: Vec<_> = request.path.split('/').skip(1).collect();
+        let (path, parameters) = request.path.split_once('?').unwrap_or((&request.path, ""));
+        let parts: Vec<_> = path.split('/').skip(1).collect();
         let log = |job: &str| self.logs.get(&job.parse().ok()?).cloned();
         match (parts.as_slice(), &request.query) {
             (["store", job], _) => {
@@ -80,6 +84,32 @@ impl World {
                 request.cost = cost;
                 reply(200, &[], answer.to_string())
             }
+            (["api", "v3", ..], _) if self.graph.forbidden.contains(&"workflowRun") => {
+                error(403, NOT_ACCESSIBLE)
+            }
+            (["api", "v3", "repos", _, _, "actions", "runs"], _) => {
+                let head = parameters.split('&').find_map(|it| it.strip_prefix("head_sha="));
+                let run = |(id, jobs): (u64, Vec<Value>)| {
+                    let run = &jobs[0]["checkSuite"]["workflowRun"];
+                    let is_over = jobs.iter().all(|job| !job["conclusion"].is_null());
+                    json!({
+                        "id": id, "name": run["workflow"]["name"], "event": run["event"],
+                        "workflow_id": run["workflow"]["databaseId"], "html_url": jobs[0]["detailsUrl"],
+                        "conclusion": is_over.then(|| summary(&jobs).to_lowercase()),
+                    })
+                };
+                page("workflow_runs", self.workflow_runs(head).into_iter().map(run).collect())
+            }
+            (["api", "v3", "repos", _, _, "actions", "runs", run, "jobs"], _) => {
+                let job = |job: Value| {
+                    json!({
+                        "id": job["databaseId"], "name": job["name"], "html_url": job["detailsUrl"],
+                        "conclusion": job["conclusion"].as_str().map(str::to_lowercase),
+                    })
+                };
+                let jobs = self.workflow_runs(None).remove(&run.parse().unwrap_or_default());
+                page("jobs", jobs.into_iter().flatten().map(job).collect())
+            }
             (["api", "v3", "repos", _, _, "actions", "jobs", job, "logs"], _)
                 if log(job).is_some() =>
             {
@@ -90,6 +120,25 @@ impl World {
         }
     }
 
+    /// The check runs of each workflow run, for one commit or for all.
+    fn workflow_runs(&self, head: Option<&str>) -> BTreeMap<u64, Vec<Value>> {
+        let mut runs: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let rollups = self
+            .graph
+            .objects
+            .values()
+            .filter(|it| head.is_none_or(|head| it["commit"]["oid"] == head));
+        for check in rollups.filter_map(|rollup| rollup["contexts"].as_array()).flatten() {
+            let suite = &check["checkSuite"];
+            if let Some(id) =
+                suite["databaseId"].as_u64().filter(|_| !suite["workflowRun"].is_null())
+            {
+                runs.entry(id).or_default().push(check.clone());
+            }
+        }
+        runs
+    }
+
     fn answer_badly(&mut self, request: &mut Request, fault: Fault) -> Reply {
         match fault {
             Fault::Status(status) => error(status, &format!("Failed for {:?}", request.token)),
@@ -98,16 +147,24 @@ impl World {
                 reply(403, &[("retry-after", seconds.to_string())], body.to_string())
             }
             Fault::RateLimit(seconds) => {
-                let reset = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() + seconds;
-                let headers = [("x-ratelimit-remaining", "0".into()), ("x-ratelimit-reset", reset.to_string())];
                 let limit = json!({ "type": "RATE_LIMITED", "message": "API rate limit exceeded" });
-                reply(200, &headers, json!({ "errors": [limit] }).to_string())
+                reply(200, &used_up(seconds), json!({ "errors": [limit] }).to_string())
+            }
+            Fault::RestRateLimit(_) if request.query.is_some() => self.answer(request),
+            Fault::RestRateLimit(seconds) => {
+                let body = json!({ "message": "API rate limit exceeded" });
+                reply(403, &used_up(seconds), body.to_string())
+            }
+            Fault::UnknownField => {
+                let message = "Field 'statusCheckRollup' doesn't exist on type 'PullRequest'";
+                let error = json!({ "message": message, "extensions": { "code": "undefinedField" } });
+                reply(200, &[], json!({ "errors": [error] }).to_string())
             }
             Fault::NotJson => reply(200, &[], "<html>Sign in to continue</html>".into()),
             Fault::CutOff => self.answer(request).map(|body| body.chars().take(body.len() / 2).collect()),
             Fault::Partial => self.answer(request).map(|body| {
                 let mut answer: Value = serde_json::from_str(&body).unwrap_or_default();
-                let path = ["node", "a0", "statusCheckRollup"];
+                let path = ["node", "a0", "reviewThreads"];
                 answer["errors"] = json!([{ "type": "FORBIDDEN", "path": path, "message": "Resource not accessible" }]);
                 answer.to_string()
             }),
@@ -115,6 +172,15 @@ impl World {
             Fault::Redirect(url) => reply(307, &[("location", url)], String::new()),
         }
     }
+}
+
+fn used_up(seconds: u64) -> [(&'static str, String); 2] {
+    let reset = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() + seconds;
+    [("x-ratelimit-remaining", "0".into()), ("x-ratelimit-reset", reset.to_string())]
+}
+
+fn page(field: &str, items: Vec<Value>) -> Reply {
+    reply(200, &[], json!({ "total_count": items.len(), field: items }).to_string())
 }
 
 fn error(status: u16, message: &str) -> Reply {

@@ -1,10 +1,8 @@
-//! Gitea's replies.
+//! The types of Gitea's replies.
 
 use ao_core::{Timestamp, ports as port};
-use port::{Checks, ForgeRepo, PullState};
+use port::{Feedback, ForgeRepo, PullState};
 use serde::{Deserialize, de::IgnoredAny};
-
-use crate::checks::Check;
 
 #[derive(Deserialize)]
 pub(super) struct Repo {
@@ -45,13 +43,14 @@ pub(super) struct Pull {
     pub(super) mergeable: bool,
     created_at: Timestamp,
     pub(super) updated_at: Timestamp,
-    pub(super) head: End,
-    pub(super) base: End,
+    pub(super) comments: u64,
+    pub(super) head: Branch,
+    pub(super) base: Branch,
 }
 
 #[derive(Deserialize)]
-pub(super) struct End {
-    /// The branch. Unlike `ref`, it stays when the branch is deleted.
+pub(super) struct Branch {
+    /// Its name. Unlike `ref`, this does not change when the branch is deleted.
     pub(super) label: String,
     pub(super) sha: String,
     repo: Option<Repo>,
@@ -90,33 +89,6 @@ pub(super) struct Object {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Status {
-    id: u64,
-    context: String,
-    status: String,
-    description: Option<String>,
-    target_url: Option<String>,
-}
-
-impl Status {
-    pub(super) fn check(self) -> Check {
-        Check {
-            key: self.context.clone(),
-            run: self.id,
-            name: self.context,
-            result: match self.status.as_str() {
-                "success" | "skipped" => Checks::Passed,
-                "failure" | "error" => Checks::Failed,
-                _ => Checks::Pending,
-            },
-            summary: self.description,
-            url: self.target_url,
-            has_log: false,
-        }
-    }
-}
-
-#[derive(Deserialize)]
 pub(super) struct Review {
     pub(super) id: u64,
     /// None for a request to a team.
@@ -124,29 +96,28 @@ pub(super) struct Review {
     pub(super) state: String,
     pub(super) body: String,
     pub(super) html_url: String,
-    /// Whether it counts towards the branch's rules, which takes write access or a place on a list.
+    /// Whether it counts towards the branch's rules. Its author then can push, or is an approver.
     pub(super) official: bool,
     pub(super) dismissed: bool,
+    pub(super) submitted_at: Timestamp,
     pub(super) comments_count: u64,
 }
 
-#[derive(Clone, Deserialize)]
+/// A comment in a conversation, or on a line of a file.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
 pub(super) struct Comment {
     pub(super) id: u64,
     pub(super) user: Option<User>,
     pub(super) resolver: Option<User>,
     pub(super) body: String,
     pub(super) html_url: String,
+    pub(super) created_at: Timestamp,
     pub(super) path: String,
     /// The line in the new file, or 0.
     pub(super) position: u64,
     /// The line in the old file, or 0.
     pub(super) original_position: u64,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Permission {
-    pub(super) permission: String,
 }
 
 #[derive(Deserialize)]
@@ -156,23 +127,23 @@ pub(super) struct Issue {
     title: String,
     body: String,
     state: String,
+    pub(super) updated_at: Timestamp,
     closed_at: Option<Timestamp>,
-    pull_request: Option<IgnoredAny>,
+    pub(super) comments: u64,
+    /// Gitea also serves each pull request as an issue, with this field set.
+    pub(super) pull_request: Option<IgnoredAny>,
 }
 
 impl Issue {
-    /// `None` for a pull request, which Gitea also serves as an issue.
-    pub(super) fn describe(self, repo: &ForgeRepo) -> Option<port::Issue> {
-        let closed_at = self.closed_at.filter(|_| self.state == "closed");
-        self.pull_request.is_none().then(|| {
-            build!(port::Issue {
-                repo: repo.clone(),
-                closed_at: closed_at,
-                body: self.body,
-                title: self.title,
-                url: self.html_url,
-                number: self.number,
-            })
+    pub(super) fn describe(self, repo: &ForgeRepo, comments: Vec<Feedback>) -> port::Issue {
+        build!(port::Issue {
+            repo: repo.clone(),
+            number: self.number,
+            url: self.html_url,
+            title: self.title,
+            body: self.body,
+            comments: comments,
+            closed_at: self.closed_at.filter(|_| self.state == "closed"),
         })
     }
 }

@@ -5,8 +5,10 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::{PASSWORD, eventually};
-use crate::connection::client;
+use super::eventually;
+use crate::connection::http_client;
+
+pub(super) const PASSWORD: &str = "only-for-tests";
 
 /// A user of a [`Gitea`](super::Gitea).
 #[derive(Clone, Debug)]
@@ -14,14 +16,14 @@ pub struct GiteaUser {
     address: String,
     /// The user's name.
     pub login: String,
-    /// A token with every scope.
+    /// Its token.
     pub token: String,
 }
 
 /// A repo, as one user sees and changes it.
 #[derive(Clone, Debug)]
 pub struct GiteaRepo {
-    user: GiteaUser,
+    pub(super) user: GiteaUser,
     /// `owner/name`.
     pub name: String,
 }
@@ -41,12 +43,12 @@ impl GiteaUser {
     /// Makes a public repo with one commit on `main`, which holds a `README.md`.
     pub fn repo(&self, name: &str) -> GiteaRepo {
         let repo = json!({ "name": name, "auto_init": true, "readme": "Default", "default_branch": "main" });
-        self.adopt(&self.api("POST", "user/repos", repo))
+        self.repo_from(&self.api("POST", "user/repos", repo))
     }
 
     /// Makes a public repo with no commits, to push to.
     pub fn empty_repo(&self, name: &str) -> GiteaRepo {
-        self.adopt(&self.api(
+        self.repo_from(&self.api(
             "POST",
             "user/repos",
             json!({ "name": name, "default_branch": "main" }),
@@ -55,7 +57,7 @@ impl GiteaUser {
 
     /// Forks a repo.
     pub fn fork(&self, repo: &GiteaRepo) -> GiteaRepo {
-        self.adopt(&repo.by(self).api("POST", "/forks", json!({})))
+        self.repo_from(&repo.by(self).api("POST", "/forks", json!({})))
     }
 
     pub(super) fn is_known(&self) -> bool {
@@ -66,16 +68,22 @@ impl GiteaUser {
         let email = format!("{login}@example.com");
         let user = json!({ "username": login, "email": email, "password": PASSWORD, "must_change_password": false });
         self.api("POST", "admin/users", user);
+        Self::new(&self.address, login, "").with_scopes(&["all"])
+    }
+
+    /// The same user, with a new token that has only these scopes.
+    pub fn with_scopes(&self, scopes: &[&str]) -> Self {
+        let login = &self.login;
         let (_, reply) = self.send(|client, root| {
             let request = client
                 .post(format!("{root}/users/{login}/tokens"))
                 .basic_auth(login, Some(PASSWORD));
-            request.json(&json!({ "name": "tests", "scopes": ["all"] }))
+            request.json(&json!({ "name": scopes.join(" "), "scopes": scopes }))
         });
         Self::new(&self.address, login, reply["sha1"].as_str().expect("a token"))
     }
 
-    fn adopt(&self, repo: &Value) -> GiteaRepo {
+    fn repo_from(&self, repo: &Value) -> GiteaRepo {
         GiteaRepo { user: self.clone(), name: repo["full_name"].as_str().expect("a name").into() }
     }
 
@@ -88,10 +96,13 @@ impl GiteaUser {
     }
 
     /// The status is 0 if no answer came. A thread of its own lets async tests call this too.
-    fn send(&self, request: impl FnOnce(Client, &str) -> RequestBuilder + Send) -> (u16, Value) {
+    pub(super) fn send(
+        &self,
+        request: impl FnOnce(Client, &str) -> RequestBuilder + Send,
+    ) -> (u16, Value) {
         let root = format!("http://{}/api/v1", self.address);
         let exchange = async {
-            let client = client::build(&root.parse().expect("a URL"), &Environment::default());
+            let client = http_client::build(&root.parse().expect("a URL"), &Environment::default());
             match request(client.expect("a client"), &root).send().await {
                 Ok(reply) => (reply.status().as_u16(), reply.json().await.unwrap_or_default()),
                 Err(error) => (0, json!(error.to_string())),
@@ -104,7 +115,7 @@ impl GiteaUser {
 }
 
 impl GiteaRepo {
-    /// The same repo, in another user's hands.
+    /// The same repo, as another user.
     pub fn by(&self, user: &GiteaUser) -> Self {
         Self { user: user.clone(), name: self.name.clone() }
     }
@@ -122,7 +133,7 @@ impl GiteaRepo {
 
     /// Renames it within its owner.
     pub fn rename(&mut self, name: &str) {
-        *self = self.user.adopt(&self.api("PATCH", "", json!({ "name": name })));
+        *self = self.user.repo_from(&self.api("PATCH", "", json!({ "name": name })));
     }
 
     /// Lets a user push.
@@ -172,13 +183,18 @@ impl GiteaRepo {
         self.api("POST", &format!("/statuses/{commit}"), status);
     }
 
-    /// Gives a review: `APPROVED` or `REQUEST_CHANGES`.
+    /// Gives a review: `APPROVED`, `REQUEST_CHANGES` or `COMMENT`.
     pub fn review(&self, number: u64, verdict: &str, body: &str) {
         self.api(
             "POST",
             &format!("/pulls/{number}/reviews"),
             json!({ "event": verdict, "body": body }),
         );
+    }
+
+    /// Comments on an issue, or in the conversation of a pull request.
+    pub fn say(&self, number: u64, body: &str) {
+        self.api("POST", &format!("/issues/{number}/comments"), json!({ "body": body }));
     }
 
     /// Comments on a line of a pull request.

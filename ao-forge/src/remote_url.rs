@@ -5,14 +5,14 @@ use reqwest::Url;
 
 /// A URL that names something on another machine.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Remote {
+pub(crate) struct RemoteUrl {
     /// In lower case. It has a port only if that is an unusual web port: ssh's says nothing here.
     pub(crate) host: String,
     pub(crate) is_web: bool,
     path: String,
 }
 
-impl Remote {
+impl RemoteUrl {
     /// `None` for a local path, or for an address that only a remote helper can read.
     pub(crate) fn parse(text: &str) -> Result<Option<Self>> {
         let text = text.trim();
@@ -86,7 +86,7 @@ mod tests {
     use super::*;
 
     fn read(url: &str, root: &str) -> Result<Option<String>> {
-        let Some(remote) = Remote::parse(url)? else { return Ok(None) };
+        let Some(remote) = RemoteUrl::parse(url)? else { return Ok(None) };
         Ok(Some(format!("{} {}", remote.host, remote.repo_name(root)?)))
     }
 

@@ -1,10 +1,8 @@
-//! GitHub's replies, and what they mean. Its enums grow, so they are read as text.
+//! The types of GitHub's replies. It adds values to its enums over time, so they are read as text.
 
 use ao_core::{Timestamp, ports as port};
 use port::{Checks, Feedback, FeedbackKind, ForgeRepo, Mergeability, PullState};
 use serde::Deserialize;
-
-use crate::checks::{self, Check};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,13 +42,13 @@ impl Repo {
 /// A pull request as a search by branch shows it.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Found {
+pub(super) struct PullSummary {
     pub(super) number: u64,
     state: String,
     closed_at: Option<Timestamp>,
 }
 
-impl Found {
+impl PullSummary {
     pub(super) fn ended_before(&self, since: Timestamp) -> bool {
         // GitHub's times are in whole seconds.
         state(&self.state) != PullState::Open
@@ -63,7 +61,7 @@ impl Found {
 pub(super) struct Pull {
     pub(super) id: String,
     pub(super) number: u64,
-    url: String,
+    pub(super) url: String,
     title: String,
     state: String,
     is_draft: bool,
@@ -78,8 +76,13 @@ pub(super) struct Pull {
     merge_state_status: String,
     review_decision: Option<String>,
     review_requests: Option<Count>,
+    pub(super) comments: Count,
+    pub(super) reviews: Option<Count>,
     pub(super) status_check_rollup: Option<Rollup>,
-    pub(super) latest_opinionated_reviews: Option<Page<Review>>,
+    /// Whether the token was refused the rollup, or a part of it. This is filled in afterwards.
+    #[serde(skip)]
+    pub(super) is_rollup_forbidden: bool,
+    pub(super) latest_opinionated_reviews: Option<Page<Comment>>,
     pub(super) review_threads: Page<Thread>,
 }
 
@@ -90,8 +93,8 @@ struct Node {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Count {
-    total_count: u64,
+pub(super) struct Count {
+    pub(super) total_count: u64,
 }
 
 impl Pull {
@@ -99,7 +102,7 @@ impl Pull {
         state(&self.state) == PullState::Open
     }
 
-    pub(super) fn describe(&self, repo: &ForgeRepo) -> port::PullRequest {
+    pub(super) fn describe(&self, repo: &ForgeRepo, checks: Checks) -> port::PullRequest {
         build!(port::PullRequest {
             repo: repo.clone(),
             number: self.number,
@@ -112,41 +115,26 @@ impl Pull {
             head_repo_id: self.head_repository.as_ref().map(|repo| repo.id.clone()),
             base_branch: self.base_ref_name.clone(),
             created_at: self.created_at,
-            checks: checks::verdict(&self.checks()),
+            checks: checks,
             review: self.review(),
             mergeability: self.mergeability(),
         })
     }
 
-    /// Just after a push, the rollup can still be that of the commit before.
-    pub(super) fn checks(&self) -> Vec<Check> {
-        let is_current =
-            |r: &&Rollup| r.commit.as_ref().is_some_and(|c| c.oid == self.head_ref_oid);
-        let rollup = self.status_check_rollup.iter().filter(is_current);
-        checks::latest(rollup.flat_map(|rollup| &rollup.contexts.nodes).map(Context::check))
-    }
-
-    pub(super) fn requested_changes(&self) -> impl Iterator<Item = Feedback> {
-        self.reviews("CHANGES_REQUESTED").map(|review| {
-            let mut feedback = review.remark.feedback(review.author_can_push_to_repository);
-            feedback.kind = FeedbackKind::ChangesRequested;
-            feedback
-        })
-    }
-
     pub(super) fn open_threads(&self) -> impl Iterator<Item = &Thread> {
-        self.review_threads.nodes.iter().filter(|thread| self.is_open() && !thread.is_resolved)
+        self.review_threads.nodes.iter().filter(|thread| !thread.is_resolved)
     }
 
-    fn reviews(&self, state: &str) -> impl Iterator<Item = &Review> {
+    /// Each reviewer's latest approval or request for changes.
+    pub(super) fn verdicts(&self, state: &str) -> impl Iterator<Item = &Comment> {
         let all = self.latest_opinionated_reviews.iter().flat_map(|page| &page.nodes);
-        all.filter(move |review| review.remark.state == state)
+        all.filter(move |review| review.state == state)
     }
 
-    /// `reviewDecision` alone will not do: it is null unless the branch has a rule.
+    /// `reviewDecision` is null unless a branch rule requires reviews, so the reviews count too.
     fn review(&self) -> port::Review {
         let a_writer =
-            |state| self.reviews(state).any(|review| review.author_can_push_to_repository);
+            |state| self.verdicts(state).any(|review| review.author_can_push_to_repository);
         match self.review_decision.as_deref() {
             Some("CHANGES_REQUESTED") => port::Review::ChangesRequested,
             _ if a_writer("CHANGES_REQUESTED") => port::Review::ChangesRequested,
@@ -178,16 +166,20 @@ fn state(state: &str) -> PullState {
     }
 }
 
+/// All the checks of one commit.
 #[derive(Deserialize)]
 pub(super) struct Rollup {
     pub(super) id: String,
-    commit: Option<Commit>,
-    pub(super) contexts: Page<Context>,
+    /// GitHub's summary of them.
+    pub(super) state: String,
+    pub(super) commit: Option<Commit>,
+    /// A check that the token may not read is `None`.
+    pub(super) contexts: Page<Option<Context>>,
 }
 
 #[derive(Deserialize)]
-struct Commit {
-    oid: String,
+pub(super) struct Commit {
+    pub(super) oid: String,
 }
 
 /// A check run, a commit status, or some newer sort of check of which only the type is known.
@@ -195,68 +187,73 @@ struct Commit {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Context {
     #[serde(rename = "__typename")]
-    type_name: String,
-    database_id: Option<u64>,
-    #[serde(alias = "context")]
-    name: Option<String>,
+    pub(super) type_name: String,
+    pub(super) database_id: Option<u64>,
+    #[serde(alias = "context", default)]
+    pub(super) name: String,
     #[serde(alias = "state")]
-    conclusion: Option<String>,
+    pub(super) conclusion: Option<String>,
     #[serde(alias = "description")]
-    title: Option<String>,
+    pub(super) title: Option<String>,
     #[serde(alias = "targetUrl")]
-    details_url: Option<String>,
-    check_suite: Option<Suite>,
+    pub(super) details_url: Option<String>,
+    #[serde(default)]
+    pub(super) check_suite: Suite,
+}
+
+/// The checks of one run of a workflow, or those that one app made for a commit.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Suite {
+    pub(super) database_id: Option<u64>,
+    /// `None` for an app other than Actions, or if the token may not read Actions.
+    pub(super) workflow_run: Option<WorkflowRun>,
+}
+
+#[derive(Deserialize, PartialEq)]
+pub(super) struct WorkflowRun {
+    pub(super) event: String,
+    pub(super) workflow: Workflow,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Workflow {
+    pub(super) database_id: Option<u64>,
+    pub(super) name: String,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Suite {
-    workflow_run: Option<WorkflowRun>,
+pub(super) struct Thread {
+    pub(super) id: String,
+    is_resolved: bool,
+    pub(super) path: String,
+    pub(super) line: Option<u64>,
+    pub(super) original_line: Option<u64>,
 }
 
-#[derive(Deserialize)]
-struct WorkflowRun {
-    event: String,
-    workflow: Workflow,
-}
-
-#[derive(Deserialize)]
-struct Workflow {
-    name: String,
-}
-
-impl Context {
-    fn check(&self) -> Check {
-        let name = self.name.clone().unwrap_or_default();
-        let run = self.check_suite.as_ref().and_then(|suite| suite.workflow_run.as_ref());
-        Check {
-            key: match run {
-                Some(run) => format!("{}/{}/{name}", run.workflow.name, run.event),
-                None => format!("{}/{name}", self.type_name),
-            },
-            run: self.database_id.unwrap_or_default(),
-            name,
-            result: match self.conclusion.as_deref() {
-                Some("SUCCESS" | "NEUTRAL" | "SKIPPED") => Checks::Passed,
-                Some("FAILURE" | "ERROR" | "TIMED_OUT" | "STARTUP_FAILURE") => Checks::Failed,
-                // A check that was cancelled, or waits for approval, has said nothing of the code.
-                _ => Checks::Pending,
-            },
-            summary: self.title.clone(),
-            url: self.details_url.clone(),
-            has_log: run.is_some(),
-        }
-    }
-}
-
-/// What reviews and comments have in common.
+/// A review, a comment in a review thread, or a comment in a conversation.
 #[derive(Clone, Deserialize)]
-struct Remark {
+#[serde(rename_all = "camelCase")]
+pub(super) struct Comment {
     id: String,
-    state: String,
+    /// Empty in a conversation.
+    #[serde(default)]
+    pub(super) state: String,
     body: String,
     url: String,
+    published_at: Option<Timestamp>,
+    is_minimized: bool,
+    pub(super) viewer_did_author: bool,
     author: Option<Author>,
+    /// GitHub sends this for a review. In a conversation it is filled in afterwards.
+    #[serde(default)]
+    pub(super) author_can_push_to_repository: bool,
+    /// Only in a review thread.
+    pull_request_review: Option<ParentReview>,
+    /// Only in a conversation.
+    pub(super) author_association: Option<String>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -266,13 +263,34 @@ struct Author {
     login: String,
 }
 
-impl Remark {
-    fn feedback(&self, can_push: bool) -> Feedback {
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ParentReview {
+    author_can_push_to_repository: bool,
+}
+
+impl Comment {
+    /// The author's login, unless the author is a bot or a deleted account.
+    pub(super) fn user(&self) -> Option<&str> {
+        self.author.as_ref().filter(|it| it.type_name == "User").map(|it| it.login.as_str())
+    }
+
+    /// Whether it has text that others can see. The token's user is also shown their own drafts.
+    pub(super) fn is_visible(&self) -> bool {
+        self.state != "PENDING" && !self.is_minimized && !self.body.trim().is_empty()
+    }
+
+    pub(super) fn feedback(&self, kind: FeedbackKind) -> Feedback {
+        let review = self.pull_request_review.as_ref();
         build!(Feedback {
             id: self.id.clone(),
+            kind: kind,
             source: self.author.as_ref().map_or("ghost", |author| &author.login).into(),
-            can_push: can_push,
+            can_push: self.author_can_push_to_repository
+                || review.is_some_and(|review| review.author_can_push_to_repository),
             is_bot: self.author.as_ref().is_some_and(|author| author.type_name == "Bot"),
+            is_own: self.viewer_did_author,
+            written_at: self.published_at.unwrap_or_default(),
             text: self.body.clone(),
             url: Some(self.url.clone()),
         })
@@ -281,75 +299,28 @@ impl Remark {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Review {
-    #[serde(flatten)]
-    remark: Remark,
-    author_can_push_to_repository: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Thread {
-    pub(super) id: String,
-    is_resolved: bool,
-    path: String,
-    line: Option<u64>,
-    original_line: Option<u64>,
-}
-
-impl Thread {
-    pub(super) fn feedback(&self, comments: &[Comment]) -> impl Iterator<Item = Feedback> {
-        let is_own_reply = |index, comment: &Comment| index > 0 && comment.viewer_did_author;
-        // The token's user is also shown the drafts that they have not sent.
-        let counted = comments.iter().enumerate().filter(move |&(index, comment)| {
-            comment.remark.state != "PENDING" && !is_own_reply(index, comment)
-        });
-        counted.map(|(_, comment)| {
-            let review = comment.pull_request_review.as_ref();
-            let mut feedback =
-                comment.remark.feedback(review.is_some_and(|r| r.author_can_push_to_repository));
-            feedback.path = Some(self.path.clone());
-            feedback.line = self.line.or(self.original_line);
-            feedback
-        })
-    }
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Comment {
-    #[serde(flatten)]
-    remark: Remark,
-    viewer_did_author: bool,
-    pull_request_review: Option<Rights>,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Rights {
-    author_can_push_to_repository: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub(super) struct Issue {
+    pub(super) id: String,
     number: u64,
     url: String,
     title: String,
     #[serde(default)]
     body: String,
     state: String,
+    pub(super) updated_at: Timestamp,
     closed_at: Option<Timestamp>,
+    pub(super) comments: Count,
 }
 
 impl Issue {
-    pub(super) fn describe(self, repo: &ForgeRepo) -> port::Issue {
+    pub(super) fn describe(&self, repo: &ForgeRepo, comments: Vec<Feedback>) -> port::Issue {
         build!(port::Issue {
             repo: repo.clone(),
             number: self.number,
-            url: self.url,
-            title: self.title,
-            body: self.body,
+            url: self.url.clone(),
+            title: self.title.clone(),
+            body: self.body.clone(),
+            comments: comments,
             closed_at: self.closed_at.filter(|_| self.state == "CLOSED"),
         })
     }

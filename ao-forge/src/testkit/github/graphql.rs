@@ -1,4 +1,4 @@
-//! The fake's objects, and GraphQL over them.
+//! Stores the fake's objects, and answers GraphQL queries about them.
 //!
 //! An object is JSON with the field names of GitHub's schema. It points at another with
 //! `{"ref": ID}`, and an array is served as a connection.
@@ -11,21 +11,20 @@ use graphql_parser::query::{
 };
 use serde_json::{Map, Value, json};
 
+pub(super) const NOT_ACCESSIBLE: &str = "Resource not accessible by personal access token";
+
 type Field<'a> = ast::Field<'a, &'a str>;
 type Selections<'a> = ast::SelectionSet<'a, &'a str>;
 type Fragments<'a> = HashMap<&'a str, &'a Selections<'a>>;
 
+#[derive(Debug, Default)]
 pub(super) struct Graph {
-    objects: HashMap<String, Value>,
-    /// Every name that leads to a repo, old ones too, in lower case.
+    pub(super) objects: HashMap<String, Value>,
+    /// The id of a repo by each name that it has had, in lower case.
     pub(super) names: HashMap<String, String>,
-    pub(super) page_size: usize,
-}
-
-impl Default for Graph {
-    fn default() -> Self {
-        Self { objects: HashMap::new(), names: HashMap::new(), page_size: 100 }
-    }
+    pub(super) page_size: Option<usize>,
+    /// The types and fields that the token may not read.
+    pub(super) forbidden: Vec<&'static str>,
 }
 
 pub(super) fn link(id: &str) -> Value {
@@ -133,14 +132,22 @@ impl Graph {
             }
             ("pullRequest", Value::Null) => numbered("pullRequests"),
             ("issue", _) => numbered("issues"),
-            (name, Value::Array(items)) if name != "nodes" => {
-                let branch = argument(field, "headRefName");
-                let on_branch =
-                    |item: &&Value| branch.is_null() || self.follow(item)["headRefName"] == branch;
-                let items: Vec<_> = items.iter().filter(on_branch).collect();
+            ("collaborators", _) => {
+                let is_writer = object["writers"].as_array()?.contains(&argument(field, "login"));
+                let edges = Vec::from_iter(is_writer.then(|| json!({ "permission": "WRITE" })));
+                Some(json!({ "edges": edges }))
+            }
+            (name, Value::Array(items)) if !matches!(name, "nodes" | "edges") => {
+                let (branch, states) = (argument(field, "headRefName"), argument(field, "states"));
+                let is_wanted = |item: &&Value| {
+                    let item = self.follow(item);
+                    (branch.is_null() || item["headRefName"] == branch)
+                        && states.as_array().is_none_or(|states| states.contains(&item["state"]))
+                };
+                let items: Vec<_> = items.iter().filter(is_wanted).collect();
                 let start = text("after").and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
-                let size = self.page_size.min(argument(field, "first").as_u64()? as usize);
-                let end = items.len().min(start + size);
+                let first = argument(field, "first").as_u64().unwrap_or_default() as usize;
+                let end = items.len().min(start + first.min(self.page_size.unwrap_or(100)));
                 let page =
                     json!({ "hasNextPage": end < items.len(), "endCursor": end.to_string() });
                 Some(
@@ -152,17 +159,32 @@ impl Graph {
     }
 }
 
+/// The execution of one query.
 struct Run<'a> {
     fragments: Fragments<'a>,
-    path: Vec<&'a str>,
+    path: Vec<Value>,
     errors: Vec<Value>,
 }
 
 impl<'a> Run<'a> {
+    /// Reports an error beside the data, and returns the null that takes the value's place.
+    fn fail(&mut self, kind: &str, message: &str) -> Value {
+        self.errors.push(json!({ "type": kind, "path": self.path, "message": message }));
+        Value::Null
+    }
+
     fn select(&mut self, graph: &Graph, value: &Value, selections: &'a Selections<'a>) -> Value {
         match graph.follow(value) {
-            Value::Array(items) => {
-                items.iter().map(|item| self.select(graph, item, selections)).collect()
+            Value::Array(items) => (items.iter().enumerate())
+                .map(|(index, item)| {
+                    self.path.push(json!(index));
+                    let answer = self.select(graph, item, selections);
+                    self.path.pop();
+                    answer
+                })
+                .collect(),
+            object if graph.forbidden.iter().any(|name| object["__typename"] == *name) => {
+                self.fail("FORBIDDEN", NOT_ACCESSIBLE)
             }
             object @ Value::Object(_) => {
                 let mut answer = Map::new();
@@ -184,11 +206,14 @@ impl<'a> Run<'a> {
             match selection {
                 Selection::Field(field) => {
                     let key = field.alias.unwrap_or(field.name);
-                    self.path.push(key);
-                    let value = graph.resolve(object, field).unwrap_or_else(|| {
-                        self.errors.push(json!({ "type": "NOT_FOUND", "path": self.path, "message": "Could not resolve" }));
-                        Value::Null
-                    });
+                    self.path.push(json!(key));
+                    let value = match graph.resolve(object, field) {
+                        _ if graph.forbidden.contains(&field.name) => {
+                            self.fail("FORBIDDEN", NOT_ACCESSIBLE)
+                        }
+                        Some(value) => value,
+                        None => self.fail("NOT_FOUND", "Could not resolve"),
+                    };
                     answer.insert(key.into(), self.select(graph, &value, &field.selection_set));
                     self.path.pop();
                 }
@@ -208,7 +233,7 @@ impl<'a> Run<'a> {
     }
 }
 
-/// GitHub's measure of a query: the lists that it must fetch, were every list full.
+/// How GitHub measures a query: the number of lists that it would fetch if every list were full.
 fn lists_needed<'a>(selections: &Selections<'a>, fragments: &Fragments<'a>) -> u64 {
     let needed = selections.items.iter().map(|selection| match selection {
         Selection::Field(field) => {
@@ -230,6 +255,7 @@ fn argument(field: &Field, name: &str) -> Value {
             ast::Value::Int(number) => json!(number.as_i64()),
             ast::Value::String(text) => json!(text),
             ast::Value::Enum(name) => json!(name),
+            ast::Value::List(items) => items.iter().map(convert).collect(),
             ast::Value::Object(fields) => {
                 fields.iter().map(|(key, value)| (*key, convert(value))).collect()
             }

@@ -1,6 +1,6 @@
-//! An HTTP client that takes nothing from the process: no TLS provider and no proxy.
+//! Builds the HTTP client. It uses neither the process's default TLS provider nor its proxy variables.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use ao_core::{Environment, Result};
 use reqwest::{
@@ -11,8 +11,9 @@ use reqwest::{
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
-use super::{TIME_LIMIT, failed};
-use crate::remote::is_loopback;
+use crate::{errors::failed, remote_url::is_loopback};
+
+pub(super) const TIME_LIMIT: Duration = Duration::from_secs(30);
 
 pub(crate) fn build(root: &Url, env: &Environment) -> Result<Client> {
     let cannot = |error: &dyn std::error::Error| {
@@ -20,8 +21,10 @@ pub(crate) fn build(root: &Url, env: &Environment) -> Result<Client> {
             .hint("check that the system's CA certificates are installed")
     };
     let mut headers = HeaderMap::new();
-    headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
-    // GitHub has two spellings of each id. Ids are stored, so ask for the one that stays.
+    // On older Enterprise Servers, `mergeStateStatus` is a preview that must be asked for.
+    let accepted = "application/json, application/vnd.github.merge-info-preview+json";
+    headers.insert(ACCEPT, HeaderValue::from_static(accepted));
+    // GitHub has an old and a new format of ids. They are stored, so always ask for the new one.
     headers.insert("x-github-next-global-id", HeaderValue::from_static("1"));
     let mut builder = Client::builder()
         .tls_backend_preconfigured(tls(root).map_err(|error| cannot(&error))?)
