@@ -1,4 +1,4 @@
-//! Putting a person in front of a session's terminal.
+//! Builds the command that attaches a person to a session's terminal.
 
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path, process::Command};
 
@@ -6,11 +6,12 @@ use ao_core::ports::TmuxAddress;
 use tmux_interface::{AttachSession, NewWindow};
 
 use crate::{
-    Tmux,
-    client::Script,
-    outside::OUTSIDE,
-    process::{self, Variables},
-    terminal,
+    process::{
+        detach::DETACHED,
+        inspect::{Variables, ancestry},
+    },
+    runtime::Tmux,
+    tmux::{client::Commands, terminal},
 };
 
 impl Tmux {
@@ -19,19 +20,19 @@ impl Tmux {
     ///
     /// - In a plain terminal it attaches, and returns when the person leaves or the session ends.
     /// - In the user's own tmux it opens a window named for the session, and returns at once.
-    /// - In another session's terminal it takes the person who is attached there to this one.
+    /// - In another session's terminal it switches whoever is attached there to this session.
     pub fn attach_command(address: &TmuxAddress, inside_tmux: Option<&OsStr>) -> Command {
         let inside = inside_tmux.map(OsStr::as_bytes).and_then(socket_of);
         let target = terminal::target(&address.session);
         let attach =
-            Script::of(AttachSession::new().not_update_env().build()).words(["-t", &target]);
+            Commands::of(AttachSession::new().not_update_env().build()).words(["-t", &target]);
         let ours = ["-u".as_ref(), "-N".as_ref(), "-S".as_ref(), address.socket.as_os_str()];
 
         let mut command = Command::new("tmux");
         match (inside.filter(|outer| *outer != address.socket), own_pane(&address.socket)) {
             (Some(outer), _) => {
                 let name = address.session.replace('#', "##");
-                let window = Script::of(NewWindow::new().window_name(name).build())
+                let window = Commands::of(NewWindow::new().window_name(name).build())
                     .words(["--", "tmux"])
                     .words(ours)
                     .words(attach.args());
@@ -42,7 +43,7 @@ impl Tmux {
                 let switch = format!("switch-client -E -t '{}'", target.replace('\'', r"'\''"));
                 let nobody = "display-message -p 'nobody is attached to this terminal'";
                 let script = terminal::only_if(&pane, "#{session_attached}", &switch, nobody);
-                command.env("TMUX_PANE", &pane).args(ours).args(Script::of(script).args())
+                command.env("TMUX_PANE", &pane).args(ours).args(Commands::of(script).args())
             }
             (None, None) => command.args(ours).args(attach.args()),
         };
@@ -57,9 +58,9 @@ fn socket_of(tmux: &[u8]) -> Option<&Path> {
 
 /// The pane of this server that the caller runs in. An agent has no `$TMUX`, but its parent has.
 fn own_pane(socket: &Path) -> Option<String> {
-    let variables = process::lineage(std::process::id())
+    let variables = ancestry(std::process::id())
         .map(|ancestor| Variables::of(ancestor.identity.pid))
-        .find(|variables| variables.get("TMUX").or(variables.get(OUTSIDE)).is_some())?;
+        .find(|variables| variables.get("TMUX").or(variables.get(DETACHED)).is_some())?;
     let pane = variables.get("TMUX_PANE")?;
     (socket_of(variables.get("TMUX")?)? == socket).then(|| String::from_utf8_lossy(pane).into())
 }

@@ -1,4 +1,4 @@
-//! Running a set-up or teardown command.
+//! Runs a set-up or teardown command, and collects the end of its output.
 
 use std::{
     fs::{self, File, OpenOptions},
@@ -19,11 +19,17 @@ use tokio::{
 };
 
 use crate::{
-    Subreaper, folder,
-    notes::{self, Claim, Noted, Notes},
-    order::{self, Order},
-    outside::{self, OUTSIDE},
-    process::Identity,
+    process::{
+        detach::{DETACHED, detach},
+        inherited::Limits,
+        status::{Identity, exit_of},
+    },
+    state::{
+        command_file::CommandFile,
+        json_link, paths,
+        run_files::{Claim, RunFiles, StoredProcess},
+    },
+    subreaper::{Subreaper, default_open_files},
 };
 
 /// How much of the output is returned.
@@ -38,21 +44,22 @@ pub(crate) async fn run(
     job: &Job,
 ) -> Result<JobResult> {
     let argv = ["/bin/sh", "-c", "--", &job.script].map(str::to_owned);
-    let order = Order::new(seat, &job.directory, &argv, &job.env, subreaper)?;
-    let notes = Notes::of_new_job(folder);
+    let file =
+        CommandFile::new(seat, &job.directory, &argv, &job.env, default_open_files(subreaper))?;
+    let files = RunFiles::of_new_job(folder);
     let failed = |error| Error::io("run a command in", &job.directory, &error);
-    folder::make_private(folder)?;
-    let mut output = Output::create(&notes.file("output")).map_err(failed)?;
+    paths::make_private(folder)?;
+    let mut output = Output::create(&files.file("output")).map_err(failed)?;
 
-    let mut child = match subreaper.and_then(|subreaper| subreaper.argv(&notes)) {
+    let mut child = match subreaper.and_then(|subreaper| subreaper.argv(&files)) {
         Some(argv) => {
-            order.place(&notes)?;
+            file.write(&files)?;
             let mut command = Command::new(&argv[0]);
             command.args(&argv[1..]).current_dir("/").env_clear().stdout(Stdio::piped());
-            command.env(Marker::VARIABLE, seat.marker.as_str()).env(OUTSIDE, "1");
-            spawn(command, &output)
+            command.env(Marker::VARIABLE, seat.marker.as_str()).env(DETACHED, "1");
+            spawn(command, Limits::default(), &output)
         }
-        None => spawn_bare(&order, &notes, &output),
+        None => spawn_directly(&file, &files, &output),
     }
     .map_err(failed)?;
 
@@ -66,40 +73,43 @@ pub(crate) async fn run(
     let mut result = JobResult::default();
     result.exit = exit.ok().transpose().map_err(failed)?;
     result.output = String::from_utf8_lossy(&output.tail().map_err(failed)?).into_owned();
-    // It stays for as long as anything that the job left, and must then be collected.
+    // The subreaper lives for as long as anything that the job left running, and is then reaped.
     tokio::spawn(async move { child.wait().await });
     Ok(result)
 }
 
-fn spawn(mut command: Command, output: &Output) -> io::Result<Child> {
-    outside::detach(command.stdin(Stdio::null()).stderr(output.file.try_clone()?));
+fn spawn(mut command: Command, limits: Limits, output: &Output) -> io::Result<Child> {
+    detach(command.stdin(Stdio::null()).stderr(output.file.try_clone()?), limits);
     tokio::process::Command::from(command).spawn()
 }
 
-/// With no subreaper the shell is our own child, and is noted in case it sheds its marker.
-fn spawn_bare(order: &Order, notes: &Notes, output: &Output) -> io::Result<Child> {
-    let mut command = order.command();
+/// With no subreaper, the shell is this process's child. Its pid is stored, because its marker may
+/// be cleared or hidden.
+fn spawn_directly(file: &CommandFile, files: &RunFiles, output: &Output) -> io::Result<Child> {
+    let mut command = file.to_command();
     command.stdout(output.file.try_clone()?);
-    let child = spawn(command, output)?;
+    let child = spawn(command, file.limits, output)?;
     if let Some(shell) = child.id().and_then(|pid| Identity::of(pid).ok()) {
-        notes::write(&notes.program(), &shell)?;
-        let by = Noted::new(Identity::NOBODY)?;
-        notes::write(&notes.claim(), &Claim { by, subreaper: false, pane: None })?;
+        json_link::write(&files.program(), &shell)?;
+        let by = StoredProcess::new(Identity::NOBODY)?;
+        json_link::write(&files.claim(), &Claim { by, subreaper: false, pane: None })?;
     }
     Ok(child)
 }
 
-/// A subreaper outlives the job, so it reports the job's exit as a line.
+/// A subreaper can outlive its job, so it reports the job's exit as a line on its standard output.
 async fn exit(child: &mut Child) -> io::Result<Exit> {
-    let Some(report) = child.stdout.take() else { return child.wait().await.map(order::exit_of) };
+    let Some(report) = child.stdout.take() else { return child.wait().await.map(exit_of) };
     let mut line = String::new();
     BufReader::new(report).read_line(&mut line).await?;
     Ok(serde_json::from_str(&line).unwrap_or_else(|_| Exit::Lost("no exit was recorded".into())))
 }
 
-/// A file with no name. A pipe would kill what the job leaves running once nobody read from it.
+/// The job's output, in a deleted file. With a pipe, what the job leaves running would get SIGPIPE
+/// once nobody read from it.
 struct Output {
     file: File,
+    /// The end of what the file held when it was last emptied.
     earlier: Vec<u8>,
 }
 

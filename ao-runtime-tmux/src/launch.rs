@@ -1,4 +1,4 @@
-//! Starting an agent.
+//! Starts an agent in a new terminal.
 
 use std::{ffi::OsString, io};
 
@@ -8,14 +8,19 @@ use ao_core::{
 };
 
 use crate::{
-    Subreaper,
-    client::{self, PATIENT},
-    folder,
-    notes::{self, Notes},
-    order::{self, Order},
-    probe::{self, Backoff, Stage},
-    server::Server,
-    stand_in,
+    backoff::Backoff,
+    probe::{self, Stage},
+    shell_wrapper,
+    state::{
+        command_file::{self, CommandFile},
+        json_link, paths,
+        run_files::RunFiles,
+    },
+    subreaper::{Subreaper, default_open_files},
+    tmux::{
+        client::{self, LONG_TIMEOUT},
+        server::Server,
+    },
 };
 
 pub(crate) async fn launch(
@@ -24,33 +29,35 @@ pub(crate) async fn launch(
     seat: &Seat,
     launch: &Launch,
 ) -> Result<()> {
-    let notes = Notes::of_launch(&server.folder.seat(&seat.session), launch.number);
-    if !matches!(stage(&notes, seat)?, Stage::Unclaimed) {
-        return started(&notes, seat).await;
+    let files = RunFiles::of_launch(&server.paths.seat(&seat.session), launch.number);
+    if !matches!(stage(&files, seat)?, Stage::Unclaimed) {
+        return wait_until_started(&files, seat).await;
     }
-    let order = Order::new(seat, &launch.directory, &launch.argv, &launch.env, subreaper)?;
+    let open_files = default_open_files(subreaper);
+    let command = CommandFile::new(seat, &launch.directory, &launch.argv, &launch.env, open_files)?;
     server.start().await?;
-    let argv = match subreaper.and_then(|subreaper| subreaper.argv(&notes)) {
-        Some(argv) => order.place(&notes).map(|()| argv),
-        None => order::place(&notes, &stand_in::script(&order)).map(|()| stand_in::argv(&notes)),
+    let argv = match subreaper.and_then(|subreaper| subreaper.argv(&files)) {
+        Some(argv) => command.write(&files).map(|()| argv),
+        None => command_file::write(&files, &shell_wrapper::script(&command))
+            .map(|()| shell_wrapper::argv(&files)),
     }?;
-    let outcome = open(server, seat, launch.number, &notes, &argv).await;
+    let outcome = open_terminal(server, seat, launch.number, &files, &argv).await;
     if outcome.is_err() {
-        folder::remove(&notes.order())?;
+        paths::remove(&files.command())?;
     }
     outcome
 }
 
-async fn open(
+async fn open_terminal(
     server: &Server,
     seat: &Seat,
     number: u32,
-    notes: &Notes,
+    files: &RunFiles,
     argv: &[OsString],
 ) -> Result<()> {
-    // This outlasts the order, so that `end` knows of a terminal whose order was never claimed.
-    let asked = notes.file("asked");
-    if let Err(error) = notes::write(&asked, &true)
+    // This file tells `end` that a terminal may exist, even if the command file is never claimed.
+    let asked = files.file("asked");
+    if let Err(error) = json_link::write(&asked, &true)
         && error.kind() != io::ErrorKind::AlreadyExists
     {
         return Err(Error::io("write", &asked, &error));
@@ -63,24 +70,24 @@ async fn open(
         server.remove(&seat.session, number.saturating_sub(1)).await?;
         opened = server.open(seat, number, argv).await;
     }
-    // The terminal of another try at this same launch will take the order.
+    // A terminal from another attempt at this same launch will claim the command file.
     if !(is_taken(&opened) && server.has_terminal_of(&seat.session, number).await?) {
         opened?;
     }
-    started(notes, seat).await
+    wait_until_started(files, seat).await
 }
 
 /// Waits until the agent's process exists or has existed.
-async fn started(notes: &Notes, seat: &Seat) -> Result<()> {
+async fn wait_until_started(files: &RunFiles, seat: &Seat) -> Result<()> {
     let mut backoff = Backoff::default();
-    while matches!(stage(notes, seat)?, Stage::Unclaimed | Stage::Starting) {
-        if !backoff.pause_within(PATIENT).await {
+    while matches!(stage(files, seat)?, Stage::Unclaimed | Stage::Starting) {
+        if !backoff.pause_within(LONG_TIMEOUT).await {
             return Err(client::failure("tmux opened a terminal, but nothing started in it"));
         }
     }
     Ok(())
 }
 
-fn stage(notes: &Notes, seat: &Seat) -> Result<Stage> {
-    probe::stage(notes, &seat.marker).map_err(|error| Error::io("check", &notes.0, &error))
+fn stage(files: &RunFiles, seat: &Seat) -> Result<Stage> {
+    probe::stage(files, &seat.marker).map_err(|error| Error::io("check", &files.stem, &error))
 }

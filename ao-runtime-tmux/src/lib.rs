@@ -14,46 +14,56 @@
 //! tmux server ── subreaper ── agent ── whatever the agent starts
 //! ```
 //!
-//! The directory, environment and arguments go into a private file, an *order*, which works once.
-//! The subreaper claims it, starts the agent, and writes *notes* beside it: who it is, who the
-//! agent is, and how the agent exited. Whether an agent lives is judged from these notes and the
-//! kernel, never from tmux, so a hung server makes no agent dead. A tmux command that timed out may
-//! still run later; it then finds its order revoked, and starts nothing.
+//! To start an agent, the runtime writes its directory, environment and arguments to a private
+//! *command file*. The subreaper claims that file by deleting it, and starts the agent. It then
+//! writes small state files that identify itself and the agent, and later the agent's exit.
 //!
-//! A session's processes are the descendants of its subreapers, plus any process that carries its
-//! [marker](ao_core::ports::Marker) and the descendants of those. None is signalled before its
+//! Whether an agent is alive is decided from these files and the kernel, never from tmux, so a hung
+//! server cannot make an agent look dead. A tmux command that timed out may still run later. Its
+//! command file has been deleted by then, so it starts nothing.
+//!
+//! A session's processes are its subreapers, every process that has the session's
+//! [marker](ao_core::ports::Marker) in its environment, and all their descendants. An orphan counts
+//! as a child of the process that leads its POSIX session. A process is signalled only after its
 //! start time has been checked. The `ao` daemon belongs to no session, whoever started it.
 //!
 //! # Limits
 //!
-//! macOS has no subreaper: a process that has both lost its parent and cleared its environment
-//! (`env -i` and a double fork) is not found there. The macOS code has not been run.
+//! Only Linux lets a subreaper adopt orphans. Elsewhere, an orphan whose POSIX session has no
+//! leader in the tree is found by its marker alone. It is missed if it has cleared its environment,
+//! or if it is one of macOS's own programs, whose environment the kernel hides. The macOS code has
+//! not been run.
 //!
-//! Without a [`Subreaper`], a small `sh` script stands in for it, with the same gap on every
-//! system. That script also cannot tell an exit status of 128 + *n* from death by signal *n*, and
+//! Without a [`Subreaper`], a small `sh` script is the agent's parent, and that limit applies on
+//! Linux too. The script also cannot tell an exit status of 128 + *n* from death by signal *n*, and
 //! what an agent leaves running lives until the session is ended.
 
+// From the top layer to the bottom: each module uses only those that are listed after it.
 mod attach;
-mod census;
-mod client;
-mod config;
-mod ending;
-mod folder;
+
+mod runtime;
+
+mod end;
 mod job;
 mod launch;
-mod notes;
-mod order;
-mod outside;
+mod owner;
+
+mod tmux;
+
+mod process_tree;
+
 mod probe;
+
+mod shell_wrapper;
+mod subreaper;
+
+mod state;
+
+mod backoff;
 #[doc(hidden)]
 pub mod process;
-mod runtime;
-mod server;
-mod stand_in;
-mod subreaper;
-mod terminal;
 
 #[doc(hidden)]
-pub use outside::start_outside;
+pub use process::detach::start_outside;
 pub use runtime::Tmux;
 pub use subreaper::{Subreaper, subreaper};

@@ -1,64 +1,72 @@
-//! Whether an agent lives, judged from its notes and the kernel alone.
+//! Decides whether an agent is alive, from its state files and the kernel alone.
 
 use std::{io, time::Duration};
 
 use ao_core::ports::{Exit, Marker, Probe};
 
 use crate::{
-    notes::{self, Claim, Notes},
-    process::Identity,
-    stand_in,
+    backoff::Backoff,
+    process::status::Identity,
+    shell_wrapper,
+    state::{
+        json_link,
+        run_files::{Claim, RunFiles},
+    },
 };
 
-/// A launch or job whose order was claimed.
+/// A launch or job whose command file was claimed.
 #[derive(Debug)]
 pub(crate) struct Started {
     pub claim: Claim,
-    /// The subreaper or its stand-in; `None` if the machine has restarted since.
+    /// The subreaper or the shell wrapper; `None` if the machine has restarted since.
     pub parent: Option<Identity>,
     pub program: Option<Identity>,
 }
 
 impl Started {
-    pub(crate) fn read(notes: &Notes, marker: Option<&Marker>) -> io::Result<Option<Self>> {
-        let claim = match (notes::read::<Claim>(&notes.claim())?, marker) {
-            (None, Some(marker)) => stand_in::identify(notes, marker)?,
+    pub(crate) fn read(files: &RunFiles, marker: Option<&Marker>) -> io::Result<Option<Self>> {
+        let claim = match (json_link::read::<Claim>(&files.claim())?, marker) {
+            (None, Some(marker)) => shell_wrapper::identify(files, marker)?,
             (claim, _) => claim,
         };
         let Some(claim) = claim else { return Ok(None) };
         let parent = claim.by.identity()?;
-        let program = if parent.is_some() { notes::read(&notes.program())? } else { None };
+        let program = if parent.is_some() { json_link::read(&files.program())? } else { None };
         Ok(Some(Self { claim, parent, program }))
     }
 }
 
-/// Where a launch stands.
+/// How far a launch has come.
 #[derive(Debug)]
 pub(crate) enum Stage {
     Unclaimed,
-    /// The agent's parent is about to note that it started.
+    /// The agent's parent is about to record that it started.
     Starting,
     Running(Identity),
-    /// The agent's parent is about to note how it exited.
+    /// The agent's parent is about to record how it exited.
     Exiting,
-    Over(Exit),
+    Exited(Exit),
 }
 
-pub(crate) fn stage(notes: &Notes, marker: &Marker) -> io::Result<Stage> {
-    let Some(started) = Started::read(notes, Some(marker))? else { return Ok(Stage::Unclaimed) };
-    // The order matters: once the parent is seen to be gone, its notes are all there.
+pub(crate) fn stage(files: &RunFiles, marker: &Marker) -> io::Result<Stage> {
+    let Some(started) = Started::read(files, Some(marker))? else { return Ok(Stage::Unclaimed) };
+    // The parent is checked first: once it has exited, all that it will ever write is on disk.
     let parent_lives = started.parent.map_or(Ok(false), Identity::is_alive)?;
-    let agent = started.parent.map_or(Ok(None), |_| notes::read::<Identity>(&notes.program()))?;
+    let agent =
+        started.parent.map_or(Ok(None), |_| json_link::read::<Identity>(&files.program()))?;
     if let Some(agent) = agent
         && agent.is_alive()?
     {
         return Ok(Stage::Running(agent));
     }
-    let exit =
-        if started.claim.subreaper { notes::read(&notes.exit())? } else { stand_in::exit(notes)? };
-    let lost = |how: &str| Stage::Over(Exit::Lost(how.to_owned()));
+    let exit = if started.claim.subreaper {
+        json_link::read(&files.exit())?
+    } else {
+        shell_wrapper::exit(files)?
+    };
+    let lost = |how: &str| Stage::Exited(Exit::Lost(how.to_owned()));
     Ok(match (exit, agent) {
-        (Some(exit), _) => Stage::Over(exit),
+        (Some(exit), _) => Stage::Exited(exit),
         (None, None) if parent_lives => Stage::Starting,
         (None, Some(_)) if parent_lives => Stage::Exiting,
         (None, _) if started.parent.is_none() => lost("the machine restarted"),
@@ -66,52 +74,30 @@ pub(crate) fn stage(notes: &Notes, marker: &Marker) -> io::Result<Stage> {
     })
 }
 
-/// Pauses that begin short and grow, for what another process is about to do.
-#[derive(Debug, Default)]
-pub(crate) struct Backoff(Duration);
-
-impl Backoff {
-    pub(crate) async fn pause(&mut self) {
-        // The timer rounds up to its next millisecond, so the first pauses are shorter than one.
-        let pause = (self.0 / 8).clamp(Duration::from_micros(1), Duration::from_secs(1));
-        self.0 += pause.max(Duration::from_millis(1));
-        tokio::time::sleep(pause).await;
-    }
-
-    /// Pauses, unless the pauses so far add up to `limit`.
-    pub(crate) async fn pause_within(&mut self, limit: Duration) -> bool {
-        let within = self.0 < limit;
-        if within {
-            self.pause().await;
-        }
-        within
-    }
-}
-
-pub(crate) async fn probe(notes: &Notes, marker: &Marker) -> Probe {
+pub(crate) async fn probe(files: &RunFiles, marker: &Marker) -> Probe {
     let mut backoff = Backoff::default();
     loop {
-        return match stage(notes, marker) {
+        return match stage(files, marker) {
             Ok(Stage::Unclaimed) => Probe::Absent,
             Ok(Stage::Running(_)) => Probe::Alive,
-            Ok(Stage::Over(exit)) => Probe::Dead(exit),
+            Ok(Stage::Exited(exit)) => Probe::Dead(exit),
             Ok(Stage::Starting | Stage::Exiting) => {
                 if backoff.pause_within(Duration::from_secs(2)).await {
                     continue;
                 }
                 Probe::Unknown("the agent's parent process does not answer".to_owned())
             }
-            Err(error) => Probe::Unknown(format!("cannot check {}: {error}", notes.0.display())),
+            Err(error) => Probe::Unknown(format!("cannot check {}: {error}", files.stem.display())),
         };
     }
 }
 
-pub(crate) async fn wait(notes: &Notes, marker: &Marker) -> Exit {
+pub(crate) async fn wait(files: &RunFiles, marker: &Marker) -> Exit {
     let mut backoff = Backoff::default();
     loop {
-        match stage(notes, marker) {
+        match stage(files, marker) {
             Ok(Stage::Unclaimed) => return Exit::Lost("it is not running".to_owned()),
-            Ok(Stage::Over(exit)) => return exit,
+            Ok(Stage::Exited(exit)) => return exit,
             Ok(Stage::Running(agent)) => {
                 agent.exited().await;
                 backoff = Backoff::default();

@@ -1,4 +1,4 @@
-//! The [`Runtime`] port, over the other modules.
+//! Implements the [`Runtime`] port by calling the other modules.
 
 use std::{
     path::PathBuf,
@@ -16,14 +16,15 @@ use ao_core::{
 use async_trait::async_trait;
 
 use crate::{
-    Subreaper,
-    census::{self, SharedCensus},
-    ending, job, launch,
-    notes::Notes,
+    end, job, launch, owner,
     probe::{self, Started},
-    process::Identity,
-    server::Server,
-    terminal::Pane,
+    process::{
+        status::Identity,
+        table::{READ_TIMEOUT, SharedTable},
+    },
+    state::run_files::RunFiles,
+    subreaper::Subreaper,
+    tmux::{client::with_deadline, server::Server, terminal::Pane},
 };
 
 /// How long a reader waits for the last output of an agent that has only just exited.
@@ -37,7 +38,7 @@ pub struct Tmux {
     config: Option<PathBuf>,
     subreaper: Option<Subreaper>,
     server: Arc<OnceLock<Server>>,
-    census: Arc<SharedCensus>,
+    process_table: Arc<SharedTable>,
 }
 
 impl Tmux {
@@ -51,7 +52,7 @@ impl Tmux {
             config: None,
             subreaper: None,
             server: Arc::default(),
-            census: Arc::default(),
+            process_table: Arc::default(),
         }
     }
 
@@ -61,7 +62,7 @@ impl Tmux {
         Self { subreaper: Some(subreaper), ..self }
     }
 
-    /// A tmux config of the user's, read when the server starts. It may change keys and looks, but
+    /// A tmux config of the user's, read when the server starts. It may change keys and appearance, but
     /// not the options that the runtime relies on. A fault in it is logged and stops nothing.
     #[must_use]
     pub fn config(self, path: impl Into<PathBuf>) -> Self {
@@ -79,15 +80,17 @@ impl Tmux {
     }
 
     fn folder(&self, seat: &Seat) -> PathBuf {
-        self.server().folder.seat(&seat.session)
+        self.server().paths.seat(&seat.session)
     }
 
     /// The seat's latest launch, if it has a pane.
     fn pane<'a>(&self, seat: &'a Seat) -> Result<Option<(Pane<'a>, Started)>> {
-        let all = Notes::all(&self.folder(seat))?;
-        let Some(notes) = all.iter().max_by_key(|notes| notes.launch()) else { return Ok(None) };
-        let started = Started::read(notes, Some(&seat.marker))
-            .map_err(|error| Error::io("read", &notes.0, &error))?;
+        let all = RunFiles::all(&self.folder(seat))?;
+        let Some(files) = all.iter().max_by_key(|files| files.launch_number()) else {
+            return Ok(None);
+        };
+        let started = Started::read(files, Some(&seat.marker))
+            .map_err(|error| Error::io("read", &files.stem, &error))?;
         Ok(started.and_then(|started| {
             Some((Pane { session: &seat.session, id: started.claim.pane? }, started))
         }))
@@ -102,7 +105,7 @@ impl Runtime for Tmux {
 
     fn address(&self, session: &SessionId) -> Option<TmuxAddress> {
         let mut address = TmuxAddress::default();
-        address.socket.clone_from(&self.server().folder.socket);
+        address.socket.clone_from(&self.server().paths.socket);
         address.session = session.to_string();
         Some(address)
     }
@@ -112,21 +115,21 @@ impl Runtime for Tmux {
     }
 
     async fn probe(&self, seat: &Seat, launch: u32) -> Probe {
-        probe::probe(&Notes::of_launch(&self.folder(seat), launch), &seat.marker).await
+        probe::probe(&RunFiles::of_launch(&self.folder(seat), launch), &seat.marker).await
     }
 
     async fn wait(&self, seat: &Seat, launch: u32) -> Exit {
-        probe::wait(&Notes::of_launch(&self.folder(seat), launch), &seat.marker).await
+        probe::wait(&RunFiles::of_launch(&self.folder(seat), launch), &seat.marker).await
     }
 
     async fn patrol(&self) -> Result<()> {
-        self.server().patrol().await?;
-        self.server().remove_left().await
+        self.server().health_check().await?;
+        self.server().retry_removals().await
     }
 
     async fn screen(&self, seat: &Seat, extent: Extent) -> Result<Option<Screen>> {
         let Some((pane, started)) = self.pane(seat)? else { return Ok(None) };
-        // The parent stays until tmux has read all that the agent wrote.
+        // The parent exits only once tmux has read all that the agent wrote.
         if let Some(parent) = started.parent
             && started.program.is_none_or(Identity::is_gone)
         {
@@ -149,11 +152,13 @@ impl Runtime for Tmux {
     }
 
     async fn end(&self, seat: &Seat, grace: Duration) -> Result<Ended> {
-        ending::end(self.server(), &self.census, seat, grace).await
+        end::end(self.server(), &self.process_table, seat, grace).await
     }
 
     async fn owner(&self, pid: u32, seats: &[Seat]) -> Option<SessionId> {
-        census::owner(pid, seats)
+        let (seats, paths) = (seats.to_vec(), self.server().paths.clone());
+        let search = tokio::task::spawn_blocking(move || owner::owner(pid, &seats, &paths));
+        tokio::time::timeout(READ_TIMEOUT, search).await.ok()?.ok()?
     }
 
     async fn terminals(&self) -> Result<Vec<String>> {
@@ -161,7 +166,7 @@ impl Runtime for Tmux {
     }
 
     async fn release(&self) -> Result<()> {
-        self.server().remove_left().await?;
-        self.server().release().await
+        self.server().retry_removals().await?;
+        with_deadline(self.server().stop_if_empty()).await
     }
 }

@@ -5,6 +5,7 @@
 mod agents;
 mod bad_input;
 mod board;
+mod callers;
 mod daemon;
 mod fleet;
 mod layout;

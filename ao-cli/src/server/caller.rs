@@ -1,6 +1,6 @@
-//! Who is calling. Only the kernel's word counts, or a token's, and never what a request says.
+//! Identifies the caller of a request, from the kernel or a token and never from the request itself.
 
-use std::sync::LazyLock;
+use std::{sync::LazyLock, time::Duration};
 
 use ao_core::{Caller, Cause, Error, ErrorCode};
 use ao_runtime_tmux::process;
@@ -10,6 +10,10 @@ use axum::{
 };
 
 use super::{App, failure::Failure};
+
+/// How long to search for the session of a caller. It is less than the runtime's own limit, after
+/// which "no session" would be the answer.
+const SEARCH_LIMIT: Duration = Duration::from_secs(8);
 
 /// The other end of a connection.
 #[derive(Clone, Copy, Debug)]
@@ -56,19 +60,24 @@ async fn of_process(app: &App, uid: u32, pid: Option<u32>) -> Cause {
         caller.parent = process.parent.and_then(process::describe).map(|parent| parent.program);
         caller.program = Some(process.program);
     }
-    app.ao.agent_cause(&caller).await.unwrap_or_else(|| of_outsider(caller))
-}
-
-fn of_outsider(caller: Caller) -> Cause {
-    if !caller.program.as_deref().is_some_and(is_ao) {
-        return Cause::api(caller);
+    match tokio::time::timeout(SEARCH_LIMIT, app.ao.agent_cause(&caller)).await {
+        Ok(Some(agent)) => agent,
+        // Read again: an agent's command that has just exited is in no session, but had a terminal.
+        Ok(None) => of_non_agent(caller, pid.and_then(process::describe)),
+        Err(_) => of_non_agent(caller, None),
     }
-    // A fresh look: an agent's command that has just exited is in no session, and had a terminal.
-    let terminal = caller.pid.and_then(process::describe).is_some_and(|process| process.terminal);
-    Cause::cli(caller, terminal)
 }
 
-/// By name, since after an upgrade the command is no longer the daemon's own file.
+/// A caller is a person only if it is `ao` itself, typed at a terminal. `now` is what the kernel says
+/// of it. If that is unknown, the caller is a script.
+fn of_non_agent(caller: Caller, now: Option<process::Process>) -> Cause {
+    match caller.program.as_deref() {
+        Some(program) if !is_ao(program) => Cause::api(caller),
+        _ => Cause::cli(caller, now.is_some_and(|now| now.terminal && is_ao(&now.program))),
+    }
+}
+
+/// Compares names, because after an upgrade the command and the daemon are different files.
 fn is_ao(program: &str) -> bool {
     static OURS: LazyLock<Option<String>> =
         LazyLock::new(|| process::describe(std::process::id()).map(|daemon| daemon.program));
@@ -85,10 +94,11 @@ mod tests {
         gone.wait().unwrap();
         let mut caller = Caller::default();
         caller.pid = Some(gone.id());
-        assert_eq!(of_outsider(caller.clone()), Cause::api(caller.clone()));
+        let cause = |caller: &Caller| of_non_agent(caller.clone(), process::describe(gone.id()));
+        assert_eq!(cause(&caller), Cause::cli(caller.clone(), false));
 
         // It was still there for the first look, which saw its name.
         caller.program = Some("ao".to_owned());
-        assert_eq!(of_outsider(caller.clone()), Cause::cli(caller, false));
+        assert_eq!(cause(&caller), Cause::cli(caller, false));
     }
 }

@@ -15,7 +15,7 @@ use rustix::{
     time::{ClockId, clock_gettime},
 };
 
-use super::{Identity, Status};
+use super::status::{Identity, State, Status};
 
 pub(crate) fn status(pid: u32) -> io::Result<Option<Status>> {
     let mut line = [0; 2048];
@@ -29,20 +29,25 @@ pub(crate) fn status(pid: u32) -> io::Result<Option<Status>> {
 }
 
 fn parse(pid: u32, line: &str) -> Option<Status> {
-    // The name is the program's own choice, and may hold spaces and brackets.
+    // A program can set its own name, which may hold spaces and brackets.
     let (program, rest) = line.split_once('(')?.1.rsplit_once(") ")?;
     let fields: Vec<&str> = rest.split(' ').collect();
-    let [state, parent, .., threads, _, start] = *fields.first_chunk::<20>()?;
-    let ignored: u64 = fields.get(30).and_then(|mask| mask.parse().ok()).unwrap_or(0);
-    let ignores = |signal: i32| ignored >> (signal - 1) & 1 == 1;
+    let [state, parent, _, session, device, foreground, .., threads, _, start] =
+        *fields.first_chunk::<20>()?;
     Some(Status {
         identity: Identity { pid, start: start.parse().ok()? },
         parent: parent.parse().ok()?,
+        session_leader: session.parse().unwrap_or(0),
         program: program.to_owned(),
-        // A process whose first thread has exited reads as a zombie while the others run on.
-        zombie: matches!(state, "Z" | "X") && matches!(threads, "0" | "1"),
-        stopped: state == "T",
-        controls_jobs: [libc::SIGQUIT, libc::SIGTSTP, libc::SIGTTOU].into_iter().all(ignores),
+        state: match (state, threads) {
+            // A process whose first thread has exited shows as a zombie while the others still run.
+            ("Z" | "X", "0" | "1") => State::Zombie,
+            ("T", _) => State::Stopped,
+            _ => State::Running,
+        },
+        ignored_signals: fields.get(30).and_then(|mask| mask.parse().ok()).unwrap_or(0),
+        // Without a terminal, the foreground group is -1.
+        terminal: device.parse().ok().zip(foreground.parse().ok()),
     })
 }
 
@@ -70,13 +75,14 @@ pub(crate) fn environment(pid: u32) -> io::Result<Vec<u8>> {
     Ok(block)
 }
 
-pub(crate) fn reads_a_terminal(pid: u32) -> bool {
-    // Opening it to ask could block, or take it as our own terminal. These are the majors of
-    // consoles and serial lines, `/dev/tty`, and pseudo-terminals.
-    fs::metadata(format!("/proc/{pid}/fd/0")).is_ok_and(|input| {
-        input.file_type().is_char_device()
-            && matches!(rustix::fs::major(input.rdev()), 4 | 5 | 136..=143)
-    })
+pub(crate) fn arguments(pid: u32) -> io::Result<Vec<u8>> {
+    fs::read(format!("/proc/{pid}/cmdline"))
+}
+
+/// The device number of its standard input, if that is a character device.
+pub(crate) fn input_device(pid: u32) -> Option<u64> {
+    let input = fs::metadata(format!("/proc/{pid}/fd/0")).ok()?;
+    input.file_type().is_char_device().then(|| input.rdev())
 }
 
 pub(crate) fn boot() -> io::Result<String> {
@@ -104,6 +110,19 @@ mod tests {
         let line = "7 (a) Z 1 (b) S 42 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 9001 0 0";
         let status = parse(7, line).unwrap();
         assert_eq!((status.program.as_str(), status.parent), ("a) Z 1 (b", 42));
-        assert_eq!((status.identity.start, status.zombie), (9001, false));
+        assert_eq!((status.identity.start, status.state), (9001, State::Running));
+    }
+
+    #[test]
+    fn only_the_foreground_leader_that_reads_its_terminal_is_the_terminals_command() {
+        let is_command = |terminal: &str, input| {
+            let line = format!("7 (ao) S 6 7 5 {terminal} 0 0 0 0 0 0 0 0 0 20 0 1 0 9001 0 0");
+            parse(7, &line).unwrap().is_terminals_command(input)
+        };
+        assert!(is_command("34816 7", Some(34816)));
+        assert!(!is_command("34816 6", Some(34816)), "a script is in the foreground");
+        assert!(!is_command("34816 7", Some(259)), "it reads another device");
+        assert!(!is_command("34816 7", None), "it reads a pipe, or the kernel will not say");
+        assert!(!is_command("0 -1", Some(34816)), "the terminal is not its own");
     }
 }

@@ -11,29 +11,54 @@ use std::{
 
 use rustix::process::{Pid, Signal};
 
-use super::{Identity, Status};
+use super::{
+    macos_arguments,
+    status::{Identity, State, Status},
+};
+
+/// The fields of `kinfo_proc` in `<sys/sysctl.h>` that are used. The libc crate lacks that struct.
+#[repr(C)]
+struct KernelProcess {
+    started: libc::timeval,
+    _skipped_1: [u8; 20],
+    state: u8,
+    _skipped_2: [u8; 195],
+    ignored_signals: u32,
+    _skipped_3: [u8; 7],
+    program: [c_char; 17],
+    _skipped_4: [u8; 300],
+    parent: u32,
+    _skipped_5: [u8; 8],
+    terminal: u32,
+    foreground_group: u32,
+    _skipped_6: [u8; 68],
+}
+
+const _: () = assert!(size_of::<KernelProcess>() == 648);
+
+/// `vnode_fdinfo` in `<sys/proc_info.h>`, which the libc crate lacks too.
+#[repr(C)]
+struct OpenFile {
+    _file_info: [u8; 24],
+    vnode: libc::vnode_info,
+}
+
+const PROC_PIDFDVNODEINFO: c_int = 1;
+const NO_DEVICE: u32 = u32::MAX;
 
 fn checked(result: c_int) -> io::Result<c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
-fn bsd_info(pid: u32) -> io::Result<Option<libc::proc_bsdinfo>> {
-    let Ok(pid) = c_int::try_from(pid) else { return Ok(None) };
-    let size = size_of::<libc::proc_bsdinfo>() as c_int;
-    // SAFETY: the struct is plain integers, and the call writes at most `size` bytes of it.
-    let (written, info) = unsafe {
-        let mut info: libc::proc_bsdinfo = mem::zeroed();
-        (libc::proc_pidinfo(pid, libc::PROC_PIDTBSDINFO, 0, (&raw mut info).cast(), size), info)
-    };
-    if written == size {
-        return Ok(Some(info));
-    }
-    // A zombie reads as ESRCH. EPERM is another user's process, which none of ours has become.
-    let error = io::Error::last_os_error();
-    match error.raw_os_error() {
-        Some(libc::ESRCH | libc::EPERM) => Ok(None),
-        _ => Err(error),
-    }
+/// Returns how many bytes were written. With an empty buffer, it returns how many are needed.
+fn sysctl(name: &mut [c_int], buffer: &mut [u8]) -> io::Result<usize> {
+    let mut size = buffer.len();
+    let out = if size == 0 { ptr::null_mut() } else { buffer.as_mut_ptr().cast() };
+    // SAFETY: the call reads `name.len()` entries, and writes at most `size` bytes of the buffer.
+    checked(unsafe {
+        libc::sysctl(name.as_mut_ptr(), name.len() as u32, out, &mut size, ptr::null_mut(), 0)
+    })?;
+    Ok(size)
 }
 
 fn text(name: &[c_char]) -> String {
@@ -41,14 +66,30 @@ fn text(name: &[c_char]) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
+/// This uses sysctl, because `proc_pidinfo` refuses another user's process, such as `sudo`.
 pub(crate) fn status(pid: u32) -> io::Result<Option<Status>> {
-    Ok(bsd_info(pid)?.map(|info| Status {
-        identity: Identity { pid, start: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec },
-        parent: info.pbi_ppid,
-        program: text(if info.pbi_name[0] == 0 { &info.pbi_comm } else { &info.pbi_name }),
-        zombie: info.pbi_status == libc::SZOMB,
-        stopped: info.pbi_status == libc::SSTOP,
-        controls_jobs: false,
+    let Ok(raw @ 1..) = c_int::try_from(pid) else { return Ok(None) };
+    let mut bytes = [0; size_of::<KernelProcess>()];
+    if sysctl(&mut [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_PID, raw], &mut bytes)? == 0 {
+        return Ok(None);
+    }
+    // SAFETY: the struct is plain integers, and `getsid` takes no pointer.
+    let (info, leader): (KernelProcess, _) = unsafe { (mem::transmute(bytes), libc::getsid(raw)) };
+    let start = info.started.tv_sec as u64 * 1_000_000 + info.started.tv_usec as u64;
+    Ok(Some(Status {
+        identity: Identity { pid, start },
+        parent: info.parent,
+        // `getsid` fails for a zombie.
+        session_leader: leader.try_into().unwrap_or(0),
+        program: text(&info.program),
+        state: match info.state.into() {
+            libc::SZOMB => State::Zombie,
+            libc::SSTOP => State::Stopped,
+            _ => State::Running,
+        },
+        ignored_signals: info.ignored_signals.into(),
+        terminal: (info.terminal != NO_DEVICE)
+            .then(|| (info.terminal.into(), info.foreground_group)),
     }))
 }
 
@@ -71,29 +112,36 @@ pub(crate) fn pids() -> io::Result<Vec<(u32, Option<u64>)>> {
     }
 }
 
-pub(crate) fn environment(pid: u32) -> io::Result<Vec<u8>> {
+fn arguments_and_environment(pid: u32) -> io::Result<(Vec<u8>, Vec<u8>)> {
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int];
-    // A buffer that is too short gets the wrong end of the block, so it has room for ARG_MAX.
-    let mut block = vec![0_u8; 1 << 20];
-    let mut size = block.len();
-    // SAFETY: `name` has 3 entries, and the call writes at most `size` bytes of `block`.
-    checked(unsafe {
-        libc::sysctl(name.as_mut_ptr(), 3, block.as_mut_ptr().cast(), &mut size, ptr::null_mut(), 0)
-    })?;
-    // The block is: the count of arguments, the program's path, padding, arguments, variables.
-    let (count, strings) = block[..size].split_first_chunk().ok_or(io::ErrorKind::InvalidData)?;
-    let variables: Vec<&[u8]> = strings
-        .split(|byte| *byte == 0)
-        .skip(1)
-        .skip_while(|padding| padding.is_empty())
-        .skip(u32::from_ne_bytes(*count) as usize)
-        .collect();
-    Ok(variables.join(&0))
+    // With a buffer that is too short the kernel returns the wrong end, so ask for the size first.
+    let mut block = vec![0; sysctl(&mut name, &mut [])?];
+    let size = sysctl(&mut name, &mut block)?;
+    let (arguments, environment) =
+        macos_arguments::split(&block[..size]).ok_or(io::ErrorKind::InvalidData)?;
+    Ok((arguments.to_vec(), environment.to_vec()))
 }
 
-pub(crate) fn reads_a_terminal(pid: u32) -> bool {
-    const NO_DEVICE: u32 = u32::MAX;
-    matches!(bsd_info(pid), Ok(Some(info)) if info.e_tdev != NO_DEVICE)
+pub(crate) fn arguments(pid: u32) -> io::Result<Vec<u8>> {
+    Ok(arguments_and_environment(pid)?.0)
+}
+
+pub(crate) fn environment(pid: u32) -> io::Result<Vec<u8>> {
+    Ok(arguments_and_environment(pid)?.1)
+}
+
+/// The device number of its standard input, if that is a character device.
+pub(crate) fn input_device(pid: u32) -> Option<u64> {
+    let (pid, size) = (pid.try_into().ok()?, size_of::<OpenFile>() as c_int);
+    // SAFETY: the struct is plain integers, and the call writes at most `size` bytes of it.
+    let (written, input) = unsafe {
+        let mut file: OpenFile = mem::zeroed();
+        let written =
+            libc::proc_pidfdinfo(pid, 0, PROC_PIDFDVNODEINFO, (&raw mut file).cast(), size);
+        (written, file.vnode.vi_stat)
+    };
+    (written == size && input.vst_mode & libc::S_IFMT == libc::S_IFCHR)
+        .then(|| input.vst_rdev.into())
 }
 
 pub(crate) fn boot() -> io::Result<String> {

@@ -1,10 +1,8 @@
-//! The process that starts an agent or job, adopts its orphans, and notes how it exited.
+//! The process that starts an agent or job, adopts its orphans, and records how it exited.
 
-#[cfg(target_os = "linux")]
-mod doze;
+mod reaper;
 mod signals;
 mod tty;
-mod watch;
 
 use std::{
     ffi::OsString,
@@ -16,43 +14,49 @@ use std::{
 };
 
 use ao_core::ports::Exit;
-use rustix::process::{Pid, Resource, Signal, getrlimit};
+use rustix::process::{Pid, Resource, getrlimit};
 
-use self::watch::Watch;
+use self::reaper::Reaper;
+pub(crate) use self::signals::SUPERVISOR_ENDING;
 use crate::{
-    notes::{self, Claim, Noted, Notes},
-    order::{self, Order},
-    process::Identity,
+    process::{inherited::reset_signals, status::Identity},
+    state::{
+        command_file::CommandFile,
+        json_link,
+        run_files::{Claim, RunFiles, StoredProcess},
+    },
 };
 
 /// The first argument of a program that is started as the subreaper.
 const FLAG: &str = "--ao-subreaper";
 
-/// Tells a subreaper that `end` is ending its processes, with a grace period of its own.
-pub(crate) const HOLD: Signal = Signal::USR1;
-
-/// With this status tmux closes the pane: there was no order, so there is nothing to read.
-const REVOKED: i32 = 0;
-/// With any other, tmux keeps the pane and its text.
-const SERVED: i32 = 1;
+/// The exit status when the launch was cancelled. With status 0, tmux closes the empty pane.
+const CANCELLED: i32 = 0;
+/// The exit status after a program has run. With any status but 0, tmux keeps the pane's text.
+const FINISHED: i32 = 1;
 
 /// Proof that this program can serve as the subreaper. See [`subreaper`].
 #[derive(Clone, Debug)]
 pub struct Subreaper {
     executable: Option<PathBuf>,
-    /// The soft limit that the program began with, and that agents get.
-    pub(crate) open_files: Option<u64>,
+    /// The soft limit at the program's start, before it could raise the limit for its own use.
+    open_files: Option<u64>,
 }
 
 impl Subreaper {
-    /// The command that carries out an order, if the program can still be started.
-    pub(crate) fn argv(&self, notes: &Notes) -> Option<Vec<OsString>> {
+    /// The command line that starts a subreaper for these files, if the program still exists.
+    pub(crate) fn argv(&self, files: &RunFiles) -> Option<Vec<OsString>> {
         let executable = self.executable.clone().filter(|executable| executable.exists())?;
-        Some(vec![executable.into(), FLAG.into(), notes.0.clone().into()])
+        Some(vec![executable.into(), FLAG.into(), files.stem.clone().into()])
     }
 }
 
-/// Lets this program be the parent of each agent, so that no process of a session can slip away.
+/// The limit on open files for an agent whose spawner named none.
+pub(crate) fn default_open_files(subreaper: Option<&Subreaper>) -> Option<u64> {
+    subreaper.map_or(getrlimit(Resource::Nofile).current, |subreaper| subreaper.open_files)
+}
+
+/// Lets this program be the parent of each agent, so that all of a session's processes can be found.
 ///
 /// Call it first in `main`, before any thread or async runtime starts, and give the result to
 /// [`Tmux::subreaper`](crate::Tmux::subreaper). The runtime then starts this same program in each
@@ -66,11 +70,10 @@ pub fn subreaper() -> Subreaper {
     if args.next().is_some_and(|flag| flag == FLAG)
         && let Some(stem) = args.next()
     {
-        let woken = args.next().and_then(|child| Pid::from_raw(child.to_str()?.parse().ok()?));
-        std::process::exit(serve(Notes(stem.into()), woken));
+        std::process::exit(run(RunFiles { stem: stem.into() }));
     }
     let executable = if cfg!(target_os = "linux") {
-        // This names the file that is running, whatever becomes of its path.
+        // This names the file that is running, even after it is replaced or deleted.
         Some(format!("/proc/{}/exe", std::process::id()).into())
     } else {
         std::env::current_exe().ok()
@@ -78,58 +81,52 @@ pub fn subreaper() -> Subreaper {
     Subreaper { executable, open_files: getrlimit(Resource::Nofile).current }
 }
 
-/// `woken` is the child of a subreaper that has dozed, and starts again with its work half done.
-fn serve(notes: Notes, woken: Option<Pid>) -> i32 {
+fn run(files: RunFiles) -> i32 {
     signals::block();
     #[cfg(target_os = "linux")]
     {
         rustix::thread::set_name(c"ao-subreaper").ok();
         rustix::process::set_child_subreaper(Some(rustix::process::getpid())).ok();
     }
-    let mut watch = Watch::new(notes.clone());
-    let started = match woken {
-        Some(child) => Ok(child),
-        None => match claim(&notes) {
-            Ok(order) => start(order, &notes),
-            Err(_) => return REVOKED,
-        },
-    };
-    let exit = started.map_or_else(|exit| exit, |child| watch.until_exit(child));
-    watch.report(&exit);
-    watch.until_empty();
-    SERVED
+    let Ok(command) = claim(&files) else { return CANCELLED };
+    let started = start(command, &files);
+    let mut reaper = Reaper::new(files);
+    let exit = started.map_or_else(|exit| exit, |child| reaper.wait_for_exit(child));
+    reaper.report(&exit);
+    reaper.wait_for_descendants();
+    FINISHED
 }
 
-/// The claim comes before the removal, so whoever fails to revoke an order finds who took it.
-fn claim(notes: &Notes) -> io::Result<Order> {
-    let order = serde_json::from_slice(&fs::read(notes.order())?)?;
+/// The claim is written before the command file is deleted. So a supervisor that is too late to
+/// cancel the launch can always find this process.
+fn claim(files: &RunFiles) -> io::Result<CommandFile> {
+    let command = serde_json::from_slice(&fs::read(files.command())?)?;
     let pane = std::env::var("TMUX_PANE").ok().and_then(|id| id.strip_prefix('%')?.parse().ok());
-    let by = Noted::new(Identity::of(std::process::id())?)?;
-    notes::write(&notes.claim(), &Claim { by, subreaper: true, pane })?;
-    if let Err(revoked) = fs::remove_file(notes.order()) {
-        fs::remove_file(notes.claim())?;
-        return Err(revoked);
+    let by = StoredProcess::new(Identity::of(std::process::id())?)?;
+    json_link::write(&files.claim(), &Claim { by, subreaper: true, pane })?;
+    if let Err(cancelled) = fs::remove_file(files.command()) {
+        fs::remove_file(files.claim())?;
+        return Err(cancelled);
     }
-    Ok(order)
+    Ok(command)
 }
 
-/// Starts the program. One that cannot start gets the status and the message that a shell gives.
-fn start(order: Order, notes: &Notes) -> Result<Pid, Exit> {
-    spawn(&order, notes).map_err(|error| {
-        writeln!(io::stderr(), "cannot start {}: {error}", order.program).ok();
+/// Starts the program. If that fails, it prints why and returns the status that a shell would.
+fn start(file: CommandFile, files: &RunFiles) -> Result<Pid, Exit> {
+    spawn(&file, files).map_err(|error| {
+        writeln!(io::stderr(), "cannot start {}: {error}", file.program).ok();
         Exit::Code(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
     })
 }
 
 #[allow(unsafe_code)]
-fn spawn(order: &Order, notes: &Notes) -> io::Result<Pid> {
-    order::limit_open_files(order.open_files);
-    let mut command = order.command();
-    let in_terminal = notes.launch().is_some();
+fn spawn(file: &CommandFile, files: &RunFiles) -> io::Result<Pid> {
+    let (mut command, limits) = (file.to_command(), file.limits);
+    let in_terminal = files.launch_number().is_some();
     if in_terminal {
         command.envs(std::env::var_os("TERM").map(|term| ("TERM", term)));
     } else {
-        // Our own standard output is the line to the supervisor.
+        // This process's standard output is the pipe on which it reports the job's exit.
         command.stdout(Stdio::from(io::stderr().as_fd().try_clone_to_owned()?));
     }
     // SAFETY: between fork and exec this only makes system calls, and allocates nothing.
@@ -138,17 +135,18 @@ fn spawn(order: &Order, notes: &Notes) -> io::Result<Pid> {
             if in_terminal {
                 tty::take_foreground()?;
             }
-            signals::reset();
+            reset_signals();
+            limits.apply();
             Ok(())
         });
     }
     let mut child = command.spawn()?;
-    // A program that nobody could find again must not run.
-    let noted = Identity::of(child.id()).or_else(|error| match error.kind() {
+    // If its pid cannot be stored, no supervisor could find it again, so it must not run.
+    let identity = Identity::of(child.id()).or_else(|error| match error.kind() {
         io::ErrorKind::NotFound => Ok(Identity::NOBODY),
         _ => Err(error),
     });
-    if let Err(error) = noted.and_then(|program| notes::write(&notes.program(), &program)) {
+    if let Err(error) = identity.and_then(|program| json_link::write(&files.program(), &program)) {
         child.kill()?;
         return Err(error);
     }

@@ -1,13 +1,17 @@
-//! The subreaper takes its signals one at a time, and is never interrupted by one.
+//! The subreaper's signals. It blocks them all, and waits for them one at a time.
 #![allow(unsafe_code)]
 
 use std::{ffi::c_int, mem, ptr};
 
 use rustix::process::Signal;
 
-const AWAITED: [Signal; 5] = [Signal::CHILD, Signal::HUP, Signal::TERM, Signal::ALARM, super::HOLD];
+/// Tells a subreaper that the supervisor is ending its processes, with its own grace period.
+pub(crate) const SUPERVISOR_ENDING: Signal = Signal::USR1;
 
-/// What a terminal sends, and is meant for the agent.
+const AWAITED: [Signal; 5] =
+    [Signal::CHILD, Signal::HUP, Signal::TERM, Signal::ALARM, SUPERVISOR_ENDING];
+
+/// A terminal sends these, and they are meant for the agent.
 const IGNORED: [Signal; 5] = [Signal::INT, Signal::QUIT, Signal::TSTP, Signal::TTIN, Signal::TTOU];
 
 fn set_of(signals: impl IntoIterator<Item = Signal>) -> libc::sigset_t {
@@ -22,10 +26,6 @@ fn set_of(signals: impl IntoIterator<Item = Signal>) -> libc::sigset_t {
     }
 }
 
-pub(super) fn awaited() -> libc::sigset_t {
-    set_of(AWAITED)
-}
-
 pub(super) fn block() {
     extern "C" fn nothing(_: c_int) {}
     let blocked = set_of(AWAITED.into_iter().chain(IGNORED));
@@ -36,21 +36,10 @@ pub(super) fn block() {
     }
 }
 
-/// Gives a child the signals of a fresh login, whatever we or our ancestors blocked or ignored.
-pub(super) fn reset() {
-    // SAFETY: restoring a default action and emptying the mask touch no memory of ours.
-    unsafe {
-        for signal in 1..32 {
-            libc::signal(signal, libc::SIG_DFL);
-        }
-        libc::sigprocmask(libc::SIG_SETMASK, &set_of([]), ptr::null_mut());
-    }
-}
-
 pub(super) fn next() -> Option<Signal> {
     let mut signal = 0;
     // SAFETY: both pointers are to live values.
-    unsafe { libc::sigwait(&awaited(), &mut signal) };
+    unsafe { libc::sigwait(&set_of(AWAITED), &mut signal) };
     Signal::from_named_raw(signal)
 }
 

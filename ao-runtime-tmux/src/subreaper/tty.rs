@@ -1,4 +1,4 @@
-//! The subreaper's dealings with its terminal.
+//! What the subreaper does with its pane's terminal.
 
 use std::{
     io,
@@ -19,14 +19,14 @@ pub(super) fn take_foreground() -> io::Result<()> {
     Ok(termios::tcsetpgrp(stdin(), rustix::process::getpgrp())?)
 }
 
-/// Whether tmux has let go of the terminal. A reader learns this before SIGHUP is sent, so the
-/// agent's exit can come first.
+/// Whether tmux has closed the terminal. An agent that is reading sees that before SIGHUP is sent,
+/// so it can exit before the subreaper gets the signal.
 pub(super) fn is_closed() -> bool {
     events(Duration::ZERO).contains(PollFlags::HUP) || !termios::isatty(stdin())
 }
 
-/// Waits until tmux has read all output so far: it drops the rest when a pane's process exits.
-/// Its answer to a status query comes after all that was written before.
+/// Waits until tmux has read all output so far, because it drops unread output when a pane's process
+/// exits. This sends a status query, which tmux answers only after reading what came before it.
 pub(super) fn drain() -> io::Result<()> {
     take_foreground()?;
     let mut modes = termios::tcgetattr(stdin())?;

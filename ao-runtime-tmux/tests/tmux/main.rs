@@ -2,23 +2,23 @@
 #![allow(clippy::unwrap_used)]
 
 mod attaching;
+mod child_programs;
 mod faults;
+mod fixture;
 mod jobs;
 mod launching;
 mod leaks;
 mod messages;
-mod rig;
-mod roles;
 
 use std::{process::ExitCode, time::Duration};
 
 use ao_runtime_tmux::Subreaper;
+use fixture::Fixture;
 use libtest_mimic::{Arguments, Trial};
-use rig::Rig;
 
 fn main() -> ExitCode {
     let subreaper = ao_runtime_tmux::subreaper();
-    if let Some(code) = roles::play(&subreaper) {
+    if let Some(code) = child_programs::run(&subreaper) {
         return code;
     }
     let areas = [
@@ -55,15 +55,15 @@ fn trial(
     area: &str,
     name: &str,
     subreaper: Option<&Subreaper>,
-    test: impl AsyncFnOnce(&mut Rig) + Send + 'static,
+    test: impl AsyncFnOnce(&mut Fixture) + Send + 'static,
 ) -> Trial {
     let name =
-        format!("{area}::{name}{}", if subreaper.is_none() { "::with_stand_in" } else { "" });
+        format!("{area}::{name}{}", if subreaper.is_none() { "::with_shell_wrapper" } else { "" });
     let subreaper = subreaper.cloned();
     Trial::test(name, move || {
-        let mut rig = Rig::new(subreaper);
-        rig::block_on(async {
-            tokio::time::timeout(Duration::from_secs(180), test(&mut rig)).await
+        let mut fixture = Fixture::new(subreaper);
+        fixture::block_on(async {
+            tokio::time::timeout(Duration::from_secs(180), test(&mut fixture)).await
         })
         .map_err(|_| "the test hung".into())
     })

@@ -5,7 +5,7 @@ use std::fs;
 use ao_core::ports::{Input, Runtime, Seat, Typed};
 use futures_util::future::join_all;
 
-use crate::rig::{Rig, until};
+use crate::fixture::{Fixture, until};
 
 crate::trials! {
     either: [
@@ -20,33 +20,33 @@ crate::trials! {
 }
 
 /// Starts an agent that records its input, after printing `first`.
-async fn recorder(rig: &Rig, name: &str, first: &str) -> Seat {
+async fn recorder(fixture: &Fixture, name: &str, first: &str) -> Seat {
     let script = format!("stty raw -echo; printf '{first}ready'; exec cat > $NAME");
-    let seat = rig.start(name, &script).await;
-    rig.shows(&seat, "ready").await;
+    let seat = fixture.start(name, &script).await;
+    fixture.shows(&seat, "ready").await;
     seat
 }
 
-async fn send(rig: &Rig, seat: &Seat, input: Input) {
-    assert_eq!(rig.tmux.type_in(seat, &input).await, Ok(Typed::Sent));
+async fn send(fixture: &Fixture, seat: &Seat, input: Input) {
+    assert_eq!(fixture.tmux.type_in(seat, &input).await, Ok(Typed::Sent));
 }
 
-async fn received(rig: &Rig, seat: &Seat, expected: &str) {
-    let read = || fs::read(rig.path(seat.session.as_str())).unwrap_or_default();
+async fn received(fixture: &Fixture, seat: &Seat, expected: &str) {
+    let read = || fs::read(fixture.path(seat.session.as_str())).unwrap_or_default();
     until("the input", async || read().len() >= expected.len()).await;
     assert!(read() == expected.as_bytes(), "got {:.200?}", String::from_utf8_lossy(&read()));
 }
 
-async fn a_large_paste_arrives_byte_for_byte(rig: &mut Rig) {
-    let seat = recorder(rig, "app-1", "").await;
+async fn a_large_paste_arrives_byte_for_byte(fixture: &mut Fixture) {
+    let seat = recorder(fixture, "app-1", "").await;
     let text = format!("-{};", "'\"$(x) #{pid} é\\\t\x03\r\n".repeat(50_000));
     assert!(text.len() > 1 << 20);
-    send(rig, &seat, Input::Paste(text.clone())).await;
-    received(rig, &seat, &text).await;
+    send(fixture, &seat, Input::Paste(text.clone())).await;
+    received(fixture, &seat, &text).await;
 }
 
-async fn only_pastes_are_bracketed_even_when_scrolled_back(rig: &mut Rig) {
-    let seat = recorder(rig, "app-1", r"\033[?2004h").await;
+async fn only_pastes_are_bracketed_even_when_scrolled_back(fixture: &mut Fixture) {
+    let seat = recorder(fixture, "app-1", r"\033[?2004h").await;
     let inputs = [
         Input::Paste("a\nb".into()),
         Input::Paste(String::new()),
@@ -55,42 +55,44 @@ async fn only_pastes_are_bracketed_even_when_scrolled_back(rig: &mut Rig) {
         Input::Line(String::new()),
     ];
     for input in inputs {
-        rig.by_hand(&["copy-mode", "-t", "=app-1:"]);
-        send(rig, &seat, input).await;
+        fixture.by_hand(&["copy-mode", "-t", "=app-1:"]);
+        send(fixture, &seat, input).await;
     }
-    received(rig, &seat, "\x1b[200~a\nb\x1b[201~\x1b[A\0;\x1b[200~c\x1b[201~\r\r").await;
-    assert_eq!(rig.by_hand(&["list-buffers"]), "");
+    received(fixture, &seat, "\x1b[200~a\nb\x1b[201~\x1b[A\0;\x1b[200~c\x1b[201~\r\r").await;
+    assert_eq!(fixture.by_hand(&["list-buffers"]), "");
 }
 
-async fn pastes_to_different_sessions_do_not_mix(rig: &mut Rig) {
-    let rig = &*rig;
+async fn pastes_to_different_sessions_do_not_mix(fixture: &mut Fixture) {
+    let fixture = &*fixture;
     join_all((1..=8).map(async |n| {
-        let seat = recorder(rig, &format!("app-{n}"), "").await;
+        let seat = recorder(fixture, &format!("app-{n}"), "").await;
         let lines: Vec<String> = (0..10).map(|line| format!("{n}.{line} ").repeat(2000)).collect();
         for line in &lines {
-            send(rig, &seat, Input::Line(line.clone())).await;
+            send(fixture, &seat, Input::Line(line.clone())).await;
         }
-        received(rig, &seat, &(lines.join("\r") + "\r")).await;
+        received(fixture, &seat, &(lines.join("\r") + "\r")).await;
     }))
     .await;
 }
 
-async fn a_message_finds_the_agent_beside_a_persons_own_pane(rig: &mut Rig) {
-    let seat = recorder(rig, "app-1", "").await;
-    rig.by_hand(&["split-window", "-b", "-t", "=app-1:", "sleep", "600"]);
-    rig.by_hand(&["new-window", "-t", "=app-1:", "sleep", "600"]);
-    send(rig, &seat, Input::Line("hi".into())).await;
-    received(rig, &seat, "hi\r").await;
-    assert_eq!(rig.history(&seat).await, "ready\n");
+async fn a_message_finds_the_agent_beside_a_persons_own_pane(fixture: &mut Fixture) {
+    let seat = recorder(fixture, "app-1", "").await;
+    fixture.by_hand(&["split-window", "-b", "-t", "=app-1:", "sleep", "600"]);
+    fixture.by_hand(&["new-window", "-t", "=app-1:", "sleep", "600"]);
+    send(fixture, &seat, Input::Line("hi".into())).await;
+    received(fixture, &seat, "hi\r").await;
+    assert_eq!(fixture.history(&seat).await, "ready\n");
 }
 
-async fn a_message_to_an_exited_agent_is_refused_and_run_by_nobody(rig: &mut Rig) {
-    let seat = rig.start("app-1", "read x").await;
+async fn a_message_to_an_exited_agent_is_refused_and_run_by_nobody(fixture: &mut Fixture) {
+    let seat = fixture.start("app-1", "read x").await;
     let message = Input::Line("touch ran".into());
-    until("a refusal", async || rig.tmux.type_in(&seat, &message).await.unwrap() == Typed::NoAgent)
-        .await;
-    until("a dead pane", async || rig.by_hand(&["display", "-p", "#{pane_dead}"]) == "1").await;
-    assert_eq!(rig.tmux.type_in(&seat, &message).await, Ok(Typed::NoAgent));
-    assert_eq!(rig.tmux.terminals().await.unwrap(), ["app-1"]);
-    assert!(!rig.path("ran").exists());
+    until("a refusal", async || {
+        fixture.tmux.type_in(&seat, &message).await.unwrap() == Typed::NoAgent
+    })
+    .await;
+    until("a dead pane", async || fixture.by_hand(&["display", "-p", "#{pane_dead}"]) == "1").await;
+    assert_eq!(fixture.tmux.type_in(&seat, &message).await, Ok(Typed::NoAgent));
+    assert_eq!(fixture.tmux.terminals().await.unwrap(), ["app-1"]);
+    assert!(!fixture.path("ran").exists());
 }

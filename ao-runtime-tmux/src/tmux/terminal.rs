@@ -11,11 +11,11 @@ use tmux_interface::{
     SetOption, TmuxCommand,
 };
 
-use crate::{
-    client::{self, BRIEF, PATIENT, Script},
-    folder, notes,
-    server::{self, Server},
+use super::{
+    client::{self, Commands, LONG_TIMEOUT, SHORT_TIMEOUT},
+    server::{Server, parse_version},
 };
+use crate::state::{json_link, paths};
 
 /// The session option that says which launch opened a terminal.
 const LAUNCH: &str = "@ao-launch";
@@ -23,15 +23,16 @@ const LAUNCH: &str = "@ao-launch";
 /// A teardown waits this long for the last screen.
 const READ_LIMIT: Duration = Duration::from_secs(4);
 
-const ABOUT: &str = "#{pane_width} #{pane_height} #{cursor_flag} #{cursor_x} #{cursor_y} \
+const PANE_FORMAT: &str = "#{pane_width} #{pane_height} #{cursor_flag} #{cursor_x} #{cursor_y} \
                      #{window_activity} #{pane_title}";
 
-/// Names exactly this session. With less, `app-1` would also find `app-10`.
+/// Names exactly this session. A plain `app-1` would also match `app-10`.
 pub(crate) fn target(session: &str) -> String {
     format!("={session}:")
 }
 
-/// Runs `then` if the format `test` holds for `target`, which tmux does not insist on finding.
+/// Runs `then` if the format `test` holds for `target`. tmux runs the test even if there is no such
+/// target, so the test must check the target's name.
 pub(crate) fn only_if<'a>(
     target: &str,
     test: &str,
@@ -52,7 +53,7 @@ pub(crate) struct Pane<'a> {
 }
 
 impl Pane<'_> {
-    /// Ids begin again with each server, so the session is named too.
+    /// Pane ids start at 0 with each server, so the session is named too.
     fn target(&self) -> String {
         format!("{}.%{}", target(self.session.as_str()), self.id)
     }
@@ -64,18 +65,20 @@ impl Server {
         let new = NewSession::new().detached().session_name(name).window_name(name);
         let label =
             SetOption::new().target_pane(target(name)).option(LAUNCH).value(launch.to_string());
-        let script = Script::of(new.environment(Marker::VARIABLE, seat.marker.as_str()).build())
-            .words(["--"])
-            .words(argv)
-            .then(label.build());
-        let opened = self.call(&script, &[], PATIENT).await?;
+        let commands =
+            Commands::of(new.environment(Marker::VARIABLE, seat.marker.as_str()).build())
+                .words(["--"])
+                .words(argv)
+                .then(label.build());
+        let opened = self.call(&commands, &[], LONG_TIMEOUT).await?;
         opened.map(drop).ok_or_else(|| client::failure("the tmux server has exited"))
     }
 
     pub(crate) async fn has_terminal_of(&self, session: &SessionId, launch: u32) -> Result<bool> {
         let format = format!("#{{{LAUNCH}}} #{{session_name}}");
-        let list = Script::of(ListSessions::new().format(format).build());
-        let (all, wanted) = (self.call(&list, &[], BRIEF).await?, format!("{launch} {session}"));
+        let list = Commands::of(ListSessions::new().format(format).build());
+        let (all, wanted) =
+            (self.call(&list, &[], SHORT_TIMEOUT).await?, format!("{launch} {session}"));
         Ok(all.is_some_and(|all| all.lines().any(|line| line == wanted)))
     }
 
@@ -86,25 +89,27 @@ impl Server {
         let ours = format!("#{{&&:#{{{LAUNCH}}},#{{e|<=:#{{{LAUNCH}}},{launch}}}}}");
         let test = format!("#{{&&:#{{==:#{{session_name}},{session}}},{ours}}}");
         let kill = format!("kill-session -t {target} ; display-message -p removed");
-        let answer = self.call(&Script::of(only_if(&target, &test, &kill, "")), &[], BRIEF).await?;
+        let answer = self
+            .call(&Commands::of(only_if(&target, &test, &kill, "")), &[], SHORT_TIMEOUT)
+            .await?;
         Ok(answer.is_some_and(|answer| !answer.is_empty()))
     }
 
-    /// Notes a terminal that could not be removed, for [`remove_left`](Self::remove_left).
-    pub(crate) fn leave(&self, session: &SessionId, launch: u32) -> Result<()> {
-        folder::make_private(&self.folder.left())?;
-        let note = self.folder.left().join(session.as_str());
-        folder::remove(&note)?;
-        notes::write(&note, &launch).map_err(|error| Error::io("write", &note, &error))
+    /// Records a terminal that could not be removed, for [`retry_removals`](Self::retry_removals).
+    pub(crate) fn defer_removal(&self, session: &SessionId, launch: u32) -> Result<()> {
+        paths::make_private(&self.paths.pending_removals())?;
+        let link = self.paths.pending_removals().join(session.as_str());
+        paths::remove(&link)?;
+        json_link::write(&link, &launch).map_err(|error| Error::io("write", &link, &error))
     }
 
-    pub(crate) async fn remove_left(&self) -> Result<()> {
-        for name in folder::names(&self.folder.left())? {
-            let note = self.folder.left().join(&name);
-            if let (Ok(session), Ok(Some(launch))) = (name.parse(), notes::read(&note)) {
+    pub(crate) async fn retry_removals(&self) -> Result<()> {
+        for name in paths::names(&self.paths.pending_removals())? {
+            let link = self.paths.pending_removals().join(&name);
+            if let (Ok(session), Ok(Some(launch))) = (name.parse(), json_link::read(&link)) {
                 self.remove(&session, launch).await?;
-                if notes::read(&note).is_ok_and(|now| now == Some(launch)) {
-                    folder::remove(&note)?;
+                if json_link::read(&link).is_ok_and(|now| now == Some(launch)) {
+                    paths::remove(&link)?;
                 }
             }
         }
@@ -112,8 +117,8 @@ impl Server {
     }
 
     pub(crate) async fn terminals(&self) -> Result<Vec<String>> {
-        let list = Script::of(ListSessions::new().format("#{session_name}").build());
-        let names = self.call(&list, &[], PATIENT).await?.unwrap_or_default();
+        let list = Commands::of(ListSessions::new().format("#{session_name}").build());
+        let names = self.call(&list, &[], LONG_TIMEOUT).await?.unwrap_or_default();
         Ok(names.lines().map(str::to_owned).collect())
     }
 
@@ -125,11 +130,17 @@ impl Server {
             _ => capture,
         };
         let clients = ListClients::new().format("#{client_activity}");
-        let script = Script::of(clients.build())
+        let commands = Commands::of(clients.build())
             .words(["-t", &target(pane.session.as_str())])
-            .then(DisplayMessage::new().print().target_pane(pane.target()).message(ABOUT).build())
+            .then(
+                DisplayMessage::new()
+                    .print()
+                    .target_pane(pane.target())
+                    .message(PANE_FORMAT)
+                    .build(),
+            )
             .then(capture.build());
-        match self.call(&script, &[], READ_LIMIT).await {
+        match self.call(&commands, &[], READ_LIMIT).await {
             Ok(None) => Ok(None),
             Ok(Some(answer)) => parse_screen(&answer, extent)
                 .map(Some)
@@ -146,17 +157,17 @@ impl Server {
             Input::Line(text) => (text, "-p", true),
             other => return Err(client::failure(format!("tmux cannot type {other:?}"))),
         };
-        let (target, buffer) = (pane.target(), format!("ao-{}", notes::unique_name()));
+        let (target, buffer) = (pane.target(), format!("ao-{}", paths::unique_name()));
         // From 3.7 on, tmux makes control characters visible unless it is told not to.
-        let exact = server::release(self.version().await?).is_none_or(|release| release >= (3, 7));
+        let exact = parse_version(self.version().await?).is_none_or(|version| version >= (3, 7));
         let paste =
             format!("paste-buffer -dr{} -b {buffer} -t {target}", if exact { "S" } else { "" });
 
         // In copy mode a paste would lose its brackets.
         let mut then = vec![format!("copy-mode -q -t {target}")];
-        let (mut script, mut otherwise) = (Script::default(), String::new());
+        let (mut commands, mut otherwise) = (Commands::default(), String::new());
         if !text.is_empty() {
-            script = script.then(LoadBuffer::new().buffer_name(&buffer).path("-").build());
+            commands = commands.then(LoadBuffer::new().buffer_name(&buffer).path("-").build());
             then.push(format!("{paste} {brackets}"));
             otherwise = format!("delete-buffer -b {buffer}");
         }
@@ -164,12 +175,12 @@ impl Server {
             then.push(format!(r#"set-buffer -b {buffer} "\r" ; {paste}"#));
         }
         then.push("display-message -p sent".to_owned());
-        // The server itself checks, in the same turn as it pastes: a dead pane would crash 3.3a.
+        // A paste into a dead pane crashes tmux 3.3a, so the server checks in the same command.
         let (session, id) = (pane.session, pane.id);
         let live =
             format!("#{{==:#{{session_name}} #{{pane_id}} #{{pane_dead}},{session} %{id} 0}}");
-        let script = script.then(only_if(&target, &live, &then.join(" ; "), &otherwise));
-        let answer = self.call(&script, text.as_bytes(), PATIENT).await?;
+        let commands = commands.then(only_if(&target, &live, &then.join(" ; "), &otherwise));
+        let answer = self.call(&commands, text.as_bytes(), LONG_TIMEOUT).await?;
         Ok(if answer.is_some_and(|sent| !sent.is_empty()) { Typed::Sent } else { Typed::NoAgent })
     }
 }
@@ -178,7 +189,7 @@ fn is_missing(error: &Error) -> bool {
     ["can't find", "no current target"].iter().any(|words| error.message.contains(words))
 }
 
-/// Reads one number for each client, a line of [`ABOUT`], and the text.
+/// Reads one number for each client, a line of [`PANE_FORMAT`], and the text.
 fn parse_screen(answer: &str, extent: Extent) -> Option<Screen> {
     let time =
         |seconds: &str| Some(Timestamp::from_millis(seconds.parse::<u32>().ok()? as i64 * 1000));

@@ -1,4 +1,4 @@
-//! Parts that tests need played by a process of its own.
+//! What the test program does when a test starts it again as a child process.
 
 use std::{
     env,
@@ -14,9 +14,9 @@ use ao_core::{
 use ao_runtime_tmux::{Subreaper, Tmux, start_outside};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::rig;
+use crate::fixture;
 
-pub(crate) fn play(subreaper: &Subreaper) -> Option<ExitCode> {
+pub(crate) fn run(subreaper: &Subreaper) -> Option<ExitCode> {
     let args: Vec<String> = env::args().skip(1).collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         // `setsid`, which macOS does not have.
@@ -37,13 +37,13 @@ pub(crate) fn play(subreaper: &Subreaper) -> Option<ExitCode> {
         ["as-daemon", home, scratch, name, script] => {
             let maximum = getrlimit(Resource::Nofile).maximum;
             setrlimit(Resource::Nofile, Rlimit { current: Some(900), maximum }).unwrap();
-            let seat = rig::seat(name, Path::new(scratch));
-            let launch = rig::launch_in(Path::new(scratch), &seat, script);
+            let seat = fixture::seat(name, Path::new(scratch));
+            let launch = fixture::launch_in(Path::new(scratch), &seat, script);
             if let Some(copy) = env::var_os("DELETE") {
                 std::fs::remove_file(copy).unwrap();
             }
             let tmux = Tmux::new(home).subreaper(subreaper.clone());
-            rig::block_on(tmux.launch(&seat, &launch)).unwrap();
+            fixture::block_on(tmux.launch(&seat, &launch)).unwrap();
         }
         _ => return None,
     }

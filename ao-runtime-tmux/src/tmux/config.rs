@@ -1,30 +1,30 @@
-//! The server's options: our looks, then the user's config, then what we rely on.
+//! Configures the server: ao's defaults, then the user's config, then the options that ao requires.
 
 use std::{os::unix::ffi::OsStrExt, path::Path};
 
 use ao_core::Result;
 use tmux_interface::SourceFile;
 
-use crate::client::{Client, PATIENT, Script};
+use super::client::{Client, Commands, LONG_TIMEOUT};
 
-const LOOKS: &str = include_str!("looks.conf");
+const DEFAULTS: &str = include_str!("defaults.conf");
 const REQUIRED: &str = include_str!("required.conf");
 
-/// macOS long shipped no description of the better one.
+/// Older releases of macOS have no terminfo entry for `tmux-256color`.
 const TERM: &str = if cfg!(target_os = "macos") { "screen-256color" } else { "tmux-256color" };
 
-/// Configures a running server. Errors in a file that the server read as it started would be shown
-/// in the first pane; this way they come back to us.
+/// Configures a server that is already running. If it read the files as it started, it would show
+/// their errors in the first agent's pane and not return them.
 pub(crate) async fn apply(client: &Client, user: Option<&Path>) -> Result<()> {
-    let source = Script::of(SourceFile::new().path("-").build());
-    let ours = format!("set -s default-terminal {TERM}\n{LOOKS}{REQUIRED}");
-    client.call(&source, ours.as_bytes(), PATIENT).await?;
+    let source = Commands::of(SourceFile::new().path("-").build());
+    let ours = format!("set -s default-terminal {TERM}\n{DEFAULTS}{REQUIRED}");
+    client.call(&source, ours.as_bytes(), LONG_TIMEOUT).await?;
     if let Some(user) = user {
-        // In one call, since with `exit-empty` on the server would not wait for a second.
+        // One call does both. If the user's config turns `exit-empty` on, there is no second call.
         let both = format!("source-file \"{}\"\n{REQUIRED}", quote(user));
-        if let Err(error) = client.call(&source, both.as_bytes(), PATIENT).await {
+        if let Err(error) = client.call(&source, both.as_bytes(), LONG_TIMEOUT).await {
             tracing::warn!(config = %user.display(), %error, "the tmux config has a fault");
-            client.call(&source, REQUIRED.as_bytes(), PATIENT).await?;
+            client.call(&source, REQUIRED.as_bytes(), LONG_TIMEOUT).await?;
         }
     }
     Ok(())

@@ -1,50 +1,43 @@
-//! A process, told apart from any later one that has its pid.
+//! Checks, signals and waits for a process, without ever mistaking another one for it.
 
 use std::{io, os::fd::OwnedFd, time::Duration};
 
 use rustix::process::{Pid, Signal};
-use serde::{Deserialize, Serialize};
 use tokio::io::{Interest, unix::AsyncFd};
 
-use super::{Status, kernel};
+use super::{
+    kernel,
+    status::{Identity, State, Status},
+};
 
-/// How often a process is looked at when the kernel cannot be asked to report its exit.
-const UNWATCHED: Duration = Duration::from_millis(50);
-
-/// A pid and a start time. It means something only within one boot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Identity {
-    pub pid: u32,
-    pub start: u64,
-}
+/// How often a process is checked when the kernel cannot be asked to report its exit.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 impl Identity {
-    /// Matches no process.
-    pub(crate) const NOBODY: Self = Self { pid: 0, start: u64::MAX };
-
-    /// Whoever has this pid now.
+    /// The process that has this pid now.
     pub(crate) fn of(pid: u32) -> io::Result<Self> {
         Ok(kernel::status(pid)?.ok_or(io::ErrorKind::NotFound)?.identity)
     }
 
-    /// Its status, unless it has exited. An error is no evidence either way.
+    /// Its status, unless it has exited. An error says nothing about whether it is alive.
     pub(crate) fn status(self) -> io::Result<Option<Status>> {
-        Ok(kernel::status(self.pid)?.filter(|status| status.identity == self && !status.zombie))
+        Ok(kernel::status(self.pid)?
+            .filter(|status| status.identity == self && status.state != State::Zombie))
     }
 
     pub(crate) fn is_alive(self) -> io::Result<bool> {
         Ok(self.status()?.is_some())
     }
 
-    /// Whether there is evidence that it has exited.
+    /// Whether it is known to have exited.
     pub(crate) fn is_gone(self) -> bool {
         matches!(self.is_alive(), Ok(false))
     }
 
-    /// Signals it, if it is still this process. Callers judge by whether it then goes.
+    /// Signals it, if it is alive. Failures are ignored, because callers check whether it exits.
     pub(crate) fn signal(self, signal: Signal) {
-        let Some(pid) = self.raw() else { return };
-        // The handle is taken before the check, so the pid cannot change hands after it.
+        let Some(pid) = self.kernel_pid() else { return };
+        // The handle is opened before the check, so it cannot refer to a later user of the pid.
         let handle = kernel::exit_handle(pid);
         if self.pid != std::process::id()
             && matches!(self.is_alive(), Ok(true))
@@ -54,7 +47,7 @@ impl Identity {
         }
     }
 
-    /// Asks it to end. A stopped process would not act on that until it was continued.
+    /// Sends TERM, and then CONT so that a stopped process acts on it.
     pub(crate) fn terminate(self) {
         self.signal(Signal::TERM);
         self.signal(Signal::CONT);
@@ -62,7 +55,7 @@ impl Identity {
 
     /// Waits until it has exited, holding one file descriptor.
     pub(crate) async fn exited(self) {
-        while let Some(pid) = self.raw() {
+        while let Some(pid) = self.kernel_pid() {
             let watch = kernel::exit_handle(pid).and_then(register);
             if self.is_gone() {
                 return;
@@ -73,11 +66,11 @@ impl Identity {
             {
                 return;
             }
-            tokio::time::sleep(UNWATCHED).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
-    fn raw(self) -> Option<Pid> {
+    fn kernel_pid(self) -> Option<Pid> {
         Pid::from_raw(self.pid.try_into().ok()?)
     }
 }

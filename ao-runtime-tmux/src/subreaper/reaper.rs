@@ -1,4 +1,4 @@
-//! The subreaper's life once its program has started.
+//! What the subreaper does once its program has started: wait, report the exit, and clean up.
 
 use std::{
     collections::HashSet,
@@ -11,12 +11,16 @@ use std::{
 use ao_core::ports::Exit;
 use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, kill_process_group, wait};
 
-use super::{HOLD, signals, tty};
+use super::{
+    signals::{self, SUPERVISOR_ENDING},
+    tty,
+};
 use crate::{
-    census::Census,
-    notes::{self, Notes},
-    order,
-    process::Identity,
+    process::{
+        status::{Identity, exit_of},
+        table::ProcessTable,
+    },
+    state::{json_link, run_files::RunFiles},
 };
 
 /// Seconds between asking processes to end and killing them.
@@ -24,49 +28,43 @@ const GRACE: u32 = 2;
 
 const CLOSED: &str = "its terminal closed";
 
-pub(super) struct Watch {
-    notes: Notes,
-    /// Why everything here must end, if a hangup or a shutdown has said so.
+pub(super) struct Reaper {
+    files: RunFiles,
+    /// Set by HUP or TERM, after which every process here must end.
     lost: Option<&'static str>,
-    /// The supervisor is ending these processes itself.
-    held: bool,
-    /// The grace period is over.
-    overdue: bool,
+    supervisor_is_ending: bool,
+    grace_is_over: bool,
 }
 
-impl Watch {
-    pub(super) fn new(notes: Notes) -> Self {
-        Self { notes, lost: None, held: false, overdue: false }
+impl Reaper {
+    pub(super) fn new(files: RunFiles) -> Self {
+        Self { files, lost: None, supervisor_is_ending: false, grace_is_over: false }
     }
 
     fn in_terminal(&self) -> bool {
-        self.notes.launch().is_some()
+        self.files.launch_number().is_some()
     }
 
-    /// Collects orphans until `child` itself exits. Its pid is safe to signal until then.
-    pub(super) fn until_exit(&mut self, child: Pid) -> Exit {
+    /// Reaps orphans until `child` itself exits. Until then, its pid cannot be reused.
+    pub(super) fn wait_for_exit(&mut self, child: Pid) -> Exit {
         let status = loop {
-            match collect(Some(child)) {
-                // There is no shell here to bring it back after Ctrl-Z.
+            match reap(Some(child)) {
+                // After Ctrl-Z, there is no shell in the pane that could continue it.
                 Some(status) if status.stopping_signal() == Some(Signal::TSTP.as_raw()) => {
                     kill_process_group(child, Signal::CONT).ok();
                 }
                 Some(status) if !status.stopped() => break status,
                 Some(_) | None => {}
             }
-            #[cfg(target_os = "linux")]
-            if self.in_terminal() && self.lost.is_none() && !self.held {
-                super::doze::when_idle(&self.notes, child);
-            }
             if let Some(signal) = self.next_signal() {
                 kill_process_group(child, signal).ok();
                 kill_process_group(child, Signal::CONT).ok();
             }
-            if self.overdue {
+            if self.grace_is_over {
                 rustix::process::kill_process(child, Signal::KILL).ok();
             }
         };
-        // A shutdown signals everyone at once, and ours may still be waiting behind SIGCHLD.
+        // A system shutdown signals all processes at once, so TERM may be queued behind SIGCHLD.
         while signals::is_pending() {
             self.next_signal();
         }
@@ -75,41 +73,45 @@ impl Watch {
         }
         match self.lost {
             Some(how) => Exit::Lost(how.to_owned()),
-            None => order::exit_of(ExitStatus::from_raw(status.as_raw())),
+            None => exit_of(ExitStatus::from_raw(status.as_raw())),
         }
     }
 
-    /// Tells the supervisor. If that fails, it sees this process go and counts the program lost.
+    /// Records the exit. If that fails, the supervisor counts the program as lost.
     pub(super) fn report(&self, exit: &Exit) {
         if !self.in_terminal() {
             writeln!(io::stdout(), "{}", serde_json::json!(exit)).ok();
             return;
         }
-        notes::write(&self.notes.exit(), exit).ok();
-        if !self.held {
+        json_link::write(&self.files.exit(), exit).ok();
+        if !self.supervisor_is_ending {
             tty::drain().ok();
-            for folder in self.notes.0.ancestors().skip(1).take(2) {
+            for folder in self.files.stem.ancestors().skip(1).take(2) {
                 File::open(folder).and_then(|folder| folder.sync_all()).ok();
             }
         }
     }
 
-    /// Ends what an agent left, or stays as the parent of what a job left, until nothing remains.
-    pub(super) fn until_empty(&mut self) {
+    /// Returns when no descendant is left. It ends those of an agent, and lets those of a job run.
+    pub(super) fn wait_for_descendants(&mut self) {
         let mut asked = HashSet::new();
         loop {
-            collect(None);
-            if wait(WaitOptions::NOHANG).is_err() {
+            reap(None);
+            // Only on Linux do orphans become children. Elsewhere they are found by their POSIX
+            // session, which works only for as long as this process, its leader, stays.
+            if wait(WaitOptions::NOHANG).is_err()
+                && (cfg!(target_os = "linux") || descendants().unwrap_or_default().is_empty())
+            {
                 return;
             }
-            if self.lost.is_some() || (self.in_terminal() && !self.held) {
+            if self.lost.is_some() || (self.in_terminal() && !self.supervisor_is_ending) {
                 if asked.is_empty() {
                     signals::alarm_in(GRACE);
                 }
                 match descendants() {
-                    // The children that remain were started outside the session.
-                    Ok(members) if members.is_empty() && self.overdue => return,
-                    Ok(members) if self.overdue => {
+                    // The children that remain are detached.
+                    Ok(members) if members.is_empty() && self.grace_is_over => return,
+                    Ok(members) if self.grace_is_over => {
                         members.iter().for_each(|member| member.signal(Signal::KILL));
                     }
                     members => {
@@ -132,18 +134,18 @@ impl Watch {
                 return Some(signal);
             }
             Signal::ALARM => {
-                self.overdue = true;
+                self.grace_is_over = true;
                 signals::alarm_in(1);
             }
-            HOLD => self.held = true,
+            SUPERVISOR_ENDING => self.supervisor_is_ending = true,
             _ => {}
         }
         None
     }
 }
 
-/// Collects every child that has exited, and returns the news of `wanted`.
-fn collect(wanted: Option<Pid>) -> Option<WaitStatus> {
+/// Reaps every child that has exited, and returns the latest change in the state of `wanted`.
+fn reap(wanted: Option<Pid>) -> Option<WaitStatus> {
     std::iter::from_fn(|| wait(WaitOptions::NOHANG | WaitOptions::UNTRACED).ok().flatten())
         .filter(|(pid, _)| Some(*pid) == wanted)
         .map(|(_, status)| status)
@@ -151,5 +153,5 @@ fn collect(wanted: Option<Pid>) -> Option<WaitStatus> {
 }
 
 fn descendants() -> io::Result<Vec<Identity>> {
-    Ok(Census::take(None)?.members(&[Identity::of(std::process::id())?], None))
+    Ok(ProcessTable::read(None)?.members(&[Identity::of(std::process::id())?], None))
 }

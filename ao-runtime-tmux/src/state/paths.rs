@@ -2,9 +2,9 @@
 //!
 //! ```text
 //! <home>/tmux/socket              unless that path is too long for a socket
-//!             server              a note: the server's identity
-//!             seats/<session>/    orders and notes, from a launch or job until `end`
-//!             left/<session>      a note: a terminal that `end` could not reach
+//!             server              the server's pid and start time
+//!             seats/<session>/    the files of each launch and job, until `end`
+//!             left/<session>      a terminal that `end` could not remove
 //! ```
 
 use std::{
@@ -15,6 +15,8 @@ use std::{
         fs::{DirBuilderExt, MetadataExt},
     },
     path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering},
+    time::{SystemTime, UNIX_EPOCH},
 };
 
 use ao_core::{Error, ErrorCode, Result, SessionId};
@@ -23,13 +25,13 @@ use sha2::{Digest, Sha256};
 /// `sun_path` holds 104 bytes on macOS and 108 on Linux, with the final NUL.
 const LONGEST_SOCKET: usize = 103;
 
-#[derive(Debug)]
-pub(crate) struct Folder {
+#[derive(Clone, Debug)]
+pub(crate) struct Paths {
     root: PathBuf,
     pub socket: PathBuf,
 }
 
-impl Folder {
+impl Paths {
     pub(crate) fn new(home: &Path) -> Self {
         let root = resolve(home).join("tmux");
         let mut socket = root.join("socket");
@@ -54,11 +56,11 @@ impl Folder {
         self.seats().join(session.as_str())
     }
 
-    pub(crate) fn left(&self) -> PathBuf {
+    pub(crate) fn pending_removals(&self) -> PathBuf {
         self.file("left")
     }
 
-    /// Makes the folders that the server needs, and checks that its socket will be ours alone.
+    /// Makes the folders that the server needs, and checks that no other user can reach its socket.
     pub(crate) fn prepare(&self) -> Result<()> {
         make_private(&self.root)?;
         let Some(shared) = self.socket.parent().filter(|parent| *parent != self.root) else {
@@ -102,7 +104,14 @@ pub(crate) fn remove(file: &Path) -> Result<()> {
     }
 }
 
-/// The one spelling of a path, which is the same before and after its folders are made.
+/// A name that no other call, in this process or another, is given.
+pub(crate) fn unique_name() -> String {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
+    format!("{}-{now}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// The absolute path with links resolved. It is the same before and after its folders are made.
 fn resolve(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let real = |base: &Path| Some(base.canonicalize().ok()?.join(path.strip_prefix(base).ok()?));

@@ -21,7 +21,7 @@ pub(crate) const IDLE: &str = "echo $$ > $NAME; exec sleep 600";
 /// The same, but only KILL ends it.
 pub(crate) const STUBBORN: &str = "trap '' HUP TERM; echo $$ > $NAME; exec sleep 600";
 
-pub(crate) struct Rig {
+pub(crate) struct Fixture {
     pub tmux: Tmux,
     pub home: PathBuf,
     pub subreaper: Option<Subreaper>,
@@ -29,14 +29,14 @@ pub(crate) struct Rig {
     seats: RefCell<Vec<Seat>>,
 }
 
-impl Rig {
+impl Fixture {
     pub(crate) fn new(subreaper: Option<Subreaper>) -> Self {
         let scratch = tempfile::tempdir_in("/tmp").unwrap();
         let home = scratch.path().join("home");
-        let mut rig =
+        let mut fixture =
             Self { tmux: Tmux::new(&home), home, subreaper, scratch, seats: RefCell::default() };
-        rig.restart();
-        rig
+        fixture.restart();
+        fixture
     }
 
     /// Replaces the runtime with a new one over the same folder, as a new supervisor would.
@@ -116,21 +116,21 @@ impl Rig {
         self.path(name)
     }
 
-    pub(crate) fn note(&self, name: &str) -> PathBuf {
+    pub(crate) fn state_file(&self, name: &str) -> PathBuf {
         self.home.join("tmux").join(name)
     }
 
-    /// Changes one field of a note.
-    pub(crate) fn forge(&self, name: &str, field: &str, value: impl Into<serde_json::Value>) {
-        let text = fs::read_link(self.note(name)).unwrap();
+    /// Changes one field of a state file.
+    pub(crate) fn edit_state(&self, name: &str, field: &str, value: impl Into<serde_json::Value>) {
+        let text = fs::read_link(self.state_file(name)).unwrap();
         let mut note: serde_json::Value = serde_json::from_str(text.to_str().unwrap()).unwrap();
         *note.pointer_mut(field).unwrap() = value.into();
-        fs::remove_file(self.note(name)).unwrap();
-        std::os::unix::fs::symlink(note.to_string(), self.note(name)).unwrap();
+        fs::remove_file(self.state_file(name)).unwrap();
+        std::os::unix::fs::symlink(note.to_string(), self.state_file(name)).unwrap();
     }
 }
 
-impl Drop for Rig {
+impl Drop for Fixture {
     fn drop(&mut self) {
         let (tmux, seats) = (self.tmux.clone(), self.seats.take());
         let end = move || {
@@ -160,7 +160,7 @@ pub(crate) fn launch_in(scratch: &Path, seat: &Seat, script: &str) -> Launch {
     (launch.number, launch.directory, launch.env) = (1, scratch.to_owned(), env(scratch));
     launch.argv = ["sh", "-c", script].map(str::to_owned).into();
     launch.env.set("NAME", seat.session.as_str());
-    launch.env.set("ROLES", std::env::current_exe().unwrap().to_str().unwrap());
+    launch.env.set("TEST_PROGRAM", std::env::current_exe().unwrap().to_str().unwrap());
     launch
 }
 
@@ -203,9 +203,9 @@ pub(crate) fn signal(pid: u32, signal: Signal) {
 }
 
 /// Sends a signal when dropped, so that a failed test leaves nothing running or stopped.
-pub(crate) struct Finally(pub u32, pub Signal);
+pub(crate) struct SignalOnDrop(pub u32, pub Signal);
 
-impl Drop for Finally {
+impl Drop for SignalOnDrop {
     fn drop(&mut self) {
         if let Some(pid) = Pid::from_raw(self.0 as i32) {
             rustix::process::kill_process(pid, self.1).ok();
@@ -214,8 +214,8 @@ impl Drop for Finally {
 }
 
 /// Stops a process until the result is dropped.
-pub(crate) async fn freeze(pid: u32) -> Finally {
+pub(crate) async fn freeze(pid: u32) -> SignalOnDrop {
     signal(pid, Signal::STOP);
     until("a process to stop", async || state(pid) == Some('T')).await;
-    Finally(pid, Signal::CONT)
+    SignalOnDrop(pid, Signal::CONT)
 }

@@ -1,4 +1,4 @@
-//! The one way to run tmux: on our socket, in a clean environment, with a time limit.
+//! Runs the tmux program: on the private socket, in a clean environment, and with a time limit.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -6,32 +6,34 @@ use std::{
     os::unix::ffi::{OsStrExt, OsStringExt},
     path::{Path, PathBuf},
     process::{Command, Stdio},
-    sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
 use ao_core::{Error, ErrorCode, Result};
+use parking_lot::Mutex;
 use tmux_interface::TmuxCommand;
 use tokio::{io::AsyncWriteExt, sync::Semaphore};
 
-use crate::outside::OUTSIDE;
+use crate::process::detach::DETACHED;
 
-/// For what a caller cannot do without.
-pub(crate) const PATIENT: Duration = Duration::from_secs(6);
-/// For what a teardown can do without.
-pub(crate) const BRIEF: Duration = Duration::from_secs(2);
+/// For a call whose failure is an error for the user.
+pub(crate) const LONG_TIMEOUT: Duration = Duration::from_secs(6);
+/// For a call that can be repeated later, and must not hold up a teardown.
+pub(crate) const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Each call holds four files, and the server answers one at a time anyway.
-const AT_ONCE: usize = 12;
+/// Each call holds four open files, and the server answers one at a time anyway.
+const CONCURRENT_CALLS: usize = 12;
 
-/// What tmux itself needs in order to run, and to run the commands in a user's key bindings.
-const KEPT: [&str; 6] = ["PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "TERMINFO_DIRS"];
+/// The only variables that tmux gets from this process, beside `PATH`. None holds a secret.
+const PASSED_ON: [&str; 5] = ["HOME", "LANG", "LC_ALL", "LC_CTYPE", "TERMINFO_DIRS"];
+/// Added to tmux's `PATH`, because the server outlives whoever chose this process's.
+const SYSTEM_PATH: &str = "/usr/bin:/bin";
 
 /// Commands for one call. If one fails, tmux skips the rest.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Script(Vec<OsString>);
+pub(crate) struct Commands(Vec<OsString>);
 
-impl Script {
+impl Commands {
     pub(crate) fn of(command: TmuxCommand<'_>) -> Self {
         Self::default().then(command)
     }
@@ -63,9 +65,9 @@ impl Script {
 pub(crate) struct Client {
     program: PathBuf,
     socket: PathBuf,
-    turns: Semaphore,
+    permits: Semaphore,
     /// When a call last ran out of time, and its limit, unless one has been answered since.
-    stall: Mutex<Option<(Instant, Duration)>>,
+    last_timeout: Mutex<Option<(Instant, Duration)>>,
 }
 
 impl Client {
@@ -75,41 +77,43 @@ impl Client {
         Self {
             program: located.unwrap_or(program.to_owned()),
             socket: socket.to_owned(),
-            turns: Semaphore::new(AT_ONCE),
-            stall: Mutex::default(),
+            permits: Semaphore::new(CONCURRENT_CALLS),
+            last_timeout: Mutex::default(),
         }
     }
 
     /// tmux with no arguments yet. A server that it starts belongs to no session.
-    pub(crate) fn bare(&self) -> Command {
+    pub(crate) fn without_socket(&self) -> Result<Command> {
         // Given a bare name and a new environment, the standard library forks this whole process.
-        let found = which::which(&self.program);
-        let mut command = Command::new(found.as_deref().unwrap_or(&self.program));
-        let kept = KEPT.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-        command.env_clear().envs(kept).env(OUTSIDE, "1").current_dir("/");
-        command
+        let mut command = Command::new(which::which(&self.program).map_err(|_| self.not_found())?);
+        let passed = PASSED_ON.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+        let path: Vec<_> =
+            std::env::var_os("PATH").into_iter().chain([SYSTEM_PATH.into()]).collect();
+        command.env_clear().envs(passed).env("PATH", path.join(":".as_ref())).env(DETACHED, "1");
+        command.current_dir("/");
+        Ok(command)
     }
 
-    /// tmux on our socket. Without `-u`, it would print `_` for all but ASCII.
-    pub(crate) fn command(&self) -> Command {
-        let mut command = self.bare();
+    /// tmux on the private socket. Without `-u`, it would print `_` for all but ASCII.
+    pub(crate) fn with_socket(&self) -> Result<Command> {
+        let mut command = self.without_socket()?;
         command.arg("-u").arg("-S").arg(&self.socket);
-        command
+        Ok(command)
     }
 
     /// Runs commands on the server, and never starts one.
     pub(crate) async fn call(
         &self,
-        script: &Script,
+        commands: &Commands,
         input: &[u8],
         limit: Duration,
     ) -> Result<String> {
-        let mut command = self.command();
-        command.arg("-N").args(script.args());
+        let mut command = self.with_socket()?;
+        command.arg("-N").args(commands.args());
         self.run(command, input, limit).await
     }
 
-    /// Returns the standard output. After a time-out the command may still run later.
+    /// Repermits the standard output. After a time-out the command may still run later.
     pub(crate) async fn run(
         &self,
         command: Command,
@@ -117,15 +121,17 @@ impl Client {
         limit: Duration,
     ) -> Result<String> {
         let asked = Instant::now();
-        let _turn = self.turns.acquire().await;
-        // Otherwise a long queue for a hung server would time out one turn after another.
-        if self.stall().is_some_and(|(at, waited)| at > asked && waited >= limit) {
-            return Err(hung());
+        let _permit = self.permits.acquire().await;
+        // A call that timed out while this one was queued counts for this one too. Otherwise a long
+        // queue for a hung server would wait out one timeout after another.
+        if self.last_timeout.lock().is_some_and(|(at, waited)| at > asked && waited >= limit) {
+            return Err(no_answer());
         }
+        let cannot_run = |error: io::Error| Error::io("run", &self.program, &error);
         let mut command = tokio::process::Command::from(command);
         command.stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() });
         command.stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-        let mut child = command.spawn().map_err(|error| self.cannot_run(&error))?;
+        let mut child = command.spawn().map_err(cannot_run)?;
         let stdin = child.stdin.take();
         let feed = async {
             if let Some(mut stdin) = stdin {
@@ -135,30 +141,23 @@ impl Client {
         };
         let answer = async { tokio::join!(feed, child.wait_with_output()).1 };
         let answer = tokio::time::timeout(limit, answer).await;
-        *self.stall() = answer.is_err().then(|| (Instant::now(), limit));
-        let output = answer.map_err(|_| hung())?.map_err(|error| self.cannot_run(&error))?;
-        let complaint = String::from_utf8_lossy(&output.stderr);
+        *self.last_timeout.lock() = answer.is_err().then(|| (Instant::now(), limit));
+        let output = answer.map_err(|_| no_answer())?.map_err(cannot_run)?;
+        let stderr = String::from_utf8_lossy(&output.stderr);
         // Some failures, such as a socket that cannot be made, exit with 0.
-        if output.status.success() && (complaint.is_empty() || !output.stdout.is_empty()) {
+        if output.status.success() && (stderr.is_empty() || !output.stdout.is_empty()) {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
         let status = output.status.to_string();
-        Err(failure(format!("tmux failed: {}", complaint.lines().next().unwrap_or(&status))))
+        Err(failure(format!("tmux failed: {}", stderr.lines().next().unwrap_or(&status))))
     }
 
     /// Whether the last call ran out of time.
-    pub(crate) fn has_stalled(&self) -> bool {
-        self.stall().is_some()
+    pub(crate) fn has_timed_out(&self) -> bool {
+        self.last_timeout.lock().is_some()
     }
 
-    fn stall(&self) -> std::sync::MutexGuard<'_, Option<(Instant, Duration)>> {
-        self.stall.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn cannot_run(&self, error: &io::Error) -> Error {
-        if error.kind() != io::ErrorKind::NotFound {
-            return Error::io("run", &self.program, error);
-        }
+    fn not_found(&self) -> Error {
         Error::new(
             ErrorCode::ProgramNotFound,
             format!("{} is not installed", self.program.display()),
@@ -172,6 +171,11 @@ pub(crate) fn failure(message: impl Into<String>) -> Error {
         .hint("try again; if it goes on failing, run `ao doctor`")
 }
 
-pub(crate) fn hung() -> Error {
+/// Limits a step that may queue behind other callers, each of which can take a whole timeout.
+pub(crate) async fn with_deadline<T>(step: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(2 * LONG_TIMEOUT, step).await.map_err(|_| no_answer())?
+}
+
+pub(crate) fn no_answer() -> Error {
     failure("tmux does not answer")
 }

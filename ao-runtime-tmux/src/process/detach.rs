@@ -1,7 +1,7 @@
-//! Starting a process that belongs to no session, even from inside one.
+//! Starts a process that belongs to no session, even if its starter does.
 //!
-//! Nothing can leave a subreaper's tree while the subreaper lives. So such a process is flagged,
-//! and whoever walks a session's tree stops at the flag.
+//! No process can leave a live subreaper's tree. So a detached process is flagged by a variable, and
+//! the search for a session's processes skips it and its descendants.
 
 use std::{
     ffi::OsStr,
@@ -13,13 +13,15 @@ use std::{
 
 use ao_core::{Environment, Error, Result, ports::Marker};
 
-/// The flag. Agents do not inherit it, as they inherit no `AO_SESSION_*` from their spawner.
-pub(crate) const OUTSIDE: &str = "AO_SESSION_OUTSIDE";
+use super::inherited::{Limits, reset_signals};
+
+/// The flag. Agents do not inherit it.
+pub(crate) const DETACHED: &str = "AO_SESSION_OUTSIDE";
 
 /// Starts a daemon that outlives its caller, the caller's terminal, and any session that the caller
 /// is part of: ending that session spares the daemon and all that the daemon starts.
 ///
-/// It runs in `/` with the variables of `env`, less any session marker, and inherits no open file
+/// It runs in `/` with the variables of `env` except a session marker, and inherits no open file
 /// but `stderr`. The [`Child`] shows whether it failed at once; dropping it does not end it.
 ///
 /// # Errors
@@ -33,18 +35,23 @@ pub fn start_outside(
 ) -> Result<Child> {
     let program = program.as_ref();
     let mut command = Command::new(program);
-    command.args(args).env_clear().envs(env.iter()).env_remove(Marker::VARIABLE).env(OUTSIDE, "1");
+    command.args(args).env_clear().envs(env.iter()).env_remove(Marker::VARIABLE).env(DETACHED, "1");
     command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(stderr);
-    detach(&mut command).spawn().map_err(|error| Error::io("start", program, &error))
+    detach(&mut command, Limits::default())
+        .spawn()
+        .map_err(|error| Error::io("start", program, &error))
 }
 
-/// Makes the command start with no terminal, and with none of our files but its standard three.
+/// Makes the command start with no terminal, with default signal handling, and with no open files
+/// but its standard three.
 #[allow(unsafe_code)]
-pub(crate) fn detach(command: &mut Command) -> &mut Command {
+pub(crate) fn detach(command: &mut Command, limits: Limits) -> &mut Command {
     // SAFETY: between fork and exec this only makes system calls, and allocates nothing.
     unsafe {
-        command.pre_exec(|| -> io::Result<()> {
+        command.pre_exec(move || -> io::Result<()> {
             rustix::process::setsid()?;
+            reset_signals();
+            limits.apply();
             #[cfg(target_os = "linux")]
             if libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) == 0 {
                 return Ok(());

@@ -1,0 +1,24 @@
+//! Whether a command is attributed to a person or to a script.
+
+#[test]
+fn only_a_command_that_is_typed_at_a_terminal_is_a_persons() {
+    let sandbox = crate::sandbox();
+    let mut shell = sandbox.sh("exec bash --norc -i").terminal();
+    for (line, is_person) in [
+        ("ao kill ID", true),
+        ("ao kill ID | cat", true),
+        ("sh -c 'ao kill ID; true'", false),
+        ("ao kill ID < /dev/null", false),
+        ("setsid -w ao kill ID", false),
+    ] {
+        let id = sandbox.spawn("exec cat");
+        shell.press(&format!("{}\r", line.replace("ID", &id)));
+        let cause = sandbox.await_status(&id, "terminated")["cause"].take();
+        assert_eq!(
+            (&cause["kind"], &cause["terminal"]),
+            (&"cli".into(), &is_person.into()),
+            "{line}"
+        );
+    }
+    shell.press("exit\r").finish();
+}
