@@ -8,7 +8,7 @@ use crate::source;
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = fs::read_dir(source("docs")).unwrap().map(|page| page.unwrap().path());
-    let pages = docs.chain(["README.md", "CONTRIBUTING.md"].map(source));
+    let pages = docs.chain(["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(source));
     let pages = pages.filter(|page| page.extension().is_some_and(|it| it == "md"));
     pages.map(|page| (page.clone(), fs::read_to_string(page).unwrap())).collect()
 }
@@ -59,8 +59,8 @@ fn every_link_leads_to_a_file_and_the_readme_to_every_page() {
 }
 
 #[test]
-fn every_test_that_the_guarantees_name_exists() {
-    let page = fs::read_to_string(source("docs/guarantees.md")).unwrap();
+fn every_test_that_the_testing_page_names_exists() {
+    let page = fs::read_to_string(source("docs/testing.md")).unwrap();
     let mut list = std::process::Command::new(std::env::current_exe().unwrap());
     let tests = String::from_utf8(list.arg("--list").output().unwrap().stdout).unwrap();
     let quoted = page.split('`').skip(1).step_by(2);
