@@ -10,7 +10,7 @@ use super::{
     Records,
     journal::{self, Position},
     keys,
-    records::Seen,
+    records::Observed,
 };
 
 /// How many events a stream reads at a time.
@@ -88,24 +88,24 @@ impl Records {
     /// Up to `most` events, and the number of the last event that was looked at.
     fn page(&self, filter: &EventFilter, most: usize) -> Result<(Vec<Event>, u64)> {
         let (seq, end) = {
-            let ledger = self.ledger();
-            if ledger.summary.seq <= filter.after
-                || ledger.recent.front().is_some_and(|oldest| oldest.seq <= filter.after + 1)
+            let projection = self.projection();
+            if projection.summary.seq <= filter.after
+                || projection.recent.front().is_some_and(|oldest| oldest.seq <= filter.after + 1)
             {
-                let newer = ledger
+                let newer = projection
                     .recent
-                    .range(ledger.recent.partition_point(|event| event.seq <= filter.after)..);
+                    .range(projection.recent.partition_point(|event| event.seq <= filter.after)..);
                 let events = newer.filter(|event| filter.matches(event)).take(most).cloned();
-                return Ok(paged(events.collect(), most, ledger.summary.seq.max(filter.after)));
+                return Ok(paged(events.collect(), most, projection.summary.seq.max(filter.after)));
             }
-            (ledger.summary.seq, ledger.summary.end.offset)
+            (projection.summary.seq, projection.summary.end.offset)
         };
         let path = self.home().journal();
         let unreadable = |error: io::Error| Error::io("read", &path, &error);
         let mut events = Vec::new();
         if let Some(id) = &filter.session {
-            for offset in self.query(|ledger| {
-                ledger.offsets(keys::event(id, filter.after + 1)..keys::event(id, seq + 1))
+            for offset in self.query(|projection| {
+                projection.offsets(keys::event(id, filter.after + 1)..keys::event(id, seq + 1))
             })? {
                 events.extend(
                     journal::line_at(&path, offset)
@@ -119,9 +119,10 @@ impl Records {
             }
             return Ok(paged(events, most, seq));
         }
-        let nearby = keys::milestone(filter.after.saturating_sub(4 * keys::STRIDE))
-            ..keys::milestone(filter.after + 1);
-        let offset = self.query(|ledger| ledger.offsets(nearby.clone()))?.pop().unwrap_or(0);
+        let nearby = keys::checkpoint(filter.after.saturating_sub(4 * keys::CHECKPOINT_EVERY))
+            ..keys::checkpoint(filter.after + 1);
+        let offset =
+            self.query(|projection| projection.offsets(nearby.clone()))?.pop().unwrap_or(0);
         for line in journal::lines(&path, Position { offset, lines: 0 }).map_err(unreadable)? {
             let line = line.map_err(unreadable)?;
             if line.offset >= end {
@@ -197,7 +198,7 @@ impl Events {
 
 /// Word that something a reader can see may have changed: an event, or a status, which is no event.
 #[derive(Debug)]
-pub struct Changes(watch::Receiver<Seen>);
+pub struct Changes(watch::Receiver<Observed>);
 
 impl Changes {
     /// Waits for a change since the last call; any number of them count as one. It returns `false`

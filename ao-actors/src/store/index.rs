@@ -18,9 +18,9 @@ pub(super) type Batch = BTreeMap<Bytes, Option<Bytes>>;
 
 /// The index cannot be trusted, for this reason.
 #[derive(Debug)]
-pub(super) struct Broken(pub(super) String);
+pub(super) struct IndexError(pub(super) String);
 
-impl<E: std::error::Error> From<E> for Broken {
+impl<E: std::error::Error> From<E> for IndexError {
     fn from(error: E) -> Self {
         Self(error.to_string())
     }
@@ -42,41 +42,42 @@ impl Default for Index {
 /// A file that is there while the index must not be believed: from the start of an open to its end,
 /// which covers an open that kills the process, and from a failure to the next rebuild.
 #[derive(Debug)]
-pub(super) struct Doubt(PathBuf);
+pub(super) struct DirtyMarker(PathBuf);
 
-impl Doubt {
+impl DirtyMarker {
     pub(super) fn of(index: &Path) -> Self {
         Self(index.with_extension("doubt"))
     }
 
-    pub(super) fn stands(&self) -> bool {
+    pub(super) fn is_set(&self) -> bool {
         self.0.exists()
     }
 
-    pub(super) fn raise(&self) {
+    pub(super) fn set(&self) {
         let _ = fs::write(&self.0, "");
     }
 
-    pub(super) fn lift(&self) {
+    pub(super) fn clear(&self) {
         let _ = fs::remove_file(&self.0);
     }
 }
 
-fn guarded<T>(call: impl FnOnce() -> sled::Result<T>) -> Result<T, Broken> {
-    Ok(catch_unwind(AssertUnwindSafe(call)).map_err(|_| Broken("sled panicked".to_owned()))??)
+fn catching_panics<T>(call: impl FnOnce() -> sled::Result<T>) -> Result<T, IndexError> {
+    Ok(catch_unwind(AssertUnwindSafe(call))
+        .map_err(|_| IndexError("sled panicked".to_owned()))??)
 }
 
 impl Index {
-    pub(super) fn open(path: &Path) -> Result<Self, Broken> {
+    pub(super) fn open(path: &Path) -> Result<Self, IndexError> {
         let open = || {
-            guarded(|| {
+            catching_panics(|| {
                 sled::Config::new().path(path).cache_capacity(4 << 20).flush_every_ms(None).open()
             })
         };
         // sled's threads, or a child between fork and exec, may hold its lock a little past a close.
         for _ in 0..50 {
             match open() {
-                Err(Broken(why)) if why.contains("could not acquire lock") => {
+                Err(IndexError(why)) if why.contains("could not acquire lock") => {
                     std::thread::sleep(Duration::from_millis(4))
                 }
                 opened => return opened.map(Self::Sled),
@@ -86,9 +87,9 @@ impl Index {
     }
 
     /// A new sled index at `path` with all that this one in memory holds.
-    pub(super) fn copy_to(&self, path: &Path) -> Result<Self, Broken> {
+    pub(super) fn copy_to(&self, path: &Path) -> Result<Self, IndexError> {
         let Self::Memory(map) = self else {
-            return Err(Broken("only an index in memory is copied".to_owned()));
+            return Err(IndexError("only an index in memory is copied".to_owned()));
         };
         crate::home::remove(path)?;
         let mut copy = Self::open(path)?;
@@ -100,9 +101,9 @@ impl Index {
         copy.flush().map(|()| copy)
     }
 
-    pub(super) fn get(&self, key: &[u8]) -> Result<Option<Bytes>, Broken> {
+    pub(super) fn get(&self, key: &[u8]) -> Result<Option<Bytes>, IndexError> {
         match self {
-            Self::Sled(db) => guarded(|| Ok(db.get(key)?.map(|value| value.to_vec()))),
+            Self::Sled(db) => catching_panics(|| Ok(db.get(key)?.map(|value| value.to_vec()))),
             Self::Memory(map) => Ok(map.get(key).cloned()),
             Self::Closed => Err(closed()),
         }
@@ -113,10 +114,10 @@ impl Index {
         &self,
         keys: Range<Bytes>,
         mut read: impl FnMut(&[u8], &[u8]) -> T,
-    ) -> Result<Vec<T>, Broken> {
+    ) -> Result<Vec<T>, IndexError> {
         match self {
             _ if keys.is_empty() => Ok(Vec::new()),
-            Self::Sled(db) => guarded(|| {
+            Self::Sled(db) => catching_panics(|| {
                 db.range(keys).map(|entry| entry.map(|(key, value)| read(&key, &value))).collect()
             }),
             Self::Memory(map) => Ok(map.range(keys).map(|(key, value)| read(key, value)).collect()),
@@ -124,7 +125,7 @@ impl Index {
         }
     }
 
-    pub(super) fn apply(&mut self, changes: Batch) -> Result<(), Broken> {
+    pub(super) fn apply(&mut self, changes: Batch) -> Result<(), IndexError> {
         match self {
             Self::Sled(db) => {
                 let mut batch = sled::Batch::default();
@@ -134,7 +135,7 @@ impl Index {
                         None => batch.remove(key),
                     }
                 }
-                guarded(|| db.apply_batch(batch))
+                catching_panics(|| db.apply_batch(batch))
             }
             Self::Memory(map) => {
                 for (key, value) in changes {
@@ -150,9 +151,9 @@ impl Index {
     }
 
     /// Never `flush_async`, which hangs every sled in the process under load.
-    pub(super) fn flush(&self) -> Result<(), Broken> {
+    pub(super) fn flush(&self) -> Result<(), IndexError> {
         match self {
-            Self::Sled(db) => guarded(|| db.flush().map(drop)),
+            Self::Sled(db) => catching_panics(|| db.flush().map(drop)),
             Self::Memory(_) | Self::Closed => Ok(()),
         }
     }
@@ -163,6 +164,6 @@ impl Index {
     }
 }
 
-fn closed() -> Broken {
-    Broken("it is closed".to_owned())
+fn closed() -> IndexError {
+    IndexError("it is closed".to_owned())
 }

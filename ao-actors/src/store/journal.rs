@@ -92,7 +92,7 @@ pub(super) fn line_at(path: &Path, offset: u64) -> io::Result<Option<Line>> {
 
 /// Tells a file that nobody has touched from one that somebody has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Stamp {
+pub(super) struct FileStamp {
     inode: u64,
     length: u64,
     changed: (i64, i64),
@@ -153,9 +153,9 @@ impl Appender {
         written
     }
 
-    pub(super) fn stamp(&self) -> Option<Stamp> {
+    pub(super) fn stamp(&self) -> Option<FileStamp> {
         let metadata = self.file.metadata().ok()?;
-        Some(Stamp {
+        Some(FileStamp {
             inode: metadata.ino(),
             length: metadata.len(),
             changed: (metadata.ctime(), metadata.ctime_nsec()),

@@ -19,7 +19,7 @@ pub(super) const LIVE: u8 = b'l';
 pub(super) const TERMINATED: u8 = b't';
 pub(super) const ENDED_AT: u8 = b'w';
 pub(super) const EXPIRES_AT: u8 = b'x';
-pub(super) const STRIDE: u64 = 256;
+pub(super) const CHECKPOINT_EVERY: u64 = 256;
 
 fn key(kind: u8, parts: &[&[u8]]) -> Bytes {
     std::iter::once(kind).chain(parts.concat()).collect()
@@ -59,6 +59,6 @@ pub(super) fn event(id: &SessionId, seq: u64) -> Bytes {
     key(b'e', &[id.as_str().as_bytes(), b"\0", &seq.to_be_bytes()])
 }
 
-pub(super) fn milestone(seq: u64) -> Bytes {
+pub(super) fn checkpoint(seq: u64) -> Bytes {
     key(b's', &[&seq.to_be_bytes()])
 }

@@ -42,13 +42,15 @@ impl SessionFilter {
 impl Records {
     /// The sessions that `filter` lets through, by id.
     pub fn sessions(&self, filter: &SessionFilter) -> Result<Vec<SessionInfo>> {
-        let mut records = self.query(|ledger| {
+        let mut records = self.query(|projection| {
             let terminated = match (filter.include_terminated, filter.latest) {
                 (false, _) => Vec::new(),
-                (true, None) => ledger.terminated()?,
-                (true, Some(count)) => ledger.latest_terminated(filter.project.as_ref(), count)?,
+                (true, None) => projection.terminated()?,
+                (true, Some(count)) => {
+                    projection.latest_terminated(filter.project.as_ref(), count)?
+                }
             };
-            Ok(ledger.live.values().cloned().chain(terminated).collect::<Vec<_>>())
+            Ok(projection.live.values().cloned().chain(terminated).collect::<Vec<_>>())
         })?;
         records.retain(|record| {
             filter.project.as_ref().is_none_or(|project| project == record.id().project())
@@ -92,7 +94,7 @@ impl Records {
 
     pub(crate) fn resolve(&self, given: &str) -> Result<Arc<Record>> {
         if let Ok(id) = given.parse::<SessionId>()
-            && let Some(record) = self.query(|ledger| ledger.record(&id))?
+            && let Some(record) = self.query(|projection| projection.record(&id))?
         {
             return Ok(record);
         }
@@ -105,7 +107,7 @@ impl Records {
         let mut found: Vec<_> = self.live().into_iter().filter(fits).collect();
         if found.is_empty() {
             found = self
-                .query(|ledger| ledger.pointed_to(keys::named(name)))?
+                .query(|projection| projection.pointed_to(keys::named(name)))?
                 .into_iter()
                 .filter(fits)
                 .collect();
@@ -148,13 +150,13 @@ impl Records {
     }
 
     fn not_found(&self, given: &str) -> Error {
-        let ledger = self.ledger();
-        let live = ledger
+        let projection = self.projection();
+        let live = projection
             .live
             .values()
             .flat_map(|record| [Some(record.id().as_str()), record.name.as_deref()])
             .flatten();
-        let lately = ledger
+        let lately = projection
             .recent
             .iter()
             .rev()
@@ -174,12 +176,12 @@ impl Records {
     }
 
     pub(crate) fn record(&self, id: &SessionId) -> Result<Arc<Record>> {
-        self.query(|ledger| ledger.record(id))?.ok_or_else(|| self.not_found(id.as_str()))
+        self.query(|projection| projection.record(id))?.ok_or_else(|| self.not_found(id.as_str()))
     }
 
     /// The session, if it needs an actor.
     pub(crate) fn live_record(&self, id: &SessionId) -> Option<Arc<Record>> {
-        self.ledger().live.get(id).cloned()
+        self.projection().live.get(id).cloned()
     }
 
     pub(crate) fn live(&self) -> Vec<Arc<Record>> {
@@ -191,7 +193,7 @@ impl Records {
     }
 
     pub(crate) fn live_where(&self, wanted: impl Fn(&Record) -> bool) -> Vec<Arc<Record>> {
-        self.ledger().live.values().filter(|record| wanted(record)).cloned().collect()
+        self.projection().live.values().filter(|record| wanted(record)).cloned().collect()
     }
 
     /// Whether a session of `project` may have these. The `claimant` does not stand in its own way.
@@ -201,7 +203,7 @@ impl Records {
         project: &ProjectId,
         claimant: Option<&SessionId>,
     ) -> Result<()> {
-        let projects: Vec<_> = self.ledger().summary.projects.keys().cloned().collect();
+        let projects: Vec<_> = self.projection().summary.projects.keys().cloned().collect();
         let live = self.live_in(project);
         let others = live.iter().map(Arc::as_ref).filter(|other| Some(other.id()) != claimant);
         claims.check(project, &projects, others)
@@ -212,27 +214,27 @@ impl Records {
         from: Timestamp,
         to: Timestamp,
     ) -> Result<Vec<Arc<Record>>> {
-        self.query(|ledger| ledger.pointed_to(keys::between(keys::ENDED_AT, from, to)))
+        self.query(|projection| projection.pointed_to(keys::between(keys::ENDED_AT, from, to)))
     }
 
     pub(crate) fn due_to_expire(&self, now: Timestamp) -> Result<Vec<Arc<Record>>> {
-        self.query(|ledger| {
-            ledger.pointed_to(keys::between(keys::EXPIRES_AT, Timestamp::default(), now))
+        self.query(|projection| {
+            projection.pointed_to(keys::between(keys::EXPIRES_AT, Timestamp::default(), now))
         })
     }
 
     /// Removed ones too.
     pub(crate) fn project_records(&self) -> Vec<ProjectRecord> {
-        self.ledger().summary.projects.values().cloned().collect()
+        self.projection().summary.projects.values().cloned().collect()
     }
 
     /// Removed ones too.
     pub(crate) fn project_record(&self, id: &ProjectId) -> Option<ProjectRecord> {
-        self.ledger().summary.projects.get(id).cloned()
+        self.projection().summary.projects.get(id).cloned()
     }
 
     pub(crate) fn project_of(&self, repo: &Repo) -> Option<ProjectRecord> {
-        self.ledger()
+        self.projection()
             .summary
             .projects
             .values()

@@ -4,8 +4,8 @@ mod history;
 mod index;
 mod journal;
 mod keys;
-mod ledger;
 mod lookup;
+mod projection;
 mod records;
 mod recovery;
 mod writer;
@@ -38,9 +38,9 @@ impl Store {
     /// It blocks.
     pub(crate) fn open(home: Home, lock: File, runtime: Option<Arc<dyn Runtime>>) -> Result<Self> {
         let path = home.journal();
-        let (ledger, appender) =
+        let (projection, appender) =
             recovery::open(&home).map_err(|error| Error::io("open", &path, &error))?;
-        let records = Records::new(home, ledger, runtime);
+        let records = Records::new(home, projection, runtime);
         let (jobs, queue) = mpsc::channel();
         let writer = Writer { records: records.clone(), appender, lock };
         let thread = std::thread::Builder::new()

@@ -18,8 +18,8 @@ use ao_core::{
 use tokio::sync::watch;
 
 use super::{
-    index::{Broken, Doubt, Index},
-    ledger::Ledger,
+    index::{DirtyMarker, Index, IndexError},
+    projection::Projection,
     recovery,
 };
 use crate::home::Home;
@@ -34,15 +34,15 @@ pub struct Records(Arc<Inner>);
 #[derive(Debug)]
 struct Inner {
     home: Home,
-    ledger: RwLock<Ledger>,
-    /// Every change to the ledger is followed by one here, so this is all that a waiter watches.
-    seen: watch::Sender<Seen>,
+    projection: RwLock<Projection>,
+    /// Every change to the projection is followed by one here, so this is all that a waiter watches.
+    seen: watch::Sender<Observed>,
     runtime: Option<Arc<dyn Runtime>>,
 }
 
 /// What this supervisor has observed, and the journal does not hold.
 #[derive(Debug, Default)]
-pub(crate) struct Seen {
+pub(crate) struct Observed {
     pub(crate) facts: HashMap<SessionId, Facts>,
     pub(crate) branches: HashMap<SessionId, Branch>,
     pub(crate) not_watched: HashMap<ProjectId, Error>,
@@ -65,22 +65,22 @@ impl Records {
             return Err(Error::new(ErrorCode::InvalidInput, message)
                 .hint("give a data folder that a supervisor has used"));
         }
-        let ledger = Ledger::replay(&home.journal(), u64::MAX)
+        let projection = Projection::replay(&home.journal(), u64::MAX)
             .map_err(|error| Error::io("read", &home.journal(), &error))?;
-        let records = Self::new(home, ledger, None);
+        let records = Self::new(home, projection, None);
         records.observe(|seen| seen.is_closed = true);
         Ok(records)
     }
 
     /// The number of the latest event.
     pub fn last_seq(&self) -> u64 {
-        self.ledger().summary.seq
+        self.projection().summary.seq
     }
 
     /// The numbers of the journal's lines that were found unreadable, and that no person has
     /// accepted. What they held is missing from every event list and session.
     pub fn damaged_lines(&self) -> Vec<u64> {
-        self.ledger().damage()
+        self.projection().damage()
     }
 
     /// The session's last saved screen and scrollback, or the output of its failed set-up.
@@ -88,10 +88,14 @@ impl Records {
         self.home().session(session).screen()
     }
 
-    pub(super) fn new(home: Home, ledger: Ledger, runtime: Option<Arc<dyn Runtime>>) -> Self {
+    pub(super) fn new(
+        home: Home,
+        projection: Projection,
+        runtime: Option<Arc<dyn Runtime>>,
+    ) -> Self {
         Self(Arc::new(Inner {
             home,
-            ledger: RwLock::new(ledger),
+            projection: RwLock::new(projection),
             seen: watch::Sender::default(),
             runtime,
         }))
@@ -101,21 +105,21 @@ impl Records {
         &self.0.home
     }
 
-    pub(super) fn ledger(&self) -> RwLockReadGuard<'_, Ledger> {
-        self.0.ledger.read().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn projection(&self) -> RwLockReadGuard<'_, Projection> {
+        self.0.projection.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn ledger_mut(&self) -> RwLockWriteGuard<'_, Ledger> {
-        self.0.ledger.write().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn projection_mut(&self) -> RwLockWriteGuard<'_, Projection> {
+        self.0.projection.write().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Asks the index. If it fails, it is built again and asked once more.
-    pub(super) fn query<T>(&self, ask: impl Fn(&Ledger) -> Result<T, Broken>) -> Result<T> {
-        let first = ask(&self.ledger());
-        first.or_else(|broken| {
-            let mut ledger = self.ledger_mut();
-            self.mend(&mut ledger, &broken)?;
-            ask(&ledger).map_err(|Broken(why)| {
+    pub(super) fn query<T>(&self, ask: impl Fn(&Projection) -> Result<T, IndexError>) -> Result<T> {
+        let first = ask(&self.projection());
+        first.or_else(|error| {
+            let mut projection = self.projection_mut();
+            self.rebuild_index(&mut projection, &error)?;
+            ask(&projection).map_err(|IndexError(why)| {
                 Error::io("index", &self.home().journal(), &std::io::Error::other(why))
             })
         })
@@ -123,44 +127,48 @@ impl Records {
 
     /// Puts an index from the journal, in memory, in place of one that has failed. The live records
     /// stay: they may know of a pin that a damaged line has lost. The next start repairs sled.
-    pub(super) fn mend(&self, ledger: &mut Ledger, Broken(why): &Broken) -> Result<()> {
+    pub(super) fn rebuild_index(
+        &self,
+        projection: &mut Projection,
+        IndexError(why): &IndexError,
+    ) -> Result<()> {
         let journal = self.home().journal();
-        if matches!(ledger.index, Index::Sled(_)) {
+        if matches!(projection.index, Index::Sled(_)) {
             tracing::warn!("the index is built again from the journal, because {why}");
-            Doubt::of(&self.home().index()).raise();
+            DirtyMarker::of(&self.home().index()).set();
         }
-        let replayed = Ledger::replay(&journal, ledger.summary.end.offset)
+        let replayed = Projection::replay(&journal, projection.summary.end.offset)
             .map_err(|error| Error::io("read", &journal, &error))?;
-        for (id, project) in &mut ledger.summary.projects {
+        for (id, project) in &mut projection.summary.projects {
             project.terminated =
                 replayed.summary.projects.get(id).map_or(0, |project| project.terminated);
         }
-        ledger.found.extend(replayed.found);
-        ledger.index.replace(replayed.index);
+        projection.damaged.extend(replayed.damaged);
+        projection.index.replace(replayed.index);
         Ok(())
     }
 
     /// Reads the whole journal and every terminated record, to find damage that nothing has met yet.
     pub(crate) fn verify(&self) -> Result<()> {
-        let (journal, end) = (self.home().journal(), self.ledger().summary.end.offset);
+        let (journal, end) = (self.home().journal(), self.projection().summary.end.offset);
         let damaged = recovery::damaged_lines(&journal, end)
             .map_err(|error| Error::io("read", &journal, &error))?;
-        self.ledger_mut().found.extend(damaged);
-        self.query(Ledger::terminated).map(drop)
+        self.projection_mut().damaged.extend(damaged);
+        self.query(Projection::terminated).map(drop)
     }
 
     /// The damaged lines that the journal itself does not tell of yet.
     pub(crate) fn unreported_damage(&self) -> Vec<u64> {
-        let ledger = self.ledger();
-        ledger.found.difference(&ledger.summary.reported).copied().collect()
+        let projection = self.projection();
+        projection.damaged.difference(&projection.summary.reported).copied().collect()
     }
 
-    pub(crate) fn seen<T>(&self, read: impl FnOnce(&Seen) -> T) -> T {
+    pub(crate) fn seen<T>(&self, read: impl FnOnce(&Observed) -> T) -> T {
         read(&self.0.seen.borrow())
     }
 
     /// Notes an observation, and wakes whoever waits for a change.
-    pub(crate) fn observe(&self, change: impl FnOnce(&mut Seen)) {
+    pub(crate) fn observe(&self, change: impl FnOnce(&mut Observed)) {
         self.0.seen.send_modify(change);
     }
 
@@ -183,7 +191,7 @@ impl Records {
         });
     }
 
-    pub(super) fn subscribe(&self) -> watch::Receiver<Seen> {
+    pub(super) fn subscribe(&self) -> watch::Receiver<Observed> {
         self.0.seen.subscribe()
     }
 

@@ -3,64 +3,68 @@
 use std::{io, path::Path};
 
 use super::{
-    index::{Broken, Doubt, Index},
+    index::{DirtyMarker, Index, IndexError},
     journal::{self, Appender, Position},
-    ledger::Ledger,
+    projection::Projection,
 };
 use crate::home::Home;
 
-pub(super) fn open(home: &Home) -> io::Result<(Ledger, Appender)> {
-    let (journal, index, doubt) = (home.journal(), home.index(), Doubt::of(&home.index()));
+pub(super) fn open(home: &Home) -> io::Result<(Projection, Appender)> {
+    let (journal, index, dirty) = (home.journal(), home.index(), DirtyMarker::of(&home.index()));
     let appender = Appender::open(&journal)?;
-    let was_doubted = doubt.stands();
-    doubt.raise();
-    let loaded = if was_doubted {
-        Err(Broken("it was left in doubt".to_owned()))
+    let was_dirty = dirty.is_set();
+    dirty.set();
+    let loaded = if was_dirty {
+        Err(IndexError("it was marked as dirty".to_owned()))
     } else {
-        Index::open(&index).and_then(Ledger::load)
+        Index::open(&index).and_then(Projection::load)
     };
-    let known_seq = loaded.as_ref().map_or(0, |ledger| ledger.summary.seq);
-    let ledger = match loaded.and_then(|ledger| resume(ledger, &journal, &appender)) {
-        Ok(ledger) => ledger,
-        Err(Broken(why)) => {
-            let mut ledger = Ledger::replay(&journal, u64::MAX)?;
-            if ledger.summary.seq > 0 {
+    let known_seq = loaded.as_ref().map_or(0, |projection| projection.summary.seq);
+    let projection = match loaded.and_then(|projection| resume(projection, &journal, &appender)) {
+        Ok(projection) => projection,
+        Err(IndexError(why)) => {
+            let mut projection = Projection::replay(&journal, u64::MAX)?;
+            if projection.summary.seq > 0 {
                 tracing::warn!("the index was built again from the journal, because {why}");
             }
-            if ledger.summary.seq < known_seq
-                && ledger.found.last() != Some(&ledger.summary.end.lines)
+            if projection.summary.seq < known_seq
+                && projection.damaged.last() != Some(&projection.summary.end.lines)
             {
                 // The index knew of events that the journal has lost, so its end was cut off.
-                ledger.found.insert(ledger.summary.end.lines + 1);
+                projection.damaged.insert(projection.summary.end.lines + 1);
             }
-            match ledger.index.copy_to(&index) {
-                Ok(sled) => ledger.index = sled,
-                Err(Broken(why)) => {
+            match projection.index.copy_to(&index) {
+                Ok(sled) => projection.index = sled,
+                Err(IndexError(why)) => {
                     tracing::warn!("the index stays in memory, because {why}");
-                    return Ok((ledger, appender));
+                    return Ok((projection, appender));
                 }
             }
-            ledger
+            projection
         }
     };
-    doubt.lift();
-    Ok((ledger, appender))
+    dirty.clear();
+    Ok((projection, appender))
 }
 
-fn resume(mut ledger: Ledger, journal: &Path, appender: &Appender) -> Result<Ledger, Broken> {
-    if ledger.summary.stamp.is_some() && ledger.summary.stamp == appender.stamp() {
-        return Ok(ledger);
+fn resume(
+    mut projection: Projection,
+    journal: &Path,
+    appender: &Appender,
+) -> Result<Projection, IndexError> {
+    if projection.summary.stamp.is_some() && projection.summary.stamp == appender.stamp() {
+        return Ok(projection);
     }
-    if let Some((offset, checksum)) = ledger.summary.last_line
+    if let Some((offset, checksum)) = projection.summary.last_line
         && journal::line_at(journal, offset)?.and_then(|line| line.checksum()) != Some(checksum)
     {
-        return Err(Broken("it does not match the journal".to_owned()));
+        return Err(IndexError("it does not match the journal".to_owned()));
     }
     // After a crash or an edit, what the index has already added up may be damaged too.
-    let known = ledger.summary.end.offset;
-    ledger.found = damaged_lines(journal, known)?.into_iter().collect();
-    ledger.catch_up(journal, u64::MAX)?;
-    Ok(ledger)
+    let known = projection.summary.end.offset;
+    projection.damaged = damaged_lines(journal, known)?.into_iter().collect();
+    projection.catch_up(journal, u64::MAX)?;
+    Ok(projection)
 }
 
 /// The numbers of the lines before the offset `until` that fail their checksum.

@@ -9,7 +9,7 @@ use super::{
     Records,
     index::{Batch, Index},
     journal::{self, Appender, Position},
-    ledger::Entry,
+    projection::Entry,
 };
 use crate::clock::now;
 
@@ -58,7 +58,7 @@ impl Writer {
             }
             if before - flushed >= FLUSH_EVERY {
                 flushed = before;
-                let _ = self.records.query(|ledger| ledger.index.flush());
+                let _ = self.records.query(|projection| projection.index.flush());
             }
         }
         self.close();
@@ -70,8 +70,8 @@ impl Writer {
             Err(self.failed(&io::ErrorKind::StorageFull.into()))
         });
         let (mut seq, start) = {
-            let ledger = self.records.ledger();
-            (ledger.summary.seq, ledger.summary.end)
+            let projection = self.records.projection();
+            (projection.summary.seq, projection.summary.end)
         };
         let at = now();
         let (mut bytes, mut entries) = (Vec::new(), Vec::new());
@@ -90,12 +90,12 @@ impl Writer {
             offset: start.offset + bytes.len() as u64,
             lines: start.lines + entries.len() as u64,
         };
-        let mut ledger = self.records.ledger_mut();
-        if let Err(broken) = ledger.apply(entries, end) {
-            self.records.mend(&mut ledger, &broken)?;
-            ledger
+        let mut projection = self.records.projection_mut();
+        if let Err(error) = projection.apply(entries, end) {
+            self.records.rebuild_index(&mut projection, &error)?;
+            projection
                 .catch_up(&self.records.home().journal(), end.offset)
-                .map_err(|broken| self.failed(&io::Error::other(broken.0)))?;
+                .map_err(|error| self.failed(&io::Error::other(error.0)))?;
         }
         Ok(())
     }
@@ -107,13 +107,13 @@ impl Writer {
     }
 
     fn close(self) {
-        let mut ledger = self.records.ledger_mut();
-        ledger.summary.stamp = self.appender.stamp();
-        if let Err(broken) = ledger.save(Batch::new()).and_then(|()| ledger.index.flush()) {
-            tracing::warn!("the index was not saved, because {}", broken.0);
+        let mut projection = self.records.projection_mut();
+        projection.summary.stamp = self.appender.stamp();
+        if let Err(error) = projection.save(Batch::new()).and_then(|()| projection.index.flush()) {
+            tracing::warn!("the index was not saved, because {}", error.0);
         }
-        ledger.index.replace(Index::Closed);
-        drop(ledger);
+        projection.index.replace(Index::Closed);
+        drop(projection);
         // A child between fork and exec shares the file, so closing it would not free the lock.
         let _ = self.lock.unlock();
         self.records.observe(|seen| seen.is_closed = true);

@@ -1,55 +1,14 @@
-//! A session's processes, and playing its agent.
+//! Playing a session's agent in a test.
 
 use ao_core::{
     SessionId,
     ports::{Exit, Launch},
 };
 
-use super::{shell::Shell, world::World};
-
-/// All that the runtime holds for one session.
-#[derive(Debug, Default)]
-pub(super) struct Processes {
-    /// From a launch until the next `end`. It stands for the terminal too.
-    pub(super) agent: Option<Agent>,
-    /// The job that has not returned to its caller.
-    pub(super) job: Option<u32>,
-    pub(super) strays: Vec<u32>,
-    pub(super) launches: Vec<Launch>,
-    pub(super) typed: String,
-}
-
-#[derive(Debug)]
-pub(super) struct Agent {
-    pub(super) launch: u32,
-    pub(super) shell: Shell,
-    pub(super) exit: Option<Exit>,
-}
-
-impl Processes {
-    pub(super) fn live_pid(&self) -> Option<u32> {
-        self.agent.as_ref().filter(|agent| agent.exit.is_none()).map(|agent| agent.shell.pid)
-    }
-
-    pub(super) fn pids(&self) -> Vec<u32> {
-        self.live_pid().into_iter().chain(self.job).chain(self.strays.iter().copied()).collect()
-    }
-
-    pub(super) fn live_agent(&mut self) -> Option<&mut Agent> {
-        self.agent.as_mut().filter(|agent| agent.exit.is_none())
-    }
-
-    pub(super) fn exit(&mut self, exit: Exit) -> bool {
-        self.live_agent().map(|agent| agent.exit = Some(exit)).is_some()
-    }
-
-    /// Lets the agent's script go on.
-    pub(super) fn run(&mut self, last_pid: &mut u32) {
-        if let Some(agent) = &mut self.agent {
-            agent.exit = agent.shell.run(last_pid, &mut self.strays);
-        }
-    }
-}
+use super::{
+    state::{Agent, Processes},
+    world::World,
+};
 
 /// Plays a session's agent. An act does nothing, and returns `false`, while no agent is alive.
 #[derive(Clone, Debug)]

@@ -10,8 +10,8 @@ use ao_core::{
 
 use super::{
     Call,
-    repo::Repository,
-    world::{State, World},
+    state::{Repository, State},
+    world::World,
 };
 
 /// A [`Forge`] that shows what each [`FakeRepo`](super::FakeRepo) has been told.

@@ -31,7 +31,7 @@ pub mod conformance;
 mod forge;
 mod repo;
 mod runtime;
-mod shell;
+mod state;
 mod trap;
 mod workspace;
 mod worktree;
@@ -42,11 +42,13 @@ use std::path::PathBuf;
 pub use agent::FakeAgent;
 use ao_core::{SessionId, ports::Exit};
 pub use forge::FakeForge;
-pub use repo::{FakeRepo, Files};
+pub use repo::FakeRepo;
 pub use runtime::FakeRuntime;
-pub use trap::{Armed, Call, Trap};
+pub use state::Files;
+pub use trap::{Call, Trap};
 pub use workspace::FakeWorkspace;
 pub use worktree::FakeWorktree;
+pub use world::Armed;
 use world::World;
 
 use crate::{Builder, Supervisor};
@@ -110,7 +112,7 @@ impl Fakes {
         self.0.change(|state| {
             for processes in state.processes.values_mut() {
                 processes.exit(Exit::Lost("the machine was restarted".to_owned()));
-                (processes.job, processes.strays) = (None, Vec::new());
+                (processes.job, processes.orphans) = (None, Vec::new());
             }
         });
     }

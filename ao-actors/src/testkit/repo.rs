@@ -1,94 +1,14 @@
-//! Repos in memory: their commits and branches, and what the forge holds for them.
+//! Acting on a repo, and on its page at the forge, in a test.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
+use std::path::{Path, PathBuf};
+
+use ao_core::ports::{Feedback, Issue, Mergeability, PullRequest, PullState};
+
+use super::{
+    state::{Files, HOST, History, MAIN, Repository, State},
+    world::World,
 };
-
-use ao_core::{
-    Error, ErrorCode, Result, SessionId,
-    ports::{Feedback, ForgeRepo, Issue, Mergeability, PullRequest, PullState},
-};
-
-use super::world::{State, World};
 use crate::clock::now;
-
-pub(super) const HOST: &str = "forge.invalid";
-pub(super) const MAIN: &str = "main";
-
-/// The text of each file, by its path in a worktree.
-pub type Files = BTreeMap<String, String>;
-
-/// The commits of all repos. Nothing is ever collected.
-#[derive(Debug, Default)]
-pub(super) struct History(BTreeMap<String, Commit>);
-
-#[derive(Debug)]
-struct Commit {
-    files: Files,
-    /// Itself too.
-    ancestors: BTreeSet<String>,
-}
-
-impl History {
-    pub(super) fn commit(&mut self, parents: &[&str], files: Files) -> String {
-        let id = format!("{:07x}{:033}", self.0.len() + 1, 0);
-        let inherited = parents.iter().flat_map(|parent| self.ancestors(parent));
-        let ancestors = inherited.chain([id.clone()]).collect();
-        self.0.insert(id.clone(), Commit { files, ancestors });
-        id
-    }
-
-    pub(super) fn has(&self, commit: &str) -> bool {
-        self.0.contains_key(commit)
-    }
-
-    pub(super) fn files(&self, commit: &str) -> Files {
-        self.0.get(commit).map(|commit| commit.files.clone()).unwrap_or_default()
-    }
-
-    pub(super) fn ancestors(&self, commit: &str) -> BTreeSet<String> {
-        self.0.get(commit).map(|commit| commit.ancestors.clone()).unwrap_or_default()
-    }
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Repository {
-    pub(super) branches: BTreeMap<String, String>,
-    /// How often a branch has moved.
-    pub(super) moves: u64,
-    pub(super) claimed: BTreeSet<SessionId>,
-    pub(super) hosted: ForgeRepo,
-    pub(super) pulls: BTreeMap<u64, (PullRequest, Vec<Feedback>)>,
-    pub(super) issues: BTreeMap<u64, Issue>,
-}
-
-impl Repository {
-    pub(super) fn set_branch(&mut self, branch: &str, commit: Option<String>) {
-        self.moves += 1;
-        self.branches.remove(branch);
-        self.branches.extend(commit.map(|commit| (branch.to_owned(), commit)));
-    }
-
-    pub(super) fn url(&self) -> String {
-        format!("https://{HOST}/{}", self.hosted.name)
-    }
-
-    fn next_number(&self) -> u64 {
-        (self.pulls.len() + self.issues.len()) as u64 + 1
-    }
-}
-
-impl State {
-    pub(super) fn repo(&mut self, path: &Path) -> Result<&mut Repository> {
-        self.repos.get_mut(path).ok_or_else(|| no_repo(path))
-    }
-}
-
-pub(super) fn no_repo(path: &Path) -> Error {
-    Error::new(ErrorCode::NotARepo, format!("{} is not in a repo", path.display()))
-        .hint("make one with `Fakes::repo`")
-}
 
 /// A repo, and its page at the forge. It ignores `.env` and `node_modules/`.
 #[derive(Clone, Debug)]

@@ -12,10 +12,9 @@ use ao_core::{
 
 use super::{
     Call,
-    agent::Agent,
-    shell::Shell,
+    state::{Agent, Shell, State},
     trap::Moment,
-    world::{State, World},
+    world::World,
 };
 
 const SIGTERM: i32 = 15;
@@ -51,7 +50,11 @@ impl State {
         env.set(Marker::VARIABLE, seat.marker.as_str());
         env.set("PWD", directory.to_string_lossy());
         let is_busy = self.processes.get(&seat.session).is_some_and(|its| its.job.is_some());
-        self.forbid(is_busy, &seat.session, "something was started beside an abandoned job");
+        self.note_breach_if(
+            is_busy,
+            &seat.session,
+            "something was started beside an abandoned job",
+        );
         Ok(Shell::new(script, env, &mut self.last_pid))
     }
 
@@ -78,9 +81,13 @@ impl Runtime for FakeRuntime {
         };
         let start = |state: &mut State| {
             let shell = state.shell(seat, script, &launch.directory, launch.env.clone())?;
-            state.forbid(state.agent(seat).is_some(), &seat.session, "a second agent was launched");
+            state.note_breach_if(
+                state.agent(seat).is_some(),
+                &seat.session,
+                "a second agent was launched",
+            );
             let processes = state.processes.entry(seat.session.clone()).or_default();
-            processes.strays.extend(processes.live_pid());
+            processes.orphans.extend(processes.live_pid());
             processes.launches.push(launch.clone());
             processes.agent = Some(Agent { launch: launch.number, shell, exit: None });
             processes.run(&mut state.last_pid);
@@ -142,10 +149,10 @@ impl Runtime for FakeRuntime {
             let mut shell = state.shell(seat, &job.script, &job.directory, job.env.clone())?;
             let processes = state.processes.entry(session.clone()).or_default();
             processes.job = Some(shell.pid);
-            let exit = shell.run(&mut state.last_pid, &mut processes.strays);
+            let exit = shell.run(&mut state.last_pid, &mut processes.orphans);
             Ok::<_, Error>((shell, exit))
         })?;
-        let passed = world.pass(Moment::Before, Call::Run, Some(session)).await;
+        let passed = world.run_traps(Moment::Before, Call::Run, Some(session)).await;
         let ended = world.until(|state| {
             (state.processes[session].job != Some(shell.pid)).then_some(Exit::Signal(SIGTERM))
         });
@@ -158,10 +165,10 @@ impl Runtime for FakeRuntime {
         world.change(|state| {
             let processes = state.processes.entry(session.clone()).or_default();
             let job = processes.job.take_if(|pid| *pid == shell.pid);
-            processes.strays.extend(job.filter(|_| result.exit.is_none()));
+            processes.orphans.extend(job.filter(|_| result.exit.is_none()));
         });
         result.output = shell.output;
-        passed.and(world.pass(Moment::After, Call::Run, Some(session)).await).map(|()| result)
+        passed.and(world.run_traps(Moment::After, Call::Run, Some(session)).await).map(|()| result)
     }
 
     async fn end(&self, seat: &Seat, _: Duration) -> Result<Ended> {
@@ -170,7 +177,7 @@ impl Runtime for FakeRuntime {
             let mut ended = Ended::default();
             ended.processes = processes.pids().len();
             ended.terminal = processes.agent.take().is_some();
-            (processes.job, processes.strays) = (None, Vec::new());
+            (processes.job, processes.orphans) = (None, Vec::new());
             Ok(ended)
         };
         self.0.call(Call::End, Some(&seat.session), end).await

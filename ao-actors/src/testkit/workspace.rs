@@ -13,9 +13,8 @@ use ao_core::{
 
 use super::{
     Call,
-    repo::{MAIN, no_repo},
-    worktree::{changed, tracked},
-    world::{State, World},
+    state::{MAIN, State, changed, no_repo, tracked},
+    world::World,
 };
 
 /// A [`Workspace`] over the [`FakeRepo`](super::FakeRepo)s. Every merge is a merge commit, and a
@@ -41,7 +40,7 @@ impl FakeWorkspace {
     ) -> Result<T> {
         self.0.change(|state| {
             let overlaps = !state.changing.insert(site.session.clone());
-            state.forbid(overlaps, &site.session, "two calls changed its worktree at once");
+            state.note_breach_if(overlaps, &site.session, "two calls changed its worktree at once");
         });
         let _turn = Turn(&self.0, &site.session);
         self.0.call(call, Some(&site.session), effect).await
@@ -81,7 +80,7 @@ impl Workspace for FakeWorkspace {
 
     async fn open(&self, path: &Path) -> Result<Repo> {
         let open = |state: &mut State| {
-            let mut sites = state.places.values().map(|place| &place.site);
+            let mut sites = state.sessions.values().map(|session_files| &session_files.site);
             let own = sites.find(|site| path.starts_with(&site.path)).map(|it| &it.repo.checkout);
             let found = own.or_else(|| state.repos.keys().rfind(|repo| path.starts_with(repo)));
             let mut repo = Repo::default();
@@ -200,7 +199,7 @@ impl Workspace for FakeWorkspace {
 
     async fn expire(&self, Worktree { site, .. }: &Worktree, _: &Saved) -> Result<()> {
         self.change(Call::Expire, site, |state| {
-            state.place(site).kept.clear();
+            state.session_files(site).kept.clear();
             Ok(())
         })
         .await
@@ -209,8 +208,8 @@ impl Workspace for FakeWorkspace {
     async fn purge(&self, Worktree { site, .. }: &Worktree) -> Result<()> {
         self.change(Call::Purge, site, |state| {
             let is_there = state.tree(&site.session).is_some();
-            state.forbid(is_there, &site.session, "it was purged with its worktree there");
-            state.places.remove(&site.session);
+            state.note_breach_if(is_there, &site.session, "it was purged with its worktree there");
+            state.sessions.remove(&site.session);
             Ok(())
         })
         .await

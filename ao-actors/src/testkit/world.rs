@@ -1,42 +1,14 @@
-//! The state that all the fakes share, and the path that every call to a port takes.
+//! The path that every call to a fake port takes: through its traps, to the shared state.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-    path::PathBuf,
-};
+use std::fmt;
 
-use ao_core::{Result, SessionId};
+use ao_core::{Error, Result, SessionId};
 use tokio::sync::watch;
 
 use super::{
-    Call, Trap,
-    agent::Processes,
-    repo::{History, Repository},
-    trap::Moment,
-    worktree::Place,
+    state::State,
+    trap::{Action, Call, Moment, Spy, Trap},
 };
-
-#[derive(Default)]
-pub(super) struct State {
-    pub(super) processes: BTreeMap<SessionId, Processes>,
-    pub(super) last_pid: u32,
-    pub(super) repos: BTreeMap<PathBuf, Repository>,
-    pub(super) history: History,
-    pub(super) places: BTreeMap<SessionId, Place>,
-    /// The sessions whose worktree a call is changing.
-    pub(super) changing: BTreeSet<SessionId>,
-    /// By their number, each with how often it has sprung.
-    pub(super) traps: BTreeMap<u64, (Trap, usize)>,
-    pub(super) last_trap: u64,
-    pub(super) breaches: Vec<String>,
-}
-
-impl State {
-    pub(super) fn forbid(&mut self, is_so: bool, session: &SessionId, what: &str) {
-        self.breaches.extend(is_so.then(|| format!("{session}: {what}")));
-    }
-}
 
 #[derive(Clone, Default)]
 pub(super) struct World(watch::Sender<State>);
@@ -69,9 +41,9 @@ impl World {
         session: Option<&SessionId>,
         effect: impl FnOnce(&mut State) -> Result<T>,
     ) -> Result<T> {
-        self.pass(Moment::Before, call, session).await?;
+        self.run_traps(Moment::Before, call, session).await?;
         let answer = self.change(effect);
-        self.pass(Moment::After, call, session).await.and(answer)
+        self.run_traps(Moment::After, call, session).await.and(answer)
     }
 
     /// A call that waits for its answer. It has no way to fail, so a failure only delays it.
@@ -81,9 +53,9 @@ impl World {
         session: Option<&SessionId>,
         answer: impl Fn(&State) -> Option<T>,
     ) -> T {
-        let _ = self.pass(Moment::Before, call, session).await;
+        let _ = self.run_traps(Moment::Before, call, session).await;
         let answer = self.until(answer).await;
-        let _ = self.pass(Moment::After, call, session).await;
+        let _ = self.run_traps(Moment::After, call, session).await;
         answer
     }
 }
@@ -91,5 +63,87 @@ impl World {
 impl fmt::Debug for World {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("..")
+    }
+}
+
+/// A [`Trap`] that is set. Dropping it takes the trap away, and lets go of the calls that hang in it.
+#[derive(Debug)]
+#[must_use = "the trap is taken away when this is dropped"]
+pub struct Armed {
+    world: World,
+    number: u64,
+}
+
+impl Armed {
+    pub(super) fn new(world: World, trap: Trap) -> Self {
+        let number = world.change(|state| {
+            state.last_trap += 1;
+            state.traps.insert(state.last_trap, (trap, 0));
+            state.last_trap
+        });
+        Self { world, number }
+    }
+
+    /// How many calls it has caught.
+    pub fn count(&self) -> usize {
+        self.world.read(|state| state.traps[&self.number].1)
+    }
+
+    /// Waits until it has caught this many calls.
+    pub async fn caught(&self, calls: usize) {
+        self.world.until(|state| (state.traps[&self.number].1 >= calls).then_some(())).await;
+    }
+}
+
+impl Drop for Armed {
+    fn drop(&mut self) {
+        // A spy may own anything, so it is dropped outside the world's lock.
+        drop(self.world.change(|state| state.traps.remove(&self.number)));
+    }
+}
+
+impl World {
+    /// Runs the traps that are set for this moment of the call, oldest first.
+    pub(super) async fn run_traps(
+        &self,
+        moment: Moment,
+        call: Call,
+        session: Option<&SessionId>,
+    ) -> Result<()> {
+        // A real port awaits, which is where other work gets in and where its future is dropped.
+        tokio::task::yield_now().await;
+        let mut number = 0;
+        while let Some((next, action)) = self.next_trap(number + 1, moment, call, session) {
+            number = next;
+            let message = format!("a trap caught the call {call:?}");
+            match action {
+                Action::Fail => return Err(Error::new(call.code(), message).hint("drop the trap")),
+                Action::Hang => {
+                    self.until(|state| (!state.traps.contains_key(&number)).then_some(())).await;
+                }
+                Action::Panic => std::panic::resume_unwind(Box::new(message)),
+                Action::Spy(Spy(spy)) => session.into_iter().for_each(&*spy),
+            }
+        }
+        Ok(())
+    }
+
+    fn next_trap(
+        &self,
+        from: u64,
+        moment: Moment,
+        call: Call,
+        session: Option<&SessionId>,
+    ) -> Option<(u64, Action)> {
+        self.change(|state| {
+            let (number, (trap, count)) =
+                state.traps.range_mut(from..).find(|(_, (trap, count))| {
+                    (trap.call, trap.moment) == (call, moment)
+                        && trap.session.as_ref().is_none_or(|only| Some(only) == session)
+                        && !(trap.is_once && *count > 0)
+                })?;
+            *count += 1;
+            Some((*number, trap.action.clone()))
+        })
     }
 }

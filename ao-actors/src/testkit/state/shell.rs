@@ -5,31 +5,31 @@ use std::collections::VecDeque;
 use ao_core::{Environment, ports::Exit};
 
 #[derive(Debug)]
-pub(super) struct Shell {
-    pub(super) pid: u32,
-    pub(super) output: String,
+pub(crate) struct Shell {
+    pub(crate) pid: u32,
+    pub(crate) output: String,
     /// What has been typed and not yet read.
-    pub(super) input: String,
+    pub(crate) input: String,
     commands: VecDeque<String>,
     vars: Environment,
 }
 
 impl Shell {
-    pub(super) fn new(script: &str, mut vars: Environment, last_pid: &mut u32) -> Self {
+    pub(crate) fn new(script: &str, mut vars: Environment, last_pid: &mut u32) -> Self {
         *last_pid += 1;
         vars.set("$", last_pid.to_string());
         let commands = script.split([';', '\n']).map(str::to_owned).collect();
         Self { pid: *last_pid, output: String::new(), input: String::new(), commands, vars }
     }
 
-    /// Goes on until it exits or must wait. What it puts in the background joins `strays`.
-    pub(super) fn run(&mut self, last_pid: &mut u32, strays: &mut Vec<u32>) -> Option<Exit> {
+    /// Goes on until it exits or must wait. What it puts in the background joins `orphans`.
+    pub(crate) fn run(&mut self, last_pid: &mut u32, orphans: &mut Vec<u32>) -> Option<Exit> {
         while let Some(command) = self.commands.front() {
             let words: Vec<String> = command.split_whitespace().map(|it| self.expand(it)).collect();
             match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
                 [.., "&"] => {
                     *last_pid += 1;
-                    strays.push(*last_pid);
+                    orphans.push(*last_pid);
                     self.vars.set("!", last_pid.to_string());
                 }
                 ["echo", ref words @ ..] => self.output += &format!("{}\n", words.join(" ")),

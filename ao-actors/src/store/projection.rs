@@ -18,8 +18,8 @@ use ao_core::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    index::{Batch, Broken, Bytes, Index},
-    journal::{self, Position, Stamp},
+    index::{Batch, Bytes, Index, IndexError},
+    journal::{self, FileStamp, Position},
     keys,
 };
 
@@ -36,7 +36,7 @@ pub(super) struct Summary {
     /// The offset and checksum of the last event, which tie the index to this very journal.
     pub(super) last_line: Option<(u64, u32)>,
     /// The journal's file as its last owner left it at a clean shutdown.
-    pub(super) stamp: Option<Stamp>,
+    pub(super) stamp: Option<FileStamp>,
     pub(super) projects: BTreeMap<ProjectId, ProjectRecord>,
     /// The lines that were reported as damaged, and those of them that a person has accepted.
     pub(super) reported: BTreeSet<u64>,
@@ -54,7 +54,7 @@ pub(super) struct Entry {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Ledger {
+pub(super) struct Projection {
     pub(super) summary: Summary,
     /// The sessions that need an actor: all but the terminated.
     pub(super) live: BTreeMap<SessionId, Arc<Record>>,
@@ -62,39 +62,39 @@ pub(super) struct Ledger {
     pub(super) index: Index,
     pub(super) recent: VecDeque<Event>,
     /// The lines that this process has found damaged.
-    pub(super) found: BTreeSet<u64>,
+    pub(super) damaged: BTreeSet<u64>,
 }
 
-impl Ledger {
-    pub(super) fn load(index: Index) -> Result<Self, Broken> {
+impl Projection {
+    pub(super) fn load(index: Index) -> Result<Self, IndexError> {
         let summary: Summary = serde_json::from_slice(
-            &index.get(keys::SUMMARY)?.ok_or(Broken("it is empty".to_owned()))?,
+            &index.get(keys::SUMMARY)?.ok_or(IndexError("it is empty".to_owned()))?,
         )?;
         if summary.version != INDEX_VERSION {
-            return Err(Broken("another release wrote it".to_owned()));
+            return Err(IndexError("another release wrote it".to_owned()));
         }
-        let mut ledger = Self { summary, ..Self::default() };
+        let mut projection = Self { summary, ..Self::default() };
         for (record, sum) in index.scan(keys::all(keys::LIVE), |_, value| {
             (serde_json::from_slice::<Record>(value), crc32fast::hash(value))
         })? {
             let record = record?;
-            ledger.sums.insert(record.id().clone(), sum);
-            ledger.live.insert(record.id().clone(), Arc::new(record));
+            projection.sums.insert(record.id().clone(), sum);
+            projection.live.insert(record.id().clone(), Arc::new(record));
         }
-        if ledger.sums.values().fold(0, |all, sum| all ^ sum) != ledger.summary.live_sum {
-            return Err(Broken("it has lost a live session".to_owned()));
+        if projection.sums.values().fold(0, |all, sum| all ^ sum) != projection.summary.live_sum {
+            return Err(IndexError("it has lost a live session".to_owned()));
         }
-        Ok(Self { index, ..ledger })
+        Ok(Self { index, ..projection })
     }
 
     /// Adds up the journal, as far as the offset `until`, in memory.
     pub(super) fn replay(journal: &Path, until: u64) -> io::Result<Self> {
-        let mut ledger = Self::default();
-        ledger.catch_up(journal, until).map_err(|Broken(why)| io::Error::other(why))?;
-        Ok(ledger)
+        let mut projection = Self::default();
+        projection.catch_up(journal, until).map_err(|IndexError(why)| io::Error::other(why))?;
+        Ok(projection)
     }
 
-    pub(super) fn catch_up(&mut self, journal: &Path, until: u64) -> Result<(), Broken> {
+    pub(super) fn catch_up(&mut self, journal: &Path, until: u64) -> Result<(), IndexError> {
         let (mut entries, mut end, mut seq) = (Vec::new(), self.summary.end, self.summary.seq);
         let mut follows_damage = false;
         for line in journal::lines(journal, end)? {
@@ -106,14 +106,14 @@ impl Ledger {
             match line.event().filter(|event| event.seq > seq).zip(line.checksum()) {
                 Some((event, checksum)) => {
                     // A gap in the numbers is a line that someone has deleted.
-                    self.found
+                    self.damaged
                         .extend((event.seq != seq + 1 && !follows_damage).then_some(end.lines));
                     (seq, follows_damage) = (event.seq, false);
                     entries.push(Entry { event, offset: line.offset, checksum });
                 }
                 None if line.is_blank() => {}
                 None => {
-                    self.found.insert(end.lines);
+                    self.damaged.insert(end.lines);
                     follows_damage = true;
                 }
             }
@@ -126,7 +126,7 @@ impl Ledger {
 
     /// Adds events that the journal has. It reads all that it needs from the index first, so a
     /// failure either changes nothing or leaves only the index behind.
-    pub(super) fn apply(&mut self, entries: Vec<Entry>, end: Position) -> Result<(), Broken> {
+    pub(super) fn apply(&mut self, entries: Vec<Entry>, end: Position) -> Result<(), IndexError> {
         let mut before = BTreeMap::new();
         for id in entries.iter().filter_map(|entry| entry.event.session_id.as_ref()) {
             if !before.contains_key(id) {
@@ -142,8 +142,8 @@ impl Ledger {
             batch.extend(
                 event
                     .seq
-                    .is_multiple_of(keys::STRIDE)
-                    .then(|| (keys::milestone(event.seq), place())),
+                    .is_multiple_of(keys::CHECKPOINT_EVERY)
+                    .then(|| (keys::checkpoint(event.seq), place())),
             );
             if let Some((id, slot)) =
                 event.session_id.as_ref().and_then(|id| Some((id, after.get_mut(id)?)))
@@ -164,13 +164,13 @@ impl Ledger {
             self.recent.push_back(event);
         }
         for ((id, old), new) in before.into_iter().zip(after.into_values()) {
-            self.refile(&id, old.as_deref(), new, &mut batch)?;
+            self.reindex(&id, old.as_deref(), new, &mut batch)?;
         }
         (self.summary.end, self.summary.stamp) = (end, None);
         self.save(batch)
     }
 
-    pub(super) fn save(&mut self, mut batch: Batch) -> Result<(), Broken> {
+    pub(super) fn save(&mut self, mut batch: Batch) -> Result<(), IndexError> {
         INDEX_VERSION.clone_into(&mut self.summary.version);
         batch.insert(keys::SUMMARY.to_vec(), Some(serde_json::to_vec(&self.summary)?));
         self.index.apply(batch)
@@ -200,17 +200,17 @@ impl Ledger {
     }
 
     /// Moves a session from where its `old` record was filed to where its `new` one belongs.
-    fn refile(
+    fn reindex(
         &mut self,
         id: &SessionId,
         old: Option<&Record>,
         new: Option<Arc<Record>>,
         batch: &mut Batch,
-    ) -> Result<(), Broken> {
-        let is_filed_away = |record: &Record| matches!(record.phase, Phase::Terminated(_));
+    ) -> Result<(), IndexError> {
+        let is_terminated = |record: &Record| matches!(record.phase, Phase::Terminated(_));
         let mut terminated =
             self.summary.projects.get_mut(id.project()).map(|project| &mut project.terminated);
-        if let Some(old) = old.filter(|old| is_filed_away(old)) {
+        if let Some(old) = old.filter(|old| is_terminated(old)) {
             batch.extend(
                 keys::pointers(old)
                     .into_iter()
@@ -226,7 +226,7 @@ impl Ledger {
         }
         let Some(new) = new else { return Ok(()) };
         let value = serde_json::to_vec(&new)?;
-        if is_filed_away(&new) {
+        if is_terminated(&new) {
             batch.extend(
                 keys::pointers(&new).into_iter().map(|key| (key, Some(id.as_str().into()))),
             );
@@ -242,7 +242,7 @@ impl Ledger {
         Ok(())
     }
 
-    pub(super) fn record(&self, id: &SessionId) -> Result<Option<Arc<Record>>, Broken> {
+    pub(super) fn record(&self, id: &SessionId) -> Result<Option<Arc<Record>>, IndexError> {
         if let Some(record) = self.live.get(id) {
             return Ok(Some(record.clone()));
         }
@@ -261,7 +261,7 @@ impl Ledger {
         Ok(None)
     }
 
-    pub(super) fn terminated(&self) -> Result<Vec<Arc<Record>>, Broken> {
+    pub(super) fn terminated(&self) -> Result<Vec<Arc<Record>>, IndexError> {
         let records = self
             .index
             .scan(keys::all(keys::TERMINATED), |_, value| serde_json::from_slice(value))?;
@@ -270,48 +270,51 @@ impl Ledger {
     }
 
     /// The terminated sessions that a range of [`keys::pointers`] leads to.
-    pub(super) fn pointed_to(&self, pointers: Range<Bytes>) -> Result<Vec<Arc<Record>>, Broken> {
-        self.ids_at(pointers)?.iter().map(|id| self.pointee(id)).collect()
+    pub(super) fn pointed_to(
+        &self,
+        pointers: Range<Bytes>,
+    ) -> Result<Vec<Arc<Record>>, IndexError> {
+        self.ids_at(pointers)?.iter().map(|id| self.existing_record(id)).collect()
     }
 
     pub(super) fn latest_terminated(
         &self,
         project: Option<&ProjectId>,
         count: usize,
-    ) -> Result<Vec<Arc<Record>>, Broken> {
+    ) -> Result<Vec<Arc<Record>>, IndexError> {
         let ids = self.ids_at(keys::all(keys::ENDED_AT))?;
         self.check_count(ids.len())?;
         let ids = ids.iter().rev().filter(|id| project.is_none_or(|only| id.project() == only));
-        ids.take(count).map(|id| self.pointee(id)).collect()
+        ids.take(count).map(|id| self.existing_record(id)).collect()
     }
 
-    fn ids_at(&self, pointers: Range<Bytes>) -> Result<Vec<SessionId>, Broken> {
+    fn ids_at(&self, pointers: Range<Bytes>) -> Result<Vec<SessionId>, IndexError> {
         let ids = self.index.scan(pointers, |_, id| String::from_utf8_lossy(id).parse())?;
         Ok(ids.into_iter().collect::<Result<_, _>>()?)
     }
 
-    fn pointee(&self, id: &SessionId) -> Result<Arc<Record>, Broken> {
-        self.record(id)?.ok_or(Broken("it points to a session that it lacks".to_owned()))
+    fn existing_record(&self, id: &SessionId) -> Result<Arc<Record>, IndexError> {
+        self.record(id)?.ok_or(IndexError("it points to a session that it lacks".to_owned()))
     }
 
-    pub(super) fn offsets(&self, keys: Range<Bytes>) -> Result<Vec<u64>, Broken> {
+    pub(super) fn offsets(&self, keys: Range<Bytes>) -> Result<Vec<u64>, IndexError> {
         let offsets = self.index.scan(keys, |_, value| value.try_into().map(u64::from_be_bytes))?;
         Ok(offsets.into_iter().collect::<Result<_, _>>()?)
     }
 
-    fn check_count(&self, terminated: usize) -> Result<(), Broken> {
+    fn check_count(&self, terminated: usize) -> Result<(), IndexError> {
         let expected: usize =
             self.summary.projects.values().map(|project| project.terminated).sum();
         if terminated == expected {
             Ok(())
         } else {
-            Err(Broken(format!("it has {terminated} of {expected} terminated sessions")))
+            Err(IndexError(format!("it has {terminated} of {expected} terminated sessions")))
         }
     }
 
     /// The damaged lines that no person has looked at.
     pub(super) fn damage(&self) -> Vec<u64> {
-        self.found
+        self.damaged
             .union(&self.summary.reported)
             .filter(|line| !self.summary.accepted.contains(line))
             .copied()
