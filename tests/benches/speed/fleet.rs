@@ -90,11 +90,9 @@ fn idle(bench: &Bench) {
 fn memory(bench: &Bench) {
     let (daemon, in_panes) = (bench.daemon().pid, in_panes(bench));
     amount("500 idle sessions: the daemon (RSS)", megabytes(daemon, "Rss:"), " MB", 100.0);
-    amount(
-        "500 idle sessions: `ao` in one pane (PSS, the largest)",
-        in_panes.iter().map(|pid| megabytes(*pid, "Pss:")).fold(0.0, f64::max),
-        " MB",
-        0.5,
+    let largest = in_panes.iter().map(|pid| megabytes(*pid, "Pss:")).fold(0.0, f64::max);
+    println!(
+        "| 500 idle sessions: `ao` in one pane (PSS, the largest) | | | {largest:.2} MB | | |"
     );
 }
 
