@@ -67,6 +67,8 @@ fn on_a_full_file_system_nothing_is_destroyed() {
     let mut holder = sandbox.command("unshare", ["-Urm", "sh", "-c", &script]).start();
     eventually("the mount was tried", || !holder.stdout().is_empty() || !holder.is_running());
     if holder.stdout().is_empty() {
+        let must_run = ["CI", "AO_TEST_ALL"].iter().any(|name| std::env::var_os(name).is_some());
+        assert!(!must_run, "this run may skip nothing, but `unshare -Urm` cannot mount a tmpfs");
         let warning = "SKIPPED: a full file system, since `unshare -Urm` cannot mount a tmpfs here";
         return writeln!(std::io::stderr(), "{warning}").unwrap();
     }
