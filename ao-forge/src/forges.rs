@@ -44,8 +44,8 @@ pub struct Forges {
 }
 
 impl Forges {
-    /// TokenSource, `GH_HOST`, `HTTPS_PROXY` and `NO_PROXY` are read from `env`, and `gh` runs in it.
-    /// Nothing is read or sent until a call needs it.
+    /// TokenSource, `GH_HOST`, `HTTPS_PROXY` and `NO_PROXY` are read from `env`, and `gh` runs in
+    /// it. Nothing is read or sent until a call needs it.
     pub fn new(env: Environment) -> Self {
         let gh_host = env.get("GH_HOST").filter(|name| !name.is_empty());
         let hosts = gh_host.map(|name| Host::new(name, ForgeKind::GitHub)).into_iter().collect();
@@ -90,7 +90,8 @@ impl Forges {
         self.host_named(name).or_else(|| on_machine().cloned()).ok_or_else(|| unknown_host(name))
     }
 
-    /// Whether `GH_ENTERPRISE_TOKEN` or `GITEA_TOKEN`, which name no server, is meant for this host.
+    /// Whether `GH_ENTERPRISE_TOKEN` or `GITEA_TOKEN`, which name no server, is meant for this
+    /// host.
     fn owns_shared_token(&self, host: &Host) -> bool {
         if let (ForgeKind::GitHub, Some(name)) = (host.kind, self.env.get("GH_HOST"))
             && !name.is_empty()

@@ -53,7 +53,8 @@ impl Host {
         }
     }
 
-    /// The host and port of its web root. Several names, such as ssh aliases, may share one address.
+    /// The host and port of its web root. Several names, such as ssh aliases, may share one
+    /// address.
     pub(crate) fn address(&self) -> String {
         self.root().map_or_else(|_| self.name.clone(), |root| authority(&root))
     }

@@ -33,7 +33,8 @@
 //! On GitHub, one GraphQL query covers 25 sessions. Gitea has no batches, so there each open pull
 //! request takes two requests. On both, comments and logs are fetched only when they change.
 
-/// A struct literal for the port's types, which are `non_exhaustive`. Other fields get their defaults.
+/// A struct literal for the port's types, which are `non_exhaustive`. Other fields get their
+/// defaults.
 macro_rules! build {
     ($type:ty { $($field:ident: $value:expr),* $(,)? }) => {{
         let mut built = <$type>::default();

@@ -1,4 +1,4 @@
-//! What a git remote's URL says, without its credentials.
+//! Parses a git remote's URL into a host and a repo name, and drops its credentials.
 
 use ao_core::{Error, ErrorCode, Result};
 use reqwest::Url;
@@ -6,7 +6,8 @@ use reqwest::Url;
 /// A URL that names something on another machine.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct RemoteUrl {
-    /// In lower case. It has a port only if that is an unusual web port: ssh's says nothing here.
+    /// In lower case. It includes the port only for an http(s) URL with a port other than the
+    /// default.
     pub(crate) host: String,
     pub(crate) is_web: bool,
     path: String,
@@ -28,7 +29,8 @@ impl RemoteUrl {
             let colon = text.find("]:").map_or(before.len(), |bracket| bracket + 1);
             Url::parse(&format!("ssh://{}/{}", &text[..colon], &text[colon + 1..]))
         };
-        // An `@` in the path is the end of a password that held a `/`: its start was read as the host.
+        // An `@` after the host means that a password held `/`, `?` or `#`. The start of that
+        // password was then parsed as the host, and must not appear in an error.
         let url = url.ok().filter(|url| url.has_host() && !url.path().contains('@'));
         let url =
             url.filter(|url| !url.as_str().split(['?', '#']).skip(1).any(|s| s.contains('@')));
@@ -49,12 +51,12 @@ impl RemoteUrl {
     }
 }
 
-/// Whether this is an `owner/name` that can stand in a URL's path as it is.
+/// Whether this is an `owner/name` that is safe in a URL's path without escaping.
 pub(crate) fn is_repo_name(name: &str) -> bool {
     name.split_once('/').is_some_and(|(owner, name)| is_segment(owner) && is_segment(name))
 }
 
-/// Whether this can be one part of a URL's path as it is.
+/// Whether this is safe as one segment of a URL's path without escaping.
 pub(crate) fn is_segment(part: &str) -> bool {
     !matches!(part, "" | "." | "..")
         && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
@@ -75,7 +77,7 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
     host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }
 
-/// It does not quote the URL, which may hold a password.
+/// The error does not quote the URL, which may hold a password.
 fn malformed() -> Error {
     Error::new(ErrorCode::InvalidInput, "the URL does not name a repo")
         .hint("write it like https://github.com/OWNER/REPO; `git remote -v` shows the remotes")

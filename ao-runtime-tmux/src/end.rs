@@ -58,7 +58,8 @@ fn is_damage(error: &io::Error) -> bool {
 }
 
 fn remove_folder(folder: &Path) -> Result<()> {
-    // A subreaper that has not yet found its launch cancelled can write one more file, so try twice.
+    // A subreaper that has not yet found its launch cancelled can write one more file, so try
+    // twice.
     match fs::remove_dir_all(folder).or_else(|_| fs::remove_dir_all(folder)) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => {
             Err(Error::io("remove", folder, &error))

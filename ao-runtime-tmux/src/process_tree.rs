@@ -70,7 +70,8 @@ impl ProcessTree {
         self.programs.extend(started.program);
     }
 
-    /// Whether it is something like the wrapper's own `sleep`, which is not counted as the session's.
+    /// Whether it is something like the wrapper's own `sleep`, which is not counted as the
+    /// session's.
     fn is_wrappers_helper(&self, member: Identity) -> bool {
         !self.shells.is_empty()
             && !self.programs.contains(&member)

@@ -62,8 +62,8 @@ impl Tmux {
         Self { subreaper: Some(subreaper), ..self }
     }
 
-    /// A tmux config of the user's, read when the server starts. It may change keys and appearance, but
-    /// not the options that the runtime relies on. A fault in it is logged and stops nothing.
+    /// A tmux config of the user's, read when the server starts. It may change keys and appearance,
+    /// but not the options that the runtime relies on. A fault in it is logged and stops nothing.
     #[must_use]
     pub fn config(self, path: impl Into<PathBuf>) -> Self {
         Self { config: Some(path.into()), server: Arc::default(), ..self }

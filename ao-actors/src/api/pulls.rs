@@ -46,7 +46,7 @@ pub(super) async fn report_origin(
     shared.ask(id, cause, Request::Observation(Box::new(seen), Occasion::Spawn)).await.map(drop)
 }
 
-/// The project's pull request that a person names, and whether its branch is at one of the remotes.
+/// The project's pull request that a person names, and whether one of the remotes has its branch.
 pub(super) async fn find_pull(
     shared: &Shared,
     repo: &Repo,

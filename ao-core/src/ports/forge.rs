@@ -1,4 +1,4 @@
-//! The port through which pull requests and issues are seen.
+//! The port for reading pull requests and issues from a forge, such as GitHub.
 
 use std::fmt;
 
@@ -19,7 +19,7 @@ pub trait Forge: fmt::Debug + Send + Sync + 'static {
     /// forge at all (a local path). An unknown host or a missing token is an error that says so.
     async fn locate(&self, url: &str) -> Result<Option<Located>>;
 
-    /// Looks, in as few requests as it can, at everything on the list.
+    /// Reads everything on the list, in as few requests as it can.
     async fn observe(&self, repo: &ForgeRepo, list: &Watchlist) -> Result<Observation>;
 
     /// One pull request.
@@ -40,7 +40,8 @@ pub trait Forge: fmt::Debug + Send + Sync + 'static {
     ///
     /// # Errors
     ///
-    /// [`MergeRefused`](crate::ErrorCode::MergeRefused) if the head has moved, or the forge will not.
+    /// [`MergeRefused`](crate::ErrorCode::MergeRefused) if the head has moved, or the forge will
+    /// not.
     async fn merge(&self, pull: &PullRequest, method: MergeMethod) -> Result<()>;
 }
 
@@ -78,7 +79,8 @@ pub struct Located {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Watchlist {
-    /// Find the pull requests, in any state and from any fork, whose head branch has one of these names.
+    /// Find the pull requests, in any state and from any fork, whose head branch has one of these
+    /// names.
     pub branches: Vec<String>,
     /// Pull requests that were closed before this instant may be left out of that search.
     pub since: Timestamp,
@@ -231,7 +233,7 @@ pub struct Feedback {
     pub is_own: bool,
     /// When it was written. It is ignored for the same kinds.
     pub written_at: Timestamp,
-    /// The comment, or the end of the check's log. It is a stranger's text, and may hold anything.
+    /// The comment, or the end of the check's log. Anyone may have written it, so it is untrusted.
     pub text: String,
     /// The file that a comment is about.
     pub path: Option<String>,

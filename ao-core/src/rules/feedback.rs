@@ -67,7 +67,8 @@ pub enum Subject<'a> {
 /// The groups of items in a message, in the order in which they are shown.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Group {
-    /// A check, a conflict, a review thread or a request for changes. It lasts until it is dealt with.
+    /// A check, a conflict, a review thread or a request for changes. It lasts until it is dealt
+    /// with.
     Unresolved,
     /// A comment by the token's user, written while the agent may have been working. The agent may
     /// be its author, so it never causes a message: it is only added to one that is sent anyway.

@@ -29,7 +29,8 @@ pub struct ProjectRepos {
 }
 
 impl ProjectRepos {
-    /// Takes the forge's answer for each remote, the main remote first. Fails if none is at a forge.
+    /// Takes the forge's answer for each remote, the main remote first. Fails if none is at a
+    /// forge.
     pub fn new(answers: Vec<Result<Option<Located>>>) -> Result<Self> {
         let mut repos = Self::default();
         for answer in answers {

@@ -1,4 +1,5 @@
-//! What a session remembers of its pull requests and its issue, and how an observation changes that.
+//! What a session remembers of its pull requests and its issue, and how an observation changes
+//! that.
 
 use std::collections::BTreeSet;
 

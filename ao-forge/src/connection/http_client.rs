@@ -1,4 +1,5 @@
-//! Builds the HTTP client. It uses neither the process's default TLS provider nor its proxy variables.
+//! Builds the HTTP client. It uses neither the process's default TLS provider nor its proxy
+//! variables.
 
 use std::{sync::Arc, time::Duration};
 

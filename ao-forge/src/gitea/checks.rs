@@ -120,7 +120,8 @@ fn from_status(rest: &Rest, status: Status) -> Check {
     }
 }
 
-/// The end of the link to a run (`7`) or to a job (`7/jobs/0`). These numbers are not the API's ids.
+/// The end of the link to a run (`7`) or to a job (`7/jobs/0`). These numbers are not the API's
+/// ids.
 fn actions_page(url: &str) -> Option<&str> {
     url.rsplit_once("/actions/runs/").map(|(_, numbers)| numbers)
 }

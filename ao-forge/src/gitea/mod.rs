@@ -78,7 +78,8 @@ impl Gitea {
         Ok(self.current(repo).await?.located(&repo.host).repo)
     }
 
-    /// Gitea cannot search by branch, so this reads all open pull requests and recently closed ones.
+    /// Gitea cannot search by branch, so this reads all open pull requests and recently closed
+    /// ones.
     async fn search(
         &self,
         repo: &ForgeRepo,

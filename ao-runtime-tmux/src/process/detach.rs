@@ -1,7 +1,7 @@
 //! Starts a process that belongs to no session, even if its starter does.
 //!
-//! No process can leave a live subreaper's tree. So a detached process is flagged by a variable, and
-//! the search for a session's processes skips it and its descendants.
+//! No process can leave a live subreaper's tree. So a detached process is flagged by a variable,
+//! and the search for a session's processes skips it and its descendants.
 
 use std::{
     ffi::OsStr,

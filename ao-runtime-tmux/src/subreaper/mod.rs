@@ -56,7 +56,8 @@ pub(crate) fn default_open_files(subreaper: Option<&Subreaper>) -> Option<u64> {
     subreaper.map_or(getrlimit(Resource::Nofile).current, |subreaper| subreaper.open_files)
 }
 
-/// Lets this program be the parent of each agent, so that all of a session's processes can be found.
+/// Lets this program be the parent of each agent, so that all of a session's processes can be
+/// found.
 ///
 /// Call it first in `main`, before any thread or async runtime starts, and give the result to
 /// [`Tmux::subreaper`](crate::Tmux::subreaper). The runtime then starts this same program in each

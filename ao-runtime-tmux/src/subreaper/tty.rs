@@ -25,8 +25,9 @@ pub(super) fn is_closed() -> bool {
     events(Duration::ZERO).contains(PollFlags::HUP) || !termios::isatty(stdin())
 }
 
-/// Waits until tmux has read all output so far, because it drops unread output when a pane's process
-/// exits. This sends a status query, which tmux answers only after reading what came before it.
+/// Waits until tmux has read all output so far, because it drops unread output when a pane's
+/// process exits. This sends a status query, which tmux answers only after reading what came before
+/// it.
 pub(super) fn drain() -> io::Result<()> {
     take_foreground()?;
     let mut modes = termios::tcgetattr(stdin())?;

@@ -113,7 +113,7 @@ impl Client {
         self.run(command, input, limit).await
     }
 
-    /// Repermits the standard output. After a time-out the command may still run later.
+    /// Returns the standard output. After a time-out the command may still run later.
     pub(crate) async fn run(
         &self,
         command: Command,

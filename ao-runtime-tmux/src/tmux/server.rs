@@ -159,7 +159,8 @@ impl Server {
         status().map_err(|error| Error::io("check", &self.pid_file(), &error))
     }
 
-    /// The server, if it is alive. If its socket was deleted, the server is made to create it again.
+    /// The server, if it is alive. If its socket was deleted, the server is made to create it
+    /// again.
     async fn find(&self) -> Result<Option<Identity>> {
         let Some(server) = self.status()? else { return Ok(None) };
         if server.state == State::Stopped {

@@ -83,7 +83,8 @@ impl Server {
     }
 
     /// Removes the terminal of this launch or an earlier one, and says whether there was one. A
-    /// call that timed out may run much later, and must not then hit the terminal of a later launch.
+    /// call that timed out may run much later, and must not then hit the terminal of a later
+    /// launch.
     pub(crate) async fn remove(&self, session: &SessionId, launch: u32) -> Result<bool> {
         let target = target(session.as_str());
         let ours = format!("#{{&&:#{{{LAUNCH}}},#{{e|<=:#{{{LAUNCH}}},{launch}}}}}");
