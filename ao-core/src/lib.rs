@@ -33,6 +33,9 @@ mod report;
 pub mod rules;
 pub mod settings;
 mod task;
+#[cfg(feature = "testkit")]
+#[doc(hidden)]
+pub mod testkit;
 pub mod text;
 mod time;
 mod transcript;

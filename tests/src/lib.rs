@@ -28,11 +28,7 @@ mod repo;
 mod sandbox;
 mod terminal;
 
-use std::{
-    thread,
-    time::{Duration, Instant},
-};
-
+pub use ao_core::testkit::{PATIENCE, eventually};
 pub use audit::{WITNESS, WORK};
 pub use call::{Call, Ran, Running};
 pub use processes::Process;
@@ -41,57 +37,6 @@ pub use rustix::process::Signal;
 pub use sandbox::Sandbox;
 pub use serde_json::{Value, json};
 pub use terminal::Terminal;
-
-/// How long anything may take, on a machine that is very busy.
-pub const PATIENCE: Duration = Duration::from_secs(90);
-
-/// What a condition gives while it does not hold, and once it does.
-pub trait Condition {
-    /// What [`eventually`] returns.
-    type Met;
-
-    /// The value, or else what was seen instead.
-    fn met(self) -> Result<Self::Met, String>;
-}
-
-impl Condition for bool {
-    type Met = ();
-
-    fn met(self) -> Result<(), String> {
-        self.then_some(()).met()
-    }
-}
-
-impl<T> Condition for Option<T> {
-    type Met = T;
-
-    fn met(self) -> Result<T, String> {
-        self.ok_or_else(String::new)
-    }
-}
-
-impl<T, E: std::fmt::Display> Condition for Result<T, E> {
-    type Met = T;
-
-    fn met(self) -> Result<T, String> {
-        self.map_err(|seen| format!("; last seen:\n{seen}"))
-    }
-}
-
-/// Waits until `check` gives `true`, `Some` or `Ok`. `what` completes "waited in vain until …".
-#[track_caller]
-pub fn eventually<C: Condition>(what: &str, mut check: impl FnMut() -> C) -> C::Met {
-    let began = Instant::now();
-    loop {
-        match check().met() {
-            Ok(met) => return met,
-            Err(seen) if began.elapsed() > PATIENCE => panic!("waited in vain until {what}{seen}"),
-            Err(_) => thread::sleep(
-                (began.elapsed() / 8).clamp(Duration::from_millis(2), Duration::from_millis(200)),
-            ),
-        }
-    }
-}
 
 /// `text` as the result of a condition that it holds `wanted`.
 fn holding(text: String, wanted: &str) -> Result<String, String> {

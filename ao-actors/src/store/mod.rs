@@ -76,6 +76,7 @@ impl Store {
     /// Returns once every commit that has begun is over. One whose caller was killed still lands,
     /// so whoever takes over from that caller must not read before this.
     pub(crate) async fn settle(&self) {
+        fail::fail_point!("store:settle");
         let (reply, answer) = oneshot::channel();
         if self.jobs.send(Job::Commit(Vec::new(), reply)).is_ok() {
             let _ = answer.await;

@@ -1,7 +1,7 @@
 //! One test's machine: the fakes, a data folder, and faults in the store.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     path::PathBuf,
     sync::{Arc, Mutex, Once, mpsc},
     time::Duration,
@@ -131,6 +131,16 @@ impl Drop for DiskFault {
 thread_local! {
     /// Fail points belong to the whole process, but each test's actors run on its own thread.
     static PANICS: RefCell<Vec<&'static str>> = RefCell::default();
+    static WAITS_FOR_STORE: Cell<usize> = Cell::default();
+}
+
+/// How often, since the first call of this, a task of this thread has begun to wait for the store
+/// to finish its earlier writes.
+pub(crate) fn waits_for_store() -> usize {
+    static INSTALL: Once = Once::new();
+    let count = || WAITS_FOR_STORE.set(WAITS_FOR_STORE.get() + 1);
+    INSTALL.call_once(|| fail::cfg_callback("store:settle", count).unwrap());
+    WAITS_FOR_STORE.get()
 }
 
 /// The next actor of this thread that reaches the fail point panics there.

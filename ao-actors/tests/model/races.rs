@@ -1,17 +1,13 @@
 //! Races that the actors have lost, each brought about on purpose.
 
-use std::time::Duration;
-
 use ao_actors::{
     Action, Cause, Change, Sessions, State, Sweep, Task,
     testkit::{Call, Trap},
 };
+use ao_core::testkit::eventually_async;
 use futures_util::FutureExt;
 
-use crate::machine::{Machine, in_time, me, panic_project, reaches, spawn};
-
-/// Long enough for a failed actor to be replaced. Nothing depends on its being so.
-const A_WHILE: Duration = Duration::from_millis(300);
+use crate::machine::{Machine, in_time, me, panic_project, reaches, spawn, waits_for_store};
 
 #[tokio::test]
 async fn a_new_actor_sees_the_intent_that_a_dead_one_was_still_writing() {
@@ -21,8 +17,10 @@ async fn a_new_actor_sees_the_intent_that_a_dead_one_was_still_writing() {
     let disk = machine.hold_disk();
     assert!(session.terminate(me()).now_or_never().is_none());
     in_time(disk.caught()).await;
+    let before = waits_for_store();
     panic_project(&app).await;
-    tokio::time::sleep(A_WHILE).await;
+    eventually_async("the new actor waited for the store", async || waits_for_store() > before)
+        .await;
     drop(disk);
 
     assert_eq!(reaches(&session, State::Terminated).await.cause, me());
@@ -35,8 +33,9 @@ async fn a_spawn_goes_on_though_its_project_died_while_storing_it() {
     let disk = machine.hold_disk();
     let spawning = tokio::spawn(async move { spawn(&app).await });
     in_time(disk.caught()).await;
+    let before = waits_for_store();
     machine.panic_root(&ao).await;
-    tokio::time::sleep(A_WHILE).await;
+    eventually_async("the spawn waited for the store", async || waits_for_store() > before).await;
     drop(disk);
 
     assert_eq!(in_time(spawning).await.unwrap().info().unwrap().state, State::Running);

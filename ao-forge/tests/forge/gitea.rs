@@ -1,10 +1,9 @@
 //! The adapter against a real Gitea.
 
-use std::time::Duration;
-
 use ao_core::{
     ErrorCode,
     ports::{Checks, Forge, MergeMethod, Mergeability, PullRequest, PullState, Review},
+    testkit::eventually_async,
 };
 use ao_forge::testkit::{Gitea, GiteaRepo, GiteaRunner, GiteaUser};
 use serde_json::{Value, json};
@@ -23,14 +22,9 @@ fn work(repo: &GiteaRepo, branch: &str) -> String {
 
 /// Gitea works out mergeability in the background.
 async fn once_it_is(mergeability: Mergeability, watcher: &Watcher, branch: &str) -> PullRequest {
-    for _ in 0..1000 {
-        let (pull, _) = watcher.pull(branch).await;
-        if pull.mergeability == mergeability {
-            return pull;
-        }
-        tokio::time::sleep(Duration::from_millis(100)).await;
-    }
-    panic!("{branch} never became {mergeability:?}");
+    let once_known =
+        async || Some(watcher.pull(branch).await.0).filter(|it| it.mergeability == mergeability);
+    eventually_async(&format!("{branch} was {mergeability:?}"), once_known).await
 }
 
 /// Gitea is slow to start, so its cases share one, each with a repo of its own.

@@ -1,8 +1,11 @@
 //! A person attaches. A session of a second data folder plays their terminal.
 
-use ao_core::ports::{Exit, Extent, Input, Runtime, Seat};
+use ao_core::{
+    ports::{Exit, Extent, Input, Runtime, Seat},
+    testkit::eventually_async,
+};
 
-use crate::fixture::{self, Fixture, IDLE, lives, until};
+use crate::fixture::{self, Fixture, IDLE, lives};
 
 crate::trials! {
     either: [],
@@ -62,7 +65,7 @@ async fn inside_the_users_tmux_a_window_opens(fixture: &mut Fixture) {
     };
     assert!(has_window());
     press(&desk, &terminal, "\x11").await;
-    until("the window to close", async || !has_window()).await;
+    eventually_async("the window had closed", async || !has_window()).await;
 }
 
 async fn inside_a_session_the_person_is_taken_to_the_other(fixture: &mut Fixture) {

@@ -2,11 +2,14 @@
 
 use std::{fs, process::Command, time::Duration};
 
-use ao_core::ports::{Exit, Extent, Input, Probe, Runtime, Seat, Typed};
+use ao_core::{
+    ports::{Exit, Extent, Input, Probe, Runtime, Seat, Typed},
+    testkit::eventually_async,
+};
 use futures_util::FutureExt;
 use rustix::process::Signal;
 
-use crate::fixture::{self, Fixture, IDLE, STUBBORN, SignalOnDrop, dies, freeze, lives, until};
+use crate::fixture::{self, Fixture, IDLE, STUBBORN, SignalOnDrop, dies, freeze, lives};
 
 crate::trials! {
     either: [
@@ -82,7 +85,7 @@ async fn a_launch_in_flight_is_revoked_for_good(fixture: &mut Fixture) {
     fixture.end(&seat).await;
 
     run_late(fixture);
-    until("the pane to close", async || {
+    eventually_async("the pane had closed", async || {
         fixture.tmux.patrol().await.unwrap();
         fixture.tmux.terminals().await.unwrap().is_empty()
     })
@@ -163,7 +166,10 @@ async fn an_agent_outlives_its_killed_parent(fixture: &mut Fixture) {
     assert_eq!(fixture.tmux.probe(&seat, 1).await, Probe::Alive);
 
     // Its pane is dead, and a paste would crash the server.
-    until("a dead pane", async || fixture.by_hand(&["display", "-p", "#{pane_dead}"]) == "1").await;
+    eventually_async("the pane was dead", async || {
+        fixture.by_hand(&["display", "-p", "#{pane_dead}"]) == "1"
+    })
+    .await;
     assert_eq!(fixture.tmux.type_in(&seat, &Input::Line("hi".into())).await, Ok(Typed::NoAgent));
     assert_eq!(fixture.tmux.terminals().await.unwrap(), ["app-1"]);
 

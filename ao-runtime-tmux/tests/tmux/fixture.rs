@@ -5,12 +5,13 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::{Command, Stdio},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use ao_core::{
     Environment,
     ports::{Ended, Extent, Job, Launch, Marker, Runtime, Seat},
+    testkit::eventually_async,
 };
 use ao_runtime_tmux::{Subreaper, Tmux, process};
 use rustix::process::{Pid, Signal};
@@ -81,13 +82,16 @@ impl Fixture {
     }
 
     pub(crate) async fn shows(&self, seat: &Seat, text: &str) {
-        until(text, async || self.history(seat).await.contains(text)).await;
+        eventually_async(&format!("the screen showed {text:?}"), async || {
+            self.history(seat).await.contains(text)
+        })
+        .await;
     }
 
     /// The line that a script writes to this file.
     pub(crate) async fn line(&self, file: &str) -> String {
         let read = || fs::read_to_string(self.path(file)).unwrap_or_default();
-        until(file, async || read().ends_with('\n')).await;
+        eventually_async(&format!("{file} had a line"), async || read().ends_with('\n')).await;
         read().trim_end().to_owned()
     }
 
@@ -168,14 +172,6 @@ pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(future)
 }
 
-pub(crate) async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !holds().await {
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    }
-}
-
 pub(crate) fn output(command: &mut Command) -> String {
     let output = command.stdin(Stdio::null()).output().unwrap();
     String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
@@ -191,7 +187,7 @@ pub(crate) fn lives(pid: u32) -> bool {
 }
 
 pub(crate) async fn dies(pid: u32) {
-    until("a process to exit", async || !lives(pid)).await;
+    eventually_async("a process had exited", async || !lives(pid)).await;
 }
 
 pub(crate) fn parent(pid: u32) -> u32 {
@@ -216,6 +212,6 @@ impl Drop for SignalOnDrop {
 /// Stops a process until the result is dropped.
 pub(crate) async fn freeze(pid: u32) -> SignalOnDrop {
     signal(pid, Signal::STOP);
-    until("a process to stop", async || state(pid) == Some('T')).await;
+    eventually_async("a process had stopped", async || state(pid) == Some('T')).await;
     SignalOnDrop(pid, Signal::CONT)
 }

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use ao_core::ports::{Exit, Probe, Runtime};
+use ao_core::{
+    ports::{Exit, Probe, Runtime},
+    testkit::eventually_async,
+};
 use futures_util::FutureExt;
 
 use crate::fixture::{self, Fixture, IDLE, lives};
@@ -95,7 +98,7 @@ async fn a_job_that_is_dropped_as_it_starts_does_not_survive_the_end(fixture: &m
     let scratch = fixture.path("").display().to_string();
     let processes =
         || fixture::output(std::process::Command::new("ps").args(["-Aww", "-o", "args="]));
-    fixture::until("the jobs to exit", async || !processes().contains(&scratch)).await;
+    eventually_async("the jobs had exited", async || !processes().contains(&scratch)).await;
 }
 
 #[cfg(target_os = "linux")]

@@ -9,12 +9,13 @@ use std::{
 use ao_core::{
     ErrorCode,
     ports::{Exit, Extent, Input, Probe, Runtime, Typed},
+    testkit::eventually_async,
 };
 use ao_runtime_tmux::{Tmux, process};
 use futures_util::future::join_all;
 use rustix::process::Signal;
 
-use crate::fixture::{self, Fixture, IDLE, STUBBORN, until};
+use crate::fixture::{self, Fixture, IDLE, STUBBORN};
 
 crate::trials! {
     either: [
@@ -337,7 +338,7 @@ async fn a_screen_has_its_size_title_cursor_and_colours(fixture: &mut Fixture) {
     assert!(styled.text.starts_with("\x1b[31mrød"));
 
     let seat = fixture.start("app-2", r"printf '\033]2;é 1 #S\007\033[?25l'; exec cat").await;
-    until("the title", async || {
+    eventually_async("the title was set", async || {
         let screen = fixture.tmux.screen(&seat, Extent::Visible).await.unwrap().unwrap();
         screen.title == "é 1 #S" && screen.cursor.is_none()
     })

@@ -5,7 +5,10 @@ use std::{
     time::Duration,
 };
 
-use ao_core::ports::{Exit, Marker, Probe, Runtime};
+use ao_core::{
+    ports::{Exit, Marker, Probe, Runtime},
+    testkit::eventually_async,
+};
 use ao_runtime_tmux::{Tmux, process};
 use rustix::process::Signal;
 
@@ -91,7 +94,7 @@ async fn strangers_survive_and_marked_processes_do_not(fixture: &mut Fixture) {
     let is_owned = async || {
         fixture.tmux.owner(hook.id().unwrap(), std::slice::from_ref(&seat)).await.is_some()
     };
-    fixture::until("the hook to start", is_owned).await;
+    eventually_async("the hook had started", is_owned).await;
     assert_eq!(fixture.end(&seat).await.processes, 1);
     assert!(!lives(hook.id().unwrap()) && lives(stranger.id().unwrap()));
 }

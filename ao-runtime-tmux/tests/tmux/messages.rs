@@ -2,10 +2,13 @@
 
 use std::fs;
 
-use ao_core::ports::{Input, Runtime, Seat, Typed};
+use ao_core::{
+    ports::{Input, Runtime, Seat, Typed},
+    testkit::eventually_async,
+};
 use futures_util::future::join_all;
 
-use crate::fixture::{Fixture, until};
+use crate::fixture::Fixture;
 
 crate::trials! {
     either: [
@@ -33,7 +36,7 @@ async fn send(fixture: &Fixture, seat: &Seat, input: Input) {
 
 async fn received(fixture: &Fixture, seat: &Seat, expected: &str) {
     let read = || fs::read(fixture.path(seat.session.as_str())).unwrap_or_default();
-    until("the input", async || read().len() >= expected.len()).await;
+    eventually_async("the input had arrived", async || read().len() >= expected.len()).await;
     assert!(read() == expected.as_bytes(), "got {:.200?}", String::from_utf8_lossy(&read()));
 }
 
@@ -87,11 +90,14 @@ async fn a_message_finds_the_agent_beside_a_persons_own_pane(fixture: &mut Fixtu
 async fn a_message_to_an_exited_agent_is_refused_and_run_by_nobody(fixture: &mut Fixture) {
     let seat = fixture.start("app-1", "read x").await;
     let message = Input::Line("touch ran".into());
-    until("a refusal", async || {
+    eventually_async("typing was refused", async || {
         fixture.tmux.type_in(&seat, &message).await.unwrap() == Typed::NoAgent
     })
     .await;
-    until("a dead pane", async || fixture.by_hand(&["display", "-p", "#{pane_dead}"]) == "1").await;
+    eventually_async("the pane was dead", async || {
+        fixture.by_hand(&["display", "-p", "#{pane_dead}"]) == "1"
+    })
+    .await;
     assert_eq!(fixture.tmux.type_in(&seat, &message).await, Ok(Typed::NoAgent));
     assert_eq!(fixture.tmux.terminals().await.unwrap(), ["app-1"]);
     assert!(!fixture.path("ran").exists());

@@ -8,9 +8,10 @@ use ao_core::{
         Checks, FeedbackKind, Forge, ForgeRepo, MergeMethod, Mergeability, PullRequest, PullState,
         Watchlist,
     },
+    testkit::eventually_async,
 };
 
-use super::{code, eventually, rules};
+use super::{code, rules};
 
 const UNKNOWN: u64 = 9999;
 
@@ -183,7 +184,7 @@ async fn an_issue_is_seen_until_and_after_it_is_closed(
 
 async fn only_the_head_that_was_seen_is_merged(bench: &Bench<'_, impl ForgeFixture>) -> Result<()> {
     let (number, head) = bench.fixture.open_pull("ready");
-    let seen = eventually(async || {
+    let seen = eventually_async("it could be merged", async || {
         let pull = bench.forge.pull_request(&bench.repo, number).await;
         pull.map(|pull| (pull.mergeability == Mergeability::Clean).then_some(pull)).transpose()
     })

@@ -56,15 +56,6 @@ async fn check(
     panic!("the rule \"{}\" is broken: {failure}", rule.replace('_', " "));
 }
 
-async fn eventually<T>(mut answer: impl AsyncFnMut() -> Option<T>) -> T {
-    loop {
-        if let Some(answer) = answer().await {
-            return answer;
-        }
-        tokio::time::sleep(Duration::from_millis(20)).await;
-    }
-}
-
 fn code<T>(result: ao_core::Result<T>) -> Option<ao_core::ErrorCode> {
     result.err().map(|error| error.code)
 }

@@ -5,9 +5,10 @@ use std::{path::PathBuf, process::Command, sync::Mutex, time::Duration};
 use ao_core::{
     Environment, ProjectId, Result, SessionId,
     ports::{Exit, Extent, Input, Job, Launch, Marker, Probe, Runtime, Seat, Typed},
+    testkit::eventually_async,
 };
 
-use super::{eventually, rules};
+use super::rules;
 
 const GRACE: Duration = Duration::from_millis(200);
 const MOMENT: Duration = Duration::from_millis(100);
@@ -17,7 +18,7 @@ const LEAVES_A_PROCESS: &str = "sleep 600 >/dev/null 2>&1 &\necho pid $!";
 
 /// What [`runtime`] needs. Its agents and jobs are short `sh` scripts.
 pub trait RuntimeFixture {
-    /// A new value at each call, all over one folder of notes that was empty at first.
+    /// A new value at each call, all over one folder of state that was empty at first.
     fn runtime(&self) -> impl Runtime;
 
     /// A folder for agents to start in, with links resolved.
@@ -104,7 +105,7 @@ impl<F: RuntimeFixture> Bench<'_, F> {
         if !self.runtime.terminals().await?.contains(&seat.session.to_string()) {
             return Ok(None);
         }
-        eventually(async || {
+        eventually_async("the screen showed the text", async || {
             let screen = self.runtime.screen(seat, Extent::History).await;
             let text = screen.map(|it| it.expect("a terminal that is listed has a screen").text);
             text.map(|text| text.contains(awaited).then_some(Some(text))).transpose()
@@ -273,7 +274,8 @@ async fn what_a_job_leaves_is_the_sessions_until_the_end(
     runtime.end(&other, GRACE).await?;
     assert!(bench.fixture.is_running(pid));
     // A process that is in the middle of an exec shows no environment.
-    assert_eq!(eventually(async || runtime.owner(pid, &bench.seats()).await).await, seat.session);
+    let owner = async || runtime.owner(pid, &bench.seats()).await;
+    assert_eq!(eventually_async("the process had an owner", owner).await, seat.session);
     assert_eq!(runtime.owner(pid, &[other]).await, None);
     assert_eq!(runtime.owner(std::process::id(), &bench.seats()).await, None);
     assert_ne!(runtime.end(&seat, GRACE).await?.processes, 0);

@@ -12,10 +12,9 @@ use std::{
     },
     path::Path,
     process::{Child, Command, Stdio},
-    time::{Duration, Instant},
 };
 
-use ao_core::settings::ForgeKind;
+use ao_core::{settings::ForgeKind, testkit::eventually};
 use tempfile::TempDir;
 
 use self::users::PASSWORD;
@@ -26,7 +25,6 @@ pub use self::{
 use crate::host::Host;
 
 const NOBODY: u32 = 65534;
-const PATIENCE: Duration = Duration::from_secs(180);
 
 /// A Gitea on loopback, with its data in a temporary folder. It is killed when dropped.
 ///
@@ -76,7 +74,7 @@ impl Gitea {
         };
         let (server, admin) = serve(&address);
         let mut started = Self { server, admin, address, _folder: folder };
-        eventually("Gitea to answer", || {
+        eventually("Gitea answered", || {
             if started.server.try_wait().expect("Gitea's status").is_some() {
                 // Another program can take the port between its choice and its use.
                 let output = fs::read_to_string(home.join("output")).unwrap_or_default();
@@ -154,12 +152,4 @@ fn run(command: &mut Command) -> String {
     let output = command.output().expect("the program to run");
     assert!(output.status.success(), "{command:?}: {output:?}");
     String::from_utf8_lossy(&output.stdout).into_owned()
-}
-
-fn eventually(what: &str, mut is_done: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !is_done() {
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(100));
-    }
 }

@@ -1,9 +1,10 @@
 //! Plays an Actions runner, which reports a result and a log for each job and runs nothing.
 
+use ao_core::testkit::eventually;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
-use super::{eventually, users::GiteaRepo};
+use super::users::GiteaRepo;
 
 /// The runner of one repo's jobs that have `runs-on: tests`.
 #[derive(Debug)]
@@ -24,10 +25,8 @@ impl GiteaRunner {
 
     /// Waits for a job. Returns its id, and the text of its workflow.
     pub fn take_job(&self) -> (Value, String) {
-        let mut task = Value::Null;
-        eventually("a job", || {
-            task = self.call("FetchTask", &json!({}))["task"].take();
-            !task.is_null()
+        let mut task = eventually("there was a job", || {
+            Some(self.call("FetchTask", &json!({}))["task"].take()).filter(|task| !task.is_null())
         });
         let workflow = STANDARD.decode(task["workflowPayload"].as_str().unwrap_or_default());
         (task["id"].take(), String::from_utf8_lossy(&workflow.expect("base64")).into_owned())

@@ -1,11 +1,10 @@
 //! What the users of a test's Gitea can do.
 
-use ao_core::Environment;
+use ao_core::{Environment, testkit::eventually};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::eventually;
 use crate::connection::http_client;
 
 pub(super) const PASSWORD: &str = "only-for-tests";
@@ -214,7 +213,7 @@ impl GiteaRepo {
 
     fn retry(&self, path: &str, body: &Value, not_yet: u16) -> Value {
         let (path, mut last) = (format!("repos/{}{path}", self.name), (0, Value::Null));
-        eventually(&path, || {
+        eventually(&format!("Gitea accepted {path}"), || {
             last = self.user.attempt("POST", &path, body);
             last.0 != not_yet
         });
