@@ -8,6 +8,7 @@ mod board;
 mod callers;
 mod daemon;
 mod fleet;
+mod guide;
 mod layout;
 mod leaks;
 mod limits;
