@@ -28,36 +28,14 @@
 //! git2 reads refs, commits and the commit graph. The git program does everything else, and also
 //! those reads in repos that git2 cannot open.
 
-mod branch;
-mod capture;
-mod diff;
-mod discarded;
 mod disk;
-mod entry;
-mod include;
-mod index;
-mod job;
-mod keep;
-mod make;
-mod merge;
-mod merged;
-mod modes;
-mod name;
-mod pack;
-mod place;
-mod plan;
-mod project;
-mod remote;
-mod remove;
-mod restore;
-mod salvage;
-mod save;
-mod scratch;
-mod snapshot;
-mod store;
-mod survey;
+mod git;
+mod making;
+mod merging;
+mod ownership;
+mod saving;
 mod trash;
-mod watch;
+mod watching;
 
 use std::{
     collections::HashMap,
@@ -76,7 +54,14 @@ use async_trait::async_trait;
 use tokio::sync::OnceCell;
 
 use crate::{
-    branch::Verdict, job::Job, place::Place, project::Project, trash::Trash, watch::Watch,
+    git::command::Job,
+    git::repository::Project,
+    git::{remotes as remote, repository as project, scratch},
+    ownership as place,
+    ownership::Place,
+    trash::Trash,
+    watching::branch_status::Verdict,
+    watching::ref_watcher::Watch,
 };
 
 /// Worktrees of git repos.

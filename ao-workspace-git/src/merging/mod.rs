@@ -1,0 +1,4 @@
+//! Merging branches, and noticing merges.
+
+pub(crate) mod detect;
+pub(crate) mod land;
