@@ -14,15 +14,15 @@ use std::{
 use ao_core::{Error, Result};
 use rustix::fs::{Access, access};
 
-pub(crate) trait Doing<T> {
+pub(crate) trait IoContext<T> {
     /// Says what could not be done, and to what.
-    fn doing(self, action: &str, path: &Path) -> Result<T>;
+    fn context(self, action: &str, path: &Path) -> Result<T>;
     /// As `doing`, but a path that is not there is no failure.
     fn if_there(self, action: &str, path: &Path) -> Result<Option<T>>;
 }
 
-impl<T> Doing<T> for io::Result<T> {
-    fn doing(self, action: &str, path: &Path) -> Result<T> {
+impl<T> IoContext<T> for io::Result<T> {
+    fn context(self, action: &str, path: &Path) -> Result<T> {
         self.map_err(|error| Error::io(action, path, &error))
     }
 
@@ -31,7 +31,7 @@ impl<T> Doing<T> for io::Result<T> {
             Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                 Ok(None)
             }
-            result => result.map(Some).doing(action, path),
+            result => result.map(Some).context(action, path),
         }
     }
 }
@@ -54,11 +54,11 @@ pub(crate) fn list(folder: &Path) -> Result<Vec<DirEntry>> {
 }
 
 pub(crate) fn make_folder(path: &Path) -> Result<()> {
-    fs::create_dir_all(path).doing("make", path)
+    fs::create_dir_all(path).context("make", path)
 }
 
 pub(crate) fn make_private_folder(path: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).doing("make", path)
+    DirBuilder::new().recursive(true).mode(0o700).create(path).context("make", path)
 }
 
 pub(crate) fn make_parent(path: &Path) -> Result<()> {
@@ -67,7 +67,7 @@ pub(crate) fn make_parent(path: &Path) -> Result<()> {
 
 pub(crate) fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     make_parent(path)?;
-    fs::write(path, bytes).doing("write", path)
+    fs::write(path, bytes).context("write", path)
 }
 
 pub(crate) fn delete_file(path: &Path) -> Result<()> {
@@ -106,14 +106,14 @@ pub(crate) fn try_rename(from: &Path, to: &Path) -> Result<bool> {
         renamed = fs::rename(from, to);
         for (folder, found) in modes {
             let folder = if folder == from && renamed.is_ok() { to } else { folder };
-            fs::set_permissions(folder, found.permissions()).doing("set the mode of", folder)?;
+            fs::set_permissions(folder, found.permissions()).context("set the mode of", folder)?;
         }
     }
     match renamed {
         Err(e) if matches!(e.kind(), ErrorKind::PermissionDenied | ErrorKind::CrossesDevices) => {
             Ok(false)
         }
-        result => result.doing("move", from).map(|()| true),
+        result => result.context("move", from).map(|()| true),
     }
 }
 
@@ -150,5 +150,5 @@ pub(crate) fn resolved(path: &Path) -> PathBuf {
 /// Makes a file seem newer than anything written so far.
 pub(crate) fn postdate(path: &Path) -> Result<()> {
     let soon = std::time::SystemTime::now() + std::time::Duration::from_secs(2);
-    fs::File::open(path).and_then(|file| file.set_modified(soon)).doing("write", path)
+    fs::File::open(path).and_then(|file| file.set_modified(soon)).context("write", path)
 }

@@ -54,13 +54,13 @@ use async_trait::async_trait;
 use tokio::sync::OnceCell;
 
 use crate::{
-    git::command::Job,
+    git::command::Operation,
     git::repository::Project,
     git::{remotes as remote, repository as project, scratch},
     ownership as place,
-    ownership::Place,
+    ownership::SessionWorktree,
     trash::Trash,
-    watching::branch_status::Verdict,
+    watching::branch_status::MergeCheck,
     watching::ref_watcher::Watch,
 };
 
@@ -73,7 +73,7 @@ pub struct Git {
     version: OnceCell<String>,
     /// By worktree: held until a change has really ended, which may be after its call is dropped.
     turns: Mutex<HashMap<PathBuf, Weak<tokio::sync::Mutex<()>>>>,
-    verdicts: Mutex<HashMap<PathBuf, Verdict>>,
+    verdicts: Mutex<HashMap<PathBuf, MergeCheck>>,
     watch: Arc<Watch>,
 }
 
@@ -101,13 +101,13 @@ impl Git {
     async fn read<T: Send + 'static>(
         &self,
         worktree: &Worktree,
-        work: impl FnOnce(&Place<'_>) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&SessionWorktree<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (trash, mut worktree) = (self.trash.clone(), worktree.clone());
-        Job::start(&self.home, worktree.env.clone(), move |job| {
+        Operation::start(&self.home, worktree.env.clone(), move |job| {
             // git is told this path while it runs in other folders.
             worktree.site.path = disk::resolved(&worktree.site.path);
-            work(&Place::new(job, &trash, &worktree))
+            work(&SessionWorktree::new(job, &trash, &worktree))
         })
         .await
     }
@@ -115,7 +115,7 @@ impl Git {
     async fn change<T: Send + 'static>(
         &self,
         worktree: &Worktree,
-        work: impl FnOnce(&Place<'_>) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&SessionWorktree<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let turn = self.turn(&worktree.site.path).lock_owned().await;
         locked(&self.verdicts).remove(&worktree.site.path);
@@ -141,7 +141,7 @@ impl Git {
         work: impl FnOnce(&Project<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let repo = repo.clone();
-        Job::start(&self.home, env, move |job| work(&Project::open(job, &repo)?)).await
+        Operation::start(&self.home, env, move |job| work(&Project::open(job, &repo)?)).await
     }
 }
 
@@ -159,19 +159,21 @@ fn require_permit(permit: &Permit, worktree: &Worktree) -> Result<()> {
 #[async_trait]
 impl Workspace for Git {
     async fn check(&self) -> Result<String> {
-        let ask = |job: &Job| {
+        let ask = |job: &Operation| {
             project::accept_version(&job.git_from(Path::new("/"), &["version"]).text()?)
         };
         self.version
-            .get_or_try_init(|| Job::start(&self.home, Environment::default(), ask))
+            .get_or_try_init(|| Operation::start(&self.home, Environment::default(), ask))
             .await
             .cloned()
     }
 
     async fn open(&self, path: &Path) -> Result<Repo> {
         let path = path.to_owned();
-        Job::start(&self.home, Environment::default(), move |job| project::discover(job, &path))
-            .await
+        Operation::start(&self.home, Environment::default(), move |job| {
+            project::discover(job, &path)
+        })
+        .await
     }
 
     async fn plan(&self, repo: &Repo, wish: &Wish) -> Result<Origin> {
@@ -191,8 +193,9 @@ impl Workspace for Git {
 
     async fn inspect(&self, site: &Site) -> Presence {
         let (home, site) = (self.home.clone(), site.clone());
-        let presence =
-            Job::start(&self.home, Environment::default(), move |_| place::inspect(&home, &site));
+        let presence = Operation::start(&self.home, Environment::default(), move |_| {
+            place::inspect(&home, &site)
+        });
         presence.await.unwrap_or_else(|error| Presence::Foreign(error.message))
     }
 
@@ -234,7 +237,7 @@ impl Workspace for Git {
     ) -> Result<BranchFate> {
         require_permit(permit, worktree)?;
         let merged_head = merged_head.map(str::to_owned);
-        self.change(worktree, move |&Place { job, site, .. }| {
+        self.change(worktree, move |&SessionWorktree { job, site, .. }| {
             if project::has_gone(&site.repo)? {
                 return Ok(BranchFate::AlreadyGone);
             }
@@ -254,13 +257,14 @@ impl Workspace for Git {
 
     async fn empty_trash(&self) -> Result<()> {
         let trash = self.trash.clone();
-        let empty = move |job: &Job| trash.empty().and(scratch::delete_abandoned(&job.home));
-        Job::start(&self.home, Environment::default(), empty).await
+        let empty = move |job: &Operation| trash.empty().and(scratch::delete_abandoned(&job.home));
+        Operation::start(&self.home, Environment::default(), empty).await
     }
 
     async fn leftovers(&self) -> Vec<Error> {
         let trash = self.trash.clone();
-        let leftovers = Job::start(&self.home, Environment::default(), move |_| trash.leftovers());
+        let leftovers =
+            Operation::start(&self.home, Environment::default(), move |_| trash.leftovers());
         leftovers.await.unwrap_or_else(|error| vec![error])
     }
 

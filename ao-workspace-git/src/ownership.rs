@@ -14,18 +14,18 @@ use ao_core::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    disk::{self, Doing},
-    git::command::{Job, failed},
-    git::path::Name,
+    disk::{self, IoContext},
+    git::command::{Operation, failed},
+    git::path::RepoPath,
     git::refs::Id,
     git::worktree_entry as entry,
     trash::Trash,
 };
 
 /// A file's change time, which no program can set: seconds and nanoseconds.
-pub(crate) type Moment = (i64, i64);
+pub(crate) type ChangeTime = (i64, i64);
 
-pub(crate) fn changed_at(file: &Metadata) -> Moment {
+pub(crate) fn changed_at(file: &Metadata) -> ChangeTime {
     (file.ctime(), file.ctime_nsec())
 }
 
@@ -36,15 +36,15 @@ pub(crate) enum Stage {
     /// It is being made or removed, and holds nothing of value but this snapshot's kept files.
     Partial { snapshot: Option<Id> },
     /// It may hold work. A file that has not changed since this moment is as git checked it out.
-    Whole { checked_out: Moment },
+    Whole { checked_out: ChangeTime },
     /// It was whole, and its kept files are being moved out. Those in `copied` are still in it.
-    Removing { checked_out: Moment, copied: Vec<Name> },
+    Removing { checked_out: ChangeTime, copied: Vec<RepoPath> },
 }
 
 /// The record of a folder that `ao` made. It lives in the data folder, so that it outlasts both
 /// the worktree's `.git` file and the repo's entry.
 #[derive(Serialize, Deserialize)]
-struct Deed {
+struct OwnershipRecord {
     inode: u64,
     /// A deleted folder's inode number is soon used again.
     born: Option<SystemTime>,
@@ -59,20 +59,21 @@ pub(crate) enum Found {
 }
 
 /// One session's worktree, for one job.
-pub(crate) struct Place<'a> {
-    pub(crate) job: &'a Job,
+pub(crate) struct SessionWorktree<'a> {
+    pub(crate) job: &'a Operation,
     pub(crate) home: &'a Path,
     pub(crate) site: &'a Site,
     pub(crate) keep: &'a Path,
     pub(crate) trash: &'a Trash,
 }
 
-fn deed_path(home: &Path, site: &Site) -> PathBuf {
+fn record_path(home: &Path, site: &Site) -> PathBuf {
     home.join("deeds").join(site.session.as_str())
 }
 
-fn read_deed(home: &Path, site: &Site) -> Result<Option<Deed>> {
-    Ok(disk::read(&deed_path(home, site))?.and_then(|deed| serde_json::from_slice(&deed).ok()))
+fn read_record(home: &Path, site: &Site) -> Result<Option<OwnershipRecord>> {
+    Ok(disk::read(&record_path(home, site))?
+        .and_then(|record| serde_json::from_slice(&record).ok()))
 }
 
 fn find(home: &Path, site: &Site) -> Result<Found> {
@@ -81,11 +82,11 @@ fn find(home: &Path, site: &Site) -> Result<Found> {
     if !folder.is_dir() {
         return foreign(if folder.is_symlink() { "a symlink" } else { "not a folder" });
     }
-    let deed = read_deed(home, site)?;
-    if let Some(deed) =
-        deed.filter(|it| (it.inode, it.born) == (folder.ino(), folder.created().ok()))
+    let record = read_record(home, site)?;
+    if let Some(record) =
+        record.filter(|it| (it.inode, it.born) == (folder.ino(), folder.created().ok()))
     {
-        return Ok(Found::Ours(deed.stage));
+        return Ok(Found::Ours(record.stage));
     }
     // A data folder that was copied has new inodes. Nothing is then assumed about its files.
     if entry::find(site)?.is_some_and(|entry| entry::is_linked(&site.path, &entry)) {
@@ -108,8 +109,8 @@ pub(crate) fn inspect(home: &Path, site: &Site) -> Result<Presence> {
     })
 }
 
-impl<'a> Place<'a> {
-    pub(crate) fn new(job: &'a Job, trash: &'a Trash, worktree: &'a Worktree) -> Self {
+impl<'a> SessionWorktree<'a> {
+    pub(crate) fn new(job: &'a Operation, trash: &'a Trash, worktree: &'a Worktree) -> Self {
         Self { job, home: &job.home, site: &worktree.site, keep: &worktree.keep, trash }
     }
 
@@ -119,7 +120,7 @@ impl<'a> Place<'a> {
 
     /// Whether `ao` last left the worktree whole. If it has gone, someone else removed it.
     pub(crate) fn was_whole(&self) -> Result<bool> {
-        Ok(read_deed(self.home, self.site)?
+        Ok(read_record(self.home, self.site)?
             .is_some_and(|it| matches!(it.stage, Stage::Whole { .. })))
     }
 
@@ -127,41 +128,41 @@ impl<'a> Place<'a> {
         disk::beside(&self.site.path, ".ao-draft")
     }
 
-    /// Makes the empty folder. It is never at its path without a deed.
+    /// Makes the empty folder. It is never at its path without a record.
     pub(crate) fn found(&self, snapshot: Option<&str>) -> Result<()> {
         let draft = self.draft();
         disk::make_folder(&draft)?;
-        self.write_deed(&draft, Stage::Partial { snapshot: snapshot.map(str::to_owned) })?;
-        fs::rename(&draft, &self.site.path).doing("make", &self.site.path)
+        self.write_record(&draft, Stage::Partial { snapshot: snapshot.map(str::to_owned) })?;
+        fs::rename(&draft, &self.site.path).context("make", &self.site.path)
     }
 
     pub(crate) fn reach(&self, stage: Stage) -> Result<()> {
-        self.write_deed(&self.site.path, stage)
+        self.write_record(&self.site.path, stage)
     }
 
-    pub(crate) fn write_deed(&self, folder: &Path, stage: Stage) -> Result<()> {
-        let folder = fs::symlink_metadata(folder).doing("look at", folder)?;
-        let deed = Deed { inode: folder.ino(), born: folder.created().ok(), stage };
-        let deed = serde_json::to_vec(&deed).map_err(|error| failed(error.to_string()))?;
-        let path = deed_path(self.home, self.site);
+    pub(crate) fn write_record(&self, folder: &Path, stage: Stage) -> Result<()> {
+        let folder = fs::symlink_metadata(folder).context("look at", folder)?;
+        let record = OwnershipRecord { inode: folder.ino(), born: folder.created().ok(), stage };
+        let record = serde_json::to_vec(&record).map_err(|error| failed(error.to_string()))?;
+        let path = record_path(self.home, self.site);
         let draft = disk::beside(&path, ".new");
-        disk::write(&draft, deed)?;
-        fs::rename(&draft, &path).doing("write", &path)
+        disk::write(&draft, record)?;
+        fs::rename(&draft, &path).context("write", &path)
     }
 
     pub(crate) fn forget(&self) -> Result<()> {
         let draft = self.draft();
         fs::remove_dir(&draft).if_there("delete", &draft)?;
-        disk::delete_file(&deed_path(self.home, self.site))
+        disk::delete_file(&record_path(self.home, self.site))
     }
 
     /// The present moment, by the clock of the worktree's file system.
-    pub(crate) fn now(&self) -> Result<Moment> {
+    pub(crate) fn now(&self) -> Result<ChangeTime> {
         let link = self.site.path.join(".git");
         let touched = fs::File::open(&link).and_then(|file| {
             file.set_modified(SystemTime::now())?;
             file.metadata()
         });
-        Ok(changed_at(&touched.doing("write", &link)?))
+        Ok(changed_at(&touched.context("write", &link)?))
     }
 }

@@ -20,7 +20,7 @@ use rustix::{
     process::geteuid,
 };
 
-use crate::disk::{self, Doing};
+use crate::disk::{self, IoContext};
 
 /// The extension of a link to something that could not be moved into the trash, because it is on
 /// another file system or belongs to another user. That is renamed where it is instead.
@@ -51,8 +51,8 @@ impl Trash {
         if !disk::try_rename(path, &item)? {
             let aside = disk::resolved(path).with_file_name(format!("{DISCARDED}{name}"));
             item.set_extension(ELSEWHERE);
-            symlink(&aside, &item).doing("write", &item)?;
-            fs::rename(path, aside).doing("remove", path)?;
+            symlink(&aside, &item).context("write", &item)?;
+            fs::rename(path, aside).context("remove", path)?;
         }
         let trash = self.clone();
         let thread = thread::Builder::new().name("ao-trash".into());

@@ -39,7 +39,7 @@ const GRACE: Duration = Duration::from_millis(500);
 
 /// One call's work on a blocking thread. Its programs are ended when the call is dropped.
 #[derive(Clone, Debug)]
-pub(crate) struct Job {
+pub(crate) struct Operation {
     /// The data folder.
     pub(crate) home: PathBuf,
     env: Environment,
@@ -54,7 +54,7 @@ impl Drop for RaiseOnDrop {
     }
 }
 
-impl Job {
+impl Operation {
     /// Does `work`, whose programs get `env` on top of the inherited environment.
     pub(crate) async fn start<T: Send + 'static>(
         home: &Path,
@@ -63,7 +63,7 @@ impl Job {
     ) -> Result<T> {
         let job = Self { home: home.to_owned(), env, dropped: Arc::default() };
         let _raise = RaiseOnDrop(job.dropped.clone());
-        tokio::task::spawn_blocking(move || job.still_wanted().and_then(|()| work(&job)))
+        tokio::task::spawn_blocking(move || job.check_cancelled().and_then(|()| work(&job)))
             .await
             .map_err(|error| Error::new(ErrorCode::Internal, format!("git work broke: {error}")))?
     }
@@ -73,7 +73,7 @@ impl Job {
         Self { dropped: Arc::default(), ..self.clone() }
     }
 
-    pub(crate) fn still_wanted(&self) -> Result<()> {
+    pub(crate) fn check_cancelled(&self) -> Result<()> {
         if self.dropped.load(Ordering::Relaxed) {
             return Err(Error::new(ErrorCode::WorkspaceFailed, "the work was called off"));
         }
@@ -121,7 +121,7 @@ impl Job {
 
 /// A program about to be run.
 pub(crate) struct Run<'a> {
-    job: &'a Job,
+    job: &'a Operation,
     command: Command,
     input: Option<Vec<u8>>,
     limit: Option<Duration>,
@@ -187,7 +187,7 @@ impl Run<'_> {
     }
 
     pub(crate) fn output(mut self) -> Result<Output> {
-        self.job.still_wanted()?;
+        self.job.check_cancelled()?;
         let mut child = self.spawn().map_err(|error| self.cannot_run(&error))?;
         let read = self.read(&mut child);
         if read.is_err() {
@@ -229,7 +229,7 @@ impl Run<'_> {
             if exited {
                 return Ok(read);
             }
-            self.job.still_wanted()?;
+            self.job.check_cancelled()?;
             if let Some(limit) = self.limit.filter(|limit| began.elapsed() > *limit) {
                 let message = format!("{} took over {} seconds", self.name(), limit.as_secs());
                 return Err(Error::new(ErrorCode::TimedOut, message).hint("check the network"));

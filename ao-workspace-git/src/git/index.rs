@@ -6,7 +6,7 @@ use ao_core::Result;
 
 use crate::{
     git::command::{failed, text},
-    git::path::{Name, cut, records},
+    git::path::{RepoPath, cut, records},
     git::refs::{Files, Id, Object, SUBMODULE},
     git::scratch::Scratch,
 };
@@ -21,35 +21,35 @@ pub(crate) struct Listing {
     /// The blobs of all sides of conflicts, resolved ones included.
     pub(crate) sides: BTreeSet<Id>,
     /// Tracked files that differ from the index, or that git was told not to look at.
-    pub(crate) doubtful: HashSet<Name>,
+    pub(crate) doubtful: HashSet<RepoPath>,
     /// Entries marked skip-worktree, as those outside a sparse checkout are.
-    pub(crate) skipped: BTreeSet<Name>,
+    pub(crate) skipped: BTreeSet<RepoPath>,
     /// Files that are neither tracked nor ignored.
-    pub(crate) untracked: BTreeSet<Name>,
+    pub(crate) untracked: BTreeSet<RepoPath>,
 }
 
-pub(crate) fn has_any_in(files: &Files, folder: &Name) -> bool {
+pub(crate) fn has_any_in(files: &Files, folder: &RepoPath) -> bool {
     files.range(folder.inside()).next().is_some()
 }
 
 impl Listing {
-    pub(crate) fn tracked(&self, name: &Name) -> Option<&Object> {
+    pub(crate) fn tracked(&self, name: &RepoPath) -> Option<&Object> {
         self.staged.get(name).or_else(|| self.conflicts.get(name))
     }
 
     /// Whether anything in `folder`, however deep, is tracked or could be.
-    pub(crate) fn has_any_in(&self, folder: &Name) -> bool {
+    pub(crate) fn has_any_in(&self, folder: &RepoPath) -> bool {
         has_any_in(&self.staged, folder)
             || has_any_in(&self.conflicts, folder)
             || self.has_untracked_in(folder)
     }
 
-    fn has_untracked_in(&self, folder: &Name) -> bool {
+    fn has_untracked_in(&self, folder: &RepoPath) -> bool {
         self.untracked.range(folder.inside()).next().is_some()
     }
 
     /// Whether an untracked file stands where `name`'s folder would be, or makes a folder of it.
-    pub(crate) fn shadows(&self, name: &Name) -> bool {
+    pub(crate) fn shadows(&self, name: &RepoPath) -> bool {
         let mut above = name.path().ancestors().map(|path| path.as_os_str().as_encoded_bytes());
         self.has_untracked_in(name) || above.any(|path| self.untracked.contains(path))
     }
@@ -58,13 +58,13 @@ impl Listing {
         let (&tag, rest) = (record.first()?, record.get(2..)?);
         if tag == b'?' {
             // A nested repo is listed as a folder. The survey finds those itself.
-            self.untracked.extend((!rest.ends_with(b"/")).then(|| Name::new(rest)));
+            self.untracked.extend((!rest.ends_with(b"/")).then(|| RepoPath::new(rest)));
             return Some(());
         }
         let (fields, name) = cut(rest, b'\t')?;
         let mut fields = str::from_utf8(fields).ok()?.split(' ');
         let mode = u32::from_str_radix(fields.next()?, 8).ok()?;
-        let (object, name) = (Object { mode, id: fields.next()?.to_owned() }, Name::new(name));
+        let (object, name) = (Object { mode, id: fields.next()?.to_owned() }, RepoPath::new(name));
         if tag != b'H' && tag != b'U' {
             self.doubtful.insert(name.clone());
         }
@@ -85,7 +85,7 @@ impl Listing {
 
 /// Input for `git update-index -z --index-info` that makes `names` as `files` has them.
 pub(crate) fn index_info<'a>(
-    names: impl IntoIterator<Item = &'a Name>,
+    names: impl IntoIterator<Item = &'a RepoPath>,
     files: &Files,
     id_length: usize,
 ) -> Vec<u8> {
@@ -114,7 +114,7 @@ impl Scratch<'_> {
     }
 
     /// The blob ids of files, from `git hash-object` with `options`.
-    pub(crate) fn hash(&self, options: &[&str], names: &[&Name]) -> Result<Vec<Id>> {
+    pub(crate) fn hash(&self, options: &[&str], names: &[&RepoPath]) -> Result<Vec<Id>> {
         if names.is_empty() {
             return Ok(Vec::new());
         }

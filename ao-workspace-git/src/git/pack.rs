@@ -13,7 +13,7 @@ use std::{
 use ao_core::{Result, ports::Site};
 
 use crate::{
-    disk::{self, Doing},
+    disk::{self, IoContext},
     git::refs::Id,
     git::repository::Project,
     git::scratch::Scratch,
@@ -65,9 +65,9 @@ impl Scratch<'_> {
             }
             // git finds a pack by its index, so that comes last.
             for extension in ["pack", "idx"] {
-                fs::rename(draft(extension), file(extension)).doing("write", &file(extension))?;
+                fs::rename(draft(extension), file(extension)).context("write", &file(extension))?;
             }
-            File::open(&folder).and_then(|it| it.sync_all()).doing("sync", &folder)?;
+            File::open(&folder).and_then(|it| it.sync_all()).context("sync", &folder)?;
             set_ref()
         })();
         // This also finds the `.keep` file of an earlier call that crashed.
@@ -85,5 +85,5 @@ impl Scratch<'_> {
 
 fn copy_synced(from: &Path, to: &Path) -> Result<()> {
     disk::delete_file(to)?;
-    fs::copy(from, to).and_then(|_| File::open(to)?.sync_data()).doing("write", to)
+    fs::copy(from, to).and_then(|_| File::open(to)?.sync_data()).context("write", to)
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 /// A relative path: any bytes, with `/` between folders, ordered as in git's index.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "Spelling", into = "Spelling")]
-pub(crate) struct Name(pub(crate) Vec<u8>);
+pub(crate) struct RepoPath(pub(crate) Vec<u8>);
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
@@ -23,7 +23,7 @@ enum Spelling {
     Bytes(Vec<u8>),
 }
 
-impl Name {
+impl RepoPath {
     pub(crate) fn new(bytes: impl AsRef<[u8]>) -> Self {
         Self(bytes.as_ref().to_vec())
     }
@@ -76,7 +76,7 @@ pub(crate) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// Input for a command that is given `-z`.
-pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a Name>) -> Vec<u8> {
+pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a RepoPath>) -> Vec<u8> {
     names.into_iter().flat_map(|name| name.0.iter().copied().chain([0])).collect()
 }
 
@@ -86,19 +86,19 @@ pub(crate) fn cut(bytes: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
     Some((&bytes[..at], &bytes[at + 1..]))
 }
 
-impl Borrow<[u8]> for Name {
+impl Borrow<[u8]> for RepoPath {
     fn borrow(&self) -> &[u8] {
         &self.0
     }
 }
 
-impl fmt::Display for Name {
+impl fmt::Display for RepoPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.path().display().fmt(f)
     }
 }
 
-impl From<Spelling> for Name {
+impl From<Spelling> for RepoPath {
     fn from(spelling: Spelling) -> Self {
         match spelling {
             Spelling::Text(text) => Self(text.into_bytes()),
@@ -107,8 +107,8 @@ impl From<Spelling> for Name {
     }
 }
 
-impl From<Name> for Spelling {
-    fn from(name: Name) -> Self {
+impl From<RepoPath> for Spelling {
+    fn from(name: RepoPath) -> Self {
         String::from_utf8(name.0).map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text)
     }
 }

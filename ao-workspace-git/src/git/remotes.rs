@@ -7,7 +7,7 @@ use std::{
 
 use ao_core::Result;
 
-use crate::{disk::Doing, git::repository::Project};
+use crate::{disk::IoContext, git::repository::Project};
 
 /// A spawn does without a fetch for this long after one was tried.
 const FRESH_FOR: Duration = Duration::from_secs(300);
@@ -111,7 +111,7 @@ impl Project<'_> {
             .within(limit)
             .bytes();
         let last_try = self.lock_file(LAST_TRY)?;
-        last_try.set_modified(SystemTime::now()).doing("write", &self.own_path(LAST_TRY))?;
+        last_try.set_modified(SystemTime::now()).context("write", &self.own_path(LAST_TRY))?;
         fetched.map(drop)
     }
 }

@@ -11,9 +11,9 @@ use std::{
 use ao_core::{Error, ErrorCode, Result, SessionId, ports::Repo};
 
 use crate::{
-    disk::{self, Doing},
-    git::command::{Job, NO_HOOKS, Run, text},
-    git::path::{Name, cut, records},
+    disk::{self, IoContext},
+    git::command::{NO_HOOKS, Operation, Run, text},
+    git::path::{RepoPath, cut, records},
     git::refs::{self as store, Files, Id, Object, Store},
 };
 
@@ -30,7 +30,7 @@ pub(crate) type ConfigCache =
     parking_lot::Mutex<std::collections::HashMap<PathBuf, (Option<(u64, i64, i64)>, Config)>>;
 
 pub(crate) struct Project<'a> {
-    pub(crate) job: &'a Job,
+    pub(crate) job: &'a Operation,
     pub(crate) repo: &'a Repo,
     pub(crate) store: Box<dyn Store + 'a>,
     pub(crate) config: OnceCell<Config>,
@@ -48,7 +48,7 @@ pub(crate) fn accept_version(printed: &str) -> Result<String> {
     Ok(format!("git {version}"))
 }
 
-pub(crate) fn discover(job: &Job, path: &Path) -> Result<Repo> {
+pub(crate) fn discover(job: &Operation, path: &Path) -> Result<Repo> {
     let Some(folder) = path.ancestors().take(2).find(|it| it.is_dir()).filter(|_| path.exists())
     else {
         return Err(Error::new(ErrorCode::NotARepo, format!("{} does not exist", path.display()))
@@ -56,8 +56,8 @@ pub(crate) fn discover(job: &Job, path: &Path) -> Result<Repo> {
     };
     let [common_dir, checkout] = store::discover(job, folder)?;
     let mut repo = Repo::default();
-    repo.common_dir = common_dir.canonicalize().doing("find", &common_dir)?;
-    repo.checkout = checkout.canonicalize().doing("find", &checkout)?;
+    repo.common_dir = common_dir.canonicalize().context("find", &common_dir)?;
+    repo.checkout = checkout.canonicalize().context("find", &checkout)?;
     let store = store::open(job, &repo.common_dir);
     if store.target("HEAD")?.is_none() && store.refs("refs/heads/")?.is_empty() {
         let message = format!("{} has no commit to start from", repo.checkout.display());
@@ -80,7 +80,7 @@ pub(crate) fn session_ref(session: &SessionId, leaf: impl std::fmt::Display) -> 
 }
 
 impl<'a> Project<'a> {
-    pub(crate) fn open(job: &'a Job, repo: &'a Repo) -> Result<Self> {
+    pub(crate) fn open(job: &'a Operation, repo: &'a Repo) -> Result<Self> {
         if has_gone(repo)? {
             let message = format!("the repo at {} has gone", repo.checkout.display());
             return Err(Error::new(ErrorCode::NotARepo, message).hint("put it back at that path"));
@@ -147,7 +147,7 @@ impl<'a> Project<'a> {
             let (fields, name) = cut(record, b'\t')?;
             let mut fields = str::from_utf8(fields).ok()?.split(' ');
             let mode = u32::from_str_radix(fields.next()?, 8).ok()?;
-            Some((Name::new(name), Object { mode, id: fields.nth(1)?.to_owned() }))
+            Some((RepoPath::new(name), Object { mode, id: fields.nth(1)?.to_owned() }))
         };
         let listed = self.git(&["ls-tree", "-z", "--full-tree"]).args(args).bytes()?;
         Ok(records(&listed).filter_map(parse).collect())
@@ -173,12 +173,12 @@ impl<'a> Project<'a> {
     pub(crate) fn lock_file(&self, name: &str) -> Result<File> {
         let path = self.own_path(name);
         disk::make_parent(&path)?;
-        let file = File::options().append(true).create(true).open(&path).doing("open", &path)?;
+        let file = File::options().append(true).create(true).open(&path).context("open", &path)?;
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(file),
-                Err(TryLockError::WouldBlock) => self.job.still_wanted()?,
-                Err(TryLockError::Error(error)) => return Err(error).doing("lock", &path),
+                Err(TryLockError::WouldBlock) => self.job.check_cancelled()?,
+                Err(TryLockError::Error(error)) => return Err(error).context("lock", &path),
             }
             thread::sleep(Duration::from_millis(1));
         }

@@ -10,9 +10,9 @@ use ao_core::Result;
 use tempfile::TempDir;
 
 use crate::{
-    disk::{self, Doing},
+    disk::{self, IoContext},
     git::command::{NO_HOOKS, Run},
-    git::path::Name,
+    git::path::RepoPath,
     git::repository::Project,
     trash,
 };
@@ -55,8 +55,8 @@ impl<'a> Scratch<'a> {
     ) -> Result<Self> {
         let parent = disk::resolved(&project.job.home.join(FOLDER));
         disk::make_private_folder(&parent)?;
-        let folder = TempDir::with_prefix_in(own_prefix(), &parent).doing("write in", &parent)?;
-        let objects = Name::new(project.repo.common_dir.join("objects").as_os_str().as_bytes());
+        let folder = TempDir::with_prefix_in(own_prefix(), &parent).context("write in", &parent)?;
+        let objects = RepoPath::new(project.repo.common_dir.join("objects").as_os_str().as_bytes());
         disk::write(&folder.path().join("objects/info/alternates"), objects.quoted_line())?;
         let git_dir = entry.unwrap_or(&project.repo.common_dir).to_owned();
         let work_tree = work_tree.unwrap_or(folder.path()).to_owned();

@@ -15,9 +15,9 @@ use ao_core::{
 };
 
 use crate::{
-    disk::{self, Doing},
+    disk::{self, IoContext},
     git::command::{NO_HOOKS, text},
-    git::path::Name,
+    git::path::RepoPath,
     git::refs as store,
     git::repository::{Project, branch_ref},
 };
@@ -28,7 +28,7 @@ pub(crate) const MODULES: &str = "modules";
 const REFTABLE_HEAD: &str = "ref: refs/heads/.invalid\n";
 
 /// An entry's files, by their paths in it.
-pub(crate) type Contents = Vec<(Name, Vec<u8>)>;
+pub(crate) type Contents = Vec<(RepoPath, Vec<u8>)>;
 
 fn all(repo: &Repo) -> Result<Vec<PathBuf>> {
     Ok(disk::list(&repo.common_dir.join("worktrees"))?.iter().map(fs::DirEntry::path).collect())
@@ -73,7 +73,7 @@ pub(crate) fn link(folder: &Path, entry: &Path) -> Result<()> {
 /// All that makes up the worktree's state: HEAD, the index, logs, a merge or rebase in progress.
 pub(crate) fn contents(entry: &Path) -> Result<Contents> {
     const NOT_STATE: [&str; 5] = ["gitdir", "commondir", "locked", "FETCH_HEAD", MODULES];
-    let (mut contents, mut folders) = (Vec::new(), vec![Name::default()]);
+    let (mut contents, mut folders) = (Vec::new(), vec![RepoPath::default()]);
     while let Some(folder) = folders.pop() {
         for item in disk::list(&folder.under(entry))? {
             let name = folder.child(item.file_name().as_bytes());
@@ -81,7 +81,7 @@ pub(crate) fn contents(entry: &Path) -> Result<Contents> {
                 continue;
             }
             let path = item.path();
-            if item.file_type().doing("look at", &path)?.is_dir() {
+            if item.file_type().context("look at", &path)?.is_dir() {
                 folders.push(name);
             } else if path.is_file() {
                 contents.extend(disk::read(&path)?.map(|bytes| (name, bytes)));
@@ -135,7 +135,7 @@ impl Project<'_> {
         link(&site.path, &entry)?;
         // And that command deletes the list whenever it is empty.
         let add = || fs::create_dir_all(&list).and_then(|()| fs::rename(&draft, &entry));
-        add().or_else(|_| add()).or_else(|_| add()).doing("make", &entry)?;
+        add().or_else(|_| add()).or_else(|_| add()).context("make", &entry)?;
         Ok(entry)
     }
 

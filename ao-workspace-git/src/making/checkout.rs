@@ -11,13 +11,13 @@ use crate::{
     git::refs as store,
     git::repository::{Project, branch_ref, session_ref},
     git::worktree_entry as entry,
-    ownership::{Found, Moment, Place, Stage},
+    ownership::{ChangeTime, Found, SessionWorktree, Stage},
     saving::capture::Blobs,
     saving::repair::salvage,
     trash::unique_name,
 };
 
-impl Place<'_> {
+impl SessionWorktree<'_> {
     pub(crate) fn make(&self, saved: Option<&Saved>) -> Result<()> {
         let project = Project::open(self.job, &self.site.repo)?;
         let found = self.cancel_removal()?;
@@ -68,7 +68,7 @@ impl Place<'_> {
         }
     }
 
-    fn check_out(&self, project: &Project<'_>, found: &Found) -> Result<Moment> {
+    fn check_out(&self, project: &Project<'_>, found: &Found) -> Result<ChangeTime> {
         let folder = &self.site.path;
         let stale = entry::find(self.site)?;
         self.rescue(project, found, stale.as_deref())?;

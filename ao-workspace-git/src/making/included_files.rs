@@ -6,12 +6,12 @@ use ao_core::Result;
 use encoding_rs::Encoding;
 
 use crate::{
-    disk::{self, Doing},
+    disk::{self, IoContext},
     git::command::failed,
-    git::path::{Name, listed, records},
+    git::path::{RepoPath, listed, records},
     git::repository::Project,
     git::scratch::Scratch,
-    ownership::Place,
+    ownership::SessionWorktree,
 };
 
 const PATTERNS: &str = ".worktreeinclude";
@@ -21,7 +21,7 @@ fn read_patterns(path: &Path) -> Result<Option<Vec<u8>>> {
     if !path.is_file() {
         return Ok(None);
     }
-    let bytes = fs::read(path).doing("read", path)?;
+    let bytes = fs::read(path).context("read", path)?;
     let patterns = match Encoding::for_bom(&bytes) {
         Some((encoding, _)) => encoding.decode(&bytes).0.as_bytes().to_vec(),
         None => bytes,
@@ -33,7 +33,7 @@ fn read_patterns(path: &Path) -> Result<Option<Vec<u8>>> {
     Ok(Some(patterns))
 }
 
-impl Place<'_> {
+impl SessionWorktree<'_> {
     /// Copies them from the project's checkout, where the worktree has nothing of that name.
     pub(crate) fn copy_included(&self, project: &Project<'_>) -> Result<()> {
         let repo = &self.site.repo;
@@ -44,21 +44,21 @@ impl Place<'_> {
         let list = git(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"]);
         let matching = list.args([scratch.path(PATTERNS)]).bytes()?;
         // A data folder inside the checkout holds other sessions' kept files.
-        let home = self.home.canonicalize().doing("find", self.home)?;
+        let home = self.home.canonicalize().context("find", self.home)?;
         let matching: Vec<_> = records(&matching)
-            .map(Name::new)
+            .map(RepoPath::new)
             .filter(|name| {
                 !name.0.ends_with(b"/") && !name.under(&repo.checkout).starts_with(&home)
             })
             // Or a name that starts with `:` would be read as a pathspec.
-            .map(|name| Name::new(".").child(name.0))
+            .map(|name| RepoPath::new(".").child(name.0))
             .collect();
         let ignored = git(&["check-ignore", "-z", "--stdin"]).input(listed(&matching)).output()?;
         if !matches!(ignored.status.code(), Some(0 | 1)) {
             return Err(ignored.failure("git check-ignore"));
         }
-        for name in records(&ignored.stdout).map(Name::new) {
-            self.job.still_wanted()?;
+        for name in records(&ignored.stdout).map(RepoPath::new) {
+            self.job.check_cancelled()?;
             let (from, to) = (name.under(&repo.checkout), name.under(&self.site.path));
             // A link that the branch has in a folder's place may lead anywhere.
             if !disk::is_free(&self.site.path, name.path()) {

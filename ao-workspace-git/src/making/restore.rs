@@ -11,18 +11,18 @@ use crate::{
     git::repository::Project,
     git::scratch::Scratch,
     git::worktree_entry as entry,
-    ownership::{Found, Moment, Place},
+    ownership::{ChangeTime, Found, SessionWorktree},
     saving::modes,
     saving::snapshot::Manifest,
 };
 
-impl Place<'_> {
+impl SessionWorktree<'_> {
     pub(crate) fn restore(
         &self,
         project: &Project<'_>,
         found: &Found,
         snapshot: &str,
-    ) -> Result<Moment> {
+    ) -> Result<ChangeTime> {
         let manifest = project.manifest(snapshot)?;
         let contents = project.entry_contents(snapshot)?;
         let stale = entry::find(self.site)?;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use ao_core::{Result, ports::Site};
 
 use crate::{
-    git::path::{Name, records},
+    git::path::{RepoPath, records},
     git::refs::{self as store, Id},
     git::repository::{Project, branch_ref},
     git::scratch::Scratch,
@@ -137,17 +137,17 @@ impl Project<'_> {
     }
 
     /// For each pair of commits, the files that differ between them.
-    fn changed_files(&self, pairs: &[(&str, Id)]) -> Result<Vec<HashSet<Name>>> {
+    fn changed_files(&self, pairs: &[(&str, Id)]) -> Result<Vec<HashSet<RepoPath>>> {
         let input: String =
             pairs.iter().flat_map(|(new, old)| [new, " ", old.as_str(), "\n"]).collect();
         let diff = self.git(&["diff-tree", "--stdin", "--always", "-r", "-z", "--name-only"]);
-        let mut changes: Vec<HashSet<Name>> = Vec::new();
+        let mut changes: Vec<HashSet<RepoPath>> = Vec::new();
         // git prints the first commit of a pair, and then its files.
         for record in records(&diff.input(input).bytes()?) {
             if pairs.get(changes.len()).is_some_and(|(new, _)| new.as_bytes() == record) {
                 changes.push(HashSet::new());
             } else if let Some(files) = changes.last_mut() {
-                files.insert(Name::new(record));
+                files.insert(RepoPath::new(record));
             }
         }
         Ok(changes)

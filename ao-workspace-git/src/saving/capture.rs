@@ -10,13 +10,13 @@ use std::{
 use ao_core::{Result, ports::KeptKind};
 
 use crate::{
-    disk::{self, Doing},
+    disk::{self, IoContext},
     git::index::{Listing, has_any_in, index_info},
-    git::path::{Name, listed, records},
+    git::path::{RepoPath, listed, records},
     git::refs::{FILE, Files, Id, LINK, Object, PROGRAM},
     git::scratch::Scratch,
-    ownership::{Moment, changed_at},
-    saving::scan::{Survey, survey},
+    ownership::{ChangeTime, changed_at},
+    saving::scan::{Scan, survey},
 };
 
 /// Which blobs a capture writes.
@@ -30,17 +30,17 @@ pub(crate) enum Blobs {
 
 pub(crate) struct Capture {
     pub(crate) listing: Listing,
-    pub(crate) survey: Survey,
+    pub(crate) survey: Scan,
     /// The files, as `git add` would store them.
     pub(crate) files: Files,
     /// The changed files whose bytes are those of their blobs.
-    pub(crate) verbatim: Vec<Name>,
+    pub(crate) verbatim: Vec<RepoPath>,
     /// Files in the tree that were not checked out.
-    pub(crate) absent: Vec<Name>,
+    pub(crate) absent: Vec<RepoPath>,
     /// The files that were read.
-    hashed: Vec<Name>,
+    hashed: Vec<RepoPath>,
     /// The paths at which the index differs from HEAD.
-    staged_changes: BTreeSet<Name>,
+    staged_changes: BTreeSet<RepoPath>,
 }
 
 /// What there is to capture.
@@ -49,7 +49,7 @@ pub(crate) struct Source<'a> {
     /// The commit that stands in for an index that has gone.
     pub(crate) head: Option<&'a str>,
     /// When the folder was checked out, if there is a folder to read.
-    pub(crate) checked_out: Option<Moment>,
+    pub(crate) checked_out: Option<ChangeTime>,
     pub(crate) disposable: &'a [String],
 }
 
@@ -77,7 +77,7 @@ impl Source<'_> {
                     head,
                     "--",
                 ];
-                records(&bench.git(&diff).bytes()?).map(Name::new).collect()
+                records(&bench.git(&diff).bytes()?).map(RepoPath::new).collect()
             }
             None => listing.staged.keys().cloned().collect(),
         };
@@ -109,7 +109,7 @@ impl Source<'_> {
             // Under new attributes, any file may be checked out differently.
             survey = self::survey(bench, &listing, source.disposable, (0, 0))?;
         }
-        let is_absent = |name: &Name| !survey.present.contains(name);
+        let is_absent = |name: &RepoPath| !survey.present.contains(name);
         let mut absent: Vec<_> =
             listing.skipped.iter().filter(|it| is_absent(it)).cloned().collect();
         absent.retain(|name| !listing.shadows(name));
@@ -128,7 +128,7 @@ impl Source<'_> {
 
 impl Capture {
     /// The paths at which the files differ from the index.
-    fn unstaged_changes(&self) -> impl Iterator<Item = &Name> {
+    fn unstaged_changes(&self) -> impl Iterator<Item = &RepoPath> {
         let staged = &self.listing.staged;
         self.files
             .keys()
@@ -151,7 +151,7 @@ impl Capture {
     pub(crate) fn write_trees(&self, scratch: &Scratch<'_>) -> Result<(Id, Id)> {
         let mut objects = self.listing.conflicts.values().chain(self.listing.staged.values());
         let id_length = objects.next().map_or(0, |object| object.id.len());
-        let write = |names: BTreeSet<&Name>, files| {
+        let write = |names: BTreeSet<&RepoPath>, files| {
             if !names.is_empty() {
                 let update = scratch.git(&["update-index", "-z", "--index-info"]);
                 update.input(index_info(names, files, id_length)).bytes()?;
@@ -175,8 +175,11 @@ impl Capture {
         for (number, (name, _)) in links.iter().enumerate() {
             let (link, file) =
                 (name.under(&bench.work_tree), bench.path(&format!("link-{number}")));
-            disk::write(&file, fs::read_link(&link).doing("read", &link)?.as_os_str().as_bytes())?;
-            targets.push(Name::new(file.as_os_str().as_bytes()));
+            disk::write(
+                &file,
+                fs::read_link(&link).context("read", &link)?.as_os_str().as_bytes(),
+            )?;
+            targets.push(RepoPath::new(file.as_os_str().as_bytes()));
         }
         let ids = bench.hash(&["-w", "--no-filters"], &targets.iter().collect::<Vec<_>>())?;
         for ((name, _), id) in links.into_iter().zip(ids) {
@@ -188,7 +191,7 @@ impl Capture {
             Blobs::New => bench.hash(&["--no-filters"], &names)?,
             Blobs::All => bench.hash(&["--no-filters", "-w"], &names)?,
         };
-        let is_new = |(name, raw): &(&&Name, &String)| {
+        let is_new = |(name, raw): &(&&RepoPath, &String)| {
             self.files.get(**name).is_none_or(|it| it.id != **raw)
         };
         let new: Vec<_> = names.iter().zip(&raw).filter(is_new).map(|(name, _)| *name).collect();
@@ -223,8 +226,8 @@ impl Capture {
     }
 
     /// Keeps those of the files that git converts (line ends, LFS) which a checkout would change.
-    fn keep_unless_reproduced(&mut self, bench: &Scratch<'_>, names: &[&Name]) -> Result<()> {
-        let is_small = |name: &&Name| {
+    fn keep_unless_reproduced(&mut self, bench: &Scratch<'_>, names: &[&RepoPath]) -> Result<()> {
+        let is_small = |name: &&RepoPath| {
             name.under(&bench.work_tree).metadata().is_ok_and(|found| found.len() < 1 << 20)
         };
         let small: Vec<_> = names.iter().copied().filter(is_small).collect();

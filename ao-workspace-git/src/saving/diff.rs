@@ -10,12 +10,12 @@ use ao_core::{
 use crate::{
     disk,
     git::command::text,
-    git::path::Name,
+    git::path::RepoPath,
     git::refs as store,
     git::repository::Project,
     git::scratch::Scratch,
     git::worktree_entry as entry,
-    ownership::{Found, Place, Stage},
+    ownership::{Found, SessionWorktree, Stage},
     saving::capture::{Blobs, Source},
     saving::scan::LARGEST_UNTRACKED,
 };
@@ -23,7 +23,7 @@ use crate::{
 /// A plumbing command, so that the user's settings for colour, prefixes and viewers do not apply.
 const DIFF: [&str; 5] = ["-c", "core.quotePath=false", "diff-tree", "--patch", "-M"];
 
-impl Place<'_> {
+impl SessionWorktree<'_> {
     pub(crate) fn diff(&self, saved: Option<&Saved>) -> Result<String> {
         let project = Project::open(self.job, &self.site.repo)?;
         let (patch, kept) = match saved {
@@ -51,7 +51,7 @@ impl Place<'_> {
     }
 
     /// The patch for the worktree as it is now, and what a save would keep outside the commit.
-    fn diff_files(&self, project: &Project<'_>) -> Result<(Vec<u8>, Vec<(Name, KeptKind)>)> {
+    fn diff_files(&self, project: &Project<'_>) -> Result<(Vec<u8>, Vec<(RepoPath, KeptKind)>)> {
         let entry = entry::find(self.site)?;
         let head = match &entry {
             Some(entry) => store::open(self.job, entry).target("HEAD")?,
@@ -86,7 +86,7 @@ impl Place<'_> {
 }
 
 /// What the kept thing at `path` is, unless it is a file that the patch shows in converted form.
-fn not_in_a_commit(name: &Name, path: &Path) -> Option<String> {
+fn not_in_a_commit(name: &RepoPath, path: &Path) -> Option<String> {
     let found = path.symlink_metadata().ok()?;
     Some(match found.file_type() {
         kind if kind.is_dir() && !disk::can_enter(path) => "a folder that cannot be read".into(),

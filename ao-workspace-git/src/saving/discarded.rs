@@ -6,27 +6,27 @@ use ao_core::{Result, ports::Saved};
 
 use crate::{
     disk,
-    git::path::Name,
+    git::path::RepoPath,
     git::refs::{self as store, Files},
     git::repository::{self as project, Project},
     git::scratch::Scratch,
     git::worktree_entry as entry,
     making::restore::{check_out_files, rewrite_verbatim},
-    ownership::{Found, Place, Stage},
+    ownership::{Found, SessionWorktree, Stage},
     saving::capture::{Blobs, Source},
     saving::modes,
 };
 
 /// The paths that differ from `saved` because they are now missing, or as one of `older` has them.
-fn discarded<'a>(now: &Files, saved: &'a Files, older: &[&'a Files]) -> BTreeSet<&'a Name> {
-    let is_discarded = |name: &&Name| {
+fn discarded<'a>(now: &Files, saved: &'a Files, older: &[&'a Files]) -> BTreeSet<&'a RepoPath> {
+    let is_discarded = |name: &&RepoPath| {
         let now = now.get(*name);
         now != saved.get(*name) && (now.is_none() || older.iter().any(|it| now == it.get(*name)))
     };
     older.iter().flat_map(|it| it.keys()).chain(saved.keys()).filter(is_discarded).collect()
 }
 
-impl Place<'_> {
+impl SessionWorktree<'_> {
     pub(crate) fn restore_discarded(&self, earlier: &Saved) -> Result<()> {
         let (root, found) = (&self.site.path, self.cancel_removal()?);
         let Found::Ours(Stage::Whole { checked_out }) = found else { return Ok(()) };
@@ -51,7 +51,7 @@ impl Place<'_> {
 
         let mut files = Files::new();
         // If HEAD has moved, a committed file may be missing only because the new HEAD lacks it.
-        let is_work = |name: &&Name| same_head || saved.get(*name) != head.get(*name);
+        let is_work = |name: &&RepoPath| same_head || saved.get(*name) != head.get(*name);
         for name in discarded(&now.files, &saved, &[&head, &staged]).into_iter().filter(is_work) {
             match saved.get(name) {
                 None => disk::delete_file(&name.under(root))?,

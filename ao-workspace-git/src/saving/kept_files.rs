@@ -12,12 +12,12 @@ use ao_core::{
 use rustix::process::geteuid;
 
 use crate::{
-    disk::{self, Doing},
+    disk::{self, IoContext},
     git::command::failed,
-    git::path::Name,
+    git::path::RepoPath,
     git::repository::Project,
     git::worktree_entry::MODULES,
-    ownership::{Found, Place, Stage},
+    ownership::{Found, SessionWorktree, Stage},
     saving::snapshot::Manifest,
     trash,
 };
@@ -45,7 +45,7 @@ fn move_back(kept: &Path, folder: &Path) -> Result<()> {
 }
 
 /// `name` in `folder`, if it is there and the way to it passes through no link.
-fn reach(folder: &Path, name: &Name) -> Result<Option<PathBuf>> {
+fn reach(folder: &Path, name: &RepoPath) -> Result<Option<PathBuf>> {
     for above in name.path().ancestors().skip(1) {
         if !disk::look(&folder.join(above))?.is_some_and(|found| found.is_dir()) {
             return Ok(None);
@@ -60,13 +60,13 @@ fn is_hollow(folder: &Path) -> bool {
         .is_ok_and(|items| items.iter().all(|it| disk::is_folder(it) && is_hollow(&it.path())))
 }
 
-impl Place<'_> {
+impl SessionWorktree<'_> {
     /// Moves the listed files out of the worktree, except those that are kept already. Returns the
     /// ones that cannot be moved and have to be copied.
-    pub(crate) fn move_out(&self, manifest: &Manifest) -> Result<Vec<Name>> {
+    pub(crate) fn move_out(&self, manifest: &Manifest) -> Result<Vec<RepoPath>> {
         let mut unmovable = Vec::new();
         for (name, _) in &manifest.kept {
-            self.job.still_wanted()?;
+            self.job.check_cancelled()?;
             if let Some(path) = reach(&self.site.path, name)?
                 && let Some(kept) = self.make_room(name)?
                 && !disk::try_rename(&path, &kept)?
@@ -77,15 +77,15 @@ impl Place<'_> {
         Ok(unmovable)
     }
 
-    pub(crate) fn copy_out(&self, names: &[Name]) -> Result<()> {
+    pub(crate) fn copy_out(&self, names: &[RepoPath]) -> Result<()> {
         names
             .iter()
             .try_for_each(|name| self.copy(&name.under(&self.site.path), &name.under(self.keep)))
     }
 
     pub(crate) fn keep_modules(&self, entry: &Path) -> Result<()> {
-        if let Some(modules) = reach(entry, &Name::new(MODULES))?
-            && let Some(kept) = self.make_room(&Name::new(KEPT_MODULES))?
+        if let Some(modules) = reach(entry, &RepoPath::new(MODULES))?
+            && let Some(kept) = self.make_room(&RepoPath::new(KEPT_MODULES))?
         {
             self.relocate(&modules, &kept)?;
         }
@@ -93,7 +93,7 @@ impl Place<'_> {
     }
 
     /// The path at which `name` is to be kept, unless it is kept already.
-    fn make_room(&self, name: &Name) -> Result<Option<PathBuf>> {
+    fn make_room(&self, name: &RepoPath) -> Result<Option<PathBuf>> {
         let kept = name.under(self.keep);
         disk::make_private_folder(kept.parent().unwrap_or(self.keep))?;
         Ok(disk::look(&kept)?.is_none().then_some(kept))
@@ -117,8 +117,8 @@ impl Place<'_> {
     pub(crate) fn bring_back(&self, manifest: &Manifest, entry: &Path) -> Result<()> {
         let files =
             manifest.kept.iter().map(|(name, _)| (name.clone(), name.under(&self.site.path)));
-        for (name, path) in files.chain([(Name::new(KEPT_MODULES), entry.join(MODULES))]) {
-            self.job.still_wanted()?;
+        for (name, path) in files.chain([(RepoPath::new(KEPT_MODULES), entry.join(MODULES))]) {
+            self.job.check_cancelled()?;
             if let Some(kept) = reach(self.keep, &name)? {
                 self.trash.discard(&path)?;
                 self.relocate(&kept, &path)?;
@@ -134,8 +134,8 @@ impl Place<'_> {
 
     pub(crate) fn bring_back_whole(&self) -> Result<()> {
         let whole = || Stage::Whole { checked_out: (0, 0) };
-        // The first deed holds across a rename, and the second after a copy.
-        self.write_deed(self.keep, whole())?;
+        // The first record holds across a rename, and the second after a copy.
+        self.write_record(self.keep, whole())?;
         self.relocate(self.keep, &self.site.path)?;
         self.reach(whole())
     }
@@ -148,14 +148,15 @@ impl Place<'_> {
         let aside = disk::beside(self.keep, ASIDE).join(trash::unique_name());
         disk::make_parent(&aside)?;
         tracing::warn!(folder = %aside.display(), "kept files that no snapshot asked for were set aside");
-        fs::rename(self.keep, aside).doing("move", self.keep)
+        fs::rename(self.keep, aside).context("move", self.keep)
     }
 
     pub(crate) fn expire(&self, saved: &Saved) -> Result<()> {
         let exact = Project::open(self.job, &self.site.repo)
             .and_then(|it| it.manifest(&it.snapshot_of(saved)?));
         // Secrets must expire though the repo has gone. `saved` spells all names that are text.
-        let spelt = saved.kept.iter().map(|it| (Name::new(it.path.trim_end_matches('/')), it.kind));
+        let spelt =
+            saved.kept.iter().map(|it| (RepoPath::new(it.path.trim_end_matches('/')), it.kind));
         let kept = exact.map_or_else(|_| spelt.collect(), |manifest| manifest.kept);
         for (name, _) in kept.iter().filter(|(_, kind)| *kind == KeptKind::Ignored) {
             reach(self.keep, name)?.map_or(Ok(()), |kept| self.trash.discard(&kept))?;
@@ -185,7 +186,7 @@ impl Place<'_> {
         let cp = self.job.program("cp", Path::new("/")).args(["-RPp", "--"]);
         let output = cp.args([&disk::resolved(from), &draft]).output()?;
         if output.status.success() {
-            return fs::rename(&draft, to).doing("move", &draft);
+            return fs::rename(&draft, to).context("move", &draft);
         }
         self.trash.discard(&draft)?;
         let chown =

@@ -8,15 +8,15 @@ use ao_core::{
 };
 
 use crate::{
-    disk::Doing,
+    disk::IoContext,
     git::command::failed,
     git::repository::{self as project, Project, session_ref},
     git::worktree_entry as entry,
     making::plan::CLAIM,
-    ownership::{Found, Moment, Place, Stage},
+    ownership::{ChangeTime, Found, SessionWorktree, Stage},
 };
 
-impl Place<'_> {
+impl SessionWorktree<'_> {
     pub(crate) fn remove(&self, saved: Option<&Saved>) -> Result<Removal> {
         let found = self.cancel_removal()?;
         if project::has_gone(&self.site.repo)? || saved.is_some_and(|saved| !saved.is_committed()) {
@@ -51,7 +51,7 @@ impl Place<'_> {
     fn remove_whole(
         &self,
         project: &Project<'_>,
-        checked_out: Moment,
+        checked_out: ChangeTime,
         saved: &Saved,
     ) -> Result<()> {
         if !project.is_complete(self.site, &saved.reference)? {
@@ -65,7 +65,7 @@ impl Place<'_> {
             self.reach(Stage::Removing { checked_out, copied: copied.clone() })?;
             self.copy_out(&copied)?;
         }
-        self.job.still_wanted()?;
+        self.job.check_cancelled()?;
         self.trash.discard(&self.site.path)
     }
 

@@ -10,7 +10,7 @@ use ao_core::{
 
 use crate::{
     git::command::failed,
-    git::path::Name,
+    git::path::RepoPath,
     git::refs::{Id, TREE},
     git::repository::Project,
     git::scratch::Scratch,
@@ -30,8 +30,8 @@ pub(crate) fn salvage(
     let objects =
         project.git(&[]).args(project.list_own_objects(site, snapshot, "print")?).text()?;
     let mut filter = Filter { scratch: &scratch, objects: objects.lines().collect(), lost: vec![] };
-    let state_tree = filter.tree(&format!("{state}^{{tree}}"), &Name::new(".git"))?;
-    let files = filter.tree(&format!("{snapshot}^{{tree}}"), &Name::default())?;
+    let state_tree = filter.tree(&format!("{state}^{{tree}}"), &RepoPath::new(".git"))?;
+    let files = filter.tree(&format!("{snapshot}^{{tree}}"), &RepoPath::default())?;
     let mentioned = project.git(&["rev-parse", &format!("{state}^@")]).text()?;
     let commits = Commits {
         head: manifest.head.as_deref(),
@@ -44,7 +44,7 @@ pub(crate) fn salvage(
 
     let (count, session) = (counted(filter.lost.len(), "path"), &site.session);
     let message = format!("the repo no longer has {count} of the saved work of {session}");
-    let lost: Vec<_> = filter.lost.iter().map(Name::to_string).collect();
+    let lost: Vec<_> = filter.lost.iter().map(RepoPath::to_string).collect();
     let hint = format!("run `ao restore {session}` again to get the rest of the work");
     Ok(failed(message).hint(hint).detail(lost.join("\n")))
 }
@@ -53,12 +53,12 @@ struct Filter<'a> {
     scratch: &'a Scratch<'a>,
     /// The snapshot's own objects, with `?` before those that are missing.
     objects: HashSet<&'a str>,
-    lost: Vec<Name>,
+    lost: Vec<RepoPath>,
 }
 
 impl Filter<'_> {
     /// Writes `tree` again without its missing objects.
-    fn tree(&mut self, tree: &str, folder: &Name) -> Result<Id> {
+    fn tree(&mut self, tree: &str, folder: &RepoPath) -> Result<Id> {
         let mut entries = Vec::new();
         for (name, mut object) in self.scratch.project.list_tree(&[tree])? {
             if self.objects.contains(format!("?{}", object.id).as_str()) {

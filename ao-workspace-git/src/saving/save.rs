@@ -9,12 +9,12 @@ use ao_core::{
 
 use crate::{
     git::command::failed,
-    git::path::Name,
+    git::path::RepoPath,
     git::refs::{self as store, Id, Kind},
     git::repository::{self as project, Project, session_ref},
     git::scratch::Scratch,
     git::worktree_entry::{self as entry, Contents},
-    ownership::{Found, Place, Stage},
+    ownership::{Found, SessionWorktree, Stage},
     saving::capture::{Blobs, Source},
     saving::snapshot::{Commits, MANIFEST, Manifest},
 };
@@ -25,7 +25,7 @@ fn kept(path: String, kind: KeptKind) -> Kept {
     kept
 }
 
-impl Place<'_> {
+impl SessionWorktree<'_> {
     pub(crate) fn save(&self, generation: u32, disposable: &[String]) -> Result<Saved> {
         let found = self.cancel_removal()?;
         if project::has_gone(&self.site.repo)? {
@@ -149,8 +149,9 @@ impl Place<'_> {
     ) -> Result<()> {
         let contents = entry.map(entry::contents).transpose()?.unwrap_or_default();
         let json = serde_json::to_vec(manifest).map_err(|error| failed(error.to_string()))?;
-        let files = contents.iter().map(|(name, bytes)| (Name::new("entry").child(&name.0), bytes));
-        for (name, bytes) in files.chain([(Name::new(MANIFEST), &json)]) {
+        let files =
+            contents.iter().map(|(name, bytes)| (RepoPath::new("entry").child(&name.0), bytes));
+        for (name, bytes) in files.chain([(RepoPath::new(MANIFEST), &json)]) {
             let length = format!("data {}\n", bytes.len());
             commits.state.extend(
                 [b"M 100644 inline ", &name.quoted_line()[..], length.as_bytes(), bytes, b"\n"]

@@ -15,13 +15,13 @@ use rustix::{
 };
 
 use crate::{
-    disk::{self, Doing, is_folder},
-    git::command::Job,
+    disk::{self, IoContext, is_folder},
+    git::command::Operation,
     git::index::Listing,
-    git::path::Name,
+    git::path::RepoPath,
     git::refs::SUBMODULE,
     git::scratch::Scratch,
-    ownership::{Moment, changed_at},
+    ownership::{ChangeTime, changed_at},
     saving::modes,
 };
 
@@ -29,29 +29,29 @@ use crate::{
 pub(crate) const LARGEST_UNTRACKED: u64 = 16 << 20;
 
 #[derive(Default)]
-pub(crate) struct Survey {
+pub(crate) struct Scan {
     /// The tracked files and submodules that are there.
-    pub(crate) present: HashSet<Name>,
+    pub(crate) present: HashSet<RepoPath>,
     /// The files and links for the commit that may not be as the index has them.
-    pub(crate) suspects: Vec<(Name, Metadata)>,
-    pub(crate) kept: Vec<(Name, KeptKind)>,
-    pub(crate) disposed: Vec<Name>,
+    pub(crate) suspects: Vec<(RepoPath, Metadata)>,
+    pub(crate) kept: Vec<(RepoPath, KeptKind)>,
+    pub(crate) disposed: Vec<RepoPath>,
     /// Folders that hold nothing, or nothing that a checkout would make them for.
-    pub(crate) folders: Vec<Name>,
+    pub(crate) folders: Vec<RepoPath>,
     /// See [`crate::saving::modes`].
     pub(crate) usual_mode: Option<u32>,
-    pub(crate) modes: Vec<(Name, u32)>,
+    pub(crate) modes: Vec<(RepoPath, u32)>,
 }
 
 struct Walk<'a> {
-    job: &'a Job,
+    job: &'a Operation,
     root: &'a Path,
     listing: &'a Listing,
     disposable: &'a [String],
-    checked_out: Moment,
+    checked_out: ChangeTime,
     /// The mode that most plain files have.
     usual: u32,
-    survey: Survey,
+    survey: Scan,
 }
 
 /// A folder with nothing in it that git lists.
@@ -68,20 +68,20 @@ pub(crate) fn survey(
     scratch: &Scratch<'_>,
     listing: &Listing,
     disposable: &[String],
-    checked_out: Moment,
-) -> Result<Survey> {
+    checked_out: ChangeTime,
+) -> Result<Scan> {
     let (job, root) = (scratch.project.job, &scratch.work_tree);
     // The `.git` file was written under the same umask as the checkout.
     let link =
         disk::look(&root.join(".git"))?.filter(Metadata::is_file).map(|it| it.mode() & 0o7777);
     let usual = link.map_or(0o644, |mode| mode & 0o666);
-    let mut survey = Survey { usual_mode: Some(usual), ..Survey::default() };
+    let mut survey = Scan { usual_mode: Some(usual), ..Scan::default() };
     survey
         .modes
-        .push((Name::default(), fs::metadata(root).doing("look at", root)?.mode() & 0o7777));
-    survey.modes.extend(link.map(|mode| (Name::new(".git"), mode)));
+        .push((RepoPath::default(), fs::metadata(root).context("look at", root)?.mode() & 0o7777));
+    survey.modes.extend(link.map(|mode| (RepoPath::new(".git"), mode)));
     let mut walk = Walk { job, root, listing, disposable, checked_out, usual, survey };
-    walk.enter(&Name::default(), &disk::list(root)?)?;
+    walk.enter(&RepoPath::default(), &disk::list(root)?)?;
     walk.survey.disposed.sort();
     Ok(walk.survey)
 }
@@ -100,15 +100,15 @@ fn is_closed_to_us(folder: &Path) -> bool {
 }
 
 impl Walk<'_> {
-    fn enter(&mut self, folder: &Name, items: &[DirEntry]) -> Result<()> {
-        self.job.still_wanted()?;
+    fn enter(&mut self, folder: &RepoPath, items: &[DirEntry]) -> Result<()> {
+        self.job.check_cancelled()?;
         for item in items {
             let name = folder.child(item.file_name().as_bytes());
             let found = match item.metadata() {
                 Ok(found) => found,
                 // A diff is taken while the agent works.
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                Err(error) => return Err(error).doing("look at", &item.path()),
+                Err(error) => return Err(error).context("look at", &item.path()),
             };
             if item.file_name() == ".git" {
                 // The worktree's own link is made anew.
@@ -124,7 +124,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn file(&mut self, name: Name, found: Metadata) {
+    fn file(&mut self, name: RepoPath, found: Metadata) {
         let tracked = self.listing.tracked(&name).is_some();
         let storable = found.is_file() || found.is_symlink();
         if !tracked && !self.listing.untracked.contains(&name) {
@@ -156,7 +156,7 @@ impl Walk<'_> {
         }
     }
 
-    fn folder(&mut self, name: Name, found: &Metadata) -> Result<()> {
+    fn folder(&mut self, name: RepoPath, found: &Metadata) -> Result<()> {
         let is_submodule = self.listing.tracked(&name).is_some_and(|it| it.mode == SUBMODULE);
         if is_submodule {
             self.survey.present.insert(name.clone());
@@ -195,20 +195,20 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn keep(&mut self, name: Name, kind: KeptKind) -> Result<()> {
+    fn keep(&mut self, name: RepoPath, kind: KeptKind) -> Result<()> {
         self.survey.kept.push((name, kind));
         Ok(())
     }
 
-    fn is_tracked(&self, folder: &Name, item: &DirEntry) -> bool {
+    fn is_tracked(&self, folder: &RepoPath, item: &DirEntry) -> bool {
         self.listing.staged.contains_key(&folder.child(item.file_name().as_bytes()))
     }
 
-    fn is_cache(&self, folder: &Name, items: &[DirEntry]) -> bool {
+    fn is_cache(&self, folder: &RepoPath, items: &[DirEntry]) -> bool {
         !items.is_empty() && (has(items, "CACHEDIR.TAG") || self.is_named_cache(folder))
     }
 
-    fn is_named_cache(&self, folder: &Name) -> bool {
+    fn is_named_cache(&self, folder: &RepoPath) -> bool {
         let named = |cache: &String| match cache.trim_end_matches('/') {
             "" => false,
             cache => match cache.strip_prefix('/') {
@@ -219,7 +219,7 @@ impl Walk<'_> {
         self.disposable.iter().any(named)
     }
 
-    fn judge(&self, folder: &Name, items: &[DirEntry]) -> Unlisted {
+    fn judge(&self, folder: &RepoPath, items: &[DirEntry]) -> Unlisted {
         let mut verdict = Unlisted::Hollow;
         for item in items {
             let name = folder.child(item.file_name().as_bytes());
@@ -239,7 +239,7 @@ impl Walk<'_> {
     }
 
     /// A repo inside a cache, such as an editable install, may hold the only copy of a commit.
-    fn rescue_repos(&mut self, folder: &Name, items: &[DirEntry]) {
+    fn rescue_repos(&mut self, folder: &RepoPath, items: &[DirEntry]) {
         for item in items.iter().filter(|item| is_folder(item)) {
             let name = folder.child(item.file_name().as_bytes());
             match disk::list(&item.path()) {

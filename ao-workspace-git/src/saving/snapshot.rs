@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     git::command::failed,
-    git::path::Name,
+    git::path::RepoPath,
     git::refs::{Files, Id},
     git::repository::Project,
     git::scratch::Scratch,
@@ -46,13 +46,13 @@ pub(crate) struct Manifest {
     pub(crate) fork: Id,
     /// The entry's name, which submodules' links spell out.
     pub(crate) entry_name: Option<String>,
-    pub(crate) kept: Vec<(Name, KeptKind)>,
-    pub(crate) folders: Vec<Name>,
+    pub(crate) kept: Vec<(RepoPath, KeptKind)>,
+    pub(crate) folders: Vec<RepoPath>,
     /// The mode of a plain file that `modes` does not list. Without it, the umask decides.
     pub(crate) usual_mode: Option<u32>,
-    pub(crate) modes: Vec<(Name, u32)>,
-    pub(crate) verbatim: Vec<Name>,
-    pub(crate) absent: Vec<Name>,
+    pub(crate) modes: Vec<(RepoPath, u32)>,
+    pub(crate) verbatim: Vec<RepoPath>,
+    pub(crate) absent: Vec<RepoPath>,
 }
 
 /// The two commits of a snapshot, before they are written.
@@ -148,7 +148,9 @@ impl Project<'_> {
     /// The files in one folder of the state commit.
     pub(crate) fn state_folder(&self, snapshot: &str, folder: &str) -> Result<Files> {
         let files = self.list_tree(&["-r", &self.state_of(snapshot)?, folder])?.into_iter();
-        Ok(files.map(|(name, object)| (Name::new(&name.0[folder.len() + 1..]), object)).collect())
+        Ok(files
+            .map(|(name, object)| (RepoPath::new(&name.0[folder.len() + 1..]), object))
+            .collect())
     }
 
     pub(crate) fn entry_contents(&self, snapshot: &str) -> Result<Contents> {

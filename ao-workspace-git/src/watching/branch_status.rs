@@ -17,7 +17,7 @@ const RETIRED: &str = "tip";
 
 /// Whether a branch was merged, with all that the answer depends on.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Verdict {
+pub(crate) struct MergeCheck {
     tip: Id,
     bases: Vec<BaseTip>,
     merged_into: Option<BaseTip>,
@@ -39,7 +39,7 @@ impl Project<'_> {
     }
 
     /// `verdict` is the last one for this site, and is brought up to date.
-    pub(crate) fn branch(&self, site: &Site, verdict: &mut Option<Verdict>) -> Result<Branch> {
+    pub(crate) fn branch(&self, site: &Site, verdict: &mut Option<MergeCheck>) -> Result<Branch> {
         let own = entry::find(site)?.map(|entry| store::open(self.job, &entry));
         let mut branch = Branch::default();
         branch.names = self.names(site, own.as_deref())?;
@@ -64,7 +64,7 @@ impl Project<'_> {
                 branch.merged_into = Some(name.clone());
             }
         }
-        *verdict = Some(Verdict { tip, bases, merged_into });
+        *verdict = Some(MergeCheck { tip, bases, merged_into });
         Ok(branch)
     }
 

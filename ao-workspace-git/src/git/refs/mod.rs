@@ -8,13 +8,13 @@ use std::{collections::BTreeMap, path::Path};
 
 use ao_core::Result;
 
-use crate::{git::command::Job, git::path::Name};
+use crate::{git::command::Operation, git::path::RepoPath};
 
 /// An object's full id, in hex.
 pub(crate) type Id = String;
 
 /// The files of a tree, however deep.
-pub(crate) type Files = BTreeMap<Name, Object>;
+pub(crate) type Files = BTreeMap<RepoPath, Object>;
 
 /// What a tree or an index has under a name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub(crate) struct Object {
 
 impl Object {
     /// As `git ls-tree -z` prints it, and `git mktree` and `git update-index --index-info` read it.
-    pub(crate) fn record(&self, name: &Name) -> Vec<u8> {
+    pub(crate) fn record(&self, name: &RepoPath) -> Vec<u8> {
         let kind = match self.mode {
             TREE => "tree",
             SUBMODULE => "commit",
@@ -77,7 +77,7 @@ pub(crate) trait Store {
 }
 
 /// The store as `git_dir` sees it: the common directory, or one worktree's own.
-pub(crate) fn open<'a>(job: &'a Job, git_dir: &Path) -> Box<dyn Store + 'a> {
+pub(crate) fn open<'a>(job: &'a Operation, git_dir: &Path) -> Box<dyn Store + 'a> {
     match library::Library::open(git_dir) {
         Some(library) => Box::new(library),
         None => Box::new(program::Program { job, git_dir: git_dir.to_owned() }),
@@ -85,6 +85,6 @@ pub(crate) fn open<'a>(job: &'a Job, git_dir: &Path) -> Box<dyn Store + 'a> {
 }
 
 /// The common directory and the main checkout of the repo that `path` is in.
-pub(crate) fn discover(job: &Job, path: &Path) -> Result<[std::path::PathBuf; 2]> {
+pub(crate) fn discover(job: &Operation, path: &Path) -> Result<[std::path::PathBuf; 2]> {
     library::discover(path).map_or_else(|| program::discover(job, path), Ok)
 }

@@ -7,15 +7,15 @@ use ao_core::{Error, ErrorCode, Result};
 use super::{Id, Kind, Store};
 use crate::{
     disk,
-    git::command::{Job, Run},
+    git::command::{Operation, Run},
 };
 
 pub(super) struct Program<'a> {
-    pub(super) job: &'a Job,
+    pub(super) job: &'a Operation,
     pub(super) git_dir: PathBuf,
 }
 
-pub(super) fn discover(job: &Job, path: &Path) -> Result<[PathBuf; 2]> {
+pub(super) fn discover(job: &Operation, path: &Path) -> Result<[PathBuf; 2]> {
     let ask = |what| job.git_from(path, &["rev-parse", "--path-format=absolute", what]).output();
     let found = ask("--git-common-dir")?;
     if !found.status.success() {
