@@ -4,21 +4,18 @@ use std::{
     ffi::OsStr,
     fs::{self, DirBuilder, DirEntry, Metadata, Permissions},
     io::{self, ErrorKind},
-    os::unix::{
-        ffi::OsStrExt,
-        fs::{DirBuilderExt, PermissionsExt},
-    },
+    os::unix::prelude::*,
     path::{Path, PathBuf},
 };
 
 use ao_core::{Error, Result};
 use rustix::fs::{Access, access};
 
-pub(crate) trait IoContext<T> {
-    /// Says what could not be done, and to what.
+pub(crate) trait IoContext<T>: Sized {
+    /// Says what could not be done, and to which path.
     fn context(self, action: &str, path: &Path) -> Result<T>;
-    /// As `doing`, but a path that is not there is no failure.
-    fn if_there(self, action: &str, path: &Path) -> Result<Option<T>>;
+    /// Like `context`, but gives `None` if the path does not exist.
+    fn optional(self, action: &str, path: &Path) -> Result<Option<T>>;
 }
 
 impl<T> IoContext<T> for io::Result<T> {
@@ -26,31 +23,70 @@ impl<T> IoContext<T> for io::Result<T> {
         self.map_err(|error| Error::io(action, path, &error))
     }
 
-    fn if_there(self, action: &str, path: &Path) -> Result<Option<T>> {
-        match self {
-            Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                Ok(None)
-            }
-            result => result.map(Some).context(action, path),
+    fn optional(self, action: &str, path: &Path) -> Result<Option<T>> {
+        match self.as_ref().map_err(io::Error::kind) {
+            Err(ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+            _ => self.map(Some).context(action, path),
         }
     }
 }
 
-/// What is at `path` itself, not where a link there leads.
-pub(crate) fn look(path: &Path) -> Result<Option<Metadata>> {
-    fs::symlink_metadata(path).if_there("look at", path)
+/// A file's ctime in seconds and nanoseconds. Unlike the modification time, no program can set it.
+pub(crate) type ChangeTime = (i64, i64);
+
+pub(crate) fn change_time(file: &Metadata) -> ChangeTime {
+    (file.ctime(), file.ctime_nsec())
+}
+
+pub(crate) fn mode(file: &Metadata) -> u32 {
+    file.mode() & 0o7777
+}
+
+pub(crate) fn set_mode(path: &Path, mode: u32) -> Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode)).context("set the mode of", path)
+}
+
+/// Does not follow a link at `path`.
+pub(crate) fn metadata(path: &Path) -> Result<Option<Metadata>> {
+    fs::symlink_metadata(path).optional("look at", path)
+}
+
+pub(crate) fn exists(path: &Path) -> Result<bool> {
+    Ok(metadata(path)?.is_some())
+}
+
+/// Whether `path` is a folder, and not a link to one.
+pub(crate) fn is_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_dir())
+}
+
+pub(crate) fn can_enter(folder: &Path) -> bool {
+    access(folder, Access::READ_OK | Access::EXEC_OK).is_ok()
+}
+
+pub(crate) fn belongs_to_another_user(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|it| it.uid() != rustix::process::geteuid().as_raw())
+}
+
+/// Whether `name` can be made in `root` without replacing anything or following a link.
+pub(crate) fn is_free(root: &Path, name: &Path) -> bool {
+    let found = |path| root.join(path).symlink_metadata();
+    !name.ancestors().any(|path| found(path).is_ok_and(|it| path == name || !it.is_dir()))
 }
 
 pub(crate) fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    fs::read(path).if_there("read", path)
+    fs::read(path).optional("read", path)
 }
 
-/// A folder's entries, or none if it is not there.
+/// A folder's entries, or none if it does not exist.
 pub(crate) fn list(folder: &Path) -> Result<Vec<DirEntry>> {
-    Ok(fs::read_dir(folder)
-        .and_then(Iterator::collect)
-        .if_there("list", folder)?
-        .unwrap_or_default())
+    let items = fs::read_dir(folder).and_then(Iterator::collect);
+    Ok(items.optional("list", folder)?.unwrap_or_default())
+}
+
+/// The folders among `items`, without links to folders.
+pub(crate) fn folders(items: &[DirEntry]) -> impl Iterator<Item = &DirEntry> {
+    items.iter().filter(|item| item.file_type().is_ok_and(|kind| kind.is_dir()))
 }
 
 pub(crate) fn make_folder(path: &Path) -> Result<()> {
@@ -58,6 +94,7 @@ pub(crate) fn make_folder(path: &Path) -> Result<()> {
 }
 
 pub(crate) fn make_private_folder(path: &Path) -> Result<()> {
+    use std::os::unix::fs::DirBuilderExt;
     DirBuilder::new().recursive(true).mode(0o700).create(path).context("make", path)
 }
 
@@ -70,27 +107,8 @@ pub(crate) fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     fs::write(path, bytes).context("write", path)
 }
 
-pub(crate) fn delete_file(path: &Path) -> Result<()> {
-    fs::remove_file(path).if_there("delete", path).map(drop)
-}
-
-pub(crate) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
-    fs::set_permissions(path, Permissions::from_mode(mode))
-}
-
-pub(crate) fn is_folder(item: &DirEntry) -> bool {
-    item.file_type().is_ok_and(|kind| kind.is_dir())
-}
-
-pub(crate) fn can_enter(folder: &Path) -> bool {
-    access(folder, Access::READ_OK | Access::EXEC_OK).is_ok()
-}
-
-/// Whether `name` can be made in `root` without replacing anything or following a link.
-pub(crate) fn is_free(root: &Path, name: &Path) -> bool {
-    let is_taken =
-        |it| root.join(it).symlink_metadata().is_ok_and(|found| it == name || !found.is_dir());
-    !name.ancestors().any(is_taken)
+pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
+    fs::rename(from, to).context("move", from)
 }
 
 /// Renames, also where this user's folders are read-only. Returns `false` if `from` is on another
@@ -99,34 +117,40 @@ pub(crate) fn try_rename(from: &Path, to: &Path) -> Result<bool> {
     let mut renamed = fs::rename(from, to);
     if renamed.as_ref().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
         // Moving a folder rewrites its `..` entry, so the folder itself must be writable too.
-        let folders = [Some(from), from.parent(), to.parent()].into_iter().flatten();
-        let mut modes: Vec<_> =
-            folders.filter_map(|it| Some((it, it.symlink_metadata().ok()?))).collect();
-        modes.retain(|(it, found)| found.is_dir() && set_mode(it, 0o700).is_ok());
+        let paths = [Some(from), from.parent(), to.parent()].into_iter().flatten();
+        let mut before: Vec<_> = paths.filter_map(|it| Some((it, metadata(it).ok()??))).collect();
+        before.retain(|(path, found)| found.is_dir() && set_mode(path, 0o700).is_ok());
         renamed = fs::rename(from, to);
-        for (folder, found) in modes {
-            let folder = if folder == from && renamed.is_ok() { to } else { folder };
-            fs::set_permissions(folder, found.permissions()).context("set the mode of", folder)?;
+        for (path, found) in before {
+            set_mode(if path == from && renamed.is_ok() { to } else { path }, mode(&found))?;
         }
     }
-    match renamed {
-        Err(e) if matches!(e.kind(), ErrorKind::PermissionDenied | ErrorKind::CrossesDevices) => {
-            Ok(false)
-        }
-        result => result.context("move", from).map(|()| true),
+    match renamed.as_ref().map_err(io::Error::kind) {
+        Err(ErrorKind::PermissionDenied | ErrorKind::CrossesDevices) => Ok(false),
+        _ => renamed.context("move", from).map(|()| true),
     }
 }
 
-/// `path` as one word of a shell command.
-pub(crate) fn quoted(path: &Path) -> String {
-    format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
+pub(crate) fn delete_file(path: &Path) -> Result<()> {
+    fs::remove_file(path).optional("delete", path).map(drop)
 }
 
-/// `path`, with `suffix` after its last name.
-pub(crate) fn beside(path: &Path, suffix: &str) -> PathBuf {
-    let mut path = path.as_os_str().to_owned();
-    path.push(suffix);
-    path.into()
+/// Deletes as much as it can of a file or folder.
+pub(crate) fn delete_all(path: &Path) -> Result<()> {
+    if !is_folder(path) {
+        return delete_file(path);
+    }
+    fs::remove_dir_all(path).or_else(|_| {
+        // Some tools make their caches read-only. For another user's folder this fails harmlessly.
+        let _ = set_mode(path, 0o700);
+        let items = list(path).unwrap_or_default();
+        items.iter().map(|item| delete_all(&item.path())).fold(Ok(()), Result::and)?;
+        fs::remove_dir(path).optional("delete", path).map(drop)
+    })
+}
+
+pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    OsStr::from_bytes(&[path.as_os_str().as_bytes(), suffix.as_bytes()].concat()).into()
 }
 
 /// The path that git wrote as one line.
@@ -134,21 +158,17 @@ pub(crate) fn path_in(line: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(line.strip_suffix(b"\n").unwrap_or(line)))
 }
 
-/// `path` with links resolved in all but its last name. It need not exist.
-pub(crate) fn resolved(path: &Path) -> PathBuf {
-    match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) if parent.as_os_str().is_empty() => {
-            Path::new(".").canonicalize().unwrap_or_default().join(name)
-        }
-        (Some(parent), Some(name)) => {
-            parent.canonicalize().unwrap_or_else(|_| resolved(parent)).join(name)
-        }
-        _ => path.to_owned(),
-    }
+/// `path` as one word of a shell command.
+pub(crate) fn quoted(path: &Path) -> String {
+    format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
 }
 
-/// Makes a file seem newer than anything written so far.
-pub(crate) fn postdate(path: &Path) -> Result<()> {
-    let soon = std::time::SystemTime::now() + std::time::Duration::from_secs(2);
-    fs::File::open(path).and_then(|file| file.set_modified(soon)).context("write", path)
+/// `path` made absolute, with links resolved in all but its last name. It need not exist.
+pub(crate) fn resolved(path: &Path) -> PathBuf {
+    let Some((parent, name)) = path.parent().zip(path.file_name()) else { return path.to_owned() };
+    Path::new(".").join(parent).canonicalize().unwrap_or_else(|_| resolved(parent)).join(name)
+}
+
+pub(crate) fn unique_name() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
 }

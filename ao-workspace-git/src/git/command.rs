@@ -1,16 +1,13 @@
-//! The one way to run git, and to give up on it.
+//! Running git, and ending it when its caller gives up.
 
 use std::{
     ffi::OsStr,
     fs::File,
-    io::{self, Read, Write},
+    io::{self, ErrorKind, Read, Write},
     os::{fd::OwnedFd, unix::process::CommandExt},
-    path::{Path, PathBuf},
-    process::{Child, Command, ExitStatus, Stdio},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    path::Path,
+    process::{self, Child, Output, Stdio},
+    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
@@ -20,8 +17,17 @@ use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid},
 };
+use tokio_util::sync::CancellationToken;
 
-/// Variables that would aim git at another repo than the one that it is given.
+/// The oldest git that has every option used here. The newest is `git merge-tree --write-tree`.
+const OLDEST_GIT: [u32; 2] = [2, 38];
+/// The setting with which git runs no hook.
+pub(crate) const NO_HOOKS: &str = "core.hooksPath=/dev/null";
+/// How often a silent program is checked for cancellation.
+const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+/// How long git gets to remove its lock files after TERM.
+const GRACE: Duration = Duration::from_millis(500);
+/// Variables that would point git at another repo than the one that it is given.
 #[rustfmt::skip]
 const REDIRECTS: &[&str] = &[
     "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_NAMESPACE",
@@ -29,115 +35,78 @@ const REDIRECTS: &[&str] = &[
     "GIT_REFLOG_ACTION", "GIT_CONFIG", "GIT_SHALLOW_FILE", "GIT_GRAFT_FILE", "GIT_LITERAL_PATHSPECS",
 ];
 
-/// The setting with which git runs no hook.
-pub(crate) const NO_HOOKS: &str = "core.hooksPath=/dev/null";
-
-/// How soon a silent program is found to be unwanted.
-const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
-/// How long git gets to remove its lock files after TERM.
-const GRACE: Duration = Duration::from_millis(500);
-
-/// One call's work on a blocking thread. Its programs are ended when the call is dropped.
-#[derive(Clone, Debug)]
+/// One call to the workspace, running on a blocking thread.
+#[derive(Clone)]
 pub(crate) struct Operation {
     /// The data folder.
-    pub(crate) home: PathBuf,
-    env: Environment,
-    dropped: Arc<AtomicBool>,
-}
-
-struct RaiseOnDrop(Arc<AtomicBool>);
-
-impl Drop for RaiseOnDrop {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
+    pub(crate) home: Arc<Path>,
+    /// What its programs get on top of this process's environment.
+    pub(crate) env: Arc<Environment>,
+    /// Cancelled when the call's future is dropped, which ends its programs.
+    pub(crate) cancellation: CancellationToken,
 }
 
 impl Operation {
-    /// Does `work`, whose programs get `env` on top of the inherited environment.
-    pub(crate) async fn start<T: Send + 'static>(
-        home: &Path,
-        env: Environment,
-        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let job = Self { home: home.to_owned(), env, dropped: Arc::default() };
-        let _raise = RaiseOnDrop(job.dropped.clone());
-        tokio::task::spawn_blocking(move || job.check_cancelled().and_then(|()| work(&job)))
-            .await
-            .map_err(|error| Error::new(ErrorCode::Internal, format!("git work broke: {error}")))?
-    }
-
-    /// A copy whose programs run to their end, for a short step that must not be left half done.
-    pub(crate) fn uninterrupted(&self) -> Self {
-        Self { dropped: Arc::default(), ..self.clone() }
-    }
-
     pub(crate) fn check_cancelled(&self) -> Result<()> {
-        if self.dropped.load(Ordering::Relaxed) {
-            return Err(Error::new(ErrorCode::WorkspaceFailed, "the work was called off"));
+        if self.cancellation.is_cancelled() {
+            Err(failed("the work was called off"))
+        } else {
+            Ok(())
         }
-        Ok(())
     }
 
-    /// A program other than git: a hook, say.
-    pub(crate) fn program(&self, program: &str, folder: &Path) -> Run<'_> {
+    pub(crate) fn program(&self, program: &str, folder: &Path) -> Command {
         // Given a bare name and a new `PATH`, the standard library forks this whole process.
-        let path = self.env.get("PATH");
-        let found = path.and_then(|path| which::which_in(program, Some(path), folder).ok());
-        let mut command = Command::new(found.as_deref().unwrap_or(Path::new(program)));
+        let found =
+            self.env.get("PATH").and_then(|it| which::which_in(program, Some(it), folder).ok());
+        let mut command = process::Command::new(found.unwrap_or_else(|| program.into()));
         command.current_dir(folder).envs(self.env.iter()).process_group(0);
-        for name in REDIRECTS {
+        // A `TMPDIR` may go with the shell that set it, and hooks and filters would then fail.
+        let temporary = self.env.get("TMPDIR").map(Into::into).or(std::env::var_os("TMPDIR"));
+        let stale = temporary.filter(|it| !folder.join(it).is_dir()).map(|_| &"TMPDIR");
+        for name in REDIRECTS.iter().chain(stale) {
             command.env_remove(name);
         }
-        // A `TMPDIR` may go with the shell that set it, and hooks and filters would then fail.
-        let temporary =
-            self.env.get("TMPDIR").map(Into::into).or_else(|| std::env::var_os("TMPDIR"));
-        if temporary.is_some_and(|temporary| !folder.join(temporary).is_dir()) {
-            command.env_remove("TMPDIR");
-        }
-        Run { job: self, command, input: None, limit: None }
+        Command { command, operation: self.clone(), input: Vec::new(), limit: Duration::MAX }
     }
 
-    /// git, left to find its repo from `folder`. Never for a session's worktree, from which the
-    /// search may end at the project's own checkout.
-    pub(crate) fn git_from(&self, folder: &Path, args: &[&str]) -> Run<'_> {
-        let run = self.program("git", folder).args(args);
-        run.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0")
+    /// git, searching for its repo from `folder`. Never use this in a session's worktree: if that
+    /// has lost its `.git` file, the search may find the project's own checkout.
+    pub(crate) fn git_from(&self, folder: &Path, args: &[&str]) -> Command {
+        let git = self.program("git", folder).args(args);
+        git.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0")
     }
 
-    /// git, for refs and objects alone.
-    pub(crate) fn git(&self, git_dir: &Path, args: &[&str]) -> Run<'_> {
+    /// git, for refs and objects only.
+    pub(crate) fn git(&self, git_dir: &Path, args: &[&str]) -> Command {
         self.git_from(git_dir, args).env("GIT_DIR", git_dir)
     }
 
-    /// git, for the files in `folder`.
-    pub(crate) fn git_on(&self, git_dir: &Path, folder: &Path, args: &[&str]) -> Run<'_> {
-        // A file-system monitor would leave a daemon behind, and its word is not proof.
-        let args = [&["-c", "core.fsmonitor=false"], args].concat();
-        self.git_from(folder, &args).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", folder)
+    /// git, for the files in `work_tree`.
+    pub(crate) fn git_in(&self, git_dir: &Path, work_tree: &Path, args: &[&str]) -> Command {
+        // A file-system monitor would leave a daemon running, and may miss a change.
+        let git = self.git_from(work_tree, &["-c", "core.fsmonitor=false"]).args(args);
+        git.env("GIT_DIR", git_dir).env("GIT_WORK_TREE", work_tree)
     }
 }
 
 /// A program about to be run.
-pub(crate) struct Run<'a> {
-    job: &'a Operation,
-    command: Command,
-    input: Option<Vec<u8>>,
-    limit: Option<Duration>,
+pub(crate) struct Command {
+    command: process::Command,
+    operation: Operation,
+    input: Vec<u8>,
+    limit: Duration,
 }
 
-/// What a program left.
-pub(crate) struct Output {
-    pub(crate) status: ExitStatus,
-    pub(crate) stdout: Vec<u8>,
-    pub(crate) stderr: String,
-}
-
-impl Run<'_> {
+impl Command {
     pub(crate) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.command.args(args);
         self
+    }
+
+    /// Overrides git's settings. This must come before the subcommand.
+    pub(crate) fn settings(self, settings: &[&str]) -> Self {
+        self.args(settings.iter().flat_map(|setting| ["-c", setting]))
     }
 
     pub(crate) fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
@@ -145,138 +114,127 @@ impl Run<'_> {
         self
     }
 
-    /// The program and its subcommand, for messages.
-    fn name(&self) -> String {
-        let program = Path::new(self.command.get_program()).file_name().unwrap_or_default();
-        let mut args = self.command.get_args().filter_map(OsStr::to_str);
-        let verb = args.find(|arg| !arg.starts_with('-') && !arg.contains('='));
-        format!("{} {}", program.display(), verb.unwrap_or_default())
+    pub(crate) fn input(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { input: input.into(), ..self }
     }
 
-    pub(crate) fn input(mut self, input: impl Into<Vec<u8>>) -> Self {
-        self.input = Some(input.into());
-        self
+    pub(crate) fn time_limit(self, limit: Duration) -> Self {
+        Self { limit, ..self }
     }
 
-    pub(crate) fn within(mut self, limit: Duration) -> Self {
-        self.limit = Some(limit);
-        self
+    /// Runs a program that must succeed.
+    pub(crate) fn run(self) -> Result<()> {
+        self.bytes().map(drop)
     }
 
-    /// The output of a program that must succeed.
+    /// Like [`Self::run`], and returns what it printed.
     pub(crate) fn bytes(self) -> Result<Vec<u8>> {
-        let name = self.name();
-        let output = self.output()?;
-        if output.status.success() { Ok(output.stdout) } else { Err(output.failure(&name)) }
+        Ok(self.accept(&[0])?.stdout)
     }
 
-    /// As [`Self::bytes`], without the last line's end.
+    /// Like [`Self::bytes`], without the last line break.
     pub(crate) fn text(self) -> Result<String> {
         Ok(text(&self.bytes()?).trim_end_matches('\n').to_owned())
     }
 
-    /// The output of a program that says "no" by exiting with 1.
-    pub(crate) fn answer(self) -> Result<Option<String>> {
-        let name = self.name();
-        let output = self.output()?;
-        match output.status.code() {
-            Some(0) => Ok(Some(text(&output.stdout).trim_end().to_owned())),
-            Some(1) => Ok(None),
-            _ => Err(output.failure(&name)),
+    /// Like [`Self::text`], for a program that exits with 1 if it finds nothing.
+    pub(crate) fn optional(self) -> Result<Option<String>> {
+        let output = self.accept(&[0, 1])?;
+        Ok(output.status.success().then(|| text(&output.stdout).trim_end().to_owned()))
+    }
+
+    /// Runs a program that must exit with one of `codes`.
+    pub(crate) fn accept(self, codes: &[i32]) -> Result<Output> {
+        let (name, output) = (self.name(), self.output()?);
+        if output.status.code().is_some_and(|code| codes.contains(&code)) {
+            return Ok(output);
         }
+        let (stderr, status) = (text(&output.stderr), output.status.to_string());
+        let why =
+            stderr.lines().find_map(|it| it.strip_prefix("fatal: ").or(it.strip_prefix("error: ")));
+        Err(failed(format!("{name} failed: {}", why.unwrap_or(&status))).detail(stderr.trim_end()))
     }
 
     pub(crate) fn output(mut self) -> Result<Output> {
-        self.job.check_cancelled()?;
-        let mut child = self.spawn().map_err(|error| self.cannot_run(&error))?;
-        let read = self.read(&mut child);
-        if read.is_err() {
-            end(&child);
-        }
-        let status = child.wait().map_err(|error| self.cannot_run(&error))?;
-        let [stdout, stderr] = read?;
-        Ok(Output { status, stdout, stderr: text(&stderr) })
+        self.operation.check_cancelled()?;
+        let command = self.command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let output = command.stderr(Stdio::piped()).spawn().and_then(|mut child| {
+            let printed = self.communicate(&mut child).inspect_err(|_| end_group(&child));
+            let (status, [stdout, stderr]) = (child.wait()?, printed?);
+            Ok(Output { status, stdout, stderr })
+        });
+        self.operation.check_cancelled()?;
+        output.map_err(|error| self.explain(&error))
     }
 
-    fn spawn(&mut self) -> io::Result<Child> {
-        let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
-        self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
-    }
-
-    /// Reads until the child exits, not until the pipes close: a hook may leave a server behind.
-    fn read(&mut self, child: &mut Child) -> Result<[Vec<u8>; 2]> {
-        if let Some((mut stdin, input)) = child.stdin.take().zip(self.input.take()) {
+    /// Reads until the child exits. Its pipes may stay open longer, if a hook started a server.
+    fn communicate(&mut self, child: &mut Child) -> io::Result<[Vec<u8>; 2]> {
+        let (began, input) = (Instant::now(), std::mem::take(&mut self.input));
+        if let Some(mut stdin) = child.stdin.take().filter(|_| !input.is_empty()) {
             // If the write fails, the child has exited, and its status says why.
-            let writer = thread::Builder::new().spawn(move || stdin.write_all(&input));
-            writer.map_err(|error| self.cannot_run(&error))?;
+            thread::Builder::new().spawn(move || stdin.write_all(&input))?;
         }
-        let began = Instant::now();
         let pipes = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(Into::into)];
-        let mut pipes = pipes.map(|pipe| pipe.map(File::from));
-        for pipe in pipes.iter().flatten() {
-            rustix::io::ioctl_fionbio(pipe, true).map_err(|e| self.cannot_run(&e.into()))?;
-        }
-        let mut read = [Vec::new(), Vec::new()];
-        loop {
+        let (mut pipes, mut printed) = (pipes.map(|it| it.map(File::from)), [vec![], vec![]]);
+        pipes.iter().flatten().try_for_each(|pipe| rustix::io::ioctl_fionbio(pipe, true))?;
+        while !self.operation.cancellation.is_cancelled() && began.elapsed() < self.limit {
             let exited = has_exited(child);
-            for (pipe, bytes) in pipes.iter_mut().zip(&mut read) {
+            for (pipe, bytes) in pipes.iter_mut().zip(&mut printed) {
                 match pipe.as_mut().map(|pipe| pipe.read_to_end(bytes)) {
-                    Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
-                    Some(Err(error)) => return Err(self.cannot_run(&error)),
+                    Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => {}
+                    Some(Err(error)) => return Err(error),
                     Some(Ok(_)) | None => *pipe = None,
                 }
             }
-            if exited {
-                return Ok(read);
-            }
-            self.job.check_cancelled()?;
-            if let Some(limit) = self.limit.filter(|limit| began.elapsed() > *limit) {
-                let message = format!("{} took over {} seconds", self.name(), limit.as_secs());
-                return Err(Error::new(ErrorCode::TimedOut, message).hint("check the network"));
-            }
             let mut open: Vec<_> =
-                pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
-            if open.is_empty() {
+                pipes.iter().flatten().map(|it| PollFd::new(it, PollFlags::IN)).collect();
+            if exited {
+                return Ok(printed);
+            } else if open.is_empty() {
                 // Pipes close a moment before their process can be waited for.
                 thread::sleep((began.elapsed() / 100).min(Duration::from_millis(50)));
             } else {
-                // An interrupted wait is only a short one.
-                let _ = poll(&mut open, Some(&PATIENCE));
+                // If a signal interrupts the wait, the loop only runs again sooner.
+                let _ = poll(&mut open, Some(&POLL_INTERVAL));
             }
         }
+        Err(ErrorKind::TimedOut.into())
     }
 
-    fn cannot_run(&self, error: &io::Error) -> Error {
-        match self.command.get_current_dir() {
-            Some(folder) if !folder.is_dir() => Error::io("enter", folder, error),
-            _ if error.kind() == io::ErrorKind::NotFound => {
-                let program = self.command.get_program().display();
+    /// The program and its subcommand, for messages.
+    fn name(&self) -> String {
+        let program = Path::new(self.command.get_program()).file_name().unwrap_or_default();
+        let mut args = self.command.get_args().filter_map(OsStr::to_str);
+        let subcommand = args.find(|arg| !arg.starts_with('-') && !arg.contains('='));
+        format!("{} {}", program.display(), subcommand.unwrap_or_default())
+    }
+
+    fn explain(&self, error: &io::Error) -> Error {
+        let (name, program) = (self.name(), self.command.get_program().display());
+        match (self.command.get_current_dir(), error.kind()) {
+            (Some(folder), _) if !folder.is_dir() => Error::io("enter", folder, error),
+            (_, ErrorKind::TimedOut) => {
+                let message = format!("{name} took over {} seconds", self.limit.as_secs());
+                Error::new(ErrorCode::TimedOut, message).hint("check the network")
+            }
+            (_, ErrorKind::NotFound) => {
                 Error::new(ErrorCode::ProgramNotFound, format!("{program} is not installed"))
                     .hint(format!("install {program}, or add its folder to PATH"))
             }
-            _ => failed(format!("cannot run {}: {error}", self.name())),
+            _ => failed(format!("cannot run {name}: {error}")),
         }
     }
 }
 
-impl Output {
-    pub(crate) fn failure(&self, name: &str) -> Error {
-        let mut lines = self.stderr.lines();
-        let verdict = lines.find_map(|l| l.strip_prefix("fatal: ").or(l.strip_prefix("error: ")));
-        let why = verdict.map_or_else(|| self.status.to_string(), str::to_owned);
-        failed(format!("{name} failed: {why}")).detail(self.stderr.trim_end())
-    }
-}
-
-/// Leaves the child unreaped, so that its id cannot pass to another process before [`end`].
+/// Does not reap the child, so that its id cannot pass to another process before [`end_group`].
 fn has_exited(child: &Child) -> bool {
     let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     !matches!(waitid(WaitId::Pid(Pid::from_child(child)), options), Ok(None))
 }
 
-fn end(child: &Child) {
+/// Ends the child with its hooks and filters. A signal fails only if they have all gone.
+fn end_group(child: &Child) {
     let (group, began) = (Pid::from_child(child), Instant::now());
-    // Signals fail only when the group has gone.
     let _ = kill_process_group(group, Signal::TERM);
     while !has_exited(child) && began.elapsed() < GRACE {
         thread::sleep(Duration::from_millis(2));
@@ -290,4 +248,22 @@ pub(crate) fn text(bytes: &[u8]) -> String {
 
 pub(crate) fn failed(message: impl Into<String>) -> Error {
     Error::new(ErrorCode::WorkspaceFailed, message).hint("mend that, then try again")
+}
+
+/// Accepts what `git version` printed, if that git is new enough.
+pub(crate) fn accept_version(printed: &str) -> Result<String> {
+    let (version, [major, minor]) = (printed.split(' ').nth(2).unwrap_or(printed), OLDEST_GIT);
+    if version.split('.').map_while(|part| part.parse::<u32>().ok()).lt(OLDEST_GIT) {
+        return Err(Error::new(ErrorCode::ToolTooOld, format!("git {version} is too old"))
+            .hint(format!("install git {major}.{minor} or later")));
+    }
+    Ok(format!("git {version}"))
+}
+
+#[test]
+fn versions_compare_by_number() {
+    assert_eq!(accept_version("git version 2.39.5 (Apple Git-154)").unwrap(), "git 2.39.5");
+    assert_eq!(accept_version("git version 3.0.0-rc1").unwrap(), "git 3.0.0-rc1");
+    assert_eq!(accept_version("git version 2.9.5").unwrap_err().code, ErrorCode::ToolTooOld);
+    assert_eq!(accept_version("git version 2.37.7").unwrap_err().code, ErrorCode::ToolTooOld);
 }

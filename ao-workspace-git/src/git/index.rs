@@ -1,129 +1,94 @@
-//! What git knows of a worktree's files, and the hashing of files.
+//! Reading and changing an index.
 
 use std::collections::{BTreeSet, HashSet};
 
 use ao_core::Result;
 
-use crate::{
-    git::command::{failed, text},
-    git::path::{RepoPath, cut, records},
-    git::refs::{Files, Id, Object, SUBMODULE},
-    git::scratch::Scratch,
-};
+use super::{command::*, ids::ObjectId, path::*, trees::*};
 
-/// An index, and how git sees the files beside it.
+/// An index, and what git says of the files beside it.
 #[derive(Default)]
-pub(crate) struct Listing {
+pub(crate) struct Index {
     /// The entries that are not in conflict.
     pub(crate) staged: Files,
     /// One side of each conflict.
     pub(crate) conflicts: Files,
     /// The blobs of all sides of conflicts, resolved ones included.
-    pub(crate) sides: BTreeSet<Id>,
-    /// Tracked files that differ from the index, or that git was told not to look at.
-    pub(crate) doubtful: HashSet<RepoPath>,
-    /// Entries marked skip-worktree, as those outside a sparse checkout are.
+    pub(crate) conflict_blobs: BTreeSet<ObjectId>,
+    /// Tracked files that differ from the index, or that git was told not to check.
+    pub(crate) modified: HashSet<RepoPath>,
+    /// Entries marked skip-worktree, such as those outside a sparse checkout.
     pub(crate) skipped: BTreeSet<RepoPath>,
     /// Files that are neither tracked nor ignored.
     pub(crate) untracked: BTreeSet<RepoPath>,
 }
 
-pub(crate) fn has_any_in(files: &Files, folder: &RepoPath) -> bool {
-    files.range(folder.inside()).next().is_some()
-}
-
-impl Listing {
-    pub(crate) fn tracked(&self, name: &RepoPath) -> Option<&Object> {
-        self.staged.get(name).or_else(|| self.conflicts.get(name))
+impl Index {
+    /// Runs `git ls-files` with `git`, which has no arguments yet, and with `options`.
+    pub(crate) fn read(git: Command, options: &[&str]) -> Result<Self> {
+        let list = git.args(["ls-files", "-z", "-v", "--stage", "--resolve-undo"]).args(options);
+        let mut index = Self::default();
+        for record in records(&list.bytes()?) {
+            index.add(record).ok_or_else(|| failed(format!("git listed {:?}", text(record))))?;
+        }
+        Ok(index)
     }
 
-    /// Whether anything in `folder`, however deep, is tracked or could be.
-    pub(crate) fn has_any_in(&self, folder: &RepoPath) -> bool {
-        has_any_in(&self.staged, folder)
-            || has_any_in(&self.conflicts, folder)
-            || self.has_untracked_in(folder)
-    }
-
-    fn has_untracked_in(&self, folder: &RepoPath) -> bool {
-        self.untracked.range(folder.inside()).next().is_some()
-    }
-
-    /// Whether an untracked file stands where `name`'s folder would be, or makes a folder of it.
-    pub(crate) fn shadows(&self, name: &RepoPath) -> bool {
-        let mut above = name.path().ancestors().map(|path| path.as_os_str().as_encoded_bytes());
-        self.has_untracked_in(name) || above.any(|path| self.untracked.contains(path))
-    }
-
+    /// The tags are those of `git ls-files -v`, with `U` for a conflict that has been resolved.
     fn add(&mut self, record: &[u8]) -> Option<()> {
         let (&tag, rest) = (record.first()?, record.get(2..)?);
         if tag == b'?' {
-            // A nested repo is listed as a folder. The survey finds those itself.
-            self.untracked.extend((!rest.ends_with(b"/")).then(|| RepoPath::new(rest)));
+            // A nested repo is listed as a folder. The scan finds those itself.
+            self.untracked.extend((!rest.ends_with(b"/")).then(|| RepoPath(rest.into())));
             return Some(());
         }
-        let (fields, name) = cut(rest, b'\t')?;
-        let mut fields = str::from_utf8(fields).ok()?.split(' ');
-        let mode = u32::from_str_radix(fields.next()?, 8).ok()?;
-        let (object, name) = (Object { mode, id: fields.next()?.to_owned() }, RepoPath::new(name));
-        if tag != b'H' && tag != b'U' {
-            self.doubtful.insert(name.clone());
-        }
-        if tag.eq_ignore_ascii_case(&b'S') {
-            self.skipped.insert(name.clone());
-        }
-        if fields.next()? == "0" {
-            self.staged.insert(name, object);
-            return Some(());
-        }
-        self.sides.extend((mode != SUBMODULE).then(|| object.id.clone()));
-        if tag != b'U' {
-            self.conflicts.insert(name, object);
+        let (mode, id, stage, path) = parse_record(rest)?;
+        let item = TreeItem { mode, id: ObjectId::new(id) };
+        self.modified.extend((tag != b'H' && tag != b'U').then(|| path.clone()));
+        self.skipped.extend(tag.eq_ignore_ascii_case(&b'S').then(|| path.clone()));
+        if stage == "0" {
+            self.staged.insert(path, item);
+        } else {
+            self.conflict_blobs.extend((mode != SUBMODULE).then(|| item.id.clone()));
+            self.conflicts.extend((tag != b'U').then_some((path, item)));
         }
         Some(())
     }
+
+    pub(crate) fn tracked(&self, path: &RepoPath) -> Option<&TreeItem> {
+        self.staged.get(path).or_else(|| self.conflicts.get(path))
+    }
+
+    /// Whether anything below `folder` is tracked or untracked, as opposed to ignored.
+    pub(crate) fn has_any_in(&self, folder: &RepoPath) -> bool {
+        let has_any = |files: &Files| files.range(folder.descendants()).next().is_some();
+        has_any(&self.staged) || has_any(&self.conflicts) || self.has_untracked_in(folder)
+    }
+
+    fn has_untracked_in(&self, folder: &RepoPath) -> bool {
+        self.untracked.range(folder.descendants()).next().is_some()
+    }
+
+    /// Whether `path` cannot be a file, because an untracked file is above or below it.
+    pub(crate) fn is_shadowed(&self, path: &RepoPath) -> bool {
+        let mut above = path.path().ancestors().map(RepoPath::new);
+        self.has_untracked_in(path) || above.any(|it| self.untracked.contains(&it))
+    }
 }
 
-/// Input for `git update-index -z --index-info` that makes `names` as `files` has them.
-pub(crate) fn index_info<'a>(
-    names: impl IntoIterator<Item = &'a RepoPath>,
+/// Makes `git`'s index have `paths` as `files` has them. `any_id` gives the length of an id.
+pub(crate) fn update_index(
+    git: Command,
+    paths: &BTreeSet<&RepoPath>,
     files: &Files,
-    id_length: usize,
-) -> Vec<u8> {
-    let removal = Object { mode: 0, id: "0".repeat(id_length) };
-    let (changed, removed): (Vec<_>, Vec<_>) =
-        names.into_iter().partition(|name| files.contains_key(*name));
+    any_id: &str,
+) -> Result<()> {
+    let removal = TreeItem { mode: 0, id: ObjectId::new("0".repeat(any_id.len())) };
+    let mut changes: Vec<_> =
+        paths.iter().map(|it| (files.get(it).unwrap_or(&removal), it)).collect();
     // Removals come first, since a folder may take the place of a file.
-    removed
-        .into_iter()
-        .chain(changed)
-        .flat_map(|name| files.get(name).unwrap_or(&removal).record(name))
-        .collect()
-}
-
-impl Scratch<'_> {
-    /// Reads the index, and with `files` compares the folder to it.
-    pub(crate) fn list(&self, files: bool) -> Result<Listing> {
-        let more = ["--modified", "--others", "--exclude-standard"].into_iter().filter(|_| files);
-        let output =
-            self.git(&["ls-files", "-z", "-v", "--stage", "--resolve-undo"]).args(more).bytes()?;
-        let mut listing = Listing::default();
-        for record in records(&output) {
-            listing.add(record).ok_or_else(|| failed(format!("git listed {:?}", text(record))))?;
-        }
-        Ok(listing)
-    }
-
-    /// The blob ids of files, from `git hash-object` with `options`.
-    pub(crate) fn hash(&self, options: &[&str], names: &[&RepoPath]) -> Result<Vec<Id>> {
-        if names.is_empty() {
-            return Ok(Vec::new());
-        }
-        let input: Vec<_> = names.iter().flat_map(|name| name.quoted_line()).collect();
-        let ids = self.git(&["hash-object", "--stdin-paths"]).args(options).input(input).text()?;
-        let ids: Vec<_> = ids.lines().map(str::to_owned).collect();
-        if ids.len() != names.len() {
-            return Err(failed(format!("git hashed {} of {} files", ids.len(), names.len())));
-        }
-        Ok(ids)
-    }
+    changes.sort_by_key(|(item, _)| item.mode != 0);
+    let input: Vec<_> = changes.iter().flat_map(|(item, path)| item.record(path)).collect();
+    let update = git.args(["update-index", "-z", "--index-info"]).input(input);
+    if paths.is_empty() { Ok(()) } else { update.run() }
 }

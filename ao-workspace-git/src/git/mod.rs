@@ -1,11 +1,16 @@
-//! Running git, and reading repos.
+//! Running git and reading repos. Nothing here knows about sessions.
 
-pub(crate) mod command;
-pub(crate) mod index;
-pub(crate) mod pack;
-pub(crate) mod path;
-pub(crate) mod refs;
+mod command;
+mod ids;
+mod index;
+mod path;
+mod refs;
 pub(crate) mod remotes;
-pub(crate) mod repository;
-pub(crate) mod scratch;
+mod repository;
+mod scratch;
+mod trees;
 pub(crate) mod worktree_entry;
+
+pub(crate) use self::{
+    command::*, ids::*, index::*, path::*, refs::*, repository::*, scratch::*, trees::*,
+};

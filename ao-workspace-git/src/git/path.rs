@@ -1,7 +1,6 @@
-//! Paths inside a worktree, as git spells them.
+//! Paths inside a worktree, in the forms that git reads and prints.
 
 use std::{
-    borrow::Borrow,
     ffi::OsStr,
     fmt,
     ops::Range,
@@ -11,31 +10,30 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-/// A relative path: any bytes, with `/` between folders, ordered as in git's index.
+/// A relative path of any bytes, with `/` between folders, ordered as in git's index.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(from = "Spelling", into = "Spelling")]
+#[serde(from = "JsonPath", into = "JsonPath")]
 pub(crate) struct RepoPath(pub(crate) Vec<u8>);
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-enum Spelling {
+enum JsonPath {
     Text(String),
     Bytes(Vec<u8>),
 }
 
 impl RepoPath {
-    pub(crate) fn new(bytes: impl AsRef<[u8]>) -> Self {
-        Self(bytes.as_ref().to_vec())
+    pub(crate) fn new(path: impl AsRef<OsStr>) -> Self {
+        Self(path.as_ref().as_bytes().to_vec())
     }
 
-    pub(crate) fn child(&self, child: impl AsRef<[u8]>) -> Self {
-        let slash: &[u8] = if self.0.is_empty() { b"" } else { b"/" };
-        Self([&self.0, slash, child.as_ref()].concat())
+    pub(crate) fn join(&self, child: impl AsRef<Path>) -> Self {
+        Self::new(self.path().join(child))
     }
 
-    /// The names of all that may be in this folder. `0` is the byte after `/`.
-    pub(crate) fn inside(&self) -> Range<Self> {
-        self.child("")..Self([&self.0[..], b"0"].concat())
+    /// The range of all paths below this folder. `0` is the byte after `/`.
+    pub(crate) fn descendants(&self) -> Range<Self> {
+        self.join("")..Self([&self.0[..], b"0"].concat())
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -58,15 +56,11 @@ impl RepoPath {
 
     /// As a line that git unquotes, for the commands that have no `-z`.
     pub(crate) fn quoted_line(&self) -> Vec<u8> {
-        let mut line = vec![b'"'];
-        for &byte in &self.0 {
-            match byte {
-                b'"' | b'\\' | ..b' ' => line.extend(format!("\\{byte:03o}").bytes()),
-                _ => line.push(byte),
-            }
-        }
-        line.extend(b"\"\n");
-        line
+        let escaped = self.0.iter().flat_map(|&byte| match byte {
+            b'"' | b'\\' | ..b' ' => format!("\\{byte:03o}").into_bytes(),
+            _ => vec![byte],
+        });
+        [b'"'].into_iter().chain(escaped).chain(*b"\"\n").collect()
     }
 }
 
@@ -75,21 +69,14 @@ pub(crate) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
 }
 
+/// The same, where each record is a path.
+pub(crate) fn split_paths(output: &[u8]) -> impl Iterator<Item = RepoPath> {
+    records(output).map(|record| RepoPath(record.into()))
+}
+
 /// Input for a command that is given `-z`.
-pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a RepoPath>) -> Vec<u8> {
-    names.into_iter().flat_map(|name| name.0.iter().copied().chain([0])).collect()
-}
-
-/// The parts of `bytes` before and after the first `separator`.
-pub(crate) fn cut(bytes: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
-    let at = bytes.iter().position(|&byte| byte == separator)?;
-    Some((&bytes[..at], &bytes[at + 1..]))
-}
-
-impl Borrow<[u8]> for RepoPath {
-    fn borrow(&self) -> &[u8] {
-        &self.0
-    }
+pub(crate) fn join_paths<'a>(paths: impl IntoIterator<Item = &'a RepoPath>) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| path.0.iter().copied().chain([0])).collect()
 }
 
 impl fmt::Display for RepoPath {
@@ -98,17 +85,17 @@ impl fmt::Display for RepoPath {
     }
 }
 
-impl From<Spelling> for RepoPath {
-    fn from(spelling: Spelling) -> Self {
-        match spelling {
-            Spelling::Text(text) => Self(text.into_bytes()),
-            Spelling::Bytes(bytes) => Self(bytes),
+impl From<JsonPath> for RepoPath {
+    fn from(path: JsonPath) -> Self {
+        match path {
+            JsonPath::Text(text) => Self(text.into_bytes()),
+            JsonPath::Bytes(bytes) => Self(bytes),
         }
     }
 }
 
-impl From<RepoPath> for Spelling {
-    fn from(name: RepoPath) -> Self {
-        String::from_utf8(name.0).map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text)
+impl From<RepoPath> for JsonPath {
+    fn from(path: RepoPath) -> Self {
+        String::from_utf8(path.0).map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text)
     }
 }

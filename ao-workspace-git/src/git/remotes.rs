@@ -1,117 +1,94 @@
 //! A repo's remotes, and fetching from them.
 
-use std::{
-    fs,
-    time::{Duration, SystemTime},
-};
+use std::time::{Duration, SystemTime};
 
 use ao_core::Result;
 
-use crate::{disk::IoContext, git::repository::Project};
+use super::{ids::*, repository::Repository};
+use crate::disk::IoContext;
 
-/// A spawn does without a fetch for this long after one was tried.
+/// A spawn does not fetch for this long after a fetch was tried.
 const FRESH_FOR: Duration = Duration::from_secs(300);
 /// How long a spawn waits for its fetch.
 pub(crate) const SHORT_WAIT: Duration = Duration::from_secs(5);
-/// How long a fetch that nobody is waiting for may take.
+/// How long a fetch in the background may take.
 pub(crate) const LONG_WAIT: Duration = Duration::from_secs(60);
-/// The file whose time is that of the last try.
+/// The file whose modification time says when a fetch was last tried.
 const LAST_TRY: &str = "fetch";
 
-impl Project<'_> {
-    /// The remotes' names, the one that `branch` follows first, then `origin`.
-    pub(crate) fn remotes(&self, branch: Option<&str>) -> Result<Vec<&str>> {
-        let followed = self.setting(&format!("branch.{}.remote", branch.unwrap_or_default()))?;
-        let keys = self.config()?.iter().map(|(key, _)| key);
-        let mut names: Vec<_> =
-            keys.filter_map(|key| key.strip_prefix("remote.")?.strip_suffix(".url")).collect();
-        names.sort_by_key(|&name| (Some(name) != followed, name != "origin", name));
-        names.dedup();
-        Ok(names)
-    }
+/// The remotes' names: first the one that `branch` follows, then `origin`, then the others.
+pub(crate) fn names<'a>(repo: &'a Repository, branch: Option<&str>) -> Result<Vec<&'a str>> {
+    let followed = repo.setting(&format!("branch.{}.remote", branch.unwrap_or_default()))?;
+    let name_in = |key: &'a str| key.strip_prefix("remote.")?.strip_suffix(".url");
+    let mut names: Vec<_> = repo.config()?.iter().filter_map(|(key, _)| name_in(key)).collect();
+    names.sort_by_key(|&name| (Some(name) != followed, name != "origin", name));
+    names.dedup();
+    Ok(names)
+}
 
-    /// The main remote's default branch, else the one that the project's own checkout is on.
-    pub(crate) fn default_branch(&self) -> Result<Option<String>> {
-        let own = self.store.follow("HEAD")?;
-        let own = own.and_then(|head| head.strip_prefix("refs/heads/").map(str::to_owned));
-        Ok(self.at_remote_default()?.or(own))
+/// Each remote that has `branch`, with the branch's tip there.
+pub(crate) fn tips(repo: &Repository, branch: &BranchName) -> Result<Vec<(String, CommitId)>> {
+    let mut tips = Vec::new();
+    for remote in names(repo, Some(branch))? {
+        let tip = repo.refs.target(&format!("refs/remotes/{remote}/{branch}"))?;
+        tips.extend(tip.map(|tip| (remote.to_owned(), tip)));
     }
+    Ok(tips)
+}
 
-    pub(crate) fn at_remote_default(&self) -> Result<Option<String>> {
-        let Some(remote) = self.remotes(None)?.into_iter().next() else { return Ok(None) };
-        let folder = format!("refs/remotes/{remote}/");
-        Ok(match self.store.follow(&format!("{folder}HEAD"))? {
-            Some(head) if self.store.target(&head)?.is_some() => {
-                head.strip_prefix(&folder).map(str::to_owned)
-            }
-            _ => None,
-        })
-    }
+/// The main remote's default branch.
+pub(crate) fn default_branch(repo: &Repository) -> Result<Option<BranchName>> {
+    let Some(remote) = names(repo, None)?.into_iter().next() else { return Ok(None) };
+    let folder = format!("refs/remotes/{remote}/");
+    let Some(head) = repo.refs.follow(&format!("{folder}HEAD"))? else { return Ok(None) };
+    Ok(repo.refs.target(&head)?.and(head.strip_prefix(&folder)).map(BranchName::new))
+}
 
-    pub(crate) fn remote_urls(&self) -> Result<Vec<String>> {
-        let mut remotes = self.remotes(None)?;
-        let pushed_to = self.setting("remote.pushdefault")?;
-        remotes.sort_by_key(|&remote| Some(remote) != pushed_to);
-        let mut urls = Vec::new();
-        for remote in remotes {
-            for key in ["pushurl", "url"] {
-                if let Some(url) = self.setting(&format!("remote.{remote}.{key}"))? {
-                    let url = self.spelt_out(url)?;
-                    if !urls.contains(&url) {
-                        urls.push(url);
-                    }
-                }
-            }
+/// That branch, or else the one that the project's own checkout is on.
+pub(crate) fn default_base(repo: &Repository) -> Result<Option<BranchName>> {
+    Ok(default_branch(repo)?.or(repo.refs.current_branch()?))
+}
+
+/// The remotes' URLs, starting with the one that branches are pushed to.
+pub(crate) fn urls(repo: &Repository) -> Result<Vec<String>> {
+    let (mut remotes, pushed_to) = (names(repo, None)?, repo.setting("remote.pushdefault")?);
+    remotes.sort_by_key(|&remote| Some(remote) != pushed_to);
+    let mut urls = Vec::new();
+    for remote in remotes {
+        for key in ["pushurl", "url"] {
+            let Some(url) = repo.setting(&format!("remote.{remote}.{key}"))? else { continue };
+            // This applies `insteadOf`, and does not contact the remote.
+            let url = repo.git(&["ls-remote", "--get-url", "--", url]).text()?;
+            urls.extend((!urls.contains(&url)).then_some(url));
         }
-        Ok(urls)
     }
+    Ok(urls)
+}
 
-    /// `url` after the longest `insteadOf` rule that fits.
-    fn spelt_out(&self, url: &str) -> Result<String> {
-        let rules = self.config()?.iter().filter_map(|(key, short)| {
-            let long = key.strip_prefix("url.")?.strip_suffix(".insteadof")?;
-            Some((long, url.strip_prefix(short.as_str())?))
-        });
-        let (long, rest) = rules.min_by_key(|(_, rest)| rest.len()).unwrap_or(("", url));
-        Ok(format!("{long}{rest}"))
+/// Fetches unless that was tried lately. Spawns that arrive together share one fetch.
+pub(crate) fn fetch_if_stale(repo: &Repository, base: Option<&str>) -> Result<()> {
+    let files = [repo.own_path(LAST_TRY), repo.common_dir.join("FETCH_HEAD")];
+    let ages = files.iter().filter_map(|it| it.metadata().ok()?.modified().ok()?.elapsed().ok());
+    let is_fresh = || ages.clone().any(|age| age < FRESH_FOR);
+    if names(repo, base)?.is_empty() || is_fresh() {
+        return Ok(());
     }
+    let _lock = repo.lock_file("spawn-fetch")?;
+    if is_fresh() { Ok(()) } else { fetch(repo, base, SHORT_WAIT) }
+}
 
-    /// Fetches unless that was tried lately. Spawns that come together share one fetch.
-    pub(crate) fn fetch_if_old(&self, base: Option<&str>) -> Result<()> {
-        if self.remotes(base)?.is_empty() || self.fetched_lately() {
-            return Ok(());
-        }
-        let _turn = self.lock_file("spawn-fetch")?;
-        if self.fetched_lately() { Ok(()) } else { self.fetch(base, SHORT_WAIT) }
-    }
-
-    fn fetched_lately(&self) -> bool {
-        [self.own_path(LAST_TRY), self.repo.common_dir.join("FETCH_HEAD")].iter().any(|path| {
-            let time = fs::metadata(path).and_then(|found| found.modified());
-            time.is_ok_and(|time| time.elapsed().is_ok_and(|age| age < FRESH_FOR))
-        })
-    }
-
-    pub(crate) fn fetch(&self, base: Option<&str>, limit: Duration) -> Result<()> {
-        let remotes = self.remotes(base)?;
-        let named = remotes.iter().find(|remote| {
-            base.and_then(|base| base.split_once('/')).is_some_and(|(first, _)| first == **remote)
-        });
-        let Some(remote) = named.or(remotes.first()) else { return Ok(()) };
-        let options = ["--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"];
-        // From the checkout, because a remote's path may be relative to it.
-        let fetched = (self.job.git_from(&self.repo.checkout, &["fetch", "--quiet"]))
-            .args(options)
-            .args(["--", remote])
-            .env("GIT_DIR", &self.repo.common_dir)
-            .env("GIT_ASKPASS", "")
-            .env("SSH_ASKPASS", "false")
-            .env("SSH_ASKPASS_REQUIRE", "force")
-            .env("GCM_INTERACTIVE", "never")
-            .within(limit)
-            .bytes();
-        let last_try = self.lock_file(LAST_TRY)?;
-        last_try.set_modified(SystemTime::now()).context("write", &self.own_path(LAST_TRY))?;
-        fetched.map(drop)
-    }
+pub(crate) fn fetch(repo: &Repository, base: Option<&str>, limit: Duration) -> Result<()> {
+    let (remotes, prefix) = (names(repo, base)?, base.and_then(|base| base.split_once('/')));
+    let named = prefix.map(|(remote, _)| remote).filter(|remote| remotes.contains(remote));
+    let Some(remote) = named.or(remotes.first().copied()) else { return Ok(()) };
+    // It runs in the checkout, because a remote's path may be relative to that.
+    let git = repo.operation.git_from(&repo.checkout, &["fetch", "--quiet", "--no-auto-gc"]);
+    let git = git.args(["--no-write-fetch-head", "--no-recurse-submodules", "--", remote]);
+    // Nothing may prompt for a password.
+    let git = git.env("GIT_ASKPASS", "").env("GCM_INTERACTIVE", "never");
+    let git = git.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force");
+    let fetched = git.env("GIT_DIR", &repo.common_dir).time_limit(limit).run();
+    let last_try = repo.lock_file(LAST_TRY)?;
+    last_try.set_modified(SystemTime::now()).context("write", &repo.own_path(LAST_TRY))?;
+    fetched
 }

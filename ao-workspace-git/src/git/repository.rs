@@ -1,65 +1,55 @@
-//! A project's repo, opened for one job.
+//! A project's repo: finding it, reading its config, and changing its refs under a lock.
 
 use std::{
     cell::OnceCell,
+    collections::HashMap,
     fs::{File, TryLockError},
     path::{Path, PathBuf},
-    thread,
-    time::Duration,
+    sync::Arc,
 };
 
-use ao_core::{Error, ErrorCode, Result, SessionId, ports::Repo};
+use ao_core::{Error, ErrorCode, Result, ports::Repo};
 
-use crate::{
-    disk::{self, IoContext},
-    git::command::{NO_HOOKS, Operation, Run, text},
-    git::path::{RepoPath, cut, records},
-    git::refs::{self as store, Files, Id, Object, Store},
-};
+use super::{command::*, ids::*, path::records, refs::Refs};
+use crate::disk::{self, ChangeTime, IoContext};
 
-/// The oldest git that has every option used here. The newest is `git merge-tree --write-tree`.
-const OLDEST_GIT: [u32; 2] = [2, 38];
-/// The file that names a branch, or gives another ref's full name, while `ao` changes it.
+/// The file that names a ref while `ao` changes it. A branch may be given by its short name.
 const MOVING: &str = "moving";
 
 /// All of git's settings, the strongest last.
-pub(crate) type Config = std::sync::Arc<[(String, String)]>;
+type Config = Arc<[(String, String)]>;
+/// For each repo's `config` file, its change time and the settings that were read at that time.
+pub(crate) type ConfigCache = parking_lot::Mutex<HashMap<PathBuf, (Option<ChangeTime>, Config)>>;
 
-/// By common directory: its settings, and the inode and change time that its `config` file had.
-pub(crate) type ConfigCache =
-    parking_lot::Mutex<std::collections::HashMap<PathBuf, (Option<(u64, i64, i64)>, Config)>>;
-
-pub(crate) struct Project<'a> {
-    pub(crate) job: &'a Operation,
-    pub(crate) repo: &'a Repo,
-    pub(crate) store: Box<dyn Store + 'a>,
-    pub(crate) config: OnceCell<Config>,
+/// A repo, opened for one operation.
+pub(crate) struct Repository {
+    pub(crate) operation: Operation,
+    pub(crate) checkout: PathBuf,
+    pub(crate) common_dir: PathBuf,
+    pub(crate) refs: Refs,
+    config: OnceCell<Config>,
 }
 
-/// Accepts what `git --version` printed, if that git will do.
-pub(crate) fn accept_version(printed: &str) -> Result<String> {
-    let version = printed.split(' ').nth(2).unwrap_or(printed);
-    let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
-    if numbers[..] < OLDEST_GIT[..] {
-        let [major, minor] = OLDEST_GIT;
-        return Err(Error::new(ErrorCode::ToolTooOld, format!("git {version} is too old"))
-            .hint(format!("install git {major}.{minor} or later")));
-    }
-    Ok(format!("git {version}"))
-}
-
-pub(crate) fn discover(job: &Operation, path: &Path) -> Result<Repo> {
-    let Some(folder) = path.ancestors().take(2).find(|it| it.is_dir()).filter(|_| path.exists())
-    else {
-        return Err(Error::new(ErrorCode::NotARepo, format!("{} does not exist", path.display()))
-            .hint("give the path of a git repo"));
+/// The repo that `path` is in.
+pub(crate) fn discover(operation: &Operation, path: &Path) -> Result<Repo> {
+    let folder = path.ancestors().take(2).find(|it| it.is_dir()).filter(|_| path.exists());
+    let folder = folder.ok_or_else(|| {
+        Error::new(ErrorCode::NotARepo, format!("{} does not exist", path.display()))
+            .hint("give the path of a git repo")
+    })?;
+    let found = git2::Repository::open_ext(folder, git2::RepositoryOpenFlags::empty(), [""; 0]);
+    let found = found.and_then(|it| {
+        if it.is_worktree() { git2::Repository::open(it.commondir()) } else { Ok(it) }
+    });
+    let [common_dir, checkout] = match found {
+        Ok(it) => [it.commondir(), it.workdir().unwrap_or(it.commondir())].map(Path::to_owned),
+        Err(_) => discover_with_git(operation, folder)?,
     };
-    let [common_dir, checkout] = store::discover(job, folder)?;
     let mut repo = Repo::default();
     repo.common_dir = common_dir.canonicalize().context("find", &common_dir)?;
     repo.checkout = checkout.canonicalize().context("find", &checkout)?;
-    let store = store::open(job, &repo.common_dir);
-    if store.target("HEAD")?.is_none() && store.refs("refs/heads/")?.is_empty() {
+    let refs = Refs::open(operation, &repo.common_dir);
+    if refs.target("HEAD")?.is_none() && refs.list("refs/heads/**")?.is_empty() {
         let message = format!("{} has no commit to start from", repo.checkout.display());
         return Err(Error::new(ErrorCode::NoCommits, message)
             .hint("make one: `git commit --allow-empty -m start`"));
@@ -67,107 +57,54 @@ pub(crate) fn discover(job: &Operation, path: &Path) -> Result<Repo> {
     Ok(repo)
 }
 
-pub(crate) fn has_gone(repo: &Repo) -> Result<bool> {
-    Ok(disk::look(&repo.common_dir.join("HEAD"))?.is_none())
+fn discover_with_git(operation: &Operation, path: &Path) -> Result<[PathBuf; 2]> {
+    let ask =
+        |what| operation.git_from(path, &["rev-parse", "--path-format=absolute", what]).output();
+    let (found, top) = (ask("--git-common-dir")?, ask("--show-toplevel")?);
+    if !found.status.success() {
+        let message = format!("{} is not in a git repo that can be used", path.display());
+        return Err(Error::new(ErrorCode::NotARepo, message)
+            .hint("go to a git repo, or make one with `git init`")
+            .detail(text(&found.stderr).trim_end()));
+    }
+    let common = disk::path_in(&found.stdout);
+    let is_main = top.status.success() && ask("--git-dir")?.stdout == found.stdout;
+    let above = common.parent().filter(|_| common.ends_with(".git")).unwrap_or(common);
+    Ok([common, if is_main { disk::path_in(&top.stdout) } else { above }].map(Path::to_owned))
 }
 
-pub(crate) fn branch_ref(branch: &str) -> String {
-    format!("refs/heads/{branch}")
-}
+impl Repository {
+    /// This succeeds for a repo that has gone too.
+    pub(crate) fn new(operation: Operation, repo: Repo) -> Self {
+        let (refs, config) = (Refs::open(&operation, &repo.common_dir), OnceCell::new());
+        Self { operation, checkout: repo.checkout, common_dir: repo.common_dir, refs, config }
+    }
 
-pub(crate) fn session_ref(session: &SessionId, leaf: impl std::fmt::Display) -> String {
-    format!("refs/ao/{session}/{leaf}")
-}
+    pub(crate) fn exists(&self) -> Result<bool> {
+        disk::exists(&self.common_dir.join("HEAD"))
+    }
 
-impl<'a> Project<'a> {
-    pub(crate) fn open(job: &'a Operation, repo: &'a Repo) -> Result<Self> {
-        if has_gone(repo)? {
-            let message = format!("the repo at {} has gone", repo.checkout.display());
-            return Err(Error::new(ErrorCode::NotARepo, message).hint("put it back at that path"));
-        }
-        Ok(Self { job, repo, store: store::open(job, &repo.common_dir), config: OnceCell::new() })
+    pub(crate) fn require(&self) -> Result<&Self> {
+        let message = format!("the repo at {} has gone", self.checkout.display());
+        let gone = Error::new(ErrorCode::NotARepo, message).hint("put it back at that path");
+        self.exists()?.then_some(self).ok_or(gone)
+    }
+
+    pub(crate) fn has_reftable(&self) -> bool {
+        self.common_dir.join("reftable").is_dir()
+    }
+
+    pub(crate) fn git(&self, args: &[&str]) -> Command {
+        self.operation.git(&self.common_dir, args)
+    }
+
+    pub(crate) fn tip(&self, branch: &BranchName) -> Result<Option<CommitId>> {
+        self.refs.target(&branch.to_ref())
     }
 
     /// A path in `ao`'s own folder of the common directory.
     pub(crate) fn own_path(&self, name: &str) -> PathBuf {
-        self.repo.common_dir.join("ao").join(name)
-    }
-
-    /// Serialises changes to the worktree list and to refs, across data folders too.
-    pub(crate) fn lock(&self) -> Result<File> {
-        let lock = self.lock_file("lock")?;
-        let note = self.own_path(MOVING);
-        if let Some(branch) = disk::read(&note)? {
-            // The last holder died as it moved this branch, and git would refuse it for ever.
-            let name = text(&branch);
-            let name = if name.starts_with("refs/") { name } else { branch_ref(&name) };
-            disk::delete_file(&self.repo.common_dir.join(format!("{name}.lock")))?;
-            disk::delete_file(&note)?;
-        }
-        Ok(lock)
-    }
-
-    /// Makes, moves or deletes a ref that is at `old`. The caller holds [`Self::lock`].
-    pub(crate) fn update_ref(
-        &self,
-        name: &str,
-        old: Option<&str>,
-        new: Option<&str>,
-        why: &str,
-    ) -> Result<()> {
-        let note = self.own_path(MOVING);
-        // A lock file that is there already is another program's.
-        if disk::look(&self.repo.common_dir.join(format!("{name}.lock")))?.is_none() {
-            disk::write(&note, name)?;
-        }
-        // A hook could hang while the lock is held. A gc locks each ref briefly as it packs them.
-        let mut settings =
-            vec![NO_HOOKS, "core.filesRefLockTimeout=1000", "core.packedRefsTimeout=5000"];
-        // A worktree is deleted on the strength of these refs, so they must outlast a power cut.
-        settings.extend(
-            (name.starts_with("refs/ao/") && !name.ends_with("/claim"))
-                .then_some("core.fsync=reference"),
-        );
-        let job = self.job.uninterrupted();
-        let git =
-            job.git(&self.repo.common_dir, &[]).args(settings.iter().flat_map(|it| ["-c", it]));
-        let change = new.map_or(["-d", name], |new| [name, new]);
-        let updated =
-            git.args(["update-ref", "-m", why]).args(change).args([old.unwrap_or("")]).bytes();
-        disk::delete_file(&note).and(updated.map(drop))
-    }
-
-    pub(crate) fn git(&self, args: &[&str]) -> Run<'a> {
-        self.job.git(&self.repo.common_dir, args)
-    }
-
-    /// What `git ls-tree` lists for `args`.
-    pub(crate) fn list_tree(&self, args: &[&str]) -> Result<Files> {
-        let parse = |record| {
-            let (fields, name) = cut(record, b'\t')?;
-            let mut fields = str::from_utf8(fields).ok()?.split(' ');
-            let mode = u32::from_str_radix(fields.next()?, 8).ok()?;
-            Some((RepoPath::new(name), Object { mode, id: fields.nth(1)?.to_owned() }))
-        };
-        let listed = self.git(&["ls-tree", "-z", "--full-tree"]).args(args).bytes()?;
-        Ok(records(&listed).filter_map(parse).collect())
-    }
-
-    /// The contents of blobs, up to the first that is missing.
-    pub(crate) fn read_blobs<'s>(
-        &self,
-        specs: impl IntoIterator<Item = &'s str>,
-    ) -> Result<Vec<Vec<u8>>> {
-        let input: String = specs.into_iter().flat_map(|spec| [spec, "\n"]).collect();
-        let output = self.git(&["cat-file", "--batch=%(objectsize)"]).input(input).bytes()?;
-        let mut rest = &output[..];
-        let next = || {
-            let (size, after) = cut(rest, b'\n')?;
-            let (blob, after) = after.split_at_checked(text(size).parse().ok()?)?;
-            rest = after.get(1..)?;
-            Some(blob.to_vec())
-        };
-        Ok(std::iter::from_fn(next).collect())
+        self.common_dir.join("ao").join(name)
     }
 
     pub(crate) fn lock_file(&self, name: &str) -> Result<File> {
@@ -177,25 +114,52 @@ impl<'a> Project<'a> {
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(file),
-                Err(TryLockError::WouldBlock) => self.job.check_cancelled()?,
+                Err(TryLockError::WouldBlock) => self.operation.check_cancelled()?,
                 Err(TryLockError::Error(error)) => return Err(error).context("lock", &path),
             }
-            thread::sleep(Duration::from_millis(1));
+            std::thread::sleep(std::time::Duration::from_millis(1));
         }
     }
 
-    pub(crate) fn tip(&self, branch: &str) -> Result<Option<Id>> {
-        self.store.target(&branch_ref(branch))
+    /// Serialises changes to refs and to the list of worktrees, across data folders too. No hook
+    /// or filter may run while it is held, since one that hangs would hold up every session.
+    pub(crate) fn lock(&self) -> Result<File> {
+        let lock = self.lock_file("lock")?;
+        if let Some(name) = disk::read(&self.own_path(MOVING))?.as_deref().map(text) {
+            // The last holder died while changing this ref, and may have left git's lock on it.
+            let name = BranchName::parse(&name).map_or(name, |branch| branch.to_ref());
+            disk::delete_file(&self.ref_lock(&name))?;
+            disk::delete_file(&self.own_path(MOVING))?;
+        }
+        Ok(lock)
     }
 
-    /// Points one of `ao`'s own refs at `id`, wherever it was.
-    pub(crate) fn set_ref(&self, name: &str, id: Option<&str>) -> Result<()> {
+    pub(crate) fn ref_lock(&self, name: &str) -> PathBuf {
+        self.common_dir.join(format!("{name}.lock"))
+    }
+
+    /// Runs `git update-ref` with `args` on the ref `name`. The caller holds [`Self::lock`].
+    pub(crate) fn update_ref(&self, name: &str, settings: &[&str], args: &[&str]) -> Result<()> {
+        // A lock file that exists already is another program's.
+        if !disk::exists(&self.ref_lock(name))? {
+            disk::write(&self.own_path(MOVING), name)?;
+        }
+        // This is quick, and is never cancelled, because a killed git could leave its lock files.
+        let operation = Operation { cancellation: Default::default(), ..self.operation.clone() };
+        // A gc locks each ref briefly while it packs them.
+        let common = [NO_HOOKS, "core.filesRefLockTimeout=1000", "core.packedRefsTimeout=5000"];
+        let git = operation.git(&self.common_dir, &[]).settings(&common).settings(settings);
+        let updated = git.args(["update-ref", name]).args(args).run();
+        disk::delete_file(&self.own_path(MOVING)).and(updated)
+    }
+
+    /// Points one of `ao`'s own refs at a commit, in a way that outlasts a power cut.
+    pub(crate) fn set_ref(&self, name: &str, commit: &CommitId) -> Result<()> {
         let _lock = self.lock()?;
-        let old = self.store.target(name)?;
-        if old.as_deref() == id { Ok(()) } else { self.update_ref(name, old.as_deref(), id, "ao") }
+        self.update_ref(name, &["core.fsync=reference"], &[commit])
     }
 
-    pub(crate) fn config(&self) -> Result<&[(String, String)]> {
+    pub(crate) fn config(&self) -> Result<&Config> {
         if let Some(config) = self.config.get() {
             return Ok(config);
         }
@@ -207,20 +171,15 @@ impl<'a> Project<'a> {
         Ok(self.config.get_or_init(|| settings.collect()))
     }
 
-    /// Takes the settings from `cache` while the repo's `config` file is unchanged. Every session is
-    /// checked whenever any branch moves, which must not cost a process each.
-    pub(crate) fn share_config(&self, cache: &ConfigCache) -> Result<()> {
-        use std::os::unix::fs::MetadataExt;
-        let file = self.repo.common_dir.join("config").metadata().ok();
-        let version = file.map(|file| (file.ino(), file.ctime(), file.ctime_nsec()));
-        let cached = cache.lock().get(&self.repo.common_dir).filter(|it| it.0 == version).cloned();
-        match cached {
-            Some((_, config)) => drop(self.config.set(config)),
-            None => {
-                let config = self.config()?.into();
-                cache.lock().insert(self.repo.common_dir.clone(), (version, config));
-            }
+    /// Takes the settings from `cache` while the repo's `config` file is unchanged.
+    pub(crate) fn use_cached_config(&self, cache: &ConfigCache) -> Result<()> {
+        let file = self.common_dir.join("config");
+        let changed = file.metadata().ok().map(|it| disk::change_time(&it));
+        if let Some((_, config)) = cache.lock().get(&file).filter(|it| it.0 == changed) {
+            self.config.get_or_init(|| config.clone());
         }
+        let config = self.config()?.clone();
+        cache.lock().insert(file, (changed, config));
         Ok(())
     }
 
@@ -231,22 +190,5 @@ impl<'a> Project<'a> {
 
     pub(crate) fn flag(&self, key: &str) -> Result<Option<bool>> {
         Ok(self.setting(key)?.and_then(|value| git2::Config::parse_bool(value).ok()))
-    }
-
-    /// Changes the repo's config. The caller holds [`Self::lock`].
-    pub(crate) fn configure(&self, args: &[&str]) -> Result<()> {
-        self.job.git(&self.repo.common_dir, &["config", "--local"]).args(args).bytes().map(drop)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn versions_compare_by_number() {
-        assert_eq!(accept_version("git version 2.39.5 (Apple Git-154)").unwrap(), "git 2.39.5");
-        assert_eq!(accept_version("git version 3.0.0-rc1").unwrap(), "git 3.0.0-rc1");
-        assert_eq!(accept_version("git version 2.37.7").unwrap_err().code, ErrorCode::ToolTooOld);
     }
 }

@@ -1,23 +1,17 @@
 //! A temporary index and object folder, in which git can work without changing the repo.
 
 use std::{
-    os::unix::ffi::OsStrExt,
+    fs::{self, File},
     path::{Path, PathBuf},
-    process,
 };
 
 use ao_core::Result;
 use tempfile::TempDir;
 
-use crate::{
-    disk::{self, IoContext},
-    git::command::{NO_HOOKS, Run},
-    git::path::RepoPath,
-    git::repository::Project,
-    trash,
-};
+use super::{command::*, ids::ObjectId, path::RepoPath, repository::Repository};
+use crate::disk::{self, IoContext};
 
-/// The folder of the data folder that holds them. `TMPDIR` may be deleted while a daemon runs.
+/// Where they are in the data folder. `TMPDIR` is not used, since it may be deleted at any time.
 const FOLDER: &str = "scratch";
 
 /// Overrides the settings that would hide files from git, or spend time on temporary objects.
@@ -29,50 +23,91 @@ const SETTINGS: &[&str] = &[
 
 /// Its git reads the repo's objects, and writes new ones to a folder that is deleted on drop.
 pub(crate) struct Scratch<'a> {
-    pub(crate) project: &'a Project<'a>,
-    git_dir: PathBuf,
+    pub(crate) repo: &'a Repository,
+    /// By default the common directory.
+    pub(crate) git_dir: PathBuf,
+    /// By default the scratch folder itself.
     pub(crate) work_tree: PathBuf,
     folder: TempDir,
 }
 
 fn own_prefix() -> String {
-    format!("{}-", process::id())
+    format!("{}-", std::process::id())
 }
 
 /// Deletes the scratch folders that an earlier process left in the data folder `home`.
-pub(crate) fn delete_abandoned(home: &Path) -> Result<()> {
+pub(crate) fn delete_abandoned_scratch(home: &Path) -> Result<()> {
     let mut folders = disk::list(&home.join(FOLDER))?;
-    folders.retain(|it| !it.file_name().as_bytes().starts_with(own_prefix().as_bytes()));
-    folders.iter().try_for_each(|it| trash::delete(&it.path()))
+    folders.retain(|it| !it.file_name().to_string_lossy().starts_with(&own_prefix()));
+    folders.iter().try_for_each(|it| disk::delete_all(&it.path()))
 }
 
 impl<'a> Scratch<'a> {
-    /// `entry` is the git directory of `work_tree`. The default for it is the common directory.
-    pub(crate) fn new(
-        project: &'a Project<'a>,
-        entry: Option<&Path>,
-        work_tree: Option<&Path>,
-    ) -> Result<Self> {
-        let parent = disk::resolved(&project.job.home.join(FOLDER));
+    pub(crate) fn new(repo: &'a Repository) -> Result<Self> {
+        let parent = disk::resolved(&repo.operation.home.join(FOLDER));
         disk::make_private_folder(&parent)?;
         let folder = TempDir::with_prefix_in(own_prefix(), &parent).context("write in", &parent)?;
-        let objects = RepoPath::new(project.repo.common_dir.join("objects").as_os_str().as_bytes());
+        let objects = RepoPath::new(repo.common_dir.join("objects"));
         disk::write(&folder.path().join("objects/info/alternates"), objects.quoted_line())?;
-        let git_dir = entry.unwrap_or(&project.repo.common_dir).to_owned();
-        let work_tree = work_tree.unwrap_or(folder.path()).to_owned();
-        Ok(Self { project, git_dir, work_tree, folder })
+        Ok(Self { repo, git_dir: repo.common_dir.clone(), work_tree: folder.path().into(), folder })
     }
 
-    /// A path for a temporary file. `index` is the index.
+    /// A path for a temporary file. `index` and `objects` are git's.
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
-    pub(crate) fn git(&self, args: &[&str]) -> Run<'a> {
-        let settings = SETTINGS.iter().flat_map(|setting| ["-c", setting]);
-        let args: Vec<_> = settings.chain(args.iter().copied()).collect();
-        let git = self.project.job.git_on(&self.git_dir, &self.work_tree, &args);
-        git.env("GIT_INDEX_FILE", self.path("index"))
-            .env("GIT_OBJECT_DIRECTORY", self.path("objects"))
+    pub(crate) fn git(&self, args: &[&str]) -> Command {
+        let git = self.repo.operation.git_in(&self.git_dir, &self.work_tree, &[]);
+        let git = git.settings(SETTINGS).args(args).env("GIT_INDEX_FILE", self.path("index"));
+        git.env("GIT_OBJECT_DIRECTORY", self.path("objects"))
+    }
+
+    /// The blob ids of files, from `git hash-object` with `options`.
+    pub(crate) fn hash(&self, options: &[&str], paths: &[&RepoPath]) -> Result<Vec<ObjectId>> {
+        let input: Vec<_> = paths.iter().flat_map(|path| path.quoted_line()).collect();
+        let hash = self.git(&["hash-object", "--stdin-paths"]).args(options).input(input);
+        let ids = if paths.is_empty() { String::new() } else { hash.text()? };
+        let ids: Vec<_> = ids.lines().map(ObjectId::new).collect();
+        let incomplete = failed(format!("git hashed {} of {} files", ids.len(), paths.len()));
+        if ids.len() == paths.len() { Ok(ids) } else { Err(incomplete) }
+    }
+
+    /// Copies `objects`, one id to a line, into the repo, and then runs `set_ref`. Only one call at
+    /// a time may use the name `owner`.
+    ///
+    /// A `git gc --prune=now` first reads the refs and then deletes what they did not reach, so it
+    /// can delete loose objects even after a new ref to them has been written and checked. It never
+    /// deletes a pack that appeared after it began, or one with a `.keep` file. So the objects go
+    /// into a pack that has a `.keep` file until their ref exists, as with `git fetch`.
+    pub(crate) fn publish(
+        &self,
+        objects: &str,
+        owner: &str,
+        set_ref: impl Fn() -> Result<()>,
+    ) -> Result<()> {
+        let pack = self.git(&["pack-objects", "--quiet", "--window=0"]).args([self.path("pack")]);
+        let name = format!("pack-{}", pack.input(format!("{objects}\n")).text()?);
+        let folder = self.repo.common_dir.join("objects/pack");
+        let note = format!("ao is saving {owner}\n");
+        // git finds a pack by its index, so that comes last.
+        let drafts = ["pack", "idx"].map(|it| folder.join(format!("ao-{owner}.{it}-draft")));
+        let parts = [(format!("{name}.pack"), &drafts[0]), (format!("{name}.idx"), &drafts[1])];
+        let published = (|| {
+            disk::write(&folder.join(format!("{name}.keep")), &note)?;
+            for (part, draft) in &parts {
+                disk::delete_file(draft)?;
+                let copied = fs::copy(self.path(part), draft);
+                copied.and_then(|_| File::open(draft)?.sync_data()).context("write", draft)?;
+            }
+            parts.iter().try_for_each(|(part, draft)| disk::rename(draft, &folder.join(part)))?;
+            File::open(&folder).and_then(|it| it.sync_all()).context("sync", &folder)?;
+            set_ref()
+        })();
+        // This also finds the `.keep` file of an earlier call that crashed.
+        let mut temporary: Vec<_> = disk::list(&folder)?.iter().map(fs::DirEntry::path).collect();
+        temporary.retain(|it| it.extension().is_some_and(|extension| extension == "keep"));
+        temporary.retain(|it| fs::read_to_string(it).is_ok_and(|text| text == note));
+        temporary.iter().chain(&drafts).try_for_each(|it| disk::delete_file(it)).and(published)
     }
 }

@@ -1,174 +1,94 @@
-//! Making a worktree from its branch.
+//! Making a worktree from its branch, or handing over to a restore.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use ao_core::{Error, ErrorCode, Result, ports::Saved};
-use rustix::fs::{Access, access};
 
+use super::{hook, included_files, plan::create_branch, restore};
 use crate::{
-    disk,
-    git::command::{failed, text},
-    git::refs as store,
-    git::repository::{Project, branch_ref, session_ref},
-    git::worktree_entry as entry,
-    ownership::{ChangeTime, Found, SessionWorktree, Stage},
-    saving::capture::Blobs,
-    saving::repair::salvage,
-    trash::unique_name,
+    disk::{self, ChangeTime},
+    git::*,
+    ownership::{Folder, State},
+    saving::{kept_files, remove, repair, snapshot},
 };
 
-impl SessionWorktree<'_> {
-    pub(crate) fn make(&self, saved: Option<&Saved>) -> Result<()> {
-        let project = Project::open(self.job, &self.site.repo)?;
-        let found = self.cancel_removal()?;
-        let snapshot = match (&found, saved.filter(|saved| saved.is_committed())) {
-            (Found::Ours(Stage::Whole { .. }), _) => return self.mend(&project),
-            (Found::Foreign(what), _) => {
-                return Err(failed(what).hint("move it out of the way, then try again"));
+pub(crate) fn make(folder: &Folder<'_>, saved: Option<&Saved>) -> Result<()> {
+    let (repo, state) = (folder.repo.require()?, kept_files::cancel_removal(folder)?);
+    let checked_out = match (&state, saved) {
+        (State::Whole { .. }, _) => return relink(folder),
+        (State::Foreign(what), _) => {
+            return Err(failed(what).hint("move it out of the way, then try again"));
+        }
+        (_, Some(saved)) if saved.is_committed() => {
+            let commit = snapshot::commit_of(repo, saved)?;
+            if !snapshot::is_complete(folder.session, &commit)? {
+                return Err(repair::repair(folder.session, &saved.reference, &commit)?);
             }
-            (_, Some(saved)) => {
-                let snapshot = project.snapshot_of(saved)?;
-                if !project.is_complete(self.site, &snapshot)? {
-                    return Err(salvage(&project, self.site, saved, &snapshot)?);
-                }
-                Some(snapshot)
-            }
-            (Found::Ours(Stage::Partial { snapshot }), None) => snapshot.clone(),
-            _ => None,
-        };
-        let checked_out = match snapshot {
-            Some(snapshot) => self.restore(&project, &found, &snapshot)?,
-            // There was no repo to commit to.
-            None if saved.is_some_and(|saved| !saved.kept.is_empty()) => {
-                self.bring_back_whole()?;
-                return self.mend(&project);
-            }
-            None => self.check_out(&project, &found)?,
-        };
-        self.clear_keep()?;
-        self.reach(Stage::Whole { checked_out })
-    }
+            restore::restore(folder, &state, &commit)?
+        }
+        (State::Partial { snapshot: Some(commit) }, _) => restore::restore(folder, &state, commit)?,
+        // The repo had gone when the work was saved, so the whole folder was kept.
+        (_, Some(saved)) if !saved.kept.is_empty() => {
+            return kept_files::bring_back_whole(folder).and_then(|()| relink(folder));
+        }
+        _ => check_out(folder, &state)?,
+    };
+    kept_files::clear(folder)?;
+    folder.set_state(State::Whole { checked_out })
+}
 
-    /// Links a whole worktree to its repo again, if need be. Its files stay as they are.
-    fn mend(&self, project: &Project<'_>) -> Result<()> {
-        let folder = &self.site.path;
-        if disk::look(&folder.join(".git"))?.is_some_and(|link| !link.is_file()) {
-            return Ok(());
-        }
-        match entry::find(self.site)? {
-            Some(entry) if entry::is_linked(folder, &entry) => Ok(()),
-            Some(entry) => entry::link(folder, &entry),
-            None => {
-                let lock = project.lock()?;
-                self.ensure_branch(project)?;
-                let entry = project.register(self.site, None, &Vec::new())?;
-                drop(lock);
-                self.job.git_on(&entry, folder, &["read-tree", "HEAD"]).bytes().map(drop)
-            }
-        }
+/// Links a whole worktree to its repo again, if it has lost its link or its entry.
+fn relink(folder: &Folder<'_>) -> Result<()> {
+    if disk::metadata(&folder.path.join(".git"))?.is_some_and(|link| !link.is_file()) {
+        return Ok(());
     }
-
-    fn check_out(&self, project: &Project<'_>, found: &Found) -> Result<ChangeTime> {
-        let folder = &self.site.path;
-        let stale = entry::find(self.site)?;
-        self.rescue(project, found, stale.as_deref())?;
-        self.remove_unsaved(project, found)?;
-        let lock = project.lock()?;
-        let entry = match stale {
-            // The entry of a folder that was deleted by hand still has its HEAD and staged work.
-            Some(entry) => {
-                self.found(None)?;
-                entry::link(folder, &entry)?;
-                disk::delete_file(&entry.join("index.lock"))?;
-                entry
-            }
-            None => {
-                self.ensure_branch(project)?;
-                self.found(None)?;
-                project.register(self.site, None, &Vec::new())?
-            }
-        };
-        drop(lock);
-        let args: &[&str] = if entry.join("index").exists() {
-            &["checkout-index", "--all", "--force", "--index"]
-        } else {
-            &["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]
-        };
-        self.job.git_on(&entry, folder, args).bytes()?;
-        let checked_out = self.now()?;
-        self.copy_included(project)?;
-        self.run_hook(project, &entry)?;
-        Ok(checked_out)
-    }
-
-    /// Saves what a deleted worktree's entry holds, since a half-made worktree is removed unsaved.
-    pub(crate) fn rescue(
-        &self,
-        project: &Project<'_>,
-        found: &Found,
-        stale: Option<&Path>,
-    ) -> Result<()> {
-        if matches!(found, Found::Nothing)
-            && stale.is_some_and(|entry| entry.join("index").exists())
-        {
-            let name = session_ref(&self.site.session, format_args!("rescued-{}", unique_name()));
-            self.snapshot(project, found, &[], &name, None, Blobs::New)?;
-        }
-        Ok(())
-    }
-
-    /// Makes the branch if it is missing. The caller holds the project's lock.
-    fn ensure_branch(&self, project: &Project<'_>) -> Result<()> {
-        let branch = &self.site.branch;
-        if project.tip(branch)?.is_some() {
-            return project.require_free(branch, None);
-        }
-        let start = project.last_tip(self.site)?.ok_or_else(|| {
-            let message = format!("the commit {} is no longer in the repo", self.site.base_commit);
-            Error::new(ErrorCode::InvalidRef, message).hint("fetch it, or spawn a new session")
-        })?;
-        project.create_branch(branch, &start)?;
-        if let Some((remote, _)) = project.at_remote(branch)? {
-            project.configure(&[&format!("branch.{branch}.remote"), remote])?;
-            project.configure(&[&format!("branch.{branch}.merge"), &branch_ref(branch)])?;
-        }
-        Ok(())
-    }
-
-    /// Runs the project's post-checkout hook as `git worktree add` does.
-    pub(crate) fn run_hook(&self, project: &Project<'_>, entry: &Path) -> Result<()> {
-        let repo = &self.site.repo;
-        let hooks = match project.setting("core.hookspath")? {
-            Some(path) if path.starts_with(['~', '%']) => {
-                let git =
-                    self.job.git(&repo.common_dir, &["config", "--type=path", "core.hooksPath"]);
-                PathBuf::from(git.text()?)
-            }
-            Some(path) => repo.checkout.join(path),
-            None => repo.common_dir.join("hooks"),
-        };
-        let hook = hooks.join("post-checkout");
-        if access(&hook, Access::EXEC_OK).is_err() {
-            return Ok(());
-        }
-        let Some(head) = store::open(self.job, entry).target("HEAD")? else { return Ok(()) };
-        // Through the shell, which also runs a script that names no interpreter.
-        let shell = self.job.program("/bin/sh", &self.site.path).args(["-c", r#""$0" "$@" 2>&1"#]);
-        let output = shell.args([&hook]).args([&"0".repeat(head.len()), &head, "1"]).output()?;
-        if output.status.success() {
-            return Ok(());
-        }
-        Err(failed(format!("the post-checkout hook failed ({})", output.status))
-            .hint(format!("mend {}, then try again", hook.display()))
-            .detail(text(&output.stdout).trim_end()))
+    match folder.session.entry()? {
+        Some(entry) if worktree_entry::is_linked(folder.path, &entry) => Ok(()),
+        Some(entry) => worktree_entry::link(folder.path, &entry),
+        None => folder.git(&add_entry(folder)?, &["read-tree", "HEAD"]).run(),
     }
 }
 
-impl Project<'_> {
-    /// The caller holds [`Self::lock`].
-    pub(crate) fn create_branch(&self, branch: &str, start: &str) -> Result<()> {
-        let why = format!("branch: Created from {start}");
-        self.update_ref(&branch_ref(branch), None, Some(start), &why)
-            .map_err(|error| self.require_room(branch).err().unwrap_or(error))
+fn check_out(folder: &Folder<'_>, state: &State) -> Result<ChangeTime> {
+    remove::make_way(folder, state)?;
+    let entry = match folder.session.entry()? {
+        // The entry of a folder that was deleted by hand still has its HEAD and its staged work.
+        Some(entry) => {
+            folder.create(None)?;
+            worktree_entry::link(folder.path, &entry)?;
+            disk::delete_file(&entry.join("index.lock")).and(Ok(entry))?
+        }
+        None => add_entry(folder)?,
+    };
+    let from_index = ["checkout-index", "--all", "--force", "--index"];
+    let from_head = ["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"];
+    folder
+        .git(&entry, if entry.join("index").exists() { &from_index } else { &from_head })
+        .run()?;
+    let checked_out = folder.now()?;
+    included_files::copy(folder)?;
+    hook::run_post_checkout(folder).and(Ok(checked_out))
+}
+
+/// Adds a new entry to the repo, first making the branch and the folder if they are missing.
+fn add_entry(folder: &Folder<'_>) -> Result<PathBuf> {
+    let Folder { session, repo, .. } = folder;
+    let (site, branch) = (&session.site, &session.branch);
+    let (upstreams, _lock) = (remotes::tips(repo, branch)?, repo.lock()?);
+    if repo.tip(branch)?.is_some() {
+        worktree_entry::check_free(repo, branch, None)?;
+    } else {
+        let gone = format!("the commit {} is no longer in the repo", site.base_commit);
+        let gone = Error::new(ErrorCode::InvalidRef, gone).hint("fetch it, or spawn a new session");
+        create_branch(repo, branch, &session.last_tip()?.ok_or(gone)?)?;
+        if let Some((remote, _)) = upstreams.first() {
+            for (key, value) in [("remote", remote), ("merge", &branch.to_ref())] {
+                repo.git(&["config", "--local", &format!("branch.{branch}.{key}"), value]).run()?;
+            }
+        }
     }
+    if !disk::exists(folder.path)? {
+        folder.create(None)?;
+    }
+    worktree_entry::add(repo, site, site.session.as_str(), &Default::default())
 }

@@ -1,76 +1,55 @@
-//! The ignored files that a project wants in every worktree.
+//! Copying the ignored files that `.worktreeinclude` asks for from the project's checkout.
 
-use std::{fs, os::unix::fs::symlink, path::Path};
+use std::{fs, path::Path};
 
 use ao_core::Result;
-use encoding_rs::Encoding;
 
 use crate::{
     disk::{self, IoContext},
-    git::command::failed,
-    git::path::{RepoPath, listed, records},
-    git::repository::Project,
-    git::scratch::Scratch,
-    ownership::SessionWorktree,
+    git::*,
+    ownership::Folder,
 };
 
-const PATTERNS: &str = ".worktreeinclude";
-
-/// The file's patterns as git can read them: decoded if it has a byte order mark, else as they are.
-fn read_patterns(path: &Path) -> Result<Option<Vec<u8>>> {
-    if !path.is_file() {
-        return Ok(None);
+/// The patterns as git can read them: decoded if there is a byte order mark, with LF line ends.
+fn read_patterns(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = fs::read(path).context("read", path)?;
+    if let Some((encoding, _)) = encoding_rs::Encoding::for_bom(&bytes) {
+        bytes = encoding.decode(&bytes).0.into_owned().into();
     }
-    let bytes = fs::read(path).context("read", path)?;
-    let patterns = match Encoding::for_bom(&bytes) {
-        Some((encoding, _)) => encoding.decode(&bytes).0.as_bytes().to_vec(),
-        None => bytes,
-    };
-    if patterns.contains(&0) {
+    if bytes.contains(&0) {
         let message = format!("{} holds NUL bytes, so its patterns cannot be read", path.display());
         return Err(failed(message).hint("save it as UTF-8, then try again"));
     }
-    Ok(Some(patterns))
+    Ok(bytes.into_iter().map(|byte| if byte == b'\r' { b'\n' } else { byte }).collect())
 }
 
-impl SessionWorktree<'_> {
-    /// Copies them from the project's checkout, where the worktree has nothing of that name.
-    pub(crate) fn copy_included(&self, project: &Project<'_>) -> Result<()> {
-        let repo = &self.site.repo;
-        let Some(patterns) = read_patterns(&repo.checkout.join(PATTERNS))? else { return Ok(()) };
-        let scratch = Scratch::new(project, None, None)?;
-        disk::write(&scratch.path(PATTERNS), patterns)?;
-        let git = |args| self.job.git_on(&repo.common_dir, &repo.checkout, args);
-        let list = git(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"]);
-        let matching = list.args([scratch.path(PATTERNS)]).bytes()?;
-        // A data folder inside the checkout holds other sessions' kept files.
-        let home = self.home.canonicalize().context("find", self.home)?;
-        let matching: Vec<_> = records(&matching)
-            .map(RepoPath::new)
-            .filter(|name| {
-                !name.0.ends_with(b"/") && !name.under(&repo.checkout).starts_with(&home)
-            })
-            // Or a name that starts with `:` would be read as a pathspec.
-            .map(|name| RepoPath::new(".").child(name.0))
-            .collect();
-        let ignored = git(&["check-ignore", "-z", "--stdin"]).input(listed(&matching)).output()?;
-        if !matches!(ignored.status.code(), Some(0 | 1)) {
-            return Err(ignored.failure("git check-ignore"));
-        }
-        for name in records(&ignored.stdout).map(RepoPath::new) {
-            self.job.check_cancelled()?;
-            let (from, to) = (name.under(&repo.checkout), name.under(&self.site.path));
-            // A link that the branch has in a folder's place may lead anywhere.
-            if !disk::is_free(&self.site.path, name.path()) {
-                continue;
-            }
-            disk::make_parent(&to)?;
-            match fs::read_link(&from) {
-                Ok(target) => symlink(target, &to),
-                Err(_) => fs::copy(&from, &to).map(drop),
-            }
-            .if_there("copy", &from)?;
-        }
-        Ok(())
+/// Never replaces anything in the worktree.
+pub(super) fn copy(folder: &Folder<'_>) -> Result<()> {
+    let Repository { operation, checkout, common_dir, .. } = folder.repo;
+    let patterns = checkout.join(".worktreeinclude");
+    if !patterns.is_file() {
+        return Ok(());
     }
+    let scratch = Scratch::new(folder.repo)?;
+    disk::write(&scratch.path("patterns"), read_patterns(&patterns)?)?;
+    let git = |args| operation.git_in(common_dir, checkout, args);
+    let list = git(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"]);
+    let mut paths: Vec<_> = split_paths(&list.args([scratch.path("patterns")]).bytes()?).collect();
+    // A data folder inside the checkout holds other sessions' kept files.
+    let home = operation.home.canonicalize().context("find", &operation.home)?;
+    paths.retain(|path| !path.0.ends_with(b"/") && !path.under(checkout).starts_with(&home));
+    // Without `./`, a name that starts with `:` would be read as a pathspec.
+    let paths: Vec<_> = paths.iter().map(|path| RepoPath::new(".").join(path.path())).collect();
+    let ignored =
+        git(&["check-ignore", "-z", "--stdin"]).input(join_paths(&paths)).accept(&[0, 1])?;
+    for path in split_paths(&ignored.stdout).filter(|it| disk::is_free(folder.path, it.path())) {
+        operation.check_cancelled()?;
+        let (from, to) = (path.under(checkout), path.under(folder.path));
+        disk::make_parent(&to)?;
+        match fs::read_link(&from) {
+            Ok(target) => std::os::unix::fs::symlink(target, &to).optional("copy", &from)?,
+            Err(_) => fs::copy(&from, &to).map(drop).optional("copy", &from)?,
+        };
+    }
+    Ok(())
 }

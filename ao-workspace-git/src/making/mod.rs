@@ -1,6 +1,7 @@
 //! Making worktrees.
 
 pub(crate) mod checkout;
-pub(crate) mod included_files;
+mod hook;
+mod included_files;
 pub(crate) mod plan;
-pub(crate) mod restore;
+mod restore;

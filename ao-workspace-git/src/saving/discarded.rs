@@ -4,80 +4,48 @@ use std::collections::BTreeSet;
 
 use ao_core::{Result, ports::Saved};
 
-use crate::{
-    disk,
-    git::path::RepoPath,
-    git::refs::{self as store, Files},
-    git::repository::{self as project, Project},
-    git::scratch::Scratch,
-    git::worktree_entry as entry,
-    making::restore::{check_out_files, rewrite_verbatim},
-    ownership::{Found, SessionWorktree, Stage},
-    saving::capture::{Blobs, Source},
-    saving::modes,
-};
+use super::{capture::*, extract, kept_files, snapshot};
+use crate::{disk, git::*, ownership::Folder};
 
 /// The paths that differ from `saved` because they are now missing, or as one of `older` has them.
 fn discarded<'a>(now: &Files, saved: &'a Files, older: &[&'a Files]) -> BTreeSet<&'a RepoPath> {
-    let is_discarded = |name: &&RepoPath| {
-        let now = now.get(*name);
-        now != saved.get(*name) && (now.is_none() || older.iter().any(|it| now == it.get(*name)))
-    };
-    older.iter().flat_map(|it| it.keys()).chain(saved.keys()).filter(is_discarded).collect()
+    let is_older = |it| !now.contains_key(it) || older.iter().any(|old| now.get(it) == old.get(it));
+    let paths = older.iter().flat_map(|old| old.keys()).chain(saved.keys());
+    paths.filter(|&path| now.get(path) != saved.get(path) && is_older(path)).collect()
 }
 
-impl SessionWorktree<'_> {
-    pub(crate) fn restore_discarded(&self, earlier: &Saved) -> Result<()> {
-        let (root, found) = (&self.site.path, self.cancel_removal()?);
-        let Found::Ours(Stage::Whole { checked_out }) = found else { return Ok(()) };
-        if !earlier.is_committed() || project::has_gone(&self.site.repo)? {
-            return Ok(());
-        }
-        let project = Project::open(self.job, &self.site.repo)?;
-        let (snapshot, entry) = (&earlier.commit, entry::find(self.site)?);
-        let (manifest, entry) = (project.manifest(snapshot)?, entry.as_deref());
-        let head = manifest.head.as_deref();
-        let same_head = match entry {
-            Some(entry) => store::open(self.job, entry).target("HEAD")?.as_deref() == head,
-            None => true,
-        };
-        let source = Source { entry, head, checked_out: Some(checked_out), disposable: &[] };
-        let scratch = Scratch::new(&project, entry, Some(root))?;
-        let now = source.capture(&scratch, Blobs::New)?;
-        let head =
-            head.map(|head| project.list_tree(&["-r", head])).transpose()?.unwrap_or_default();
-        let saved = project.list_tree(&["-r", snapshot])?;
-        let staged = project.state_folder(snapshot, "index")?;
-
-        let mut files = Files::new();
-        // If HEAD has moved, a committed file may be missing only because the new HEAD lacks it.
-        let is_work = |name: &&RepoPath| same_head || saved.get(*name) != head.get(*name);
-        for name in discarded(&now.files, &saved, &[&head, &staged]).into_iter().filter(is_work) {
-            match saved.get(name) {
-                None => disk::delete_file(&name.under(root))?,
-                Some(object)
-                    if now.files.contains_key(name) || disk::is_free(root, name.path()) =>
-                {
-                    files.insert(name.clone(), object.clone());
-                }
-                Some(_) => {}
-            }
-        }
-        if !files.is_empty() {
-            check_out_files(&scratch, snapshot, &files)?;
-            rewrite_verbatim(&scratch, &manifest, &files)?;
-            let mut modes = modes::saved(&manifest, &files);
-            modes.retain(|name, _| files.contains_key(name));
-            modes::apply(&modes, root)?;
-        }
-
-        let Some(entry) = entry.filter(|_| same_head) else { return Ok(()) };
-        let mut names = discarded(&now.listing.staged, &staged, &[&head]);
-        names.retain(|name| !now.listing.conflicts.contains_key(*name));
-        if !names.is_empty() {
-            let git = self.job.git_on(entry, root, &["update-index", "-z", "--index-info"]);
-            git.input(crate::git::index::index_info(names, &staged, snapshot.len())).bytes()?;
-        }
-        Ok(())
+pub(crate) fn restore(folder: &Folder<'_>, earlier: &Saved) -> Result<()> {
+    let (repo, root, state) = (folder.repo, folder.path, kept_files::cancel_removal(folder)?);
+    if state.checked_out().is_none() || !earlier.is_committed() || !repo.exists()? {
+        return Ok(());
     }
+    let commit = snapshot::commit_of(repo, earlier)?;
+    let (manifest, now) = (snapshot::manifest(repo, &commit)?, capture(folder, &[], Blobs::New)?);
+    let head =
+        manifest.head.as_ref().map_or(Ok(Files::new()), |it| list_tree(repo, &["-r", it]))?;
+    let staged = snapshot::state_folder(repo, &commit, "index")?;
+    let saved = list_tree(repo, &["-r", &commit])?;
+    let same_head = now.manifest.head == manifest.head;
+
+    let mut files = Files::new();
+    for path in discarded(&now.files, &saved, &[&head, &staged]) {
+        match saved.get(path) {
+            // If HEAD has moved, a committed file may be missing because the new HEAD lacks it.
+            item if !same_head && item == head.get(path) => {}
+            None => disk::delete_file(&path.under(root))?,
+            Some(_) if !now.files.contains_key(path) && !disk::is_free(root, path.path()) => {}
+            Some(item) => _ = files.insert(path.clone(), item.clone()),
+        }
+    }
+    if !files.is_empty() {
+        extract::check_out(&now.scratch, &commit, &files)?;
+        extract::fix_verbatim(&now.scratch, &manifest, &files)?;
+        let mut modes = extract::modes(&manifest, &files);
+        modes.retain(|path, _| files.contains_key(path));
+        extract::set_modes(root, modes)?;
+    }
+    let Some(entry) = folder.session.entry()?.filter(|_| same_head) else { return Ok(()) };
+    let mut paths = discarded(&now.index.staged, &staged, &[&head]);
+    paths.retain(|path| !now.index.conflicts.contains_key(path));
+    update_index(folder.git(&entry, &[]), &paths, &staged, &commit)
 }

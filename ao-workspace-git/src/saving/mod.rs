@@ -1,12 +1,12 @@
 //! Saving work, and removing worktrees.
 
-pub(crate) mod capture;
+mod capture;
 pub(crate) mod diff;
 pub(crate) mod discarded;
+pub(crate) mod extract;
 pub(crate) mod kept_files;
-pub(crate) mod modes;
 pub(crate) mod remove;
 pub(crate) mod repair;
 pub(crate) mod save;
-pub(crate) mod scan;
+mod scan;
 pub(crate) mod snapshot;

@@ -1,106 +1,106 @@
-//! Removing a worktree, and at last its saved work.
-
-use std::fs;
+//! Removing a worktree once its work is saved, and purging the saved work.
 
 use ao_core::{
     Result,
     ports::{Removal, Saved},
 };
 
+use super::{capture::*, kept_files, save, snapshot};
 use crate::{
-    disk::IoContext,
-    git::command::failed,
-    git::repository::{self as project, Project, session_ref},
-    git::worktree_entry as entry,
-    making::plan::CLAIM,
-    ownership::{ChangeTime, Found, SessionWorktree, Stage},
+    disk::{self, ChangeTime, IoContext},
+    git::*,
+    ownership::*,
+    session::*,
 };
 
-impl SessionWorktree<'_> {
-    pub(crate) fn remove(&self, saved: Option<&Saved>) -> Result<Removal> {
-        let found = self.cancel_removal()?;
-        if project::has_gone(&self.site.repo)? || saved.is_some_and(|saved| !saved.is_committed()) {
-            // With no repo to hold any of it, all of the folder is kept.
-            if let Found::Ours(_) = found {
-                match saved {
-                    Some(_) => self.keep_whole()?,
-                    None => self.trash.discard(&self.site.path)?,
-                }
-            }
-        } else {
-            let project = Project::open(self.job, &self.site.repo)?;
-            match (&found, saved) {
-                (&Found::Ours(Stage::Whole { checked_out }), Some(saved)) => {
-                    // If it fails, the worktree is made whole again for whoever mends the cause.
-                    self.remove_whole(&project, checked_out, saved)
-                        .inspect_err(|_| drop(self.cancel_removal()))?;
-                }
-                _ => self.remove_unsaved(&project, &found)?,
-            }
-            self.unregister(&project, saved.is_some())?;
+pub(crate) fn remove(folder: &Folder<'_>, saved: Option<&Saved>) -> Result<Removal> {
+    let state = kept_files::cancel_removal(folder)?;
+    let has_repo = folder.repo.exists()? && saved.is_none_or(Saved::is_committed);
+    match (&state, saved) {
+        (State::Missing | State::Foreign(_), _) => {}
+        // With no repo to hold any of the work, the whole folder is kept.
+        (_, Some(_)) if !has_repo => {
+            kept_files::clear(folder)?;
+            kept_files::relocate(folder, folder.path, folder.keep)?;
         }
-        self.forget()?;
-        Ok(match found {
-            Found::Ours(_) => Removal::Removed,
-            Found::Nothing => Removal::AlreadyGone,
-            Found::Foreign(what) => Removal::Left(what),
-        })
+        (_, None) if !has_repo => folder.trash.discard(folder.path)?,
+        (&State::Whole { checked_out }, Some(saved)) => {
+            // After a failure the worktree is made whole again, for whoever mends the cause.
+            let removed = discard_saved(folder, checked_out, saved);
+            removed.inspect_err(|_| drop(kept_files::cancel_removal(folder)))?;
+        }
+        _ => discard_unused(folder, &state)?,
     }
+    if has_repo {
+        saved.map_or(Ok(()), |_| kept_files::keep_submodules(folder))?;
+        remove_entry(folder)?;
+    }
+    folder.delete_record()?;
+    Ok(match state {
+        State::Missing => Removal::AlreadyGone,
+        State::Foreign(what) => Removal::Left(what),
+        _ => Removal::Removed,
+    })
+}
 
-    /// Checks the snapshot, moves out what it lists as kept, and discards the folder.
-    fn remove_whole(
-        &self,
-        project: &Project<'_>,
-        checked_out: ChangeTime,
-        saved: &Saved,
-    ) -> Result<()> {
-        if !project.is_complete(self.site, &saved.reference)? {
-            return Err(failed(format!("{} no longer holds all of the work", saved.reference))
-                .hint("try again, which saves the work anew"));
-        }
-        self.clear_keep()?;
-        self.reach(Stage::Removing { checked_out, copied: Vec::new() })?;
-        if !saved.kept.is_empty() {
-            let copied = self.move_out(&project.manifest(&saved.reference)?)?;
-            self.reach(Stage::Removing { checked_out, copied: copied.clone() })?;
-            self.copy_out(&copied)?;
-        }
-        self.job.check_cancelled()?;
-        self.trash.discard(&self.site.path)
+/// Checks the snapshot, moves out the files that it lists as kept, and discards the folder.
+fn discard_saved(folder: &Folder<'_>, checked_out: ChangeTime, saved: &Saved) -> Result<()> {
+    if !snapshot::is_complete(folder.session, &saved.reference)? {
+        return Err(failed(format!("{} no longer holds all of the work", saved.reference))
+            .hint("try again, which saves the work anew"));
     }
+    kept_files::clear(folder)?;
+    folder.set_state(State::Removing { checked_out, copied: Vec::new() })?;
+    if !saved.kept.is_empty() {
+        let copied = kept_files::move_out(folder, &snapshot::commit_of(folder.repo, saved)?)?;
+        folder.set_state(State::Removing { checked_out, copied: copied.clone() })?;
+        kept_files::copy_out(folder, &copied)?;
+    }
+    folder.repo.operation.check_cancelled()?;
+    folder.trash.discard(folder.path)
+}
 
-    /// Discards a folder in which no agent has run, after moving out any kept files again.
-    pub(crate) fn remove_unsaved(&self, project: &Project<'_>, found: &Found) -> Result<()> {
-        if let Found::Ours(Stage::Partial { snapshot: Some(snapshot) }) = found {
-            self.copy_out(&self.move_out(&project.manifest(snapshot)?)?)?;
-        }
-        if let Found::Ours(_) = found { self.trash.discard(&self.site.path) } else { Ok(()) }
+/// Discards a folder in which no agent has run, after moving out any kept files again.
+fn discard_unused(folder: &Folder<'_>, state: &State) -> Result<()> {
+    if let State::Partial { snapshot: Some(snapshot) } = state {
+        kept_files::copy_out(folder, &kept_files::move_out(folder, snapshot)?)?;
     }
+    folder.trash.discard(folder.path)
+}
 
-    pub(crate) fn unregister(&self, project: &Project<'_>, keep_modules: bool) -> Result<()> {
-        // Straight to a trash on another file system, it would stay in the list for a while.
-        let unlisted = project.own_path(&format!("removed-{}", self.site.session));
-        self.trash.discard(&unlisted)?;
-        let Some(entry) = entry::find(self.site)? else { return Ok(()) };
-        if keep_modules {
-            self.keep_modules(&entry)?;
-        }
-        let lock = project.lock()?;
-        fs::rename(&entry, &unlisted).if_there("remove", &entry)?;
-        drop(lock);
-        self.trash.discard(&unlisted)
+/// Prepares for a new worktree, by discarding a half-made one.
+pub(crate) fn make_way(folder: &Folder<'_>, state: &State) -> Result<()> {
+    if state.is_ours() {
+        return discard_unused(folder, state);
     }
+    // A worktree that was deleted by hand leaves its staged work in its entry. That is saved now,
+    // because the entry would be removed unsaved if making the new worktree failed.
+    if folder.session.entry()?.is_some_and(|entry| entry.join("index").exists()) {
+        let name = format!("rescued-{:.12}", disk::unique_name());
+        let name = session_ref(&folder.session.site.session, name);
+        save::write(folder, capture(folder, &[], Blobs::New)?, &name, None)?;
+    }
+    Ok(())
+}
 
-    pub(crate) fn purge(&self) -> Result<()> {
-        if !project::has_gone(&self.site.repo)? {
-            let project = Project::open(self.job, &self.site.repo)?;
-            let claim = session_ref(&self.site.session, CLAIM);
-            for name in project.store.refs(&session_ref(&self.site.session, ""))? {
-                if name != claim {
-                    project.set_ref(&name, None)?;
-                }
-            }
-        }
-        self.discard_kept()
+pub(crate) fn remove_entry(folder: &Folder<'_>) -> Result<()> {
+    // Sent straight to a trash on another file system, it would stay in git's list for a while.
+    let unlisted = folder.repo.own_path(&format!("removed-{}", folder.session.site.session));
+    folder.trash.discard(&unlisted)?;
+    if let Some(entry) = folder.session.entry()? {
+        let _lock = folder.repo.lock()?;
+        std::fs::rename(&entry, &unlisted).optional("remove", &entry)?;
     }
+    folder.trash.discard(&unlisted)
+}
+
+pub(crate) fn purge(folder: &Folder<'_>) -> Result<()> {
+    let (repo, id) = (folder.repo, &folder.session.site.session);
+    let names = if repo.exists()? { repo.refs.list(&session_ref(id, "**"))? } else { Vec::new() };
+    for name in names.iter().filter(|name| **name != session_ref(id, CLAIM)) {
+        let _lock = repo.lock()?;
+        repo.update_ref(name, &[], &["-d"])?;
+    }
+    folder.trash.discard(&disk::with_suffix(folder.keep, kept_files::ASIDE))?;
+    folder.trash.discard(folder.keep)
 }

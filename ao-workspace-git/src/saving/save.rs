@@ -1,22 +1,18 @@
-//! Saving a worktree as a [snapshot](crate::saving::snapshot).
+//! Saving a worktree as a [snapshot].
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 use ao_core::{
     Result,
     ports::{Kept, KeptKind, Saved},
 };
 
+use super::{capture::*, kept_files, snapshot, snapshot::Draft};
 use crate::{
-    git::command::failed,
-    git::path::RepoPath,
-    git::refs::{self as store, Id, Kind},
-    git::repository::{self as project, Project, session_ref},
-    git::scratch::Scratch,
-    git::worktree_entry::{self as entry, Contents},
-    ownership::{Found, SessionWorktree, Stage},
-    saving::capture::{Blobs, Source},
-    saving::snapshot::{Commits, MANIFEST, Manifest},
+    disk,
+    git::{worktree_entry::Contents, *},
+    ownership::*,
+    session::*,
 };
 
 fn kept(path: String, kind: KeptKind) -> Kept {
@@ -25,185 +21,130 @@ fn kept(path: String, kind: KeptKind) -> Kept {
     kept
 }
 
-impl SessionWorktree<'_> {
-    pub(crate) fn save(&self, generation: u32, disposable: &[String]) -> Result<Saved> {
-        let found = self.cancel_removal()?;
-        if project::has_gone(&self.site.repo)? {
-            let mut saved = Saved::default();
-            let whole = matches!(found, Found::Ours(_)).then(|| kept(".".into(), KeptKind::Work));
-            saved.kept.extend(whole);
-            saved.note = Some("the repo has gone, so nothing could be committed".into());
-            return Ok(saved);
-        }
-        let project = Project::open(self.job, &self.site.repo)?;
-        let [reference, previous] = [generation, generation.saturating_sub(1)]
-            .map(|it| session_ref(&self.site.session, it));
-        let (current, previous) =
-            (project.store.target(&reference)?, project.store.target(&previous)?);
-        // Neither a half-restored worktree nor a removed one may replace a good snapshot.
-        let good = match &found {
-            Found::Ours(Stage::Partial { snapshot }) => snapshot.clone(),
-            Found::Ours(_) => None,
-            _ if self.was_whole()? => current.clone(),
-            _ => current.clone().or(previous.clone()),
-        };
-        let (commit, mut saved) = match good {
-            Some(good) => {
-                project.set_ref(&reference, Some(&good))?;
-                (good.clone(), project.manifest(&good)?.summary)
-            }
-            None => {
-                let last = current.or(previous);
-                let save = |blobs| {
-                    self.snapshot(&project, &found, disposable, &reference, last.as_deref(), blobs)
-                };
-                // A gc may have deleted an object that git took for present, and so did not write.
-                save(Blobs::New).or_else(|_| save(Blobs::All))?
-            }
-        };
-        (saved.reference, saved.commit) = (reference, commit);
-        Ok(saved)
+pub(crate) fn save(folder: &Folder<'_>, generation: u32, caches: &[String]) -> Result<Saved> {
+    let (repo, state) = (folder.repo, kept_files::cancel_removal(folder)?);
+    if !repo.exists()? {
+        let mut saved = Saved::default();
+        saved.kept.extend(state.is_ours().then(|| kept(".".into(), KeptKind::Work)));
+        saved.note = Some("the repo has gone, so nothing could be committed".into());
+        return Ok(saved);
     }
-
-    /// Points `reference` at a snapshot of the worktree, which is `last` if nothing has changed.
-    pub(crate) fn snapshot(
-        &self,
-        project: &Project<'_>,
-        found: &Found,
-        disposable: &[String],
-        reference: &str,
-        last: Option<&str>,
-        blobs: Blobs,
-    ) -> Result<(Id, Saved)> {
-        let (site, store) = (self.site, &project.store);
-        let entry = entry::find(site)?;
-        let entry = entry.as_deref();
-        let mut manifest = Manifest::default();
-        manifest.summary.tip = project.tip(&site.branch)?;
-        if let Some(entry) = entry {
-            let own = store::open(self.job, entry);
-            let on = own.follow("HEAD")?;
-            manifest.head_branch =
-                on.and_then(|on| on.strip_prefix("refs/heads/").map(str::to_owned));
-            manifest.head = own.target("HEAD")?;
-            manifest.entry_name = entry.file_name().map(|name| name.to_string_lossy().into_owned());
-        } else {
-            manifest.head = project.last_tip(site)?;
-        }
-        manifest.fork = project.fork(site, manifest.head.as_deref())?;
-        let (checked_out, note) = match found {
-            Found::Ours(Stage::Whole { checked_out }) => (
-                Some(*checked_out),
-                entry.is_none().then_some("git had dropped the worktree's index"),
-            ),
-            Found::Foreign(_) => (
-                None,
-                Some("the worktree had been replaced, so only what git held of it was saved"),
-            ),
-            _ => (None, Some("the worktree had gone, so only what git held of it was saved")),
-        };
-        manifest.summary.note = note.map(str::to_owned);
-
-        let head = manifest.head.clone();
-        let head = head.as_deref();
-        let scratch = Scratch::new(project, entry, checked_out.map(|_| site.path.as_path()))?;
-        let capture = Source { entry, head, checked_out, disposable }.capture(&scratch, blobs)?;
-        let (staged, files) = capture.write_trees(&scratch)?;
-        manifest.summary.changed_files = capture.count_changed();
-        let survey = capture.survey;
-        manifest.summary.disposed = survey.disposed.iter().map(|name| format!("{name}/")).collect();
-        for (name, kind) in &survey.kept {
-            let is_folder = name.under(&site.path).symlink_metadata().is_ok_and(|it| it.is_dir());
-            let path = format!("{name}{}", if is_folder { "/" } else { "" });
-            manifest.summary.kept.push(kept(path, *kind));
-        }
-        (manifest.kept, manifest.folders) = (survey.kept, survey.folders);
-        (manifest.usual_mode, manifest.modes) = (survey.usual_mode, survey.modes);
-        (manifest.verbatim, manifest.absent) = (capture.verbatim, capture.absent);
-
-        let mut state = format!("M 040000 {staged} index\n").into_bytes();
-        for id in capture.listing.sides {
-            state.extend(format!("M 100644 {id} objects/{id}\n").bytes());
-        }
-        let mut commits = Commits { head, files: &files, mentioned: BTreeSet::new(), state };
-        self.add_state(project, entry, &manifest, &mut commits)?;
-        let (commit, state) = commits.write(&scratch, site)?;
-        if let Some(last) = last
-            && store.tree(last)? == Some(files)
-            && project.is_complete(site, last)?
-            && store.tree(&project.state_of(last)?)? == Some(state)
-        {
-            project.set_ref(reference, Some(last))?;
-            return Ok((last.to_owned(), manifest.summary));
-        }
-        scratch.publish_snapshot(site, &commit, reference)?;
-        Ok((commit, manifest.summary))
+    let ref_of = |generation| session_ref(&folder.session.site.session, generation);
+    let (name, current) = (ref_of(generation), repo.refs.target(&ref_of(generation))?);
+    let last = current.clone().or(repo.refs.target(&ref_of(generation.saturating_sub(1)))?);
+    // Neither a half-restored worktree nor a removed one may replace a good snapshot.
+    let good = match state {
+        State::Partial { snapshot } => snapshot,
+        State::Whole { .. } | State::Removing { .. } => None,
+        State::Missing | State::Foreign(_) if folder.was_whole()? => current,
+        State::Missing | State::Foreign(_) => last.clone(),
+    };
+    if let Some(commit) = good {
+        repo.set_ref(&name, &commit)?;
+        let mut saved = snapshot::manifest(repo, &commit)?.summary;
+        (saved.reference, saved.commit) = (name, commit.to_string());
+        return Ok(saved);
     }
+    let attempt = |blobs| write(folder, capture(folder, caches, blobs)?, &name, last.as_ref());
+    // A gc may have deleted an object that git took for present, and therefore did not write.
+    attempt(Blobs::New).or_else(|_| attempt(Blobs::All))
+}
 
-    fn add_state(
-        &self,
-        project: &Project<'_>,
-        entry: Option<&Path>,
-        manifest: &Manifest,
-        commits: &mut Commits<'_>,
-    ) -> Result<()> {
-        let contents = entry.map(entry::contents).transpose()?.unwrap_or_default();
-        let json = serde_json::to_vec(manifest).map_err(|error| failed(error.to_string()))?;
-        let files =
-            contents.iter().map(|(name, bytes)| (RepoPath::new("entry").child(&name.0), bytes));
-        for (name, bytes) in files.chain([(RepoPath::new(MANIFEST), &json)]) {
-            let length = format!("data {}\n", bytes.len());
-            commits.state.extend(
-                [b"M 100644 inline ", &name.quoted_line()[..], length.as_bytes(), bytes, b"\n"]
-                    .concat(),
-            );
-        }
-        let mut mentioned = mentions(&contents);
-        if let Some(entry) = entry.filter(|_| project.has_reftable()) {
-            mentioned.extend(self.reftable_mentions(entry)?);
-        }
-        mentioned.extend(manifest.summary.tip.iter().chain([&manifest.fork]).cloned());
-        for word in mentioned {
-            match project.store.find(&word)? {
-                Some((id, Kind::Commit)) => drop(commits.mentioned.insert(id)),
-                Some((id, kind)) => {
-                    let mode = if kind == Kind::Tree { "040000" } else { "100644" };
-                    commits.state.extend(format!("M {mode} {id} objects/{id}\n").bytes());
-                }
-                None => {}
-            }
-        }
-        Ok(())
+/// Points the ref `name` at a snapshot of `capture`, which is `last` if nothing has changed.
+pub(super) fn write(
+    folder: &Folder<'_>,
+    mut capture: Capture<'_>,
+    name: &str,
+    last: Option<&CommitId>,
+) -> Result<Saved> {
+    let Folder { session, repo, .. } = *folder;
+    capture.manifest.summary.changed_files = capture.count_changed();
+    describe(folder, &mut capture.manifest)?;
+    let draft = draft(session, &capture)?;
+    let (mut commit, state) = draft.write()?;
+    if let Some(last) = last
+        && repo.refs.tree(last)?.as_ref() == Some(&draft.files)
+        && snapshot::is_complete(session, last)?
+        && repo.refs.tree(&snapshot::state_commit(repo, last)?)? == Some(state)
+    {
+        commit = last.clone();
+        repo.set_ref(name, &commit)?;
+    } else {
+        draft.publish(&commit, name)?;
     }
+    let mut saved = capture.manifest.summary;
+    (saved.reference, saved.commit) = (name.to_owned(), commit.to_string());
+    Ok(saved)
+}
 
-    /// A reftable is not text, so git is asked what the worktree's own refs and log mention.
-    fn reftable_mentions(&self, entry: &Path) -> Result<Vec<Id>> {
-        let own = ["*HEAD", "*AUTO*", "refs/bisect", "refs/rewritten", "refs/worktree"];
-        let list = ["for-each-ref", "--include-root-refs", "--format=%(objectname)"];
-        let ids = self.job.git(entry, &list).args(own).text()?;
-        let log = store::open(self.job, entry).reflog("HEAD")?;
-        Ok(ids.lines().map(str::to_owned).chain(log.into_iter().map(|(id, _)| id)).collect())
+/// Adds what the manifest says about branches, and the summary for the user.
+fn describe(folder: &Folder<'_>, manifest: &mut snapshot::Manifest) -> Result<()> {
+    let (session, entry) = (folder.session, folder.session.entry()?);
+    manifest.head_branch = session.worktree_refs()?.map_or(Ok(None), |it| it.current_branch())?;
+    manifest.entry_name = entry.as_ref().and_then(|it| Some(it.file_name()?.display().to_string()));
+    manifest.fork = session.fork_point(manifest.head.as_ref())?;
+    manifest.summary.tip = folder.repo.tip(&session.branch)?.map(|tip| tip.to_string());
+    let lost = |how| Some(format!("the worktree had {how}, so only what git held of it was saved"));
+    manifest.summary.note = match folder.state()? {
+        State::Whole { .. } if entry.is_some() => None,
+        State::Whole { .. } => Some("git had dropped the worktree's index".into()),
+        State::Foreign(_) => lost("been replaced"),
+        _ => lost("gone"),
+    };
+    for (path, kind) in &manifest.kept {
+        let slash = if disk::is_folder(&path.under(folder.path)) { "/" } else { "" };
+        manifest.summary.kept.push(kept(format!("{path}{slash}"), *kind));
     }
+    Ok(())
+}
+
+fn draft<'a>(session: &'a Session, capture: &'a Capture<'a>) -> Result<Draft<'a>> {
+    let (Capture { scratch, manifest, .. }, (staged, files)) = (capture, capture.write_trees()?);
+    let contents =
+        session.entry()?.map_or(Ok(Contents::new()), |it| worktree_entry::contents(&it))?;
+    let json = serde_json::to_vec(manifest).map_err(|error| failed(error.to_string()))?;
+    let mut state = format!("M 040000 {staged} index\n").into_bytes();
+    let entry =
+        contents.iter().map(|(path, bytes)| (RepoPath::new("entry").join(path.path()), bytes));
+    for (path, bytes) in entry.chain([(RepoPath::new(snapshot::MANIFEST), &json)]) {
+        let (path, length) = (path.quoted_line(), format!("data {}\n", bytes.len()));
+        state.extend([b"M 100644 inline ", &*path, length.as_bytes(), bytes].concat());
+    }
+    let mut ids = mentioned_ids(session, &contents)?;
+    ids.extend(manifest.summary.tip.iter().cloned().chain([manifest.fork.to_string()]));
+    ids.extend(capture.index.conflict_blobs.iter().map(ObjectId::to_string));
+    let mut state_parents = BTreeSet::new();
+    for id in ids {
+        match session.repo.refs.find(&id)? {
+            Some(Object::Commit(id)) => _ = state_parents.insert(id),
+            Some(Object::Tree(id)) => state.extend(format!("M 040000 {id} objects/{id}\n").bytes()),
+            Some(Object::Blob(id)) => state.extend(format!("M 100644 {id} objects/{id}\n").bytes()),
+            None => {}
+        }
+    }
+    Ok(Draft { session, scratch, head: manifest.head.clone(), files, state_parents, state })
 }
 
 /// The words in an entry's files that may be object ids. Those objects must outlast `git gc`.
-fn mentions(contents: &Contents) -> BTreeSet<String> {
-    let mut words = BTreeSet::new();
-    for (name, bytes) in contents {
-        if ["index", "sharedindex.", "reftable/"].iter().any(|it| name.0.starts_with(it.as_bytes()))
-        {
-            continue;
-        }
-        // Lists of commits yet to be picked abbreviate them.
-        let shortest = if name.0.ends_with(b"todo") { 4 } else { 40 };
-        let is_id = |word: &&[u8]| {
-            (shortest..=64).contains(&word.len())
-                && word.iter().all(u8::is_ascii_hexdigit)
-                && word.iter().any(|&digit| digit != b'0')
-        };
-        words.extend(
-            bytes.split(u8::is_ascii_whitespace).filter(is_id).map(crate::git::command::text),
-        );
+fn mentioned_ids(session: &Session, contents: &Contents) -> Result<BTreeSet<String>> {
+    let (repo, mut ids) = (&session.repo, BTreeSet::new());
+    let binary = [&b"index"[..], b"sharedindex.", b"reftable/"];
+    let is_text = |path: &RepoPath| !binary.iter().any(|name| path.0.starts_with(name));
+    for (path, bytes) in contents.iter().filter(|(path, _)| is_text(path)) {
+        // The to-do list of a rebase or a cherry-pick abbreviates its ids.
+        let lengths = if path.0.ends_with(b"todo") { 4..=64 } else { 40..=64 };
+        let words =
+            bytes.split(u8::is_ascii_whitespace).filter(|word| lengths.contains(&word.len()));
+        let hex = words.filter(|word| word.iter().all(u8::is_ascii_hexdigit));
+        ids.extend(hex.filter(|word| word.iter().any(|&digit| digit != b'0')).map(text));
     }
-    words
+    // A reftable is binary, so git is asked for the worktree's own refs and reflog.
+    if let Some(entry) = session.entry()?.filter(|_| repo.has_reftable()) {
+        let own = ["*HEAD", "*AUTO*", "refs/bisect", "refs/rewritten", "refs/worktree"];
+        let list = ["for-each-ref", "--include-root-refs", "--format=%(objectname)"];
+        ids.extend(repo.operation.git(&entry, &list).args(own).text()?.lines().map(str::to_owned));
+        let reflog = Refs::open(&repo.operation, &entry).reflog("HEAD")?;
+        ids.extend(reflog.iter().map(|(commit, _)| commit.to_string()));
+    }
+    Ok(ids)
 }

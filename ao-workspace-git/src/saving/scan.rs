@@ -1,89 +1,52 @@
-//! A walk through a worktree that gives each thing in it one fate: committed, kept or disposed of.
+//! Walking a worktree to decide what is committed, what is kept, and what is a cache to delete.
 
 use std::{
     collections::HashSet,
-    fs::{self, DirEntry, Metadata},
-    io::ErrorKind,
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    fs::{DirEntry, Metadata},
     path::Path,
 };
 
 use ao_core::{Result, ports::KeptKind};
-use rustix::{
-    fs::{Access, access},
-    process::geteuid,
-};
+use rustix::fs::{Access, access};
 
+use super::snapshot::{Manifest, executable_mode};
 use crate::{
-    disk::{self, IoContext, is_folder},
-    git::command::Operation,
-    git::index::Listing,
-    git::path::RepoPath,
-    git::refs::SUBMODULE,
-    git::scratch::Scratch,
-    ownership::{ChangeTime, changed_at},
-    saving::modes,
+    disk::{self, ChangeTime, IoContext},
+    git::*,
 };
 
-/// An untracked file over this size is kept, so that it does not weigh on the repo.
-pub(crate) const LARGEST_UNTRACKED: u64 = 16 << 20;
+/// An untracked file over this size is kept, so that it does not make the repo large.
+pub(super) const LARGEST_UNTRACKED: u64 = 16 << 20;
 
 #[derive(Default)]
-pub(crate) struct Scan {
-    /// The tracked files and submodules that are there.
-    pub(crate) present: HashSet<RepoPath>,
-    /// The files and links for the commit that may not be as the index has them.
-    pub(crate) suspects: Vec<(RepoPath, Metadata)>,
-    pub(crate) kept: Vec<(RepoPath, KeptKind)>,
-    pub(crate) disposed: Vec<RepoPath>,
-    /// Folders that hold nothing, or nothing that a checkout would make them for.
-    pub(crate) folders: Vec<RepoPath>,
-    /// See [`crate::saving::modes`].
-    pub(crate) usual_mode: Option<u32>,
-    pub(crate) modes: Vec<(RepoPath, u32)>,
+pub(super) struct Scan {
+    /// The tracked files and submodules that exist.
+    pub(super) present: HashSet<RepoPath>,
+    /// The files and links to commit that may differ from the index.
+    pub(super) to_hash: Vec<(RepoPath, Metadata)>,
+    /// The kept files, caches, folders and modes.
+    pub(super) manifest: Manifest,
 }
 
-struct Walk<'a> {
-    job: &'a Operation,
-    root: &'a Path,
-    listing: &'a Listing,
-    disposable: &'a [String],
-    checked_out: ChangeTime,
-    /// The mode that most plain files have.
-    usual: u32,
-    survey: Scan,
+#[derive(Clone, Copy)]
+pub(super) struct Scanner<'a> {
+    pub(super) operation: &'a Operation,
+    pub(super) root: &'a Path,
+    pub(super) index: &'a Index,
+    /// The names of the ignored folders that are caches.
+    pub(super) caches: &'a [String],
+    /// A tracked file that has not changed since then is trusted to be as git says.
+    pub(super) checked_out: ChangeTime,
 }
 
-/// A folder with nothing in it that git lists.
-enum Unlisted {
-    /// It holds only empty folders.
-    Hollow,
-    /// It can be kept in one piece.
-    Plain,
-    /// It holds a cache or a repo, so its parts have different fates.
-    Mixed,
-}
-
-pub(crate) fn survey(
-    scratch: &Scratch<'_>,
-    listing: &Listing,
-    disposable: &[String],
-    checked_out: ChangeTime,
-) -> Result<Scan> {
-    let (job, root) = (scratch.project.job, &scratch.work_tree);
-    // The `.git` file was written under the same umask as the checkout.
-    let link =
-        disk::look(&root.join(".git"))?.filter(Metadata::is_file).map(|it| it.mode() & 0o7777);
-    let usual = link.map_or(0o644, |mode| mode & 0o666);
-    let mut survey = Scan { usual_mode: Some(usual), ..Scan::default() };
-    survey
-        .modes
-        .push((RepoPath::default(), fs::metadata(root).context("look at", root)?.mode() & 0o7777));
-    survey.modes.extend(link.map(|mode| (RepoPath::new(".git"), mode)));
-    let mut walk = Walk { job, root, listing, disposable, checked_out, usual, survey };
-    walk.enter(&RepoPath::default(), &disk::list(root)?)?;
-    walk.survey.disposed.sort();
-    Ok(walk.survey)
+/// What a folder holds, if it has nothing tracked or untracked. It counts as its greatest part.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Ignored {
+    EmptyFolders,
+    /// The folder can be kept in one piece.
+    Files,
+    /// Its parts have to be treated separately.
+    CacheOrRepo,
 }
 
 fn has(items: &[DirEntry], name: &str) -> bool {
@@ -94,159 +57,139 @@ fn is_repo(items: &[DirEntry]) -> bool {
     has(items, ".git") || ["HEAD", "objects", "refs"].iter().all(|name| has(items, name))
 }
 
-/// Whether `folder` is another user's and unreadable, so that it can be neither moved nor copied.
-fn is_closed_to_us(folder: &Path) -> bool {
-    !disk::can_enter(folder) && folder.metadata().is_ok_and(|it| it.uid() != geteuid().as_raw())
+/// Whether a folder can be neither moved nor copied.
+fn is_inaccessible(folder: &Path) -> bool {
+    !disk::can_enter(folder) && disk::belongs_to_another_user(folder)
 }
 
-impl Walk<'_> {
-    fn enter(&mut self, folder: &RepoPath, items: &[DirEntry]) -> Result<()> {
-        self.job.check_cancelled()?;
+impl Scanner<'_> {
+    pub(super) fn scan(&self) -> Result<Scan> {
+        let mut scan = Scan::default();
+        // The `.git` file was written under the same umask as the checkout.
+        let link = disk::metadata(&self.root.join(".git"))?.filter(Metadata::is_file);
+        scan.manifest.usual_mode = Some(link.as_ref().map_or(0o644, |it| disk::mode(it) & 0o666));
+        for (path, found) in [("", disk::metadata(self.root)?), (".git", link)] {
+            scan.manifest.modes.extend(found.map(|it| (RepoPath::new(path), disk::mode(&it))));
+        }
+        self.contents(&RepoPath::default(), &disk::list(self.root)?, &mut scan)?;
+        scan.manifest.summary.disposed.sort();
+        Ok(scan)
+    }
+
+    fn contents(&self, folder: &RepoPath, items: &[DirEntry], scan: &mut Scan) -> Result<()> {
+        self.operation.check_cancelled()?;
         for item in items {
-            let name = folder.child(item.file_name().as_bytes());
-            let found = match item.metadata() {
-                Ok(found) => found,
-                // A diff is taken while the agent works.
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                Err(error) => return Err(error).context("look at", &item.path()),
+            let path = folder.join(item.file_name());
+            // A diff is taken while the agent works, so a file may have gone since it was listed.
+            let Some(found) = item.metadata().optional("look at", &item.path())? else { continue };
+            let kept = match (item.file_name() == ".git", found.is_dir()) {
+                // A restore writes the worktree's own `.git` file anew.
+                (true, is_dir) => (is_dir || !folder.0.is_empty()).then_some(KeptKind::Work),
+                (false, true) => self.folder(&path, disk::mode(&found), scan)?,
+                (false, false) => self.file(&path, found, scan),
             };
-            if item.file_name() == ".git" {
-                // The worktree's own link is made anew.
-                if !folder.0.is_empty() || found.is_dir() {
-                    self.survey.kept.push((name, KeptKind::Work));
-                }
-            } else if found.is_dir() {
-                self.folder(name, &found)?;
-            } else {
-                self.file(name, found);
-            }
+            scan.manifest.kept.extend(kept.map(|kind| (path, kind)));
         }
         Ok(())
     }
 
-    fn file(&mut self, name: RepoPath, found: Metadata) {
-        let tracked = self.listing.tracked(&name).is_some();
-        let storable = found.is_file() || found.is_symlink();
-        if !tracked && !self.listing.untracked.contains(&name) {
-            let kind = if storable { KeptKind::Ignored } else { KeptKind::Work };
-            return self.survey.kept.push((name, kind));
+    /// Returns why the file is kept, if it is.
+    fn file(&self, path: &RepoPath, found: Metadata, scan: &mut Scan) -> Option<KeptKind> {
+        let tracked = self.index.tracked(path);
+        let is_storable = found.is_file() || found.is_symlink();
+        if tracked.is_some() {
+            scan.present.insert(path.clone());
+        } else if !self.index.untracked.contains(path) {
+            return Some(if is_storable { KeptKind::Ignored } else { KeptKind::Work });
+        } else if found.len() > LARGEST_UNTRACKED || path.is_reserved() {
+            return Some(KeptKind::Work);
         }
-        let suspect = !tracked
-            || changed_at(&found) >= self.checked_out
-            || self.listing.doubtful.contains(&name);
-        if tracked {
-            self.survey.present.insert(name.clone());
-        }
-        let unfit = || match found.is_symlink() {
-            true => name.path().ends_with(".gitmodules"),
-            false => access(name.under(self.root), Access::READ_OK).is_err(),
+        let is_recent = disk::change_time(&found) >= self.checked_out;
+        let may_differ = tracked.is_none() || is_recent || self.index.modified.contains(path);
+        let git_refuses = || match found.is_symlink() {
+            true => path.path().ends_with(".gitmodules"),
+            false => access(path.under(self.root), Access::READ_OK).is_err(),
         };
-        let unwelcome = !tracked && (found.len() > LARGEST_UNTRACKED || name.is_reserved());
-        if !storable || unwelcome || suspect && unfit() {
-            return self.survey.kept.push((name, KeptKind::Work));
+        if !is_storable || may_differ && git_refuses() {
+            return Some(KeptKind::Work);
         }
-        let mode = found.mode() & 0o7777;
-        let is_program = self.listing.tracked(&name).is_some_and(|it| it.mode & 0o100 != 0);
-        let usual = if is_program { modes::executable(self.usual) } else { self.usual };
-        if found.is_file() && (mode != usual || suspect && mode & 0o100 != 0) {
-            self.survey.modes.push((name.clone(), mode));
+        let (mode, usual) = (disk::mode(&found), scan.manifest.usual_mode.unwrap_or_default());
+        let is_executable = tracked.is_some_and(|it| it.mode == EXECUTABLE);
+        let usual = if is_executable { executable_mode(usual) } else { usual };
+        if found.is_file() && (mode != usual || may_differ && mode & 0o100 != 0) {
+            scan.manifest.modes.push((path.clone(), mode));
         }
-        if suspect {
-            self.survey.suspects.push((name, found));
-        }
+        scan.to_hash.extend(may_differ.then(|| (path.clone(), found)));
+        None
     }
 
-    fn folder(&mut self, name: RepoPath, found: &Metadata) -> Result<()> {
-        let is_submodule = self.listing.tracked(&name).is_some_and(|it| it.mode == SUBMODULE);
-        if is_submodule {
-            self.survey.present.insert(name.clone());
-        }
-        let path = name.under(self.root);
-        let items = match disk::list(&path) {
-            Ok(items) if items.is_empty() || !is_submodule && disk::can_enter(&path) => items,
-            _ if is_closed_to_us(&path)
-                && self.is_named_cache(&name)
-                && !self.listing.has_any_in(&name) =>
-            {
-                self.survey.disposed.push(name);
-                return Ok(());
+    /// Returns why the whole folder is kept, if it is.
+    fn folder(&self, path: &RepoPath, mode: u32, scan: &mut Scan) -> Result<Option<KeptKind>> {
+        let is_submodule = self.index.tracked(path).is_some_and(|it| it.mode == SUBMODULE);
+        scan.present.extend(is_submodule.then(|| path.clone()));
+        let (folder, is_ignored) = (path.under(self.root), !self.index.has_any_in(path));
+        let items = match disk::list(&folder) {
+            Ok(items) if items.is_empty() || !is_submodule && disk::can_enter(&folder) => items,
+            _ if is_ignored && self.has_cache_name(path) && is_inaccessible(&folder) => {
+                scan.manifest.summary.disposed.push(format!("{path}/"));
+                return Ok(None);
             }
-            _ => return self.keep(name, KeptKind::Work),
+            _ => return Ok(Some(KeptKind::Work)),
         };
-        if self.listing.has_any_in(&name) {
-            self.survey
-                .folders
-                .extend(items.iter().all(|it| !self.is_tracked(&name, it)).then(|| name.clone()));
-        } else if is_repo(&items) {
-            return self.keep(name, KeptKind::Work);
-        } else if self.is_cache(&name, &items) {
-            self.rescue_repos(&name, &items);
-            self.survey.disposed.push(name);
-            return Ok(());
-        } else if let Unlisted::Plain = self.judge(&name, &items) {
-            return self.keep(name, KeptKind::Ignored);
-        } else {
-            self.survey.folders.push(name.clone());
+        if is_ignored && is_repo(&items) {
+            return Ok(Some(KeptKind::Work));
+        } else if is_ignored && self.is_cache(path, &items) {
+            keep_repos_in_cache(path, &items, &mut scan.manifest);
+            scan.manifest.summary.disposed.push(format!("{path}/"));
+            return Ok(None);
+        } else if is_ignored && self.classify(path, &items) == Ignored::Files {
+            return Ok(Some(KeptKind::Ignored));
         }
-        self.enter(&name, &items)?;
-        if found.mode() & 0o7777 != modes::executable(self.usual) {
-            self.survey.modes.push((name, found.mode() & 0o7777));
+        if !items.iter().any(|it| self.index.staged.contains_key(&path.join(it.file_name()))) {
+            scan.manifest.folders.push(path.clone());
         }
-        Ok(())
-    }
-
-    fn keep(&mut self, name: RepoPath, kind: KeptKind) -> Result<()> {
-        self.survey.kept.push((name, kind));
-        Ok(())
-    }
-
-    fn is_tracked(&self, folder: &RepoPath, item: &DirEntry) -> bool {
-        self.listing.staged.contains_key(&folder.child(item.file_name().as_bytes()))
+        if Some(mode) != scan.manifest.usual_mode.map(executable_mode) {
+            scan.manifest.modes.push((path.clone(), mode));
+        }
+        self.contents(path, &items, scan).and(Ok(None))
     }
 
     fn is_cache(&self, folder: &RepoPath, items: &[DirEntry]) -> bool {
-        !items.is_empty() && (has(items, "CACHEDIR.TAG") || self.is_named_cache(folder))
+        !items.is_empty() && (has(items, "CACHEDIR.TAG") || self.has_cache_name(folder))
     }
 
-    fn is_named_cache(&self, folder: &RepoPath) -> bool {
-        let named = |cache: &String| match cache.trim_end_matches('/') {
-            "" => false,
-            cache => match cache.strip_prefix('/') {
-                Some(from_root) => folder.path() == Path::new(from_root),
-                None => folder.path().ends_with(cache),
-            },
-        };
-        self.disposable.iter().any(named)
+    fn has_cache_name(&self, folder: &RepoPath) -> bool {
+        let names = self.caches.iter().map(|name| name.trim_end_matches('/'));
+        names.filter(|name| !name.is_empty()).any(|name| match name.strip_prefix('/') {
+            Some(from_root) => folder.path() == Path::new(from_root),
+            None => folder.path().ends_with(name),
+        })
     }
 
-    fn judge(&self, folder: &RepoPath, items: &[DirEntry]) -> Unlisted {
-        let mut verdict = Unlisted::Hollow;
-        for item in items {
-            let name = folder.child(item.file_name().as_bytes());
-            let inner = is_folder(item).then(|| disk::list(&item.path()).ok()).flatten();
-            let part = match inner {
-                Some(inner) if is_repo(&inner) || self.is_cache(&name, &inner) => Unlisted::Mixed,
-                Some(inner) => self.judge(&name, &inner),
-                None => Unlisted::Plain,
-            };
-            match part {
-                Unlisted::Mixed => return part,
-                Unlisted::Plain => verdict = part,
-                Unlisted::Hollow => {}
-            }
-        }
-        verdict
-    }
-
-    /// A repo inside a cache, such as an editable install, may hold the only copy of a commit.
-    fn rescue_repos(&mut self, folder: &RepoPath, items: &[DirEntry]) {
-        for item in items.iter().filter(|item| is_folder(item)) {
-            let name = folder.child(item.file_name().as_bytes());
+    fn classify(&self, folder: &RepoPath, items: &[DirEntry]) -> Ignored {
+        let parts = disk::folders(items).map(|item| {
+            let path = folder.join(item.file_name());
             match disk::list(&item.path()) {
-                Ok(inner) if !is_repo(&inner) => self.rescue_repos(&name, &inner),
-                Err(_) if is_closed_to_us(&item.path()) => {}
-                _ => self.survey.kept.push((name, KeptKind::Work)),
+                Ok(inner) if is_repo(&inner) || self.is_cache(&path, &inner) => {
+                    Ignored::CacheOrRepo
+                }
+                Ok(inner) => self.classify(&path, &inner),
+                Err(_) => Ignored::Files,
             }
+        });
+        let files = (disk::folders(items).count() < items.len()).then_some(Ignored::Files);
+        parts.chain(files).max().unwrap_or(Ignored::EmptyFolders)
+    }
+}
+
+/// A repo inside a cache, such as an editable install, may hold the only copy of a commit.
+fn keep_repos_in_cache(folder: &RepoPath, items: &[DirEntry], manifest: &mut Manifest) {
+    for item in disk::folders(items) {
+        let path = folder.join(item.file_name());
+        match disk::list(&item.path()) {
+            Ok(inner) if !is_repo(&inner) => keep_repos_in_cache(&path, &inner, manifest),
+            Err(_) if is_inaccessible(&item.path()) => {}
+            _ => manifest.kept.push((path, KeptKind::Work)),
         }
     }
 }

@@ -167,3 +167,24 @@ async fn looking_at_a_branch_does_not_wake_the_watcher() {
     let moved = scene.git.branches_moved(&scene.repo, seen);
     assert!(tokio::time::timeout(Duration::from_millis(200), moved).await.is_err());
 }
+
+#[tokio::test]
+async fn a_merge_is_seen_though_the_repo_keeps_no_reflogs() {
+    for format in formats() {
+        let scene = Scene::with(format, "data", "git config core.logAllRefUpdates false").await;
+        let worktree = scene.spawn("commit x 1").await;
+        scene.sh("git merge --ff-only ao/app-1/topic");
+        assert_eq!(merged_into(&scene, &worktree).await.as_deref(), Some("main"), "{format}");
+    }
+}
+
+#[tokio::test]
+async fn a_squash_is_seen_however_many_commits_have_followed_it() {
+    let scene = Scene::new("").await;
+    let worktree = scene.spawn("commit x 1; commit y 2").await;
+    scene.sh(r"git merge --squash ao/app-1/topic; git commit -m squash; commit x later
+        { printf 'reset refs/heads/main\nfrom main^0\n'; for number in $(seq 2100); do
+            printf 'commit refs/heads/main\ncommitter T <t@t> 2000000000 +0000\ndata 0\n'; done
+        } | git fast-import");
+    assert_eq!(merged_into(&scene, &worktree).await.as_deref(), Some("main"));
+}

@@ -221,7 +221,7 @@ async fn a_make_dropped_at_any_moment_can_be_repeated_or_removed() {
 async fn included_files_may_be_listed_in_utf_16_or_beside_other_bytes() {
     let scene = Scene::new("echo project > .env").await;
     let list = |bytes: &[u8]| std::fs::write(scene.repo.checkout.join(".worktreeinclude"), bytes);
-    for bytes in [&b"\xff\xfe.\0e\0n\0v\0\r\0\n\0"[..], b"\xfe\xff\0.\0e\0n\0v", b"# caf\xe9\n.env"]
+    for bytes in [&b"\xff\xfe.\0e\0n\0v\0\r\0\n\0"[..], b"\xfe\xff\0.\0e\0n\0v", b"# caf\xe9\r.env"]
     {
         list(bytes).unwrap();
         scene.spawn("grep project .env").await;
