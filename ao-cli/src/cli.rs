@@ -191,7 +191,7 @@ impl Command {
             Self::Status => status::status(context),
             Self::Doctor(doctor) => doctor.run(context),
             Self::Daemon { detached } => {
-                daemon::run(context.client.places(), subreaper, detached).map(|()| Outcome::Done)
+                daemon::run(&context.client.places, subreaper, detached).map(|()| Outcome::Done)
             }
             Self::Completion(completion) => completion.run(context),
             Self::Version => status::version(context),
@@ -206,8 +206,8 @@ impl Everyday {
             Self::Kill(kill) => kill.run(context),
             Self::Restore(restore) => restore.run(context),
             Self::Cleanup(cleanup) => cleanup.run(context),
-            Self::Pin(pin) => pin.run(context, true),
-            Self::Unpin(unpin) => unpin.run(context, false),
+            Self::Pin(pin) => pin.run(context, "pinning", Client::pin),
+            Self::Unpin(unpin) => unpin.run(context, "unpinning", Client::unpin),
         }
     }
 }

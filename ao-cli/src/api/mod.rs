@@ -12,9 +12,6 @@ pub(crate) use waiting::Goal;
 /// The header in which the `ao` command gives its release. Other clients leave it out.
 pub(crate) const VERSION_HEADER: &str = "ao-version";
 
-/// The name of the server-sent event that says "read again what you show".
-pub(crate) const CHANGED: &str = "changed";
-
 /// This release. A test build can pose as another, to show what an upgrade does.
 pub(crate) fn version() -> String {
     let pose = fail::has_failpoints().then(|| std::env::var("AO_POSE_AS_VERSION").ok());

@@ -1,204 +1,97 @@
-//! One method for each route. A `session` is an id, a name or `project:name`.
+//! One method of [`Client`] for each route. A session's `name` is its id, its name or `project:name`.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use ao_actors::Diagnosis;
-use ao_core::{Plan, Result, SessionId};
+use ao_core::{Plan, Result, SessionId, Transcript};
+use serde_json::json;
 
-use super::{Client, http};
-use crate::api::{
-    Acknowledged, AddProject, Agents, AgentsQuery, Approval, Board, Bulk, ClaimPr, Diff, Disk,
-    Identity, KillTerms, Landed, LocateQuery, Location, Log, LogQuery, Merge, OneProject,
-    OneSession, Order, Ordered, Output, OutputQuery, Overview, Projects, Rename, RestoreTerms,
-    SendMessage, Sent, Sessions, SessionsQuery, Spawn, Terminal, Trust, WaitQuery, Why, Workplace,
-};
+use super::{events::EventStream, handle::Client, http};
+use crate::api::*;
 
-/// Every byte of the name is escaped, so that none reads as part of a route, such as `cleanup`.
-fn route(collection: &str, name: &str, rest: &str) -> String {
-    let name: String = name.bytes().map(|byte| format!("%{byte:02X}")).collect();
-    format!("/api/v1/{collection}/{name}{rest}")
+/// Each line is a method's signature, and the request that it makes.
+macro_rules! calls {
+    ($($name:ident($($arg:ident: $type:ty),*) -> $reply:ty = $how:ident($($part:expr),*);)*) => {
+        impl Client {
+            $(pub(crate) fn $name(&self, $($arg: $type),*) -> Result<$reply> { self.$how($($part),*) })*
+        }
+    };
 }
 
-fn of_session(name: &str, rest: &str) -> String {
-    route("sessions", name, rest)
+calls! {
+    identity() -> Identity = get("/healthz", ());
+    overview() -> Overview = get("/api/v1/overview", ());
+    disk() -> Disk = get("/api/v1/disk", ());
+    doctor() -> Diagnosis = get_slow("/api/v1/doctor");
+    accept_damage() -> Acknowledged = post("/api/v1/doctor/accept-damage", json!({}));
+    shut_down(reason: &str) -> ShuttingDown = post("/api/v1/shutdown", json!({ "reason": reason }));
+    open_board() -> Board = post("/api/v1/board", ());
+    close_board() -> Acknowledged = call("DELETE", "/api/v1/board", ());
+    agents(query: &AgentsQuery) -> Agents = get("/api/v1/agents", query);
+    log(query: &LogQuery) -> Log = get("/api/v1/log", query);
+    events(query: &LogQuery) -> EventStream = stream("/api/v1/events", query);
+    locate(path: &Path) -> Location = get("/api/v1/locate", LocateQuery { path: path.into() });
+
+    projects() -> Projects = get("/api/v1/projects", ());
+    project(id: &str) -> OneProject = get(&project(id, ""), ());
+    add_project(new: &AddProject) -> OneProject = post("/api/v1/projects", new);
+    remove_project(id: &str) -> OneProject = call("DELETE", &project(id, ""), json!({}));
+    unapproved(id: &str) -> Approval = get(&project(id, "/trust"), ());
+    trust(id: &str, digest: Option<String>) -> Approval = post(&project(id, "/trust"), Trust { digest });
+    reset_breaker(id: &str) -> OneProject = post(&project(id, "/reset-breaker"), json!({}));
+
+    sessions(query: &SessionsQuery) -> Sessions = get("/api/v1/sessions", query);
+    session(name: &str) -> OneSession = get(&session(name, ""), ());
+    started(id: &SessionId) -> OneSession = get_slow(&session(id.as_str(), "/started"));
+    why(name: &str) -> Why = get(&session(name, "/why"), ());
+    output(name: &str, lines: Option<usize>) -> Output = get(&session(name, "/output"), OutputQuery { lines });
+    screen(name: &str) -> Terminal = get(&session(name, "/screen"), ());
+    transcript(name: &str) -> Transcript = get(&session(name, "/transcript"), ());
+    diff(name: &str) -> Diff = get_slow(&session(name, "/diff"));
+    workplace(name: &str) -> Workplace = get(&session(name, "/workplace"), ());
+
+    spawn(spawn: &Spawn) -> OneSession = post("/api/v1/sessions", spawn);
+    kill(name: &str, terms: &KillTerms) -> Ordered = post(&session(name, "/kill"), terms);
+    restore(name: &str, terms: &RestoreTerms) -> Ordered = post(&session(name, "/restore"), terms);
+    purge(name: &str, terms: &KillTerms) -> Ordered = post(&session(name, "/purge"), terms);
+    pin(name: &str) -> Ordered = post(&session(name, "/pin"), json!({}));
+    unpin(name: &str) -> Ordered = call("DELETE", &session(name, "/pin"), json!({}));
+    rename(name: &str, new: &Rename) -> OneSession = call("PATCH", &session(name, ""), new);
+    send(name: &str, message: &SendMessage) -> Sent = post(&session(name, "/send"), message);
+    merge(name: &str, merge: &Merge) -> Landed = post(&session(name, "/merge"), merge);
+    claim_pr(name: &str, pr: &str) -> OneSession = post(&session(name, "/pr/claim"), ClaimPr { pr: pr.into() });
+    plan(bulk: &Bulk) -> Plan = post("/api/v1/bulk", Bulk { dry_run: true, ..bulk.clone() });
 }
 
-fn of_project(id: &str, rest: &str) -> String {
-    route("projects", id, rest)
-}
-
-/// The daemon and the fleet.
 impl Client {
-    pub(crate) fn identity(&self) -> Result<Identity> {
-        self.get("/healthz", &())
-    }
-
-    pub(crate) fn overview(&self) -> Result<Overview> {
-        self.get("/api/v1/overview", &())
-    }
-
-    pub(crate) fn disk(&self) -> Result<Disk> {
-        self.get("/api/v1/disk", &())
-    }
-
-    pub(crate) fn doctor(&self) -> Result<Diagnosis> {
-        self.within(None).get("/api/v1/doctor", &())
-    }
-
-    pub(crate) fn accept_damage(&self) -> Result<Acknowledged> {
-        self.order("POST", "/api/v1/doctor/accept-damage", &Order::default())
-    }
-
-    pub(crate) fn open_board(&self) -> Result<Board> {
-        self.order("POST", "/api/v1/board", &())
-    }
-
-    pub(crate) fn close_board(&self) -> Result<Acknowledged> {
-        self.order("DELETE", "/api/v1/board", &())
-    }
-
-    pub(crate) fn agents(&self, query: &AgentsQuery) -> Result<Agents> {
-        self.get("/api/v1/agents", query)
-    }
-
-    pub(crate) fn log(&self, query: &LogQuery) -> Result<Log> {
-        self.get("/api/v1/log", query)
-    }
-
-    pub(crate) fn locate(&self, path: &Path) -> Result<Location> {
-        self.get("/api/v1/locate", &LocateQuery { path: path.to_owned() })
-    }
-
-    /// What the order would do.
-    pub(crate) fn plan(&self, bulk: &Bulk) -> Result<Plan> {
-        self.order("POST", "/api/v1/bulk", &Bulk { dry_run: true, ..bulk.clone() })
-    }
-
     /// Carries out the order for the sessions of its `plan`, and no others.
     pub(crate) fn carry_out(&self, bulk: &Bulk, plan: &Plan) -> Result<Plan> {
         let confirmed = Some(plan.sessions.iter().map(|session| session.id.clone()).collect());
-        self.order("POST", "/api/v1/bulk", &Bulk { confirmed, ..bulk.clone() })
+        self.post("/api/v1/bulk", Bulk { confirmed, ..bulk.clone() })
+    }
+
+    pub(crate) fn wait(&self, name: &str, query: &WaitQuery) -> Result<OneSession> {
+        // The daemon enforces the timeout. This one is for a daemon that is frozen.
+        let timeout = query.timeout.map(|timeout| timeout.0 + Duration::from_secs(5));
+        self.within(timeout).get(&session(name, "/wait"), query)
+    }
+
+    /// This is not worth a long wait, so it has the time limit of a read.
+    pub(crate) fn mark_seen(&self, name: &str) -> Result<Acknowledged> {
+        let (route, timeout) = (session(name, "/seen"), self.read_timeout);
+        http::request(&self.places, ("POST", &route), String::new(), timeout)?.json(timeout)
     }
 }
 
-/// Projects.
-impl Client {
-    pub(crate) fn projects(&self) -> Result<Projects> {
-        self.get("/api/v1/projects", &())
-    }
-
-    pub(crate) fn project(&self, id: &str) -> Result<OneProject> {
-        self.get(&of_project(id, ""), &())
-    }
-
-    pub(crate) fn add_project(&self, new: &AddProject) -> Result<OneProject> {
-        self.order("POST", "/api/v1/projects", new)
-    }
-
-    pub(crate) fn remove_project(&self, id: &str) -> Result<OneProject> {
-        self.order("DELETE", &of_project(id, ""), &Order::default())
-    }
-
-    pub(crate) fn unapproved(&self, id: &str) -> Result<Approval> {
-        self.get(&of_project(id, "/trust"), &())
-    }
-
-    pub(crate) fn trust(&self, id: &str, digest: Option<String>) -> Result<Approval> {
-        self.order("POST", &of_project(id, "/trust"), &Trust { digest })
-    }
-
-    pub(crate) fn reset_breaker(&self, id: &str) -> Result<OneProject> {
-        self.order("POST", &of_project(id, "/reset-breaker"), &Order::default())
-    }
+fn session(name: &str, rest: &str) -> String {
+    format!("/api/v1/sessions/{}{rest}", escaped(name))
 }
 
-/// Reading sessions.
-impl Client {
-    pub(crate) fn sessions(&self, query: &SessionsQuery) -> Result<Sessions> {
-        self.get("/api/v1/sessions", query)
-    }
-
-    pub(crate) fn session(&self, session: &str) -> Result<OneSession> {
-        self.get(&of_session(session, ""), &())
-    }
-
-    pub(crate) fn started(&self, session: &SessionId) -> Result<OneSession> {
-        self.within(None).get(&of_session(session.as_str(), "/started"), &())
-    }
-
-    pub(crate) fn wait(&self, session: &str, query: &WaitQuery) -> Result<OneSession> {
-        // The daemon keeps the time, unless it is frozen.
-        let limit = query.timeout.map(|timeout| timeout.0 + std::time::Duration::from_secs(5));
-        self.within(limit).get(&of_session(session, "/wait"), query)
-    }
-
-    pub(crate) fn why(&self, session: &str) -> Result<Why> {
-        self.get(&of_session(session, "/why"), &())
-    }
-
-    pub(crate) fn output(&self, session: &str, lines: Option<usize>) -> Result<Output> {
-        self.get(&of_session(session, "/output"), &OutputQuery { lines })
-    }
-
-    pub(crate) fn screen(&self, session: &str) -> Result<Terminal> {
-        self.get(&of_session(session, "/screen"), &())
-    }
-
-    pub(crate) fn transcript(&self, session: &str) -> Result<ao_core::Transcript> {
-        self.get(&of_session(session, "/transcript"), &())
-    }
-
-    pub(crate) fn diff(&self, session: &str) -> Result<Diff> {
-        self.within(None).get(&of_session(session, "/diff"), &())
-    }
-
-    pub(crate) fn workplace(&self, session: &str) -> Result<Workplace> {
-        self.get(&of_session(session, "/workplace"), &())
-    }
+fn project(id: &str, rest: &str) -> String {
+    format!("/api/v1/projects/{}{rest}", escaped(id))
 }
 
-/// Orders for one session.
-impl Client {
-    pub(crate) fn spawn(&self, spawn: &Spawn) -> Result<OneSession> {
-        self.order("POST", "/api/v1/sessions", spawn)
-    }
-
-    pub(crate) fn kill(&self, session: &str, terms: &KillTerms) -> Result<Ordered> {
-        self.order("POST", &of_session(session, "/kill"), terms)
-    }
-
-    pub(crate) fn restore(&self, session: &str, terms: &RestoreTerms) -> Result<Ordered> {
-        self.order("POST", &of_session(session, "/restore"), terms)
-    }
-
-    pub(crate) fn purge(&self, session: &str, terms: &KillTerms) -> Result<Ordered> {
-        self.order("POST", &of_session(session, "/purge"), terms)
-    }
-
-    pub(crate) fn set_pinned(&self, session: &str, pinned: bool) -> Result<Ordered> {
-        let method = if pinned { "POST" } else { "DELETE" };
-        self.order(method, &of_session(session, "/pin"), &Order::default())
-    }
-
-    pub(crate) fn rename(&self, session: &str, name: &str) -> Result<OneSession> {
-        self.order("PATCH", &of_session(session, ""), &Rename { display_name: name.to_owned() })
-    }
-
-    pub(crate) fn send(&self, session: &str, message: &SendMessage) -> Result<Sent> {
-        self.order("POST", &of_session(session, "/send"), message)
-    }
-
-    /// This is not worth a long wait, and so has the limit of a read.
-    pub(crate) fn mark_seen(&self, session: &str) -> Result<Acknowledged> {
-        let route = of_session(session, "/seen");
-        http::request(&self.places, "POST", &route, &[], self.read_limit)?.json()
-    }
-
-    pub(crate) fn merge(&self, session: &str, merge: &Merge) -> Result<Landed> {
-        self.order("POST", &of_session(session, "/merge"), merge)
-    }
-
-    pub(crate) fn claim_pr(&self, session: &str, pr: &str) -> Result<OneSession> {
-        self.order("POST", &of_session(session, "/pr/claim"), &ClaimPr { pr: pr.to_owned() })
-    }
+/// Every byte is escaped, so that a session named `cleanup` is not taken for that route.
+fn escaped(name: &str) -> String {
+    name.bytes().map(|byte| format!("%{byte:02X}")).collect()
 }

@@ -1,37 +1,33 @@
-//! Reading the stream of server-sent events.
+//! Reads the daemon's stream of server-sent events.
 
 use ao_core::{Event, Result};
 
-use super::{Client, http, with_query};
-use crate::api::{CHANGED, LogQuery};
+use super::http::{self, Reply};
 
 #[derive(Debug)]
-pub(crate) enum Streamed {
-    Event(Box<Event>),
-    /// Anything that a reader can see may have changed. One comes first of all.
-    Changed,
+pub(crate) struct EventStream {
+    reply: Reply,
+    unread: Vec<u8>,
 }
 
-#[derive(Debug)]
-pub(crate) struct Stream(http::Reply);
-
-impl Client {
-    pub(crate) fn events(&self, query: &LogQuery) -> Result<Stream> {
-        let target = with_query("/api/v1/events", query)?;
-        http::request(&self.places, "GET", &target, &[], None).map(Stream)
+impl EventStream {
+    pub(super) fn new(reply: Reply) -> Self {
+        Self { reply, unread: Vec::new() }
     }
-}
 
-impl Stream {
-    /// Blocks for the next item. It fails with `UNAVAILABLE` once the daemon has gone.
-    pub(crate) fn next(&mut self) -> Result<Streamed> {
-        let mut is_tick = false;
+    /// Blocks for the next event of the journal. `None` means that something else may have changed.
+    /// It fails with `UNAVAILABLE` once the daemon has gone.
+    pub(crate) fn next(&mut self) -> Result<Option<Event>> {
         loop {
-            match self.0.line()?.split_once(": ") {
-                Some(("event", name)) => is_tick = name == CHANGED,
-                Some(("data", _)) if is_tick => return Ok(Streamed::Changed),
-                Some(("data", json)) => return http::parse(json.as_bytes()).map(Streamed::Event),
-                _ => {}
+            let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') else {
+                self.unread.extend(self.reply.chunk()?);
+                continue;
+            };
+            let line: Vec<_> = self.unread.drain(..=end).collect();
+            match line.trim_ascii_end().strip_prefix(b"data: ") {
+                Some(b"{}") => return Ok(None),
+                Some(json) => return http::parse(json).map(Some),
+                None => {}
             }
         }
     }

@@ -1,113 +1,104 @@
-//! Just enough HTTP for the daemon's socket. In HTTP/1.0 a body simply ends with its connection, so
-//! there are no chunks to decode, and a stream reads like any other reply.
+//! Blocking HTTP requests to the daemon's socket, one connection each.
 
-use std::{
-    io::{self, BufRead, BufReader, Read, Write},
-    os::unix::net::UnixStream,
-    time::Duration,
-};
+use std::{io, os::unix::net::UnixStream, sync::LazyLock, time::Duration};
 
 use ao_core::{Error, ErrorCode, Result};
+use http_body_util::BodyExt;
+use hyper::{Request, Response, body::Incoming, client::conn::http1};
+use hyper_util::rt::TokioIo;
 use serde::de::DeserializeOwned;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::{api, places::Places};
 
 /// The body of a reply that succeeded.
 #[derive(Debug)]
-pub(super) struct Reply(pub BufReader<UnixStream>);
+pub(super) struct Reply(Incoming);
 
-fn connect(places: &Places) -> Result<UnixStream> {
-    places.check_socket_folder()?;
-    UnixStream::connect(&places.socket).map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => {
-            Error::new(ErrorCode::Unavailable, "the daemon is not running").hint("run `ao start`")
-        }
-        _ => Error::io("connect to", &places.socket, &error),
-    })
-}
-
-/// A connection alone shows nothing: the socket of a daemon that was killed goes on taking them
-/// until its last thread, or a child that it had just forked, lets go. Then they are hung up on.
+/// Whether a daemon answers on the socket, or is frozen. A connection alone does not show that:
+/// the socket of a daemon that was killed accepts them until its last thread has gone.
 pub(super) fn is_served(places: &Places) -> bool {
-    let Ok(mut stream) = connect(places) else { return false };
-    // A daemon that is at its limit answers and hangs up without reading.
-    stream.write_all(b"GET /healthz HTTP/1.0\r\n\r\n").ok();
-    let answer = stream
-        .set_read_timeout(Some(Duration::from_secs(1)))
-        .and_then(|()| stream.read_exact(&mut [0]));
-    answer.err().is_none_or(|error| is_silence(&error))
+    let answer =
+        || block_on(Some(Duration::from_secs(1)), send(places, "GET", "/healthz", "".into()));
+    places.check_socket_folder().is_ok()
+        && answer().err().is_none_or(|error| error.kind() == io::ErrorKind::TimedOut)
 }
 
-fn is_silence(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut)
-}
-
-/// `limit` is the longest silence. A reply that is a failure becomes the error in its body.
+/// A reply with a failure status becomes the error in its body.
 pub(super) fn request(
     places: &Places,
-    method: &str,
-    target: &str,
-    body: &[u8],
-    limit: Option<Duration>,
+    (method, target): (&str, &str),
+    body: String,
+    timeout: Option<Duration>,
 ) -> Result<Reply> {
-    let mut stream = connect(places)?;
-    stream.set_read_timeout(limit).map_err(broken)?;
-    let head = format!(
-        "{method} {target} HTTP/1.0\r\n{}: {}\r\ncontent-length: {}\r\n\r\n",
-        api::VERSION_HEADER,
-        api::version(),
-        body.len()
-    );
-    // A daemon that refuses a request may hang up before it is all written, and its reply says why.
-    stream.write_all(&[head.as_bytes(), body].concat()).ok();
-
-    let mut reply = Reply(BufReader::new(stream));
-    let status = reply.line()?;
-    while !reply.line()?.is_empty() {}
-    if status.split(' ').nth(1).is_some_and(|code| code.starts_with('2')) {
-        return Ok(reply);
-    }
-    Err(reply.json().unwrap_or_else(|_| unreadable(&status)))
+    places.check_socket_folder()?;
+    let response = block_on(timeout, send(places, method, target, body)).map_err(explain)?;
+    let (is_success, reply) = (response.status().is_success(), Reply(response.into_body()));
+    if is_success { Ok(reply) } else { Err(reply.json(timeout)?) }
 }
 
 impl Reply {
-    /// The next whole line, without its ending.
-    pub(super) fn line(&mut self) -> Result<String> {
-        let mut line = String::new();
-        self.0.read_line(&mut line).map_err(broken)?;
-        if !line.ends_with('\n') {
-            return Err(broken(io::ErrorKind::UnexpectedEof.into()));
-        }
-        line.truncate(line.trim_end_matches(['\r', '\n']).len());
-        Ok(line)
+    pub(super) fn json<T: DeserializeOwned>(self, timeout: Option<Duration>) -> Result<T> {
+        let body = block_on(timeout, async { self.0.collect().await.map_err(io::Error::other) });
+        parse(&body.map_err(explain)?.to_bytes())
     }
 
-    pub(super) fn json<T: DeserializeOwned>(mut self) -> Result<T> {
-        let mut body = Vec::new();
-        match self.0.read_to_end(&mut body) {
-            // A hang-up on a request that was not read to its end comes as a reset.
-            Err(error) if error.kind() != io::ErrorKind::ConnectionReset => Err(broken(error)),
-            _ => parse(&body),
-        }
+    /// The next part of a stream. The stream's end is an error.
+    pub(super) fn chunk(&mut self) -> Result<Vec<u8>> {
+        let frame = async { self.0.frame().await.and_then(|frame| frame.ok()?.into_data().ok()) };
+        let data = block_on(None, async { frame.await.ok_or(io::ErrorKind::UnexpectedEof.into()) });
+        data.map(Vec::from).map_err(explain)
     }
 }
 
 pub(super) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
     serde_json::from_slice(json).map_err(|error| {
-        if error.is_eof() { broken(error.into()) } else { unreadable(&error.to_string()) }
+        Error::new(ErrorCode::VersionMismatch, format!("the daemon's reply is unreadable: {error}"))
+            .hint("run `ao restart`; the agents keep running")
     })
 }
 
-fn broken(error: io::Error) -> Error {
-    if is_silence(&error) {
-        return Error::new(ErrorCode::Unavailable, "the daemon does not answer")
-            .hint("`ao status` gives its pid; agents keep running if you end it");
-    }
-    Error::new(ErrorCode::Unavailable, "the daemon went away before it answered")
-        .hint("it may have taken the order: run `ao ls` to see how things stand")
+async fn send(
+    places: &Places,
+    method: &str,
+    uri: &str,
+    body: String,
+) -> io::Result<Response<Incoming>> {
+    // Only a blocking connect waits for room in a busy socket's queue.
+    let stream = UnixStream::connect(&places.socket)?;
+    stream.set_nonblocking(true)?;
+    let stream = TokioIo::new(tokio::net::UnixStream::from_std(stream)?);
+    let (mut sender, connection) = http1::handshake(stream).await.map_err(io::Error::other)?;
+    tokio::spawn(connection);
+    let request = Request::builder().method(method).uri(uri).header("host", "ao");
+    let request = request.header(api::VERSION_HEADER, api::version()).body(body);
+    sender.send_request(request.map_err(io::Error::other)?).await.map_err(io::Error::other)
 }
 
-fn unreadable(why: &str) -> Error {
-    Error::new(ErrorCode::VersionMismatch, format!("the daemon's reply cannot be read: {why}"))
-        .hint("run `ao restart`; the agents keep running")
+fn block_on<T>(
+    timeout: Option<Duration>,
+    work: impl Future<Output = io::Result<T>>,
+) -> io::Result<T> {
+    // It starts no thread: the threads that call it take turns to drive it.
+    static RUNTIME: LazyLock<io::Result<Runtime>> =
+        LazyLock::new(|| Builder::new_current_thread().enable_all().build());
+    let runtime = RUNTIME.as_ref().map_err(|error| io::Error::from(error.kind()))?;
+    runtime.block_on(async { tokio::time::timeout(timeout.unwrap_or(Duration::MAX), work).await? })
+}
+
+fn explain(error: io::Error) -> Error {
+    use io::ErrorKind::*;
+    let (message, hint) = match error.kind() {
+        NotFound | ConnectionRefused => ("the daemon is not running", "run `ao start`"),
+        TimedOut => (
+            "the daemon does not answer",
+            "`ao status` gives its pid; agents keep running if you end it",
+        ),
+        Other | UnexpectedEof => (
+            "the daemon went away before it answered",
+            "it may have taken the order: run `ao ls` to see how things stand",
+        ),
+        _ => return Error::io("connect to", "the daemon's socket".as_ref(), &error),
+    };
+    Error::new(ErrorCode::Unavailable, message).hint(hint)
 }

@@ -1,4 +1,4 @@
-//! Starting the daemon, seeing it go, and finding the next one.
+//! Starts, stops and replaces the daemon.
 
 use std::{
     fs::{self, File},
@@ -16,16 +16,13 @@ use std::{
 use ao_core::{Error, ErrorCode, Result};
 use ao_runtime_tmux::start_outside;
 
-use super::{Client, http};
-use crate::{
-    api::{Order, ShuttingDown},
-    environment, handover,
-};
+use super::{handle::Client, http};
+use crate::{api::ShuttingDown, environment, handover};
 
 /// How long a daemon may take to come or go, when it is not this command's own child.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Pauses that grow, for what no event announces.
+/// Growing pauses, for polling.
 #[derive(Debug)]
 pub(crate) struct Backoff {
     next: Duration,
@@ -44,36 +41,30 @@ impl Backoff {
 }
 
 impl Client {
-    /// Whether a daemon is there. A frozen one is.
-    pub(crate) fn is_running(&self) -> bool {
-        http::is_served(&self.places)
-    }
-
     /// Starts a daemon unless one is running, and says whether it did.
     pub(crate) fn start_daemon(&self) -> Result<bool> {
-        if self.is_running() {
+        if http::is_served(&self.places) {
             return Ok(false);
         }
-        self.start_in_turn(&self.take_turn()?, None)
+        self.start_locked(&self.lock_start()?, None)
     }
 
     /// Shuts the daemon down, and returns once it has gone. Agents keep running.
     pub(crate) fn stop_daemon(&self, reason: &str) -> Result<ShuttingDown> {
-        let order = Order { reason: Some(reason.to_owned()) };
         // An order to a frozen daemon would wait for ever, and be carried out whenever it woke.
         self.identity()?;
-        let going: ShuttingDown = self.order("POST", "/api/v1/shutdown", &order)?;
-        self.outwait(|pid| pid != going.pid)?;
+        let going = self.shut_down(reason)?;
+        self.wait_for_daemon(|pid| pid != going.pid)?;
         Ok(going)
     }
 
     /// Replaces the daemon, of whatever release, with this program. Says whether there was one.
     pub(crate) fn restart_daemon(&self) -> Result<bool> {
         // Held throughout, so that no command of the old release starts a daemon in between.
-        let turn = self.take_turn()?;
-        let was_running = self.outwait(|_| self.is_running())?;
+        let lock = self.lock_start()?;
+        let was_running = self.wait_for_daemon(|_| http::is_served(&self.places))?;
         let port = if was_running { self.stop_daemon_and_keep_port()? } else { None };
-        self.start_in_turn(&turn, port)?;
+        self.start_locked(&lock, port)?;
         Ok(was_running)
     }
 
@@ -100,9 +91,8 @@ impl Client {
                 Err(error) if error.code == ErrorCode::Unavailable => {
                     if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
                         let message = format!("time is up, and {error}");
-                        return Err(
-                            Error::new(ErrorCode::TimedOut, message).hint("run `ao status`")
-                        );
+                        let error = Error::new(ErrorCode::TimedOut, message);
+                        return Err(error.hint("run `ao status`"));
                     }
                     if !self.places.home.exists() {
                         return Err(error);
@@ -118,27 +108,27 @@ impl Client {
         }
     }
 
-    /// Of many commands that find no daemon, one at a time gets further than this.
-    fn take_turn(&self) -> Result<File> {
-        let turn = self.places.open("starting")?;
-        turn.lock().map_err(|error| Error::io("lock", &self.places.file("starting"), &error))?;
-        Ok(turn)
+    /// Takes the lock that lets only one command at a time start a daemon.
+    fn lock_start(&self) -> Result<File> {
+        let lock = self.places.open("starting")?;
+        lock.lock().map_err(|error| Error::io("lock", &self.places.file("starting"), &error))?;
+        Ok(lock)
     }
 
-    fn start_in_turn(&self, _turn: &File, port: Option<TcpListener>) -> Result<bool> {
+    fn start_locked(&self, _lock: &File, port: Option<TcpListener>) -> Result<bool> {
         self.places.check_socket_folder()?;
-        if self.outwait(|_| self.is_running())? {
+        if self.wait_for_daemon(|_| http::is_served(&self.places))? {
             return Ok(false);
         }
         self.launch(port).map(|()| true)
     }
 
-    /// Waits until there is no daemon (false), or one whose pid `will_do` (true).
-    fn outwait(&self, will_do: impl Fn(u32) -> bool) -> Result<bool> {
+    /// Waits until a daemon is there whose pid `is_wanted`. Returns false if there is no daemon.
+    fn wait_for_daemon(&self, is_wanted: impl Fn(u32) -> bool) -> Result<bool> {
         let began = Instant::now();
         let mut backoff = Backoff::up_to(Duration::from_millis(32));
         while let Some(pid) = self.places.daemon_pid() {
-            if will_do(pid) {
+            if is_wanted(pid) {
                 return Ok(true);
             }
             if began.elapsed() > PATIENCE {

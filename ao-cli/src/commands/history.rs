@@ -9,7 +9,7 @@ use clap::Args;
 use super::{Context, completion, input, session_named};
 use crate::{
     api::{self, LogQuery},
-    client::{Backoff, Streamed},
+    client::Backoff,
     history,
     outcome::Outcome,
     show::{Text, events, fleet, session},
@@ -39,7 +39,7 @@ impl Why {
             .client
             .or_folder(|client| client.why(&name), |records| history::why(records, &name))?
             .ok_or_else(|| {
-                let home = context.client.places().home.display();
+                let home = context.client.places.home.display();
                 Error::new(ErrorCode::SessionNotFound, format!("{home} holds no sessions"))
                     .hint("check AO_HOME, or start a session with `ao spawn`")
             })?;
@@ -109,7 +109,7 @@ fn warn_of_damage(context: &Context, lines: &[u64]) {
 
 /// It starts no daemon, or a forgotten `log --follow` would undo every `ao stop`.
 fn follow(context: &Context, mut query: LogQuery) -> Result<()> {
-    let journal = context.client.places().journal();
+    let journal = context.client.places.journal();
     let mut length_read = None;
     let mut backoff = Backoff::up_to(Duration::from_millis(250));
     while context.console.is_open() {
@@ -117,7 +117,7 @@ fn follow(context: &Context, mut query: LogQuery) -> Result<()> {
             while context.console.is_open()
                 && let Ok(item) = stream.next()
             {
-                if let Streamed::Event(event) = item {
+                if let Some(event) = item {
                     print(context, &event);
                     query.after = Some(event.seq);
                 }

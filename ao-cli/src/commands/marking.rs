@@ -5,7 +5,8 @@ use clap::Args;
 
 use super::{Context, completion, each::Each};
 use crate::{
-    api::Ordered,
+    api::{self, Ordered},
+    client::Client,
     outcome::Outcome,
     show::{Text, session::title},
 };
@@ -18,11 +19,15 @@ pub(crate) struct Pin {
 }
 
 impl Pin {
-    pub(crate) fn run(self, context: &Context, pinned: bool) -> Result<Outcome> {
-        let doing = if pinned { "pinning" } else { "unpinning" };
+    pub(crate) fn run(
+        self,
+        context: &Context,
+        doing: &str,
+        call: fn(&Client, &str) -> Result<Ordered>,
+    ) -> Result<Outcome> {
         Each { names: &self.sessions, doing, at_once: 1 }.run(
             context,
-            |name| context.client.set_pinned(name, pinned),
+            |name| call(&context.client, name),
             |reply| &reply.session,
             marked,
         )
@@ -50,7 +55,9 @@ pub(crate) struct Rename {
 
 impl Rename {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
-        let reply = context.client.rename(&context.session(&self.session)?, &self.name)?;
+        let reply = context
+            .client
+            .rename(&context.session(&self.session)?, &api::Rename { display_name: self.name })?;
         context.console.print(&reply, |reply| format!("Renamed {}", title(&reply.session)));
         Ok(Outcome::Done)
     }

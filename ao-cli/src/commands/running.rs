@@ -141,7 +141,7 @@ impl Stop {
         let mut stopped = Stopped { running: false, left_running, left_terminating, swept };
         let has_work =
             || !self.keep_running && (self.project.is_some() || may_have_agents(context));
-        if client.places().daemon_pid().is_none() && !has_work() {
+        if client.places.daemon_pid().is_none() && !has_work() {
             context.console.print(&stopped, |_| "The daemon is not running.");
             return Ok(Outcome::Done);
         }
@@ -202,7 +202,7 @@ impl Stop {
 /// Those of `sessions` whose teardown the daemon did not finish before it stopped.
 fn still_terminating(context: &Context, mut sessions: Vec<SessionId>) -> Vec<SessionId> {
     if !sessions.is_empty()
-        && let Ok(records) = Records::read(&context.client.places().home)
+        && let Ok(records) = Records::read(&context.client.places.home)
     {
         sessions.retain(|id| records.session(id).is_ok_and(|it| it.state == State::Terminating));
     }
@@ -212,7 +212,7 @@ fn still_terminating(context: &Context, mut sessions: Vec<SessionId>) -> Vec<Ses
 /// With no daemon, agents may still live: after a crash, or `--keep-running`. And the next daemon
 /// may restart one that has failed. If the journal cannot be read, a daemon will say why.
 fn may_have_agents(context: &Context) -> bool {
-    let places = context.client.places();
+    let places = &context.client.places;
     let sessions = || Records::read(&places.home)?.sessions(&SessionFilter::default());
     let is_at_rest = |it: &SessionInfo| it.state == State::Stopped || it.exit_code == Some(0);
     places.journal().exists() && !sessions().is_ok_and(|all| all.iter().all(is_at_rest))

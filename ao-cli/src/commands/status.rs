@@ -39,7 +39,7 @@ struct Status {
 
 pub(crate) fn status(context: &Context) -> Result<Outcome> {
     let client = context.client.within(Some(PATIENCE));
-    let places = client.places();
+    let places = &client.places;
     let pid = places.daemon_pid();
     let mut status = Status {
         running: pid.is_some(),

@@ -270,7 +270,7 @@ struct PinSession {
 
 impl Tool for PinSession {
     fn run(self, client: &Client) -> Result<String> {
-        Ok(in_brief(&client.set_pinned(&self.session, true)?.session).to_string())
+        Ok(in_brief(&client.pin(&self.session)?.session).to_string())
     }
 }
 

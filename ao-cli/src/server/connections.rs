@@ -30,7 +30,7 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use parking_lot::Mutex;
-use tokio::{io::AsyncWriteExt, sync::Semaphore, task::block_in_place};
+use tokio::{sync::Semaphore, task::block_in_place};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
@@ -59,6 +59,8 @@ struct Entry {
 pub(super) struct Connection {
     table: Table,
     number: u64,
+    /// The limit on its listener's connections.
+    most: usize,
 }
 
 /// Serves at most `most` connections at once, until `closing` is cancelled and the last reply has
@@ -75,10 +77,9 @@ pub(crate) async fn serve(
     http.timer(TokioTimer::new()).header_read_timeout(REQUEST_TIMEOUT).max_buf_size(MAX_BUFFER);
     for number in 0.. {
         let accepted = closing.run_until_cancelled(listener.accept()).await;
-        let Some((mut stream, caller)) = accepted else { break };
-        if table.0.lock().len() >= most && !table.close_longest_waiting() {
-            stream.write_all(refusal(most).as_bytes()).now_or_never();
-            continue;
+        let Some((stream, caller)) = accepted else { break };
+        if table.0.lock().len() >= most {
+            table.close_longest_waiting();
         }
         // This waits until a connection that was just closed has given up its descriptor.
         let Ok(slot) = slots.clone().acquire_owned().await else { break };
@@ -86,7 +87,7 @@ pub(crate) async fn serve(
         let entry = Entry { close: close.clone(), waiting_since: Some(Instant::now()), bytes: 0 };
         table.0.lock().insert(number, entry);
 
-        let connection = Connection { table: table.clone(), number };
+        let connection = Connection { table: table.clone(), number, most };
         let routes = TowerToHyperService::new(router.clone());
         let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
             request.extensions_mut().insert(ConnectInfo(caller.clone()));
@@ -110,19 +111,12 @@ pub(crate) async fn serve(
     tasks.wait().await;
 }
 
-fn refusal(most: usize) -> String {
-    let body = serde_json::json!(limits::reached(most, "connections")).to_string();
-    let headers = format!("content-type: application/json\r\ncontent-length: {}", body.len());
-    format!("HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\n{headers}\r\n\r\n{body}")
-}
-
 impl Table {
-    /// Returns false if every connection is being worked on.
-    fn close_longest_waiting(&self) -> bool {
+    fn close_longest_waiting(&self) {
         let mut open = self.0.lock();
         let waiting = open.iter().filter_map(|(number, it)| Some((it.waiting_since?, *number)));
         let longest = waiting.min().and_then(|(_, number)| open.remove(&number));
-        longest.inspect(|entry| entry.close.cancel()).is_some()
+        longest.inspect(|entry| entry.close.cancel());
     }
 
     /// Closes connections until the bytes that they hold are within the limit. Returns false if
@@ -159,8 +153,14 @@ impl Connection {
         self.update(|entry| (entry.waiting_since, entry.bytes) = (Some(Instant::now()), bytes));
     }
 
-    fn start_working(&self) {
+    /// The last connection is never worked on, so that there is one to refuse the next caller on.
+    fn start_working(&self) -> Result<(), Error> {
+        let working = self.table.0.lock().values().filter(|it| it.waiting_since.is_none()).count();
+        if working + 1 >= self.most {
+            return Err(limits::reached(self.most, "connections"));
+        }
         self.update(|entry| entry.waiting_since = None);
+        Ok(())
     }
 
     async fn read(&self, body: Body) -> Result<Vec<u8>, Error> {
@@ -197,7 +197,7 @@ pub(super) async fn track(
     connection.start_waiting(0);
     let body = tokio::time::timeout(REQUEST_TIMEOUT, connection.read(body)).await;
     let body = body.map_err(|_| malformed(format!("the body took over {REQUEST_TIMEOUT:?}")))??;
-    connection.start_working();
+    connection.start_working()?;
     let reply = next.run(Request::from_parts(head, body.into())).await;
     // A reply with no size is an event stream, which is worked on for as long as it is open.
     if let Some(size) = reply.body().size_hint().exact() {
@@ -212,12 +212,12 @@ pub(super) async fn take_turns(
     Extension(connection): Extension<Connection>,
     request: Request,
     next: Next,
-) -> Response {
+) -> Result<Response, Failure> {
     connection.start_waiting(0);
     let _turn = turns.acquire().await;
     connection.table.free_memory().await;
-    connection.start_working();
+    connection.start_working()?;
     // Encoding a large reply would otherwise hold up every other task of this thread.
     let mut reply = pin!(next.run(request));
-    poll_fn(|context| block_in_place(|| reply.as_mut().poll(context))).await
+    Ok(poll_fn(|context| block_in_place(|| reply.as_mut().poll(context))).await)
 }

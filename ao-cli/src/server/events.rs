@@ -20,7 +20,7 @@ use super::{
     limits,
 };
 use crate::{
-    api::{CHANGED, Log, LogQuery},
+    api::{Log, LogQuery},
     history,
 };
 
@@ -82,7 +82,7 @@ pub(super) async fn stream(
     });
     let ticks = stream::once(future::ready(())).chain(changes).map(move |()| {
         let _held_by_the_stream = &permit;
-        Ok(Event::default().event(CHANGED).data("{}"))
+        Ok(Event::default().event("changed").data("{}"))
     });
     let both = stream::select(journal, ticks).take_until(app.closing.cancelled_owned());
     Ok(Streamed(Sse::new(both).keep_alive(KeepAlive::default()).into_response()))

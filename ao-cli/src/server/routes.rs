@@ -32,8 +32,9 @@ use crate::api;
 const FOR_ANY_RELEASE: [&str; 3] = ["/healthz", "/readyz", "/api/v1/shutdown"];
 
 /// The endings of the paths whose replies are large or costly to make.
-const COSTLY: [&str; 9] =
-    ["/sessions", "/log", "/why", "/timeline", "/output", "/screen", "/diff", "/disk", "/doctor"];
+#[rustfmt::skip]
+const COSTLY: &[&str] =
+    &["/transcript", "/sessions", "/log", "/why", "/timeline", "/output", "/screen", "/diff", "/disk", "/doctor"];
 
 #[derive(Default)]
 struct Table {

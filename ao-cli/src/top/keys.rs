@@ -133,7 +133,8 @@ impl App {
             KeyCode::Char('w') => self.read(Reading::Why, &session),
             KeyCode::Char('o') => self.read(Reading::Output, &session),
             KeyCode::Char('m') => self.order(Order::MarkSeen(id)),
-            KeyCode::Char('p') => self.order(Order::Pin(id, !session.is_pinned)),
+            KeyCode::Char('p') if session.is_pinned => self.order(Order::Unpin(id)),
+            KeyCode::Char('p') => self.order(Order::Pin(id)),
             KeyCode::Char('r') => self.order(Order::Restore(id)),
             KeyCode::Char('x') if session.is_terminated => {
                 self.notices.say(format!("{id} is terminated, and holds nothing."));

@@ -15,7 +15,8 @@ use crate::{
 pub(super) enum Order {
     Spawn(Box<Form>),
     Send(SessionId, String),
-    Pin(SessionId, bool),
+    Pin(SessionId),
+    Unpin(SessionId),
     Kill(SessionId),
     Restore(SessionId),
     MarkSeen(SessionId),
@@ -27,8 +28,8 @@ impl Order {
         match self {
             Self::Spawn(_) => "spawning".to_owned(),
             Self::Send(id, _) => format!("sending to {id}"),
-            Self::Pin(id, true) => format!("pinning {id}"),
-            Self::Pin(id, false) => format!("unpinning {id}"),
+            Self::Pin(id) => format!("pinning {id}"),
+            Self::Unpin(id) => format!("unpinning {id}"),
             Self::Kill(id) => format!("ending {id}"),
             Self::Restore(id) => format!("restoring {id}"),
             Self::MarkSeen(id) => format!("marking {id} as seen"),
@@ -42,7 +43,8 @@ impl Order {
                 let message = SendMessage { message: text.clone(), ..SendMessage::default() };
                 messaging::sent_in_words(&client.send(id.as_str(), &message)?, false).into()
             }
-            Self::Pin(id, pinned) => marking::marked(&client.set_pinned(id.as_str(), *pinned)?),
+            Self::Pin(id) => marking::marked(&client.pin(id.as_str())?),
+            Self::Unpin(id) => marking::marked(&client.unpin(id.as_str())?),
             Self::Kill(id) => {
                 let terms = KillTerms { confirmed: true, ..KillTerms::default() };
                 ending::killed(&client.kill(id.as_str(), &terms)?)
