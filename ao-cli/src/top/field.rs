@@ -5,68 +5,55 @@ use ratatui::{
     style::{Modifier, Stylize},
     text::{Line, Span},
 };
+use tui_input::{Input, InputRequest::*, backend::crossterm::to_input_request};
 
 use super::lines;
 use crate::show::{PLAIN, Text};
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Field {
-    /// The cursor is between these two.
-    before: String,
-    after: String,
-}
+pub(super) struct Field(Input);
 
 impl Field {
     pub(super) fn holding(text: &str) -> Self {
-        Self { before: text.to_owned(), after: String::new() }
+        Self(text.into())
     }
 
     pub(super) fn text(&self) -> String {
-        [&*self.before, &self.after].concat()
+        self.0.to_string()
     }
 
     pub(super) fn edit(&mut self, event: &Event) {
-        let Self { before, after } = self;
-        let key = match event {
-            // Terminals paste a newline as a carriage return.
-            Event::Paste(text) => {
-                return before.push_str(&text.replace("\r\n", "\n").replace('\r', "\n"));
+        let key =
+            event.as_key_event().map(|key| (key.code, key.modifiers == KeyModifiers::CONTROL));
+        let request = match (event, key) {
+            (Event::Paste(pasted), _) => {
+                // Terminals paste a newline as a carriage return.
+                let (before, after) = self.split_at_cursor();
+                let before = before.to_owned() + &pasted.replace("\r\n", "\n").replace('\r', "\n");
+                self.0 = Input::new(format!("{before}{after}")).with_cursor(before.chars().count());
+                return;
             }
-            Event::Key(key) => key,
-            _ => return,
+            (_, Some((KeyCode::Enter, _) | (KeyCode::Char('j'), true))) => Some(InsertChar('\n')),
+            (_, Some((KeyCode::Char('d'), true))) => Some(DeleteNextChar),
+            (_, Some((KeyCode::Char('u'), true))) => Some(DeleteFromStart),
+            _ => to_input_request(event),
         };
-        let control = key.modifiers.contains(KeyModifiers::CONTROL);
-        let first = after.chars().next().map_or(0, char::len_utf8);
-        match (key.code, control) {
-            (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => before.push('\n'),
-            (KeyCode::Char(c), false) => before.push(c),
-            (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => _ = before.pop(),
-            (KeyCode::Delete, _) | (KeyCode::Char('d'), true) => _ = after.drain(..first),
-            (KeyCode::Left, _) | (KeyCode::Char('b'), true) => {
-                before.pop().into_iter().for_each(|c| after.insert(0, c));
-            }
-            (KeyCode::Right, _) | (KeyCode::Char('f'), true) => before.extend(after.drain(..first)),
-            (KeyCode::Home, _) | (KeyCode::Char('a'), true) => {
-                after.insert_str(0, &std::mem::take(before));
-            }
-            (KeyCode::End, _) | (KeyCode::Char('e'), true) => *before += &std::mem::take(after),
-            (KeyCode::Char('u'), true) => before.clear(),
-            (KeyCode::Char('k'), true) => after.clear(),
-            (KeyCode::Char('w'), true) => {
-                let kept = before.trim_end().trim_end_matches(|c: char| !c.is_whitespace());
-                before.truncate(kept.len());
-            }
-            _ => {}
-        }
+        request.map(|request| self.0.handle(request));
+    }
+
+    fn split_at_cursor(&self) -> (&str, &str) {
+        let text = self.0.value();
+        text.split_at(text.chars().take(self.0.cursor()).map(char::len_utf8).sum())
     }
 
     /// At most `height` of its rows: those up to the cursor, which is drawn if it has the focus.
     fn rows(&self, width: u16, height: usize, has_focus: bool) -> Vec<Line<'static>> {
-        let under = self.after.chars().next().filter(|c| !c.is_whitespace() || *c == ' ');
+        let (before, after) = self.split_at_cursor();
+        let under = after.chars().next().filter(|c| !c.is_whitespace() || *c == ' ');
         let cursor = if has_focus { PLAIN.invert() } else { PLAIN };
         let mut text = Text::default();
-        text.push(PLAIN, &self.before).push(cursor, under.unwrap_or(' ').to_string());
-        text.line(&self.after[under.map_or(0, char::len_utf8)..]);
+        text.push(PLAIN, before).push(cursor, under.unwrap_or(' ').to_string());
+        text.line(&after[under.map_or(0, char::len_utf8)..]);
         let rows = lines::wrap_all(&lines::of(&text), width);
         let is_cursor = |span: &Span| span.style.has_modifier(Modifier::REVERSED);
         let at = rows.iter().position(|row| row.iter().any(is_cursor)).unwrap_or(0);
@@ -85,7 +72,7 @@ impl Field {
         let mut rows = self.rows(width.saturating_sub(indent as u16), height, has_focus);
         for (at, row) in rows.iter_mut().enumerate() {
             row.spans.insert(0, format!("{:indent$}", if at == 0 { label } else { "" }).bold());
-            if self.before.is_empty() && self.after.is_empty() {
+            if self.0.value().is_empty() {
                 row.spans.truncate(1 + usize::from(has_focus));
                 row.push_span(hint.dim());
             }
