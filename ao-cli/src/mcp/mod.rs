@@ -14,7 +14,8 @@ use rmcp::{
     },
     service::{RequestContext, ServerInitializeError},
 };
-use serde_json::{Value, json};
+use serde_json::json;
+use tokio::task::{JoinError, spawn_blocking};
 
 use crate::client::Client;
 
@@ -22,10 +23,7 @@ const INSTRUCTIONS: &str = "ao runs coding agents, each as a session with its ow
     branch. Name a session by its id or its name. A refusal is final: tell the person.";
 
 #[derive(Debug)]
-struct Server {
-    client: Client,
-    tools: Vec<tools::Entry>,
-}
+struct Server(Client);
 
 /// Serves until the agent closes its end.
 pub(crate) fn serve(client: Client) -> Result<()> {
@@ -36,7 +34,7 @@ pub(crate) fn serve(client: Client) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| failed(&error))?;
     let served = runtime.block_on(async {
-        match (Server { client, tools: tools::all() }).serve(rmcp::transport::stdio()).await {
+        match Server(client).serve(rmcp::transport::stdio()).await {
             Ok(running) => running.waiting().await.map(drop).map_err(|error| failed(&error)),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(failed(&error)),
@@ -59,9 +57,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(
-            self.tools.iter().map(|tool| tool.listing.clone()).collect(),
-        ))
+        Ok(ListToolsResult::with_all_items(tools::list()))
     }
 
     /// A failure is a result, not a protocol error, so that the model reads it.
@@ -70,18 +66,13 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Some(tool) = self.tools.iter().find(|tool| tool.listing.name == request.name) else {
-            return Err(ErrorData::invalid_params(
-                format!("there is no tool {:?}", request.name),
-                None,
-            ));
-        };
-        let (call, client) = (tool.call, self.client.clone());
-        let arguments = Value::Object(request.arguments.unwrap_or_default());
-        let called = tokio::task::spawn_blocking(move || call(arguments, &client)).await;
-        let result = match called
-            .map_err(|error| ErrorData::internal_error(error.to_string(), None))?
-        {
+        let (name, client) = (request.name, self.0.clone());
+        if !tools::list().iter().any(|tool| tool.name == name) {
+            return Err(ErrorData::invalid_params(format!("there is no tool {name:?}"), None));
+        }
+        let call = move || tools::call(&name, request.arguments.unwrap_or_default(), &client);
+        let panicked = |error: JoinError| ErrorData::internal_error(error.to_string(), None);
+        let result = match spawn_blocking(call).await.map_err(panicked)? {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(json!(error).to_string())]),
         };
