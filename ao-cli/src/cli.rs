@@ -191,7 +191,8 @@ impl Command {
             Self::Status => status::status(context),
             Self::Doctor(doctor) => doctor.run(context),
             Self::Daemon { detached } => {
-                daemon::run(&context.client.places, subreaper, detached).map(|()| Outcome::Done)
+                let run = if detached { daemon::run_detached } else { daemon::run_in_foreground };
+                run(&context.client.places, subreaper).map(|()| Outcome::Done)
             }
             Self::Completion(completion) => completion.run(context),
             Self::Version => status::version(context),

@@ -10,7 +10,7 @@ use rustix::{
 
 use crate::places::Places;
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A POSIX record lock: children do not inherit it, and anyone can ask who holds it.
 #[derive(Debug)]
@@ -38,7 +38,7 @@ impl Lock {
     /// Resolves once the lock's file has been deleted, even if another has taken its place.
     pub(super) async fn deleted(&self) {
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(CHECK_INTERVAL).await;
             match (std::fs::metadata(&self.path), self.file.metadata()) {
                 (Err(error), _) if error.kind() == io::ErrorKind::NotFound => return,
                 (Ok(there), Ok(ours)) if there.ino() != ours.ino() => return,

@@ -15,15 +15,21 @@ use tracing_subscriber::{
 
 use crate::places::{Places, open_private};
 
-const LONGEST: u64 = 2 * 1024 * 1024;
+const MAX_SIZE: u64 = 2 * 1024 * 1024;
+
+/// What the daemon does with its standard error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stderr {
+    /// Writes the log there too, for a service manager.
+    AlsoLog,
+    /// Points it at the log's file, so that a panic is seen there.
+    Redirect,
+}
 
 /// `AO_LOG` chooses what is logged, as in `debug` or `info,ao_forge=trace`.
-///
-/// A daemon in the foreground logs to standard error as well. A `detached` one makes the file its
-/// standard error, so that a panic is seen there.
-pub(super) fn start(places: &Places, detached: bool) -> Result<()> {
-    let log = Log { file: places.open("log")?, path: places.file("log"), is_stderr: detached };
-    log.claim_stderr();
+pub(super) fn start(places: &Places, stderr: Stderr) -> Result<()> {
+    let log = Log { file: places.open("log")?, path: places.file("log"), stderr };
+    log.redirect_stderr();
     let chosen = std::env::var("AO_LOG").ok().and_then(|targets| targets.parse().ok());
     let usual = || Targets::new().with_default(Level::WARN).with_target("ao", Level::INFO);
     // A log that cannot be written, as on a full disk, must not print about that in turn.
@@ -31,7 +37,7 @@ pub(super) fn start(places: &Places, detached: bool) -> Result<()> {
     let to_stderr = layer().log_internal_errors(false).with_writer(io::stderr);
     tracing_subscriber::registry()
         .with(to_file)
-        .with((!detached).then_some(to_stderr))
+        .with((stderr == Stderr::AlsoLog).then_some(to_stderr))
         .with(chosen.unwrap_or_else(usual))
         .init();
     Ok(())
@@ -41,12 +47,12 @@ pub(super) fn start(places: &Places, detached: bool) -> Result<()> {
 struct Log {
     file: File,
     path: PathBuf,
-    is_stderr: bool,
+    stderr: Stderr,
 }
 
 impl Log {
-    fn claim_stderr(&self) {
-        if self.is_stderr {
+    fn redirect_stderr(&self) {
+        if self.stderr == Stderr::Redirect {
             rustix::stdio::dup2_stderr(&self.file).ok();
         }
     }
@@ -54,11 +60,11 @@ impl Log {
 
 impl Write for Log {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        if self.file.metadata()?.len() + line.len() as u64 > LONGEST {
-            // It fails if someone has deleted the file, and a new one is due all the more.
+        if self.file.metadata()?.len() + line.len() as u64 > MAX_SIZE {
+            // This fails if someone has deleted the file. A new one is opened either way.
             fs::rename(&self.path, self.path.with_extension("1")).ok();
             self.file = open_private(&self.path)?;
-            self.claim_stderr();
+            self.redirect_stderr();
         }
         self.file.write(line)
     }
@@ -77,12 +83,12 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("log");
         let file = open_private(&path).unwrap();
-        let mut log = Log { file, path: path.clone(), is_stderr: false };
+        let mut log = Log { file, path: path.clone(), stderr: Stderr::AlsoLog };
         for letter in b'a'..=b'z' {
-            log.write_all(&vec![letter; LONGEST as usize / 4]).unwrap();
+            log.write_all(&vec![letter; MAX_SIZE as usize / 4]).unwrap();
         }
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
-        assert_eq!(fs::metadata(path.with_extension("1")).unwrap().len(), LONGEST);
+        assert_eq!(fs::metadata(path.with_extension("1")).unwrap().len(), MAX_SIZE);
         assert_eq!(fs::read(&path).unwrap().last(), Some(&b'z'));
     }
 }

@@ -1,4 +1,4 @@
-//! Telling a person: on their desktop, and through a command of theirs.
+//! Sends each notice to the user's desktop and to their `notify.command`.
 
 use std::{io, process::Stdio, time::Duration};
 
@@ -15,7 +15,7 @@ const AT_ONCE: usize = 4;
 const BACKLOG: usize = 1024;
 
 /// The supervisor's `on_notice`. It only queues, so a slow command holds up no session.
-pub(super) fn announcer(places: Places) -> impl Fn(Notice) + Send + Sync + 'static {
+pub(super) fn listener(places: Places) -> impl Fn(Notice) + Send + Sync + 'static {
     let (queue, mut queued) = mpsc::channel::<Notice>(BACKLOG);
     let notices = stream::poll_fn(move |context| queued.poll_recv(context));
     tokio::spawn(
@@ -37,7 +37,7 @@ async fn announce(notice: Notice, places: Places) {
     let to_desktop = async {
         // Many machines have no desktop, and that is no fault.
         if notify.desktop
-            && let Err(error) = run(&mut desktop(&words(&notice)), b"").await
+            && let Err(error) = run(&mut desktop(&with_session_id(&notice)), b"").await
         {
             tracing::debug!("no desktop notification: {error}");
         }
@@ -57,7 +57,7 @@ async fn announce(notice: Notice, places: Places) {
 }
 
 /// A notice's message does not say which session it is about.
-fn words(notice: &Notice) -> String {
+fn with_session_id(notice: &Notice) -> String {
     match &notice.session_id {
         Some(id) => format!("{id}: {}", notice.message),
         None => notice.message.clone(),

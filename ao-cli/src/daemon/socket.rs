@@ -16,10 +16,10 @@ use crate::{
     server::Peer,
 };
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
-/// It comes back if its file is deleted, as cleaners of `/tmp` do. Dropping it removes the file, so
-/// a file that nobody listens on means a crash.
+/// It binds again if its file is deleted, as cleaners of `/tmp` may do. Dropping it removes the
+/// file, so a file that nobody listens on shows that a daemon crashed.
 #[derive(Debug)]
 pub(super) struct Socket {
     listener: UnixListener,
@@ -35,7 +35,7 @@ impl Socket {
         Ok(Self { listener, inode, places: places.clone() })
     }
 
-    fn mend(&mut self) {
+    fn rebind_if_deleted(&mut self) {
         if !self.places.socket.exists() && self.places.file("lock").exists() {
             match listen(&self.places) {
                 Ok(new) => (self.listener, self.inode) = new,
@@ -65,7 +65,7 @@ impl Listener for Socket {
     async fn accept(&mut self) -> (UnixStream, Peer) {
         loop {
             // axum's own `accept` waits out errors such as having too many open files.
-            match tokio::time::timeout(LOOK_EVERY, Listener::accept(&mut self.listener)).await {
+            match tokio::time::timeout(CHECK_INTERVAL, Listener::accept(&mut self.listener)).await {
                 Ok((stream, _)) => match stream.peer_cred() {
                     Ok(peer) => {
                         let pid = peer.pid().map(i32::unsigned_abs).filter(|pid| *pid != 0);
@@ -73,7 +73,7 @@ impl Listener for Socket {
                     }
                     Err(error) => tracing::warn!("a caller cannot be identified: {error}"),
                 },
-                Err(_quiet) => self.mend(),
+                Err(_quiet) => self.rebind_if_deleted(),
             }
         }
     }

@@ -1,21 +1,18 @@
 //! Routes that order many sessions at once.
 
 use ao_core::{Action, Error, ErrorCode, Plan, Result, Sweep};
-use axum::{Json, extract::State};
+use axum::Json;
 
 use super::{
-    App, Reply,
+    app::App,
     caller::Attributed,
     extract::{Body, Params},
+    failure::Reply,
     failure::malformed,
 };
 use crate::api::{Bulk, BulkAction, Cleanup};
 
-pub(super) async fn order(
-    State(app): State<App>,
-    caller: Attributed,
-    Body(bulk): Body<Bulk>,
-) -> Reply<Plan> {
+pub(super) async fn order(app: App, caller: Attributed, Body(bulk): Body<Bulk>) -> Reply<Plan> {
     let sweep = sweep(&app, &bulk)?;
     let cause = caller.because(bulk.reason);
     match bulk.confirmed {
@@ -27,9 +24,9 @@ pub(super) async fn order(
     }
 }
 
-/// Its terms may be in the query too, where ignoring a project or `dryRun` would widen the order.
+/// Options in the query count too. Ignoring a project or `dryRun` there would end more sessions.
 pub(super) async fn cleanup(
-    State(app): State<App>,
+    app: App,
     caller: Attributed,
     Params(query): Params<Cleanup>,
     Body(body): Body<Cleanup>,

@@ -9,22 +9,11 @@ use axum::{
     http::request::Parts,
 };
 
-use super::{App, failure::Failure};
+use super::{app::App, connections::Peer, failure::Failure};
 
 /// How long to search for the session of a caller. It is less than the runtime's own limit, after
 /// which "no session" would be the answer.
 const SEARCH_LIMIT: Duration = Duration::from_secs(8);
-
-/// The other end of a connection.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Peer {
-    /// A process on the Unix socket.
-    Process { uid: u32, pid: Option<u32> },
-    /// On the port, with the page's token.
-    Board,
-    /// On the port, with the token for programs.
-    Api,
-}
 
 /// The cause of an order. Finding it reads the process table, so routes that only read go without.
 #[derive(Debug)]

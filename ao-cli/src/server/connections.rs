@@ -41,6 +41,17 @@ use super::{
 /// How long a caller has to send a body or read a reply before its memory may be taken back.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// The other end of a connection.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Peer {
+    /// A process on the Unix socket.
+    Process { uid: u32, pid: Option<u32> },
+    /// On the port, with the page's token.
+    Board,
+    /// On the port, with the token for programs.
+    Api,
+}
+
 /// The open connections of one listener, by number.
 #[derive(Clone, Debug, Default)]
 struct Table(Arc<Mutex<HashMap<u64, Entry>>>);

@@ -1,10 +1,10 @@
-//! Routes that read the journal: what it holds, and what is added to it.
+//! The routes that read and follow the journal.
 
 use std::time::Duration;
 
 use axum::{
     Json,
-    extract::{FromRequestParts, State},
+    extract::FromRequestParts,
     http::request::Parts,
     response::{
         IntoResponse, Response,
@@ -14,10 +14,10 @@ use axum::{
 use futures_util::{StreamExt, future, stream};
 
 use super::{
-    App, Reply,
+    app::App,
     extract::Params,
+    failure::Reply,
     failure::{Failure, malformed},
-    limits,
 };
 use crate::{
     api::{Log, LogQuery},
@@ -28,9 +28,9 @@ use crate::{
 const TICK: Duration = Duration::from_millis(100);
 
 /// The `seq` of the last event that a reader had before its connection broke.
-pub(super) struct Resumed(Option<u64>);
+pub(super) struct LastEventId(Option<u64>);
 
-impl FromRequestParts<App> for Resumed {
+impl FromRequestParts<App> for LastEventId {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Failure> {
@@ -43,15 +43,15 @@ impl FromRequestParts<App> for Resumed {
 }
 
 /// A reply of server-sent events.
-pub(super) struct Streamed(Response);
+pub(super) struct EventStream(Response);
 
-impl IntoResponse for Streamed {
+impl IntoResponse for EventStream {
     fn into_response(self) -> Response {
         self.0
     }
 }
 
-pub(super) async fn log(State(app): State<App>, Params(query): Params<LogQuery>) -> Reply<Log> {
+pub(super) async fn log(app: App, Params(query): Params<LogQuery>) -> Reply<Log> {
     Ok(Json(app.read(move |records| history::log(records, &query)).await?))
 }
 
@@ -60,12 +60,11 @@ pub(super) async fn log(State(app): State<App>, Params(query): Params<LogQuery>)
 ///
 /// The stream is pulled by its connection, so a slow reader holds up only itself.
 pub(super) async fn stream(
-    State(app): State<App>,
-    Resumed(last): Resumed,
+    app: App,
+    LastEventId(last): LastEventId,
     Params(mut query): Params<LogQuery>,
-) -> Result<Streamed, Failure> {
-    let refusal = |_| limits::reached(app.limits.event_streams, "event streams");
-    let permit = app.event_streams.clone().try_acquire_owned().map_err(refusal)?;
+) -> Result<EventStream, Failure> {
+    let permit = app.limits.event_streams.take()?;
     query.after = last.or(query.after);
     let after = query.after.unwrap_or_else(|| app.ao.records().last_seq());
     let filter = app.read(move |records| history::filter(records, &query)).await?;
@@ -85,5 +84,5 @@ pub(super) async fn stream(
         Ok(Event::default().event("changed").data("{}"))
     });
     let both = stream::select(journal, ticks).take_until(app.closing.cancelled_owned());
-    Ok(Streamed(Sse::new(both).keep_alive(KeepAlive::default()).into_response()))
+    Ok(EventStream(Sse::new(both).keep_alive(KeepAlive::default()).into_response()))
 }

@@ -1,4 +1,4 @@
-//! The parts of a request, with failures in the API's one shape.
+//! The arguments that a route's handler can take. Each fails with an ordinary API error.
 
 use ao_actors::{Project, Session};
 use ao_core::Error;
@@ -10,7 +10,7 @@ use axum::{
 use serde::de::DeserializeOwned;
 
 use super::{
-    App,
+    app::App,
     failure::{Failure, malformed},
 };
 
@@ -48,41 +48,35 @@ impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
     }
 }
 
-/// The session or project that `{id}` names.
-#[derive(Debug)]
-pub(super) struct Named<T>(pub T);
-
-impl FromRequestParts<App> for Named<Session> {
-    type Rejection = Failure;
-
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Failure> {
-        Ok(Self(app.ao.session(id(parts).await?)?))
-    }
-}
-
-impl FromRequestParts<App> for Named<Project> {
-    type Rejection = Failure;
-
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Failure> {
-        Ok(Self(app.ao.project(id(parts).await?)?))
-    }
-}
-
-/// `{id}` itself, for a route that has something to say of a session that has gone.
+/// The `{id}` in a session's route, which need not name a session that exists.
 #[derive(Debug)]
 pub(super) struct SessionName(pub String);
 
-impl FromRequestParts<App> for SessionName {
-    type Rejection = Failure;
+/// Makes `$type` an argument, which `$find` makes from the app and the route's `{id}`.
+macro_rules! from_id {
+    ($type:ty, |$app:pat_param, $id:ident| $find:expr) => {
+        impl FromRequestParts<App> for $type {
+            type Rejection = Failure;
 
-    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Failure> {
-        Ok(Self(id(parts).await?))
-    }
+            async fn from_request_parts(parts: &mut Parts, $app: &App) -> Result<Self, Failure> {
+                let id = Path::<String>::from_request_parts(parts, &()).await;
+                let Path($id) = id.map_err(|rejection| malformed(rejection.body_text()))?;
+                Ok($find)
+            }
+        }
+    };
 }
 
-async fn id(parts: &mut Parts) -> Result<String, Error> {
-    let id = Path::<String>::from_request_parts(parts, &()).await;
-    id.map(|id| id.0).map_err(|rejection| malformed(rejection.body_text()))
+from_id!(Session, |app, id| app.ao.session(id)?);
+from_id!(Project, |app, id| app.ao.project(id)?);
+from_id!(SessionName, |_, id| Self(id));
+
+impl FromRequestParts<App> for App {
+    type Rejection = Failure;
+
+    async fn from_request_parts(_: &mut Parts, app: &App) -> Result<Self, Failure> {
+        Ok(app.clone())
+    }
 }
 
 /// The daemon's directory means nothing to a caller, so a path must not depend on it.

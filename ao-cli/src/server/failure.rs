@@ -1,4 +1,4 @@
-//! Errors as HTTP replies.
+//! The results of routes, and the HTTP status of each error.
 
 use ao_core::{Error, ErrorCode};
 use axum::{
@@ -7,31 +7,26 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-#[derive(Debug)]
-pub(crate) struct Failure {
-    status: StatusCode,
-    error: Error,
-}
+pub(super) type Reply<T> = Result<Json<T>, Failure>;
+/// The reply of a route that has made something.
+pub(super) type Created<T> = Result<(StatusCode, Json<T>), Failure>;
 
-impl Failure {
-    /// With another status than its code usually has.
-    pub(super) fn new(status: StatusCode, error: Error) -> Self {
-        Self { status, error }
-    }
-}
+#[derive(Debug)]
+pub(crate) struct Failure(pub StatusCode, pub Error);
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { status: status_of(error.code), error }
+        Self(status_of(error.code), error)
     }
 }
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        if self.status.is_server_error() {
-            tracing::warn!(code = ?self.error.code, "a request failed: {}", self.error);
+        let Self(status, error) = self;
+        if status.is_server_error() {
+            tracing::warn!(code = ?error.code, "a request failed: {}", error);
         }
-        (self.status, Json(self.error)).into_response()
+        (status, Json(error)).into_response()
     }
 }
 
@@ -77,11 +72,9 @@ pub(super) fn malformed(message: impl Into<String>) -> Error {
 }
 
 pub(super) async fn no_route(uri: Uri) -> Failure {
-    let error = malformed(format!("there is no route {}", uri.path()));
-    Failure { status: StatusCode::NOT_FOUND, error }
+    Failure(StatusCode::NOT_FOUND, malformed(format!("there is no route {}", uri.path())))
 }
 
 pub(super) async fn wrong_method(method: Method) -> Failure {
-    let error = malformed(format!("this route does not take {method}"));
-    Failure { status: StatusCode::METHOD_NOT_ALLOWED, error }
+    Failure(StatusCode::METHOD_NOT_ALLOWED, malformed(format!("this route does not take {method}")))
 }

@@ -1,9 +1,10 @@
 //! The limits on what callers can make the daemon hold. `docs/http-api.md` states them.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use ao_core::{Error, ErrorCode};
 use rustix::process::{Resource, getrlimit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Room for the longest message, even if each of its bytes is escaped.
 pub(super) const MAX_BODY: usize = 8 * 1024 * 1024;
@@ -17,25 +18,39 @@ pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 pub(super) const COSTLY_AT_ONCE: usize = 8;
 
 /// The limits on what takes a file descriptor.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Limits {
     pub socket_connections: usize,
     pub port_connections: usize,
-    pub waits: usize,
-    pub event_streams: usize,
+    pub waits: Quota,
+    pub event_streams: Quota,
 }
 
 impl Limits {
     /// Connections never take half of the process's descriptors, and waits and streams together
     /// always leave some connections for other requests.
-    pub(crate) fn current() -> Self {
+    pub(crate) fn new() -> Self {
         let files = getrlimit(Resource::Nofile).current.map_or(8192, |it| it.min(8192)) as usize;
         Self {
             socket_connections: files / 4,
             port_connections: (files / 8).min(256),
-            waits: files / 8,
-            event_streams: (files / 16).min(128),
+            waits: Quota::new(files / 8, "waits"),
+            event_streams: Quota::new((files / 16).min(128), "event streams"),
         }
+    }
+}
+
+/// A limit that its clones share.
+#[derive(Clone, Debug)]
+pub(crate) struct Quota(Arc<Semaphore>, Error);
+
+impl Quota {
+    fn new(limit: usize, what: &str) -> Self {
+        Self(Arc::new(Semaphore::new(limit)), reached(limit, what))
+    }
+
+    pub(super) fn take(&self) -> Result<OwnedSemaphorePermit, Error> {
+        self.0.clone().try_acquire_owned().map_err(|_| self.1.clone())
     }
 }
 

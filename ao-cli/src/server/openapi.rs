@@ -1,28 +1,27 @@
-//! The OpenAPI document. A handler's arguments say what its route takes, and its result says what
-//! the route gives, so a handler with a type that cannot be described does not compile.
-
-use std::collections::BTreeMap;
+//! Builds the OpenAPI document from the handlers' argument and result types.
+//!
+//! `aide` does the same, but its releases need an older `schemars` than `ao-core` exports.
 
 use ao_actors::{Project, Session};
 use ao_core::{Error, Event};
-use axum::{Json, extract::State};
+use axum::{Json, http::StatusCode};
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
 use super::{
-    App, Created,
+    app::App,
     caller::Attributed,
-    events::{Resumed, Streamed},
-    extract::{Body, Named, Params, SessionName},
+    events::{EventStream, LastEventId},
+    extract::{Body, Params, SessionName},
     failure::Failure,
 };
 
-/// The routes so far, and what to make of the next.
+/// The document so far. `operation` is the route that is being added.
 pub(super) struct Document {
     paths: Value,
-    /// Its schemas are shared, under their names.
+    /// Reply schemas are named, and listed under `components`.
     replies: SchemaGenerator,
-    /// Its schemas are written in place, because a type may be read more loosely than it is written.
+    /// Request schemas are inlined, because a type may accept more than it would reply with.
     requests: SchemaGenerator,
     operation: Value,
 }
@@ -55,21 +54,18 @@ impl Document {
         self.paths[path][method] = self.operation.take();
     }
 
-    pub(super) fn finish(mut self) -> BTreeMap<String, Value> {
+    pub(super) fn finish(mut self) -> Value {
         let about = "Supervises coding agents, each in its own git worktree and tmux session.";
-        let info = json!({ "title": "ao", "version": crate::api::version(), "description": about });
-        let components = json!({
-            "schemas": self.replies.take_definitions(true),
-            "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } },
-        });
-        let parts = [
-            ("openapi", json!("3.1.0")),
-            ("info", info),
-            ("security", json!([{ "token": [] }])),
-            ("paths", self.paths),
-            ("components", components),
-        ];
-        parts.map(|(name, part)| (name.to_owned(), part)).into()
+        json!({
+            "openapi": "3.1.0",
+            "info": { "title": "ao", "version": crate::api::version(), "description": about },
+            "security": [{ "token": [] }],
+            "paths": self.paths,
+            "components": {
+                "schemas": self.replies.take_definitions(true),
+                "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } },
+            },
+        })
     }
 
     fn parameter(&mut self, place: &str, name: &str, required: bool, mut schema: Value) {
@@ -93,7 +89,7 @@ impl Document {
     }
 }
 
-/// A parameter is left out where a field would be null.
+/// Removes null from a schema, since a parameter with no value is left out instead.
 fn never_null(mut schema: Value) -> Value {
     if let Some(keywords) = schema.as_object_mut() {
         keywords.retain(|_, value| !value.is_null());
@@ -109,10 +105,10 @@ pub(super) trait Described {
     fn describe(_: &mut Document) {}
 }
 
-impl Described for State<App> {}
+impl Described for App {}
 impl Described for Attributed {}
 
-impl Described for Named<Session> {
+impl Described for Session {
     fn describe(document: &mut Document) {
         let about = "A session's id, its name, or `project:name`.";
         document.parameter("path", "id", true, json!({ "type": "string", "description": about }));
@@ -121,18 +117,18 @@ impl Described for Named<Session> {
 
 impl Described for SessionName {
     fn describe(document: &mut Document) {
-        Named::<Session>::describe(document);
+        Session::describe(document);
     }
 }
 
-impl Described for Named<Project> {
+impl Described for Project {
     fn describe(document: &mut Document) {
         let about = "A project's id.";
         document.parameter("path", "id", true, json!({ "type": "string", "description": about }));
     }
 }
 
-impl Described for Resumed {
+impl Described for LastEventId {
     fn describe(document: &mut Document) {
         let about = "The `seq` of the last event that was read. It wins over `after`.";
         let schema = json!({ "type": "integer", "minimum": 0, "description": about });
@@ -167,13 +163,13 @@ impl<T: JsonSchema> Described for Json<T> {
     }
 }
 
-impl<T: JsonSchema> Described for Created<T> {
+impl<T: JsonSchema> Described for (StatusCode, Json<T>) {
     fn describe(document: &mut Document) {
         document.reply::<T>("201", "application/json", "Made");
     }
 }
 
-impl Described for Streamed {
+impl Described for EventStream {
     fn describe(document: &mut Document) {
         let about = "Server-sent events. One with an id has this as its data. One named `changed` \
                      has none, and says that something which is no event may have changed too.";

@@ -1,16 +1,15 @@
 //! Routes that make or change one session.
 
 use ao_actors::Session;
-use ao_core::{
-    Cause, Error, ErrorCode, Kill, Message, Restore, Result, SessionInfo, State as Life, Task,
-};
-use axum::{Json, extract::State};
+use ao_core::{Cause, Error, ErrorCode, Kill, Message, Restore, Result, SessionInfo, State, Task};
+use axum::{Json, http::StatusCode};
 
 use super::{
-    App, Created, Reply,
+    app::App,
     caller::Attributed,
-    extract::{Body, Named, SessionName, absolute},
-    failure::{Failure, malformed},
+    extract::{Body, SessionName, absolute},
+    failure::malformed,
+    failure::{Created, Reply},
     sessions,
 };
 use crate::api::{
@@ -19,10 +18,10 @@ use crate::api::{
 };
 
 pub(super) async fn spawn(
-    State(app): State<App>,
+    app: App,
     caller: Attributed,
     Body(spawn): Body<Spawn>,
-) -> Result<Created<OneSession>, Failure> {
+) -> Created<OneSession> {
     let (cause, no_wait) = (caller.because(spawn.reason.clone()), spawn.no_wait);
     // A task of its own, so that a caller who hangs up does not cut it in two.
     let begun = tokio::spawn(begin_and_remember(app.clone(), spawn, cause)).await;
@@ -31,14 +30,14 @@ pub(super) async fn spawn(
             .hint("`ao log` shows how far it got")
     })??;
     let reply = if no_wait {
-        sessions::get(State(app), Named(session)).await?
+        sessions::get(app, session).await?
     } else {
-        sessions::started(State(app), Named(session)).await?
+        sessions::started(app, session).await?
     };
-    Ok(Created(reply))
+    Ok((StatusCode::CREATED, reply))
 }
 
-/// A spawn from the board has no environment of its own, and gets the latest person's.
+/// Also makes the spawner's environment the project's, for spawns from the board, which have none.
 async fn begin_and_remember(app: App, spawn: Spawn, cause: Cause) -> Result<Session> {
     let is_an_agents = matches!(cause, Cause::Agent { .. });
     let session = begin(&app, &spawn, cause).await?;
@@ -111,7 +110,7 @@ impl From<&RestoreTerms> for Restore {
 }
 
 pub(super) async fn kill(
-    Named(session): Named<Session>,
+    session: Session,
     caller: Attributed,
     Body(terms): Body<KillTerms>,
 ) -> Reply<Ordered> {
@@ -121,7 +120,7 @@ pub(super) async fn kill(
 }
 
 pub(super) async fn restore(
-    Named(session): Named<Session>,
+    session: Session,
     caller: Attributed,
     Body(terms): Body<RestoreTerms>,
 ) -> Reply<Ordered> {
@@ -129,13 +128,13 @@ pub(super) async fn restore(
     let cause = caller.because(terms.reason.clone());
     let after = session.restore_with((&terms).into(), cause.clone()).await?;
     // Of two restores that race, the session bears the cause of the one that started it.
-    let by_another = after.state == Life::Running && after.cause != cause;
+    let by_another = after.state == State::Running && after.cause != cause;
     let changed = after.changed_at != before.changed_at && !by_another;
     Ok(Json(Ordered { session: after, changed }))
 }
 
 pub(super) async fn purge(
-    State(app): State<App>,
+    app: App,
     SessionName(name): SessionName,
     caller: Attributed,
     Body(terms): Body<KillTerms>,
@@ -153,7 +152,7 @@ pub(super) async fn purge(
 }
 
 pub(super) async fn pin(
-    Named(session): Named<Session>,
+    session: Session,
     caller: Attributed,
     Body(order): Body<Order>,
 ) -> Reply<Ordered> {
@@ -162,7 +161,7 @@ pub(super) async fn pin(
 }
 
 pub(super) async fn unpin(
-    Named(session): Named<Session>,
+    session: Session,
     caller: Attributed,
     Body(order): Body<Order>,
 ) -> Reply<Ordered> {
@@ -171,7 +170,7 @@ pub(super) async fn unpin(
 }
 
 pub(super) async fn rename(
-    Named(session): Named<Session>,
+    session: Session,
     Attributed(cause): Attributed,
     Body(rename): Body<Rename>,
 ) -> Reply<OneSession> {
@@ -179,8 +178,8 @@ pub(super) async fn rename(
 }
 
 pub(super) async fn send(
-    State(app): State<App>,
-    Named(session): Named<Session>,
+    app: App,
+    session: Session,
     caller: Attributed,
     Body(send): Body<SendMessage>,
 ) -> Reply<Sent> {
@@ -202,7 +201,7 @@ pub(super) async fn send(
 }
 
 pub(super) async fn keys(
-    Named(session): Named<Session>,
+    session: Session,
     Attributed(cause): Attributed,
     Body(pressed): Body<Keys>,
 ) -> Reply<Acknowledged> {
@@ -214,13 +213,13 @@ pub(super) async fn keys(
     Ok(Json(Acknowledged::OK))
 }
 
-pub(super) async fn seen(Named(session): Named<Session>) -> Json<Acknowledged> {
+pub(super) async fn seen(session: Session) -> Json<Acknowledged> {
     session.mark_seen();
     Json(Acknowledged::OK)
 }
 
 pub(super) async fn merge(
-    Named(session): Named<Session>,
+    session: Session,
     caller: Attributed,
     Body(merge): Body<Merge>,
 ) -> Reply<Landed> {
@@ -235,7 +234,7 @@ pub(super) async fn merge(
 }
 
 pub(super) async fn claim_pr(
-    Named(session): Named<Session>,
+    session: Session,
     Attributed(cause): Attributed,
     Body(claim): Body<ClaimPr>,
 ) -> Reply<OneSession> {

@@ -2,29 +2,29 @@
 
 use ao_actors::{Project, Unapproved};
 use ao_core::ErrorCode;
-use axum::{Json, extract::State};
+use axum::{Json, http::StatusCode};
 
 use super::{
-    App, Created, Reply,
+    app::App,
     caller::Attributed,
-    extract::{Body, Named, Params, absolute},
-    failure::Failure,
+    extract::{Body, Params, absolute},
+    failure::{Created, Reply},
 };
 use crate::api::{AddProject, Approval, LocateQuery, Location, OneProject, Order, Projects, Trust};
 
-pub(super) async fn list(State(app): State<App>) -> Json<Projects> {
+pub(super) async fn list(app: App) -> Json<Projects> {
     Json(Projects { projects: app.ao.records().projects() })
 }
 
-pub(super) async fn get(Named(project): Named<Project>) -> Reply<OneProject> {
+pub(super) async fn get(project: Project) -> Reply<OneProject> {
     Ok(Json(OneProject { project: project.info()? }))
 }
 
 pub(super) async fn add(
-    State(app): State<App>,
+    app: App,
     Attributed(cause): Attributed,
     Body(new): Body<AddProject>,
-) -> Result<Created<OneProject>, Failure> {
+) -> Created<OneProject> {
     let path = absolute(&new.path)?;
     let project = match new.id {
         Some(id) => app.ao.add_project_as(path, id.parse()?, cause).await?,
@@ -33,11 +33,11 @@ pub(super) async fn add(
     if let Some(environment) = new.environment {
         project.set_environment(environment);
     }
-    Ok(Created(get(Named(project)).await?))
+    Ok((StatusCode::CREATED, get(project).await?))
 }
 
 pub(super) async fn remove(
-    Named(project): Named<Project>,
+    project: Project,
     caller: Attributed,
     Body(order): Body<Order>,
 ) -> Reply<OneProject> {
@@ -46,12 +46,12 @@ pub(super) async fn remove(
     Ok(Json(OneProject { project: last }))
 }
 
-pub(super) async fn unapproved(Named(project): Named<Project>) -> Reply<Approval> {
+pub(super) async fn unapproved(project: Project) -> Reply<Approval> {
     Ok(approval(project.unapproved()?))
 }
 
 pub(super) async fn trust(
-    Named(project): Named<Project>,
+    project: Project,
     Attributed(cause): Attributed,
     Body(trust): Body<Trust>,
 ) -> Reply<Approval> {
@@ -64,18 +64,15 @@ fn approval(content: Option<Unapproved>) -> Json<Approval> {
 }
 
 pub(super) async fn reset_breaker(
-    Named(project): Named<Project>,
+    project: Project,
     caller: Attributed,
     Body(order): Body<Order>,
 ) -> Reply<OneProject> {
     project.reset_breaker(caller.because(order.reason)).await?;
-    get(Named(project)).await
+    get(project).await
 }
 
-pub(super) async fn locate(
-    State(app): State<App>,
-    Params(query): Params<LocateQuery>,
-) -> Reply<Location> {
+pub(super) async fn locate(app: App, Params(query): Params<LocateQuery>) -> Reply<Location> {
     let path = absolute(&query.path)?;
     if let Some(session) = app.ao.records().session_at(path) {
         let project_id = Some(session.project_id);

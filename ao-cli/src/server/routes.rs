@@ -1,9 +1,6 @@
-//! Every route. One line here makes both the route and its part of the OpenAPI document.
+//! The table of routes. Each line adds a route to the router and to the OpenAPI document.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, LazyLock},
-};
+use std::sync::{Arc, LazyLock};
 
 use ao_core::{Error, ErrorCode};
 use axum::{
@@ -19,12 +16,13 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::{
-    App, bulk, connections, events,
+    app::App,
+    board, bulk, connections, events,
     failure::{self, Failure},
     fleet,
     limits::COSTLY_AT_ONCE,
     openapi::{Document, Signature},
-    orders, port, projects, sessions,
+    orders, projects, sessions,
 };
 use crate::api;
 
@@ -75,8 +73,8 @@ fn table() -> Table {
     t.add("GET /api/v1/doctor", fleet::doctor, "Check the tools, the store and the disk");
     t.add("POST /api/v1/doctor/accept-damage", fleet::accept_damage, "Accept a damaged journal");
     t.add("POST /api/v1/shutdown", fleet::shut_down, "Stop the daemon; agents keep running");
-    t.add("POST /api/v1/board", port::open, "Turn the port on; only for `ao board`");
-    t.add("DELETE /api/v1/board", port::close, "Turn the port off; only for `ao board`");
+    t.add("POST /api/v1/board", board::open, "Turn the port on; only for `ao board`");
+    t.add("DELETE /api/v1/board", board::close, "Turn the port off; only for `ao board`");
 
     t.add("GET /api/v1/log", events::log, "Read the journal");
     t.add("GET /api/v1/events", events::stream, "Follow the journal");
@@ -120,7 +118,7 @@ fn table() -> Table {
     t
 }
 
-/// Each request must have a [`Peer`](super::Peer) as its connection's info.
+/// Each request must have a [`Peer`](connections::Peer) as its connection's info.
 pub(crate) fn router(app: App) -> Router {
     (table().router)
         .fallback(failure::no_route)
@@ -130,9 +128,8 @@ pub(crate) fn router(app: App) -> Router {
         .with_state(app)
 }
 
-async fn document() -> Json<&'static BTreeMap<String, Value>> {
-    static DOCUMENT: LazyLock<BTreeMap<String, Value>> =
-        LazyLock::new(|| table().document.finish());
+async fn document() -> Json<&'static Value> {
+    static DOCUMENT: LazyLock<Value> = LazyLock::new(|| table().document.finish());
     Json(&DOCUMENT)
 }
 

@@ -2,13 +2,9 @@
 
 use ao_actors::{Session, SessionFilter};
 use ao_core::{Error, ErrorCode, SessionInfo, Status, Transcript, text::last_lines};
-use axum::{Json, extract::State};
+use axum::Json;
 
-use super::{
-    App, Reply,
-    extract::{Named, Params},
-    shutting_down,
-};
+use super::{app::App, app::shutting_down, extract::Params, failure::Reply};
 use crate::{
     api::{
         Diff, OneSession, Output, OutputQuery, Sessions, SessionsQuery, Terminal, Timeline,
@@ -17,10 +13,7 @@ use crate::{
     history,
 };
 
-pub(super) async fn list(
-    State(app): State<App>,
-    Params(query): Params<SessionsQuery>,
-) -> Reply<Sessions> {
+pub(super) async fn list(app: App, Params(query): Params<SessionsQuery>) -> Reply<Sessions> {
     let mut filter = SessionFilter::default();
     filter.project = app.project_id(query.project.as_deref())?;
     filter.include_terminated = query.include_terminated;
@@ -38,16 +31,13 @@ pub(super) async fn list(
     Ok(Json(Sessions { sessions, projects, terminated, health: app.ao.health() }))
 }
 
-pub(super) async fn get(
-    State(app): State<App>,
-    Named(session): Named<Session>,
-) -> Reply<OneSession> {
+pub(super) async fn get(app: App, session: Session) -> Reply<OneSession> {
     let mut session = session.info()?;
     notice_lost_worktree(&app, &mut session).await;
     Ok(Json(OneSession { session }))
 }
 
-/// No event tells of a folder that was deleted by hand. Only a missing one is worth a closer look.
+/// No event reports a worktree that was deleted by hand, so a missing folder is checked here.
 async fn notice_lost_worktree(app: &App, info: &mut SessionInfo) {
     if !info.is_terminated
         && info.problem.is_none()
@@ -58,19 +48,16 @@ async fn notice_lost_worktree(app: &App, info: &mut SessionInfo) {
     }
 }
 
-/// The end of a spawn that did not wait.
-pub(super) async fn started(
-    State(app): State<App>,
-    Named(session): Named<Session>,
-) -> Reply<OneSession> {
+/// Waits for the outcome of a spawn that was made with `noWait`.
+pub(super) async fn started(app: App, session: Session) -> Reply<OneSession> {
     let session =
         app.closing.run_until_cancelled(session.started()).await.ok_or_else(shutting_down)??;
     Ok(Json(OneSession { session }))
 }
 
 pub(super) async fn wait(
-    State(app): State<App>,
-    Named(session): Named<Session>,
+    app: App,
+    session: Session,
     Params(WaitQuery { goal, timeout }): Params<WaitQuery>,
 ) -> Reply<OneSession> {
     let is_over = |now: &SessionInfo| goal.is_met(now) || goal.is_out_of_reach(now);
@@ -97,39 +84,33 @@ pub(super) async fn wait(
     Err(error.into())
 }
 
-pub(super) async fn why(State(app): State<App>, Named(session): Named<Session>) -> Reply<Why> {
+pub(super) async fn why(app: App, session: Session) -> Reply<Why> {
     Ok(Json(app.read(move |records| history::why(records, session.id().as_str())).await?))
 }
 
-pub(super) async fn timeline(
-    State(app): State<App>,
-    Named(session): Named<Session>,
-) -> Reply<Timeline> {
+pub(super) async fn timeline(app: App, session: Session) -> Reply<Timeline> {
     Ok(Json(app.read(move |records| history::timeline(records, session.id().as_str())).await?))
 }
 
-pub(super) async fn output(
-    Named(session): Named<Session>,
-    Params(query): Params<OutputQuery>,
-) -> Reply<Output> {
+pub(super) async fn output(session: Session, Params(query): Params<OutputQuery>) -> Reply<Output> {
     let state = session.info()?.state;
     let all = session.output().await?;
     let output = query.lines.map_or(all.trim_end(), |count| last_lines(&all, count)).to_owned();
     Ok(Json(Output { session_id: session.id().clone(), state, output }))
 }
 
-pub(super) async fn transcript(Named(session): Named<Session>) -> Reply<Transcript> {
+pub(super) async fn transcript(session: Session) -> Reply<Transcript> {
     Ok(Json(session.transcript().await?))
 }
 
-pub(super) async fn screen(Named(session): Named<Session>) -> Reply<Terminal> {
+pub(super) async fn screen(session: Session) -> Reply<Terminal> {
     Ok(Json(Terminal { screen: session.screen().await? }))
 }
 
-pub(super) async fn diff(Named(session): Named<Session>) -> Reply<Diff> {
+pub(super) async fn diff(session: Session) -> Reply<Diff> {
     Ok(Json(Diff { diff: session.diff().await?, problem: session.check_worktree().await.err() }))
 }
 
-pub(super) async fn workplace(Named(session): Named<Session>) -> Reply<Workplace> {
+pub(super) async fn workplace(session: Session) -> Reply<Workplace> {
     Ok(Json(Workplace { worktree: session.info()?.worktree, environment: session.environment()? }))
 }

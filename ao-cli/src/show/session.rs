@@ -108,7 +108,6 @@ fn pull_line(pull: &PullRequest) -> String {
         (pull.checks == Checks::Pending, ", checks pending"),
         (pull.checks == Checks::Passed, ", checks passed"),
         (pull.checks == Checks::Failed, ", checks failed"),
-        (pull.checks == Checks::Unknown, ", checks hidden from the token"),
         (pull.review == Review::Pending, ", review pending"),
         (pull.review == Review::ChangesRequested, ", changes requested"),
         (pull.review == Review::Approved, ", approved"),

@@ -1,4 +1,5 @@
-//! The port's secrets: a token for the page, a token for programs, and tickets that buy the first.
+//! The port's secrets: a token for the page, a token for programs, and the tickets that a
+//! page exchanges for its token.
 //!
 //! A link reaches the browser as an argument, which other users can see, and stays in its history.
 //! So it holds a ticket that works once, and never the token.
@@ -12,7 +13,7 @@ use ao_core::{Error, ErrorCode, Result};
 use parking_lot::{Mutex, MutexGuard};
 use subtle::ConstantTimeEq;
 
-use crate::{places::Places, server::Peer};
+use crate::{places::Places, server::connections::Peer};
 
 const BOARD: &str = "board-token";
 const API: &str = "api-token";
@@ -23,14 +24,14 @@ const TICKET_LIFE: Duration = Duration::from_secs(10 * 60);
 pub(super) struct Credentials {
     board: Secret,
     api: Secret,
-    /// Each with its end, by a clock that also runs while the machine sleeps.
+    /// Each with its expiry, by the wall clock, which also runs while the machine sleeps.
     tickets: Mutex<Vec<(Secret, SystemTime)>>,
 }
 
 impl Credentials {
     /// The data folder's tokens, which are made if it has none.
     pub(super) fn of(places: &Places) -> Result<Self> {
-        let (board, api) = (Secret::kept(places, BOARD)?, Secret::kept(places, API)?);
+        let (board, api) = (Secret::load(places, BOARD)?, Secret::load(places, API)?);
         Ok(Self { board, api, tickets: Mutex::default() })
     }
 
@@ -80,8 +81,8 @@ impl Secret {
         Ok(Self(bytes.map(|byte| format!("{byte:02x}")).concat()))
     }
 
-    /// A file that is missing or cut short gets a new one, so an empty token never opens anything.
-    fn kept(places: &Places, name: &str) -> Result<Self> {
+    /// Reads a token. A missing or truncated file gets a new one, so an empty token is never valid.
+    fn load(places: &Places, name: &str) -> Result<Self> {
         match fs::read_to_string(places.file(name)) {
             Ok(kept) if kept.trim().len() == 2 * SECRET_BYTES => Ok(Self(kept.trim().to_owned())),
             _ => Self::new().and_then(|new| places.replace(name, &new.0).map(|()| new)),

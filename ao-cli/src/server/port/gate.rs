@@ -1,5 +1,5 @@
-//! What a request on the port passes before any route sees it. Any web page can make a browser
-//! call a loopback port, and any user of the machine can call it directly.
+//! The checks that a request on the port must pass before any route sees it. Any web page can make
+//! a browser call a loopback port, and any user of the machine can call it directly.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use axum::{
 };
 
 use super::credentials::Credentials;
-use crate::{board, server::Failure};
+use crate::{board, server::failure::Failure};
 
 /// The page runs its own scripts, calls its own daemon, and can turn no string into markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -38,22 +38,26 @@ const ON_EVERY_REPLY: [(HeaderName, &str); 5] = [
 /// The only body that is read from a caller with no token.
 const LONGEST_TICKET: usize = 256;
 
-/// The page's files hold nothing of the fleet, so they alone need no token.
-pub(super) fn around(api: Router, credentials: Arc<Credentials>) -> Router {
-    let api = api.layer(middleware::from_fn_with_state(credentials.clone(), by_token));
-    let enter = post(enter).layer(DefaultBodyLimit::max(LONGEST_TICKET)).with_state(credentials);
-    board::files().route("/enter", enter).fallback_service(api).layer(middleware::from_fn(guard))
+/// Adds the page and the checks to `api`. The page's files hold no data, so they need no token.
+pub(super) fn protect(api: Router, credentials: Arc<Credentials>) -> Router {
+    let api = api.layer(middleware::from_fn_with_state(credentials.clone(), check_token));
+    let enter =
+        post(redeem_ticket).layer(DefaultBodyLimit::max(LONGEST_TICKET)).with_state(credentials);
+    board::files()
+        .route("/enter", enter)
+        .fallback_service(api)
+        .layer(middleware::from_fn(check_site))
 }
 
-/// It comes before everything, so it also meets a request to become a WebSocket.
-async fn guard(request: Request, next: Next) -> Response {
-    let mut reply = match foreign(&request) {
+/// Refuses other sites. It runs first, so it also applies to a WebSocket handshake.
+async fn check_site(request: Request, next: Next) -> Response {
+    let mut reply = match foreign_header(&request) {
         None => next.run(request).await,
         Some(header) => {
             let message = format!("the request's {header} is not this machine's board");
             let error = Error::new(ErrorCode::Unauthorized, message)
                 .hint("use the address that `ao board` prints");
-            Failure::new(StatusCode::FORBIDDEN, error).into_response()
+            Failure(StatusCode::FORBIDDEN, error).into_response()
         }
     };
     reply
@@ -69,8 +73,8 @@ async fn guard(request: Request, next: Next) -> Response {
 ///
 /// A site that points its name at 127.0.0.1 still sends that name as the `Host`. The port's number
 /// may be any, since `ssh -L` changes it; a page on another port differs in its `Origin`.
-fn foreign(request: &Request) -> Option<&'static str> {
-    let host = only(request, HOST).filter(|host| {
+fn foreign_header(request: &Request) -> Option<&'static str> {
+    let host = single_header(request, HOST).filter(|host| {
         let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
         matches!(name.map_or(*host, |(name, _)| name), "127.0.0.1" | "localhost" | "[::1]")
             && request.uri().authority().is_none_or(|authority| authority == host)
@@ -80,18 +84,18 @@ fn foreign(request: &Request) -> Option<&'static str> {
     (!request.headers().get_all(ORIGIN).iter().all(is_ours)).then_some("Origin")
 }
 
-/// A header that is given twice is as good as none.
-fn only(request: &Request, name: HeaderName) -> Option<&str> {
+/// The value of a header, unless it is missing or repeated.
+fn single_header(request: &Request, name: HeaderName) -> Option<&str> {
     let mut values = request.headers().get_all(name).iter();
     values.next().filter(|_| values.next().is_none())?.to_str().ok()
 }
 
-async fn by_token(
+async fn check_token(
     State(credentials): State<Arc<Credentials>>,
     mut request: Request,
     next: Next,
 ) -> Result<Response, Failure> {
-    let peer = only(&request, AUTHORIZATION)
+    let peer = single_header(&request, AUTHORIZATION)
         .and_then(|header| header.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .and_then(|(_, token)| credentials.holder_of(token.trim()))
@@ -105,7 +109,7 @@ async fn by_token(
 }
 
 /// Takes a ticket as the whole body, and gives the page its token.
-async fn enter(
+async fn redeem_ticket(
     State(credentials): State<Arc<Credentials>>,
     ticket: String,
 ) -> Result<Json<String>, Failure> {

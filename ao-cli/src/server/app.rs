@@ -1,0 +1,64 @@
+//! The state that every route can use.
+
+use std::time::{Duration, SystemTime};
+
+use ao_actors::{Records, Supervisor};
+use ao_core::{Cause, Error, ErrorCode, ProjectId, Result, Span};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::{limits::Limits, port::Port};
+use crate::api::{self, Identity};
+
+#[derive(Clone)]
+pub(crate) struct App {
+    pub ao: Supervisor,
+    pub identity: Identity,
+    pub port: Port,
+    pub limits: Limits,
+    /// Takes the cause of a shutdown that a caller has asked for.
+    pub shutdown: mpsc::Sender<Cause>,
+    /// Cancelled when the listener closes, which ends streams and waits.
+    pub closing: CancellationToken,
+}
+
+impl App {
+    pub(crate) fn new(ao: Supervisor, port: Port, shutdown: mpsc::Sender<Cause>) -> Self {
+        let (pid, started_at) = (std::process::id(), SystemTime::now().into());
+        let identity = Identity { pid, version: api::version(), started_at };
+        Self { ao, identity, port, limits: Limits::new(), shutdown, closing: Default::default() }
+    }
+
+    /// Runs a read that may go to disk, without holding up other requests.
+    pub(super) async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Records) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let records = self.ao.records().clone();
+        tokio::task::spawn_blocking(move || read(&records)).await.map_err(|error| {
+            Error::new(ErrorCode::Internal, format!("reading the records failed: {error}"))
+                .hint("run `ao restart`")
+        })?
+    }
+
+    /// Waits for `work`, but not past a shutdown. Returns `None` after `timeout`.
+    pub(super) async fn wait<T>(
+        &self,
+        timeout: Option<Span>,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<Option<T>> {
+        let _permit = self.limits.waits.take()?;
+        let work = tokio::time::timeout(timeout.map_or(Duration::MAX, |span| span.0), work);
+        self.closing.run_until_cancelled(work).await.ok_or_else(shutting_down)?.ok().transpose()
+    }
+
+    /// The id of the project that a request is limited to, which must exist.
+    pub(super) fn project_id(&self, given: Option<&str>) -> Result<Option<ProjectId>> {
+        given.map(|id| Ok(self.ao.project(id)?.id().clone())).transpose()
+    }
+}
+
+pub(super) fn shutting_down() -> Error {
+    Error::new(ErrorCode::Unavailable, "the daemon is shutting down")
+        .hint("run `ao ls` to start another and see how things stand")
+}
