@@ -3,21 +3,27 @@
 use ao_core::{Error, ErrorCode, Result};
 use ao_runtime_tmux::Subreaper;
 use clap::{
-    Parser, Subcommand,
+    CommandFactory, Parser, Subcommand,
     error::{ContextKind, ContextValue, ErrorKind},
 };
+use clap_complete::CompleteEnv;
 
 use crate::{
     client::Client,
     commands::{
-        Context, board, completion, doctor, ending, history, listing, marking, messaging, project,
-        restoring, running, spawn, status, transcript, visiting, waiting, work,
+        board,
+        completion::{self, SessionArg},
+        context::Context,
+        doctor, ending, history, listing, marking, messaging, project, restoring, running, spawn,
+        status,
+        top::Top,
+        transcript, visiting, waiting, work,
     },
     daemon, mcp,
     outcome::Outcome,
     places::Places,
     show::Console,
-    top::{self, Top},
+    top,
 };
 
 const AFTER_HELP: &str = "\
@@ -53,15 +59,15 @@ enum Command {
     /// Print the path of a session's worktree
     Path(visiting::Path),
     /// Show a session's whole task, and what its agent was asked and has answered
-    Transcript(transcript::Transcript),
+    Transcript(SessionArg),
     /// Show all of a session's work against its base
-    Diff(work::Diff),
+    Diff(SessionArg),
     /// Land a session's work, through its pull request if it has one
     Merge(work::Merge),
     /// Wait until sessions have finished, or reach a state or status
     Wait(waiting::Wait),
     /// Say who ended a session, why, what was saved, and how to get it back
-    Why(history::Why),
+    Why(SessionArg),
     /// Print every change with its cause
     Log(history::Log),
     #[command(flatten)]
@@ -125,7 +131,7 @@ enum Everyday {
 #[derive(Debug, Subcommand)]
 enum SessionCommand {
     /// Show one session
-    Get(listing::Get),
+    Get(SessionArg),
     #[command(flatten)]
     Everyday(Everyday),
     /// Give a session a name to use in place of its id
@@ -138,7 +144,8 @@ enum SessionCommand {
 
 /// Reads the arguments and runs the command. The console is for reporting its failure.
 pub(crate) fn run(subreaper: Subreaper) -> (Console, Result<Outcome>) {
-    completion::answer_the_shell();
+    // If a shell is asking for completions, this gives them and exits.
+    CompleteEnv::with_factory(Cli::command).var(completion::VARIABLE).complete();
     let (console, cli) = match Cli::try_parse() {
         Ok(cli) => (Console::new(cli.json), cli),
         Err(_) if std::env::args_os().len() == 1 && top::has_a_terminal() => {
@@ -167,16 +174,16 @@ impl Command {
             Self::Attach(attach) => attach.run(context),
             Self::Exec(exec) => exec.run(context),
             Self::Path(path) => path.run(context),
-            Self::Transcript(transcript) => transcript.run(context),
-            Self::Diff(diff) => diff.run(context),
+            Self::Transcript(it) => transcript::transcript(context, &it.session),
+            Self::Diff(it) => work::diff(context, &it.session),
             Self::Merge(merge) => merge.run(context),
             Self::Wait(wait) => wait.run(context),
-            Self::Why(why) => why.run(context),
+            Self::Why(it) => history::why(context, &it.session),
             Self::Log(log) => log.run(context),
             Self::Short(command) | Self::Session(SessionCommand::Everyday(command)) => {
                 command.run(context)
             }
-            Self::Session(SessionCommand::Get(get)) => get.run(context),
+            Self::Session(SessionCommand::Get(it)) => listing::get(context, &it.session),
             Self::Session(SessionCommand::Rename(rename)) => rename.run(context),
             Self::Session(SessionCommand::Purge(purge)) => purge.run(context),
             Self::Session(SessionCommand::ClaimPr(claim)) => claim.run(context),
@@ -265,8 +272,6 @@ fn explain_usage(console: &Console, error: &clap::Error) -> Outcome {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     /// The commands that do something, each with its words, such as `ao session kill`.

@@ -8,7 +8,7 @@ use ao_core::{Environment, Kind, SessionId, Span, Timestamp, ports::MergeMethod}
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Goal;
+use super::waiting::Goal;
 
 /// An order that has no terms.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

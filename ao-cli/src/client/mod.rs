@@ -1,5 +1,6 @@
 //! The daemon's client, which the commands, `ao top` and `ao mcp` share. Every call blocks.
 
+pub(crate) mod attach;
 mod calls;
 mod events;
 mod handle;

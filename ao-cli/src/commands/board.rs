@@ -10,7 +10,7 @@ use std::{
 use ao_core::{Error, ErrorCode, Result};
 use clap::Args;
 
-use super::Context;
+use super::context::Context;
 use crate::{client::Backoff, outcome::Outcome, show::Text};
 
 /// A program that opens a page may exit at once, or be the browser and stay.
@@ -30,9 +30,10 @@ impl Board {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
         let (client, console) = (context.daemon()?, context.console);
         if self.off {
-            console
-                .print(&client.close_board()?, |_| "The port is off, and its tokens are revoked.");
-            return Ok(Outcome::Done);
+            return context.finish(
+                &client.close_board()?,
+                |_| "The port is off, and its tokens are revoked.",
+            );
         }
         let board = client.open_board()?;
         console.note(format!(

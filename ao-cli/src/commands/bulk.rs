@@ -6,7 +6,7 @@ use ao_core::{Error, ErrorCode, Opening, Plan, Result, SessionInfo, State, text:
 use clap::Args;
 use serde::Serialize;
 
-use super::Context;
+use super::context::Context;
 use crate::{
     api::{Bulk, BulkAction, SessionsQuery},
     outcome::Outcome,
@@ -64,8 +64,7 @@ pub(super) fn preview_of_some(context: &Context, bulk: &Bulk, names: &[String]) 
     let mut plan = client.plan(&Bulk { include_orchestrator, ..bulk.clone() })?;
     plan.sessions.retain(|session| named.contains(&session.id));
     plan.skipped.retain(|left| named.contains(&left.session.id));
-    context.console.print(&Swept { plan, dry_run: true }, |swept| report(bulk.action, swept));
-    Ok(Outcome::Done)
+    context.finish(&Swept { plan, dry_run: true }, |swept| report(bulk.action, swept))
 }
 
 /// Carries out `plan` if there is consent. `None` means that a person said no.

@@ -2,17 +2,17 @@
 
 use ao_actors::{Records, SessionFilter};
 use ao_core::{Error, ProjectInfo, Result, SessionInfo, Status, text::one_line};
-use clap::{Args, CommandFactory, ValueEnum};
+use clap::{Args, ValueEnum};
 use clap_complete::{
-    ArgValueCandidates, CompleteEnv, CompletionCandidate,
+    ArgValueCandidates, CompletionCandidate,
     env::{Bash, EnvCompleter, Fish, Zsh},
 };
 
-use super::Context;
-use crate::{api::SessionsQuery, cli::Cli, client::Client, outcome::Outcome, places::Places};
+use super::context::Context;
+use crate::{api::SessionsQuery, client::Client, outcome::Outcome, places::Places};
 
 /// The script sets this when it calls back.
-const VARIABLE: &str = "AO_COMPLETE";
+pub(crate) const VARIABLE: &str = "AO_COMPLETE";
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Shell {
@@ -42,21 +42,22 @@ impl Completion {
             .write_registration(VARIABLE, "ao", "ao", "ao", &mut script)
             .map_err(|error| Error::io("write", "the script".as_ref(), &error))?;
         let script = String::from_utf8_lossy(&script);
-        context.console.print(&serde_json::json!({ "script": script }), |_| script.trim());
-        Ok(Outcome::Done)
+        context.finish(&serde_json::json!({ "script": script }), |_| script.trim())
     }
 }
 
-/// If a shell is asking for completions, gives them and exits.
-pub(crate) fn answer_the_shell() {
-    CompleteEnv::with_factory(Cli::command).var(VARIABLE).complete();
+/// The only argument of a command that reads one session.
+#[derive(Debug, Args)]
+pub(crate) struct SessionArg {
+    /// The session
+    #[arg(default_value = ".", add = sessions())]
+    pub session: String,
 }
 
 pub(super) fn sessions() -> ArgValueCandidates {
     ArgValueCandidates::new(|| session_names(true))
 }
 
-/// Those that are not terminated.
 pub(super) fn live_sessions() -> ArgValueCandidates {
     ArgValueCandidates::new(|| session_names(false))
 }

@@ -4,7 +4,7 @@ use ao_actors::Diagnosis;
 use ao_core::{Error, ErrorCode, Result};
 use clap::Args;
 
-use super::Context;
+use super::context::Context;
 use crate::{
     outcome::Outcome,
     show::{BOLD, Column, GOOD, PLAIN, Table, Text, units},

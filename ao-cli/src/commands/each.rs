@@ -11,7 +11,7 @@ use std::{
 use ao_core::{Error, Result, SessionInfo};
 use serde::Serialize;
 
-use super::Context;
+use super::context::Context;
 use crate::{outcome::Outcome, show::Text};
 
 /// How many orders are under way at once.

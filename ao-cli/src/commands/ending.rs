@@ -4,16 +4,16 @@ use ao_core::{Result, Timestamp};
 use clap::{ArgGroup, Args};
 
 use super::{
-    Context,
     bulk::{self, Consent},
     completion,
+    context::Context,
     each::{Each, ORDERS_AT_ONCE},
     input,
 };
 use crate::{
     api::{Bulk, BulkAction, KillTerms, Ordered},
     outcome::Outcome,
-    show::{Text, session},
+    show::{Text, replies, session},
 };
 
 /// Who may be ended beyond the usual, and why.
@@ -84,22 +84,8 @@ impl Kill {
             context,
             |name| context.client.kill(name, &terms),
             |reply| &reply.session,
-            killed,
+            replies::killed,
         )
-    }
-}
-
-pub(crate) fn killed(Ordered { session, changed }: &Ordered) -> Text {
-    let title = session::title(session);
-    match &session.teardown {
-        Some(_) if !changed => format!("{title} was already terminated").into(),
-        Some(report) => {
-            let mut text = Text::from(format!("Terminated {title}"));
-            let [done @ .., _expiry] = session::teardown(session, report);
-            text.fields(&done);
-            text
-        }
-        None => format!("{title} was terminated, and is now {} again", session.state).into(),
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use ao_core::{Error, ErrorCode, Event, Result, Timestamp};
 use clap::Args;
 
-use super::{Context, completion, input, session_named};
+use super::{completion, context::Context, context::session_named, input};
 use crate::{
     api::{self, LogQuery},
     client::Backoff,
@@ -25,28 +25,19 @@ fn session_called(context: &Context, name: &str) -> Result<String> {
     })
 }
 
-#[derive(Debug, Args)]
-pub(crate) struct Why {
-    /// The session
-    #[arg(default_value = ".", add = completion::sessions())]
-    session: String,
-}
-
-impl Why {
-    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
-        let name = session_called(context, &self.session)?;
-        let why = context
-            .client
-            .or_folder(|client| client.why(&name), |records| history::why(records, &name))?
-            .ok_or_else(|| {
-                let home = context.client.places.home.display();
-                Error::new(ErrorCode::SessionNotFound, format!("{home} holds no sessions"))
-                    .hint("check AO_HOME, or start a session with `ao spawn`")
-            })?;
-        context.console.print(&why, |why| session::why(&why.session, &why.events));
-        warn_of_damage(context, &why.damaged_lines);
-        Ok(Outcome::Done)
-    }
+pub(crate) fn why(context: &Context, name: &str) -> Result<Outcome> {
+    let name = session_called(context, name)?;
+    let why = context
+        .client
+        .or_folder(|client| client.why(&name), |records| history::why(records, &name))?
+        .ok_or_else(|| {
+            let home = context.client.places.home.display();
+            Error::new(ErrorCode::SessionNotFound, format!("{home} holds no sessions"))
+                .hint("check AO_HOME, or start a session with `ao spawn`")
+        })?;
+    context.console.print(&why, |why| session::why(&why.session, &why.events));
+    warn_of_damage(context, &why.damaged_lines);
+    Ok(Outcome::Done)
 }
 
 #[derive(Debug, Args)]

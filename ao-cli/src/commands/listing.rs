@@ -3,7 +3,7 @@
 use ao_core::{Kind, Result, text::counted};
 use clap::{Args, Subcommand};
 
-use super::{Context, completion};
+use super::{completion, context::Context};
 use crate::{
     api::{Agents, AgentsQuery, Sessions, SessionsQuery},
     outcome::Outcome,
@@ -33,9 +33,7 @@ impl Ls {
             latest: None,
         };
         context
-            .console
-            .print(&client.sessions(&query)?, |list| words(list, &query, context.console.width()));
-        Ok(Outcome::Done)
+            .finish(&client.sessions(&query)?, |list| words(list, &query, context.console.width()))
     }
 }
 
@@ -54,19 +52,9 @@ fn words(list: &Sessions, query: &SessionsQuery, room: Option<usize>) -> Text {
     text
 }
 
-#[derive(Debug, Args)]
-pub(crate) struct Get {
-    /// The session
-    #[arg(default_value = ".", add = completion::sessions())]
-    session: String,
-}
-
-impl Get {
-    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
-        let reply = context.client.session(&context.session(&self.session)?)?;
-        context.console.print(&reply, |reply| session::details(&reply.session));
-        Ok(Outcome::Done)
-    }
+pub(crate) fn get(context: &Context, name: &str) -> Result<Outcome> {
+    let reply = context.client.session(&context.session(name)?)?;
+    context.finish(&reply, |reply| session::details(&reply.session))
 }
 
 #[derive(Debug, Subcommand)]
@@ -103,8 +91,7 @@ impl AgentCommand {
             None => client.locate(&here()?)?.project_id.map(String::from),
         };
         let agents = client.agents(&AgentsQuery { project, path: std::env::var("PATH").ok() })?;
-        context.console.print(&agents, |agents| agent_table(agents, context.console.width()));
-        Ok(Outcome::Done)
+        context.finish(&agents, |agents| agent_table(agents, context.console.width()))
     }
 }
 

@@ -3,12 +3,12 @@
 use ao_core::Result;
 use clap::Args;
 
-use super::{Context, completion, each::Each};
+use super::{completion, context::Context, each::Each};
 use crate::{
     api::{self, Ordered},
     client::Client,
     outcome::Outcome,
-    show::{Text, session::title},
+    show::{replies, session::title},
 };
 
 #[derive(Debug, Args)]
@@ -29,18 +29,8 @@ impl Pin {
             context,
             |name| call(&context.client, name),
             |reply| &reply.session,
-            marked,
+            replies::pinned,
         )
-    }
-}
-
-pub(crate) fn marked(Ordered { session, changed }: &Ordered) -> Text {
-    let title = title(session);
-    match (session.is_pinned, changed) {
-        (true, true) => format!("Pinned {title}").into(),
-        (true, false) => format!("{title} was already pinned").into(),
-        (false, true) => format!("Unpinned {title}").into(),
-        (false, false) => format!("{title} was not pinned").into(),
     }
 }
 
@@ -58,7 +48,6 @@ impl Rename {
         let reply = context
             .client
             .rename(&context.session(&self.session)?, &api::Rename { display_name: self.name })?;
-        context.console.print(&reply, |reply| format!("Renamed {}", title(&reply.session)));
-        Ok(Outcome::Done)
+        context.finish(&reply, |reply| format!("Renamed {}", title(&reply.session)))
     }
 }

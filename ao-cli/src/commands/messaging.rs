@@ -5,7 +5,7 @@ use std::time::Duration;
 use ao_core::{Delivery, LONGEST_MESSAGE, Result, Span, State};
 use clap::{ArgGroup, Args};
 
-use super::{Context, completion, input};
+use super::{completion, context::Context, input};
 use crate::{
     api::{self, KillTerms, SendMessage, Sent},
     client::Backoff,

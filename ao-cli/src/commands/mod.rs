@@ -1,8 +1,9 @@
-//! The commands. Each has its arguments, calls the daemon, and says what the reply verified.
+//! The commands. Each defines its arguments, calls the daemon, and prints the reply.
 
 pub(crate) mod board;
 mod bulk;
 pub(crate) mod completion;
+pub(crate) mod context;
 pub(crate) mod doctor;
 mod each;
 pub(crate) mod ending;
@@ -16,103 +17,8 @@ pub(crate) mod restoring;
 pub(crate) mod running;
 pub(crate) mod spawn;
 pub(crate) mod status;
+pub(crate) mod top;
 pub(crate) mod transcript;
 pub(crate) mod visiting;
 pub(crate) mod waiting;
 pub(crate) mod work;
-
-use std::{path::Path, sync::OnceLock};
-
-use ao_core::{Environment, Error, ErrorCode, Result, SessionId};
-
-use crate::{
-    client::Client,
-    environment,
-    places::here,
-    show::{Console, Text, fleet},
-};
-
-/// What every command has.
-#[derive(Debug)]
-pub(crate) struct Context<'a> {
-    pub console: &'a Console,
-    /// Using it starts no daemon: most commands want [`Context::daemon`].
-    pub client: Client,
-    /// Set once a daemon is known to have been running.
-    reached: OnceLock<()>,
-}
-
-impl<'a> Context<'a> {
-    pub(crate) fn new(console: &'a Console, client: Client) -> Self {
-        Self { console, client, reached: OnceLock::new() }
-    }
-
-    /// The client, with a daemon behind it. Starting one restores nothing, so this says what waits.
-    pub(crate) fn daemon(&self) -> Result<&Client> {
-        if self.reach()?
-            && let Some(waiting) = fleet::waiting(&self.client.projects()?.projects)
-        {
-            self.console.interject(Text::default().warning(&waiting));
-        }
-        Ok(&self.client)
-    }
-
-    /// The same, for a command that deals with stopped sessions itself.
-    pub(crate) fn daemon_quietly(&self) -> Result<&Client> {
-        self.reach().map(|_| &self.client)
-    }
-
-    /// Whether this call started the daemon.
-    fn reach(&self) -> Result<bool> {
-        let started = self.reached.get().is_none() && self.client.start_daemon()?;
-        self.reached.set(()).ok();
-        Ok(started)
-    }
-
-    /// This command's environment, for an agent. It warns of each variable that is left out.
-    pub(crate) fn environment(&self) -> Environment {
-        self.console.interject(Text::default().warnings(environment::warnings()));
-        environment::for_agent()
-    }
-
-    /// A session's name for the daemon, which knows nothing of `.`.
-    pub(crate) fn session(&self, name: &str) -> Result<String> {
-        let client = self.daemon()?;
-        session_named(name, |path| Ok(client.locate(path)?.session_id))
-    }
-
-    /// A project's id, or for `.` that of the repo or worktree that the command was run in.
-    pub(crate) fn project(&self, id: &str) -> Result<String> {
-        let client = self.daemon()?;
-        if id != "." {
-            return Ok(id.to_owned());
-        }
-        let found = client.locate(&here()?)?.project_id;
-        found.map(String::from).ok_or_else(|| {
-            Error::new(ErrorCode::ProjectNotFound, "this directory is in no project")
-                .hint("name one from `ao project ls`, or run `ao project add`")
-        })
-    }
-
-    /// The same, for a `--project` flag.
-    pub(crate) fn only_project(&self, id: Option<&str>) -> Result<Option<String>> {
-        id.map(|id| self.project(id)).transpose()
-    }
-}
-
-/// For `.`, the session that is `at` the current directory, or else the caller's own.
-fn session_named(
-    name: &str,
-    at: impl FnOnce(&Path) -> Result<Option<SessionId>>,
-) -> Result<String> {
-    let unnamed = |message| {
-        Error::new(ErrorCode::SessionNotFound, message).hint("name a session from `ao ls`")
-    };
-    match name {
-        "" => Err(unnamed("the session's name is empty")),
-        "." => (at(&here()?)?.map(String::from))
-            .or_else(|| std::env::var("AO_SESSION_ID").ok())
-            .ok_or_else(|| unnamed("this directory is in no session's worktree")),
-        name => Ok(name.to_owned()),
-    }
-}

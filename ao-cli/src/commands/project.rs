@@ -7,9 +7,9 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 
 use super::{
-    Context,
     bulk::{self, Consent, Swept},
     completion,
+    context::Context,
     ending::Reach,
 };
 use crate::{

@@ -1,19 +1,19 @@
 //! `restore`.
 
-use ao_core::{Result, Status, Timestamp};
+use ao_core::{Result, Timestamp};
 use clap::{ArgGroup, Args};
 
 use super::{
-    Context,
     bulk::{self, Consent},
     completion,
+    context::Context,
     each::{Each, ORDERS_AT_ONCE},
     input,
 };
 use crate::{
-    api::{Bulk, BulkAction, Ordered, RestoreTerms},
+    api::{Bulk, BulkAction, RestoreTerms},
     outcome::Outcome,
-    show::{Text, session},
+    show::replies,
 };
 
 #[derive(Debug, Args)]
@@ -71,20 +71,7 @@ impl Restore {
             context,
             |name| context.client.restore(name, &terms),
             |reply| &reply.session,
-            restored,
+            replies::restored,
         )
-    }
-}
-
-pub(crate) fn restored(Ordered { session, changed }: &Ordered) -> Text {
-    let title = session::title(session);
-    if *changed {
-        let mut text = Text::from(format!("Restored {title}: {}", session::comeback(session)));
-        text.warnings(&session.warnings);
-        text
-    } else if session.status == Status::Queued {
-        format!("{title} is already queued").into()
-    } else {
-        format!("{title} is already {}", session.state).into()
     }
 }

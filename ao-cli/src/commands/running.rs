@@ -6,9 +6,9 @@ use clap::Args;
 use serde::Serialize;
 
 use super::{
-    Context,
     bulk::{self, Consent, Swept},
     completion,
+    context::Context,
 };
 use crate::{
     api::{Bulk, BulkAction, Identity, RestoreTerms},
@@ -142,8 +142,7 @@ impl Stop {
         let has_work =
             || !self.keep_running && (self.project.is_some() || may_have_agents(context));
         if client.places.daemon_pid().is_none() && !has_work() {
-            context.console.print(&stopped, |_| "The daemon is not running.");
-            return Ok(Outcome::Done);
+            return context.finish(&stopped, |_| "The daemon is not running.");
         }
         context.daemon_quietly()?;
         if !self.keep_running {

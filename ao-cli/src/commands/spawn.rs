@@ -1,19 +1,20 @@
 //! `spawn`.
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, process::Child, time::Duration};
 
-use ao_core::{Error, ErrorCode, Kind, LONGEST_PROMPT, Result, SessionInfo, State, Status};
+use ao_core::{Error, ErrorCode, Kind, LONGEST_PROMPT, Result, SessionInfo, State};
 use clap::{
     ArgGroup, Args,
     builder::{OsStringValueParser, TypedValueParser},
 };
 
-use super::{Context, completion, input, visiting};
+use super::{completion, context::Context, input};
 use crate::{
     api::{self, AddProject, OneSession},
+    client::attach,
     outcome::Outcome,
     places::here,
-    show::{Text, session},
+    show::{Text, replies},
 };
 
 #[derive(Debug, Args)]
@@ -78,17 +79,17 @@ impl Spawn {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
         let (attach, no_wait) = (self.attach, self.no_wait);
         if attach {
-            visiting::check_for_a_terminal()?;
+            attach::check_for_a_terminal()?;
         }
         let request = self.request(context)?;
         let mut reply = begin(context, &request)?;
         if !no_wait {
             reply = started(context, &reply.session)?;
         }
-        context.console.note(words(&reply.session));
+        context.console.note(replies::spawned(&reply.session));
         context.console.print(&reply, |reply| reply.session.id.to_string());
         if attach && reply.session.state == State::Running {
-            visiting::attach(context, &reply.session)?;
+            attach::attach(&context.client, &reply.session, Child::wait)?;
         }
         Ok(Outcome::Done)
     }
@@ -173,18 +174,4 @@ fn started(context: &Context, session: &SessionInfo) -> Result<OneSession> {
         }
         _ => error,
     })
-}
-
-pub(crate) fn words(session: &SessionInfo) -> Text {
-    let stands = match (session.state, session.status) {
-        (_, Status::Queued) => "waits for a place under max_running".to_owned(),
-        (State::Exited, _) => "has finished".to_owned(),
-        (state, _) => format!("is {state}"),
-    };
-    let (title, origin) = (session::title(session), session::origin(session));
-    let mut text = Text::from(format!("{title} {stands}, on {origin}"));
-    let asks = session.note.iter().filter(|_| session.status == Status::NeedsInput);
-    let asks = asks.map(|note| format!("it needs you ({note}): run `ao attach {}`", session.id));
-    text.warnings(&session.warnings).warnings(asks);
-    text
 }

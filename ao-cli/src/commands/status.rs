@@ -9,7 +9,7 @@ use ao_actors::{Records, SessionFilter};
 use ao_core::{Error, ErrorCode, Result, State, Timestamp, text::counted};
 use serde::Serialize;
 
-use super::Context;
+use super::context::Context;
 use crate::{
     api::{self, Overview},
     outcome::Outcome,
@@ -65,8 +65,7 @@ pub(crate) fn status(context: &Context) -> Result<Outcome> {
         Some(if problem.code == ErrorCode::Unavailable { problem.hint(way_out) } else { problem })
     });
     status.problem = problem;
-    context.console.print(&status, words);
-    Ok(Outcome::Done)
+    context.finish(&status, words)
 }
 
 fn words(status: &Status) -> Text {
@@ -123,6 +122,5 @@ fn left_behind(home: &Path) -> Text {
 
 pub(crate) fn version(context: &Context) -> Result<Outcome> {
     let version = api::version();
-    context.console.print(&serde_json::json!({ "version": version }), |_| format!("ao {version}"));
-    Ok(Outcome::Done)
+    context.finish(&serde_json::json!({ "version": version }), |_| format!("ao {version}"))
 }

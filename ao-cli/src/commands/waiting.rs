@@ -5,7 +5,7 @@ use std::time::Instant;
 use ao_core::{Result, Span};
 use clap::Args;
 
-use super::{Context, completion, each::Each, input};
+use super::{completion, context::Context, each::Each, input};
 use crate::{
     api::{Goal, OneSession, WaitQuery},
     outcome::Outcome,

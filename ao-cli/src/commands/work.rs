@@ -2,57 +2,30 @@
 
 use std::io::{self, IsTerminal};
 
-use anstyle::AnsiColor;
 use ao_core::{Result, ports::MergeMethod, text::short_commit};
 use clap::Args;
 
-use super::{Context, completion};
+use super::{completion, context::Context};
 use crate::{
     api::{self, Landed},
     outcome::Outcome,
-    show::{BOLD, GOOD, PLAIN, Text, session::title},
+    show::{Text, replies, session::title},
 };
 
-#[derive(Debug, Args)]
-pub(crate) struct Diff {
-    /// The session
-    #[arg(default_value = ".", add = completion::sessions())]
-    session: String,
-}
-
-impl Diff {
-    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
-        let reply = context.client.diff(&context.session(&self.session)?)?;
-        if let Some(problem) = &reply.problem {
-            let mut text = Text::default();
-            text.warning(problem);
-            context.console.note(text);
-        }
-        if context.console.is_json() || io::stdout().is_terminal() {
-            context.console.print(&reply, |reply| coloured(&reply.diff));
-        } else {
-            // It may be on its way to `git apply`, which needs every byte as it is.
-            context.console.write(reply.diff.as_bytes());
-        }
-        Ok(Outcome::Done)
+pub(crate) fn diff(context: &Context, name: &str) -> Result<Outcome> {
+    let reply = context.client.diff(&context.session(name)?)?;
+    if let Some(problem) = &reply.problem {
+        let mut text = Text::default();
+        text.warning(problem);
+        context.console.note(text);
     }
-}
-
-pub(crate) fn coloured(diff: &str) -> Text {
-    let mut text = Text::default();
-    let mut is_heading = true;
-    for line in diff.lines() {
-        is_heading = line.starts_with("diff ") || (is_heading && !line.starts_with("@@"));
-        let style = match line.bytes().next() {
-            _ if is_heading => BOLD,
-            Some(b'+') => GOOD,
-            Some(b'-') => AnsiColor::Red.on_default(),
-            Some(b'@') => AnsiColor::Cyan.on_default(),
-            _ => PLAIN,
-        };
-        text.push(style, line).line("");
+    if context.console.is_json() || io::stdout().is_terminal() {
+        context.console.print(&reply, |reply| replies::diff(&reply.diff));
+    } else {
+        // It may be on its way to `git apply`, which needs every byte as it is.
+        context.console.write(reply.diff.as_bytes());
     }
-    text
+    Ok(Outcome::Done)
 }
 
 #[derive(Debug, Args)]
@@ -78,7 +51,7 @@ impl Merge {
         let session = context.session(&self.session)?;
         let merge = || context.client.merge(&session, &api::Merge { method, reason: None });
         let landed = context.console.during(|| format!("merging {session}"), merge)?;
-        context.console.print(&landed, |landed| {
+        context.finish(&landed, |landed| {
             let Landed { target, commit, pull_request, was_merged, session } = landed;
             let (title, commit) = (title(session), short_commit(commit));
             let what = match pull_request {
@@ -90,8 +63,7 @@ impl Merge {
                 Some(_) => format!("Merged {what} into {target}"),
                 None => format!("Merged {what} into {target}, which is now at {commit}"),
             }
-        });
-        Ok(Outcome::Done)
+        })
     }
 }
 
@@ -110,13 +82,12 @@ impl ClaimPr {
         let session = context.session(&self.session)?;
         let claim = || context.client.claim_pr(&session, &self.pr);
         let reply = context.console.during(|| "asking the forge".into(), claim)?;
-        context.console.print(&reply, |reply| {
+        context.finish(&reply, |reply| {
             let mut text = Text::from(format!("{} follows:", title(&reply.session)));
             for pull in &reply.session.prs {
                 text.line(format!("  #{} {} ({})", pull.number, pull.title, pull.url));
             }
             text
-        });
-        Ok(Outcome::Done)
+        })
     }
 }

@@ -12,7 +12,7 @@ use std::{
 use ao_core::{Error, text::one_line};
 use serde::Serialize;
 
-use super::{BOLD, Text, table::clip};
+use super::{table::clip, text::BOLD, text::Text};
 use crate::outcome::Outcome;
 
 /// Work that is quicker than this shows no progress.

@@ -2,7 +2,7 @@
 
 use ao_core::Event;
 
-use super::{BAD, FAINT, PLAIN, Text, units};
+use super::{text::BAD, text::FAINT, text::PLAIN, text::Text, units};
 use crate::history::is_trouble;
 
 /// When, to whom, what, and why.

@@ -4,8 +4,13 @@ use ao_actors::Health;
 use ao_core::{Error, ErrorCode, ProjectInfo, SessionInfo, text::counted};
 
 use super::{
-    BOLD, Column, FAINT, PLAIN, Table, Text,
     session::{joined, pull_numbers, remarks, status_style, title},
+    table::Column,
+    table::Table,
+    text::BOLD,
+    text::FAINT,
+    text::PLAIN,
+    text::Text,
     units,
 };
 

@@ -3,6 +3,7 @@
 mod console;
 pub(crate) mod events;
 pub(crate) mod fleet;
+pub(crate) mod replies;
 pub(crate) mod session;
 mod table;
 mod text;

@@ -9,7 +9,9 @@ use ao_core::{
     text::{counted, short_commit, some_of},
 };
 
-use super::{BAD, BOLD, FAINT, GOOD, PLAIN, Text, URGENT, units};
+use super::{
+    text::BAD, text::BOLD, text::FAINT, text::GOOD, text::PLAIN, text::Text, text::URGENT, units,
+};
 
 /// "app-7 (login-fix)".
 pub(crate) fn title(session: &SessionInfo) -> String {

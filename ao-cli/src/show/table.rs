@@ -4,7 +4,7 @@ use anstyle::Style;
 use ao_core::text::one_line;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{FAINT, PLAIN, Text};
+use super::{text::FAINT, text::PLAIN, text::Text};
 
 const GAP: usize = 2;
 const LONGEST_CELL: usize = 400;

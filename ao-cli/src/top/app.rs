@@ -6,11 +6,11 @@ use ao_core::{Error, ErrorCode, Result, SessionId, SessionInfo};
 use ratatui::text::Line;
 
 use super::{
-    Message,
     feed::Feed,
     field::Field,
     form::Form,
     lines,
+    message::Message,
     notices::Notices,
     orders::{Order, Reading},
     page::Page,
@@ -90,7 +90,6 @@ impl App {
 
     pub(super) fn take(&mut self, message: Message) -> Next {
         match (message, &mut self.mode) {
-            (Message::Input(event), _) => return self.press(&event),
             (Message::End(signal), _) => return Next::End(signal),
             (Message::Fleet(Ok(fleet)), _) => {
                 let before = self.roster.selected().map(|it| it.status);
@@ -120,7 +119,10 @@ impl App {
             }
             (Message::Agents(agents), Mode::Spawn(form)) => form.offer(agents),
             (Message::Done(number, result), _) => self.conclude(number, result),
-            (Message::Page(..) | Message::Agents(_) | Message::ChildChanged, _) => {}
+            (
+                Message::Page(..) | Message::Agents(_) | Message::Input(_) | Message::ChildChanged,
+                _,
+            ) => {}
         }
         Next::Stay
     }

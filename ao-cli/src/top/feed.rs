@@ -10,7 +10,7 @@ use std::{
 use ao_core::{Result, SessionId, State, text::inert};
 use ratatui::text::Line;
 
-use super::{Message, lines};
+use super::{lines, message::Message};
 use crate::{
     api::{LogQuery, Sessions, SessionsQuery},
     client::Client,

@@ -34,116 +34,110 @@ const HELP: &[(&str, &str)] = &[
     ("q Ctrl-c", "Quit; the agents keep running"),
 ];
 
-impl App {
-    pub(super) fn press(&mut self, event: &Event) -> Next {
-        // A key that is held with another is not that key: Alt-Enter is a new line, Ctrl-x no kill.
-        let key = event.as_key_press_event();
-        let held = key.map(|key| key.modifiers - KeyModifiers::SHIFT);
-        let plain = match (key.map(|key| key.code), held) {
-            (Some(KeyCode::Char('l')), Some(KeyModifiers::CONTROL)) => return Next::Redraw,
-            (Some(KeyCode::Char('z')), Some(KeyModifiers::CONTROL)) => return Next::Suspend,
-            (Some(KeyCode::Char('c')), Some(KeyModifiers::CONTROL)) => match self.mode {
-                Mode::List => return Next::Quit,
-                _ => Some(KeyCode::Esc),
-            },
-            (code, Some(KeyModifiers::NONE)) => code,
-            _ => None,
-        };
-        match (std::mem::take(&mut self.mode), plain) {
-            (Mode::List, Some(key)) => return self.press_in_list(key),
-            (Mode::Filter(_), Some(KeyCode::Esc)) => self.roster.set_filter(""),
-            (_, Some(KeyCode::Esc)) | (Mode::Filter(_), Some(KeyCode::Enter)) => {}
-            (Mode::Kill(session), Some(KeyCode::Char('y' | 'Y'))) => {
-                self.order(Order::Kill(session.id));
-            }
-            (Mode::Kill(_), Some(_)) | (Mode::Page(_), Some(KeyCode::Char('q'))) => {}
-            (Mode::Send(_, field), Some(KeyCode::Enter)) if field.text().is_empty() => {}
-            (Mode::Send(session, field), Some(KeyCode::Enter)) => {
-                self.order(Order::Send(session.id, field.text()));
-            }
-            (Mode::Spawn(form), Some(KeyCode::Enter)) => self.order(Order::Spawn(form)),
-            (mode, _) => {
-                self.mode = mode;
-                self.edit(event, plain);
-            }
+pub(super) fn press(app: &mut App, event: &Event) -> Next {
+    // A key that is held with another is not that key: Alt-Enter is a new line, Ctrl-x no kill.
+    let key = event.as_key_press_event();
+    let held = key.map(|key| key.modifiers - KeyModifiers::SHIFT);
+    let plain = match (key.map(|key| key.code), held) {
+        (Some(KeyCode::Char('l')), Some(KeyModifiers::CONTROL)) => return Next::Redraw,
+        (Some(KeyCode::Char('z')), Some(KeyModifiers::CONTROL)) => return Next::Suspend,
+        (Some(KeyCode::Char('c')), Some(KeyModifiers::CONTROL)) => match app.mode {
+            Mode::List => return Next::Quit,
+            _ => Some(KeyCode::Esc),
+        },
+        (code, Some(KeyModifiers::NONE)) => code,
+        _ => None,
+    };
+    match (std::mem::take(&mut app.mode), plain) {
+        (Mode::List, Some(key)) => return press_in_list(app, key),
+        (Mode::Filter(_), Some(KeyCode::Esc)) => app.roster.set_filter(""),
+        (_, Some(KeyCode::Esc)) | (Mode::Filter(_), Some(KeyCode::Enter)) => {}
+        (Mode::Kill(session), Some(KeyCode::Char('y' | 'Y'))) => {
+            app.order(Order::Kill(session.id));
         }
-        Next::Stay
+        (Mode::Kill(_), Some(_)) | (Mode::Page(_), Some(KeyCode::Char('q'))) => {}
+        (Mode::Send(_, field), Some(KeyCode::Enter)) if field.text().is_empty() => {}
+        (Mode::Send(session, field), Some(KeyCode::Enter)) => {
+            app.order(Order::Send(session.id, field.text()));
+        }
+        (Mode::Spawn(form), Some(KeyCode::Enter)) => app.order(Order::Spawn(form)),
+        (mode, _) => {
+            app.mode = mode;
+            edit(app, event, plain);
+        }
     }
+    Next::Stay
+}
 
-    fn edit(&mut self, event: &Event, plain: Option<KeyCode>) {
-        match (&mut self.mode, plain) {
-            (Mode::Filter(_), Some(KeyCode::Up)) => self.roster.step(-1),
-            (Mode::Filter(_), Some(KeyCode::Down)) => self.roster.step(1),
-            (Mode::Filter(field), _) => {
-                field.edit(event);
-                self.roster.set_filter(&field.text());
-            }
-            (Mode::Send(_, field), _) => field.edit(event),
-            (Mode::Spawn(form), _) => form.edit(event),
-            (Mode::Page(page), Some(key)) => {
-                page.scroll(motion(key, self.page_height).unwrap_or(0))
-            }
-            (Mode::Page(_) | Mode::Kill(_) | Mode::List, _) => {}
+fn edit(app: &mut App, event: &Event, plain: Option<KeyCode>) {
+    match (&mut app.mode, plain) {
+        (Mode::Filter(_), Some(KeyCode::Up)) => app.roster.step(-1),
+        (Mode::Filter(_), Some(KeyCode::Down)) => app.roster.step(1),
+        (Mode::Filter(field), _) => {
+            field.edit(event);
+            app.roster.set_filter(&field.text());
         }
+        (Mode::Send(_, field), _) => field.edit(event),
+        (Mode::Spawn(form), _) => form.edit(event),
+        (Mode::Page(page), Some(key)) => page.scroll(motion(key, app.page_height).unwrap_or(0)),
+        (Mode::Page(_) | Mode::Kill(_) | Mode::List, _) => {}
     }
+}
 
-    fn press_in_list(&mut self, key: KeyCode) -> Next {
-        if let Some(by) = motion(key, self.page_height) {
-            self.roster.step(by);
-        }
-        match key {
-            KeyCode::Char('q') => return Next::Quit,
-            KeyCode::Char('?') => self.mode = Mode::Page(help()),
-            KeyCode::Char('/') => self.mode = Mode::Filter(Field::holding(&self.roster.filter)),
-            KeyCode::Char('n') => self.open_form(),
-            KeyCode::Char('t') => self.toggle_terminated(),
-            KeyCode::Char('z') => self.is_zoomed ^= true,
-            KeyCode::Tab if !self.roster.select_urgent() => {
-                self.notices.say("No session needs you.")
-            }
-            KeyCode::Esc if self.notices.dismiss() => {}
-            KeyCode::Esc if self.is_zoomed => self.is_zoomed = false,
-            KeyCode::Esc => self.roster.set_filter(""),
-            _ => {
-                if let Some(session) = self.roster.selected() {
-                    return self.press_on(Box::new(session.clone()), key);
-                }
-            }
-        }
-        Next::Stay
+fn press_in_list(app: &mut App, key: KeyCode) -> Next {
+    if let Some(by) = motion(key, app.page_height) {
+        app.roster.step(by);
     }
+    match key {
+        KeyCode::Char('q') => return Next::Quit,
+        KeyCode::Char('?') => app.mode = Mode::Page(help()),
+        KeyCode::Char('/') => app.mode = Mode::Filter(Field::holding(&app.roster.filter)),
+        KeyCode::Char('n') => app.open_form(),
+        KeyCode::Char('t') => app.toggle_terminated(),
+        KeyCode::Char('z') => app.is_zoomed ^= true,
+        KeyCode::Tab if !app.roster.select_urgent() => app.notices.say("No session needs you."),
+        KeyCode::Esc if app.notices.dismiss() => {}
+        KeyCode::Esc if app.is_zoomed => app.is_zoomed = false,
+        KeyCode::Esc => app.roster.set_filter(""),
+        _ => {
+            if let Some(session) = app.roster.selected() {
+                return press_on(app, Box::new(session.clone()), key);
+            }
+        }
+    }
+    Next::Stay
+}
 
-    fn press_on(&mut self, session: Box<SessionInfo>, key: KeyCode) -> Next {
-        let id = session.id.clone();
-        match key {
-            KeyCode::Enter | KeyCode::Char('a') => {
-                if matches!(session.state, State::Starting | State::Running) {
-                    return Next::Attach(session);
-                }
-                if session.needs_person {
-                    self.order(Order::MarkSeen(id));
-                }
-                self.read(Reading::Output, &session);
+fn press_on(app: &mut App, session: Box<SessionInfo>, key: KeyCode) -> Next {
+    let id = session.id.clone();
+    match key {
+        KeyCode::Enter | KeyCode::Char('a') => {
+            if matches!(session.state, State::Starting | State::Running) {
+                return Next::Attach(session);
             }
-            KeyCode::Char('s') => {
-                let draft = Field::holding(&self.unsent.remove(&id).unwrap_or_default());
-                self.mode = Mode::Send(session, draft);
+            if session.needs_person {
+                app.order(Order::MarkSeen(id));
             }
-            KeyCode::Char('d') => self.read(Reading::Diff, &session),
-            KeyCode::Char('w') => self.read(Reading::Why, &session),
-            KeyCode::Char('o') => self.read(Reading::Output, &session),
-            KeyCode::Char('m') => self.order(Order::MarkSeen(id)),
-            KeyCode::Char('p') if session.is_pinned => self.order(Order::Unpin(id)),
-            KeyCode::Char('p') => self.order(Order::Pin(id)),
-            KeyCode::Char('r') => self.order(Order::Restore(id)),
-            KeyCode::Char('x') if session.is_terminated => {
-                self.notices.say(format!("{id} is terminated, and holds nothing."));
-            }
-            KeyCode::Char('x') => self.mode = Mode::Kill(session),
-            _ => {}
+            app.read(Reading::Output, &session);
         }
-        Next::Stay
+        KeyCode::Char('s') => {
+            let draft = Field::holding(&app.unsent.remove(&id).unwrap_or_default());
+            app.mode = Mode::Send(session, draft);
+        }
+        KeyCode::Char('d') => app.read(Reading::Diff, &session),
+        KeyCode::Char('w') => app.read(Reading::Why, &session),
+        KeyCode::Char('o') => app.read(Reading::Output, &session),
+        KeyCode::Char('m') => app.order(Order::MarkSeen(id)),
+        KeyCode::Char('p') if session.is_pinned => app.order(Order::Unpin(id)),
+        KeyCode::Char('p') => app.order(Order::Pin(id)),
+        KeyCode::Char('r') => app.order(Order::Restore(id)),
+        KeyCode::Char('x') if session.is_terminated => {
+            app.notices.say(format!("{id} is terminated, and holds nothing."));
+        }
+        KeyCode::Char('x') => app.mode = Mode::Kill(session),
+        _ => {}
     }
+    Next::Stay
 }
 
 /// How far a key moves through a list or a page.

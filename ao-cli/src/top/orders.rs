@@ -6,9 +6,9 @@ use super::form::Form;
 use crate::{
     api::{KillTerms, RestoreTerms, SendMessage},
     client::Client,
-    commands::{ending, marking, messaging, restoring, spawn, work},
+    commands::messaging,
     environment,
-    show::{BOLD, Text, events, session},
+    show::{BOLD, Text, events, replies, session},
 };
 
 #[derive(Clone, Debug)]
@@ -38,23 +38,23 @@ impl Order {
 
     pub(super) fn carry_out(&self, client: &Client) -> Result<Text> {
         let mut text = match self {
-            Self::Spawn(form) => spawn::words(&client.spawn(&form.request())?.session),
+            Self::Spawn(form) => replies::spawned(&client.spawn(&form.request())?.session),
             Self::Send(id, text) => {
                 let message = SendMessage { message: text.clone(), ..SendMessage::default() };
                 messaging::sent_in_words(&client.send(id.as_str(), &message)?, false).into()
             }
-            Self::Pin(id) => marking::marked(&client.pin(id.as_str())?),
-            Self::Unpin(id) => marking::marked(&client.unpin(id.as_str())?),
+            Self::Pin(id) => replies::pinned(&client.pin(id.as_str())?),
+            Self::Unpin(id) => replies::pinned(&client.unpin(id.as_str())?),
             Self::Kill(id) => {
                 let terms = KillTerms { confirmed: true, ..KillTerms::default() };
-                ending::killed(&client.kill(id.as_str(), &terms)?)
+                replies::killed(&client.kill(id.as_str(), &terms)?)
             }
             Self::Restore(id) => {
                 let terms = RestoreTerms {
                     environment: Some(environment::for_agent()),
                     ..Default::default()
                 };
-                restoring::restored(&client.restore(id.as_str(), &terms)?)
+                replies::restored(&client.restore(id.as_str(), &terms)?)
             }
             Self::MarkSeen(id) => client.mark_seen(id.as_str()).map(|_| Text::default())?,
         };
@@ -92,7 +92,7 @@ impl Reading {
                     }
                     None => {}
                 }
-                text.append(work::coloured(&reply.diff));
+                text.append(replies::diff(&reply.diff));
                 text
             }
             Self::Output => client.output(id.as_str(), None)?.output.into(),

@@ -26,7 +26,7 @@ use signal_hook::{
     low_level::emulate_default_handler,
 };
 
-use super::Message;
+use super::message::Message;
 use crate::show::has_colour;
 
 /// Dropping it gives the terminal back.

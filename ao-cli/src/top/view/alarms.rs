@@ -3,7 +3,7 @@
 use ao_core::{Error, SessionInfo, State, text::one_line};
 use ratatui::{style::Style, text::Line};
 
-use super::{RED, YELLOW};
+use super::layout::{RED, YELLOW};
 use crate::{
     show::{fleet, session::joined},
     top::{app::App, lines},

@@ -11,7 +11,7 @@ use ratatui::{
     text::{Line, Span},
 };
 
-use super::{CYAN, GREEN, YELLOW};
+use super::layout::{CYAN, GREEN, YELLOW};
 use crate::{
     show::session::joined,
     top::app::{App, Mode},

@@ -8,7 +8,7 @@ use ratatui::{
     text::{Line, Span},
 };
 
-use super::{CYAN, YELLOW, bottom, inset, paint, top};
+use super::layout::{CYAN, YELLOW, bottom, inset, paint, top};
 use crate::{
     show::{
         BOLD, Column, FAINT, PLAIN, Table, Text,

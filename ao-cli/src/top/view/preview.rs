@@ -8,7 +8,7 @@ use ratatui::{
     text::{Line, Span},
 };
 
-use super::{inset, paint, rule, top};
+use super::layout::{inset, paint, rule, top};
 use crate::{
     show::{
         BOLD, FAINT, PLAIN, Text, URGENT,

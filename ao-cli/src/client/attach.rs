@@ -1,0 +1,73 @@
+//! Shows a session's terminal in the user's own.
+
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    io::{self, IsTerminal},
+    process::{Child, ExitStatus},
+    time::Duration,
+};
+
+use ao_core::{Error, ErrorCode, Result, SessionInfo, State};
+use ao_runtime_tmux::Tmux;
+
+use super::handle::Client;
+
+/// Fails unless there is somewhere to show a session.
+pub(crate) fn check_for_a_terminal() -> Result<()> {
+    if io::stdin().is_terminal() || outer_tmux().is_some() {
+        return Ok(());
+    }
+    Err(Error::new(ErrorCode::InvalidInput, "attaching needs a terminal")
+        .hint("from a script, use `ao output` and `ao send`"))
+}
+
+fn outer_tmux() -> Option<OsString> {
+    env::var_os("TMUX").filter(|tmux| !tmux.is_empty())
+}
+
+/// Returns when the person leaves, or at once if their own tmux opens a window for the session.
+/// `wait` waits for tmux to exit.
+pub(crate) fn attach(
+    client: &Client,
+    session: &SessionInfo,
+    wait: impl FnOnce(&mut Child) -> io::Result<ExitStatus>,
+) -> Result<()> {
+    let id = &session.id;
+    let has_agent = matches!(session.state, State::Starting | State::Running);
+    let Some(address) = session.tmux.as_ref().filter(|_| has_agent) else {
+        let next = if has_agent {
+            format!("ao wait {id} --for running")
+        } else {
+            format!("ao restore {id}")
+        };
+        return Err(Error::new(
+            ErrorCode::WrongState,
+            format!("{id} is {}, and has no terminal", session.state),
+        )
+        .hint(format!("run `{next}` first; `ao output {id}` shows what it printed")));
+    };
+    check_for_a_terminal()?;
+    // tmux can show the terminal even if the daemon has gone or is frozen.
+    let mark_seen = || client.within(Some(Duration::from_secs(2))).mark_seen(id.as_str());
+    mark_seen().ok();
+    let mut tmux = Tmux::attach_command(address, outer_tmux().as_deref());
+    // tmux draws on its standard input, and says "[detached]" on its standard output.
+    let status = tmux.stdout(io::stderr()).spawn().and_then(|mut tmux| wait(&mut tmux));
+    let status = status.map_err(|error| not_run("tmux".as_ref(), &error))?;
+    // What happened while they watched has been seen too.
+    mark_seen().ok();
+    if status.success() {
+        return Ok(());
+    }
+    Err(Error::new(ErrorCode::RuntimeFailed, format!("tmux could not show {id} ({status})"))
+        .hint(format!("`ao session get {id}` says how it stands")))
+}
+
+pub(crate) fn not_run(program: &OsStr, error: &io::Error) -> Error {
+    if error.kind() != io::ErrorKind::NotFound {
+        return Error::io("run", program.as_ref(), error);
+    }
+    Error::new(ErrorCode::ProgramNotFound, format!("there is no program {}", program.display()))
+        .hint("install it, or check its spelling and your PATH")
+}
