@@ -1,37 +1,29 @@
-//! The `ao` command: a daemon that embeds the supervisor, and the clients that speak HTTP to it.
+//! The `ao` program: a server that embeds the supervisor, and its clients.
 //!
 //! ```text
-//! cli, commands, top ── client ──(api)── server ── ao_actors::Supervisor
-//!       │                                  │
-//!      show                              daemon: the socket, the log, signals and notices
+//! commands ──▶ views::top ──▶ client ── HTTP ──▶ server ──▶ ao_actors::Supervisor
+//!                                                  └─ serves views::board
 //! ```
 //!
-//! No lifecycle or guard rule lives here. The daemon works out who is calling, and passes the
-//! order on.
+//! `api` has the requests and replies, `format` turns them into text, and `system` finds the data
+//! folder and the environment. No lifecycle or guard rule lives here: the server works out who is
+//! calling, and passes the order on.
 
 mod api;
-mod board;
-mod cli;
 mod client;
 mod commands;
-mod daemon;
-mod environment;
-mod handover;
-mod history;
-mod mcp;
-mod outcome;
-mod places;
+mod format;
 mod server;
-mod show;
-mod top;
+mod system;
+mod views;
 
 use std::process::ExitCode;
 
-use outcome::Outcome;
+use format::exit_status::Outcome;
 
 fn main() -> ExitCode {
     let subreaper = ao_runtime_tmux::subreaper();
-    let (console, result) = cli::run(subreaper);
+    let (console, result) = commands::run(subreaper);
     let outcome = result.unwrap_or_else(|error| {
         console.fail(&error);
         Outcome::of(&error)

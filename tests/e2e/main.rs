@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod agents;
+mod attach_exec;
 mod bad_input;
 mod board;
 mod callers;
@@ -12,18 +13,17 @@ mod guide;
 mod layout;
 mod leaks;
 mod limits;
+mod listing;
 mod main_job;
 mod manual;
 mod names;
 mod pulls;
-mod reading;
 mod released;
 mod saving;
 mod secrets;
 mod settings;
 mod socket_api;
 mod top;
-mod visiting;
 
 use ao_tests::Sandbox;
 

@@ -1,13 +1,14 @@
 //! The HTTP API's requests and replies, shared by the server and the client. Their JSON is a
 //! promise, and is also what `--json` prints.
 
+pub(crate) mod history;
 mod replies;
 mod requests;
-mod waiting;
+mod wait_goal;
 
 pub(crate) use replies::*;
 pub(crate) use requests::*;
-pub(crate) use waiting::Goal;
+pub(crate) use wait_goal::Goal;
 
 /// The header in which the `ao` command gives its release. Other clients leave it out.
 pub(crate) const VERSION_HEADER: &str = "ao-version";

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use ao_actors::{DiskUse, Health};
+use ao_core::ports::Screen;
 use ao_core::{
     AgentInfo, Cause, Environment, Error, Event, ProjectId, ProjectInfo, Receipt, SessionId,
-    SessionInfo, State, Status, Timestamp, ports::Screen,
+    SessionInfo, State, Status, Timestamp,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

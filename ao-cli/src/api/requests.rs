@@ -4,11 +4,12 @@
 
 use std::path::PathBuf;
 
-use ao_core::{Environment, Kind, SessionId, Span, Timestamp, ports::MergeMethod};
+use ao_core::ports::MergeMethod;
+use ao_core::{Environment, Kind, SessionId, Span, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::waiting::Goal;
+use super::wait_goal::Goal;
 
 /// An order that has no terms.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -1,12 +1,10 @@
 //! Shows a session's terminal in the user's own.
 
-use std::{
-    env,
-    ffi::{OsStr, OsString},
-    io::{self, IsTerminal},
-    process::{Child, ExitStatus},
-    time::Duration,
-};
+use std::ffi::{OsStr, OsString};
+use std::io::IsTerminal;
+use std::process::{Child, ExitStatus};
+use std::time::Duration;
+use std::{env, io};
 
 use ao_core::{Error, ErrorCode, Result, SessionInfo, State};
 use ao_runtime_tmux::Tmux;

@@ -1,12 +1,15 @@
 //! One method of [`Client`] for each route. A session's `name` is its id, its name or `project:name`.
 
-use std::{path::Path, time::Duration};
+use std::path::Path;
+use std::time::Duration;
 
 use ao_actors::Diagnosis;
 use ao_core::{Plan, Result, SessionId, Transcript};
 use serde_json::json;
 
-use super::{events::EventStream, handle::Client, http};
+use super::events::EventStream;
+use super::handle::Client;
+use super::http;
 use crate::api::*;
 
 /// Each line is a method's signature, and the request that it makes.

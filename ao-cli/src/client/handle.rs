@@ -1,13 +1,16 @@
 //! The handle through which calls are made. `calls` and `launch` give it its public methods.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
 use ao_actors::Records;
 use ao_core::{Error, ErrorCode, Result};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::{events::EventStream, http};
-use crate::places::Places;
+use super::events::EventStream;
+use super::http;
+use crate::system::paths::Places;
 
 /// How long a read may take. An order has no time limit.
 const READ_TIMEOUT: Duration = Duration::from_secs(30);

@@ -1,15 +1,21 @@
 //! Blocking HTTP requests to the daemon's socket, one connection each.
 
-use std::{io, os::unix::net::UnixStream, sync::LazyLock, time::Duration};
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use ao_core::{Error, ErrorCode, Result};
 use http_body_util::BodyExt;
-use hyper::{Request, Response, body::Incoming, client::conn::http1};
+use hyper::body::Incoming;
+use hyper::client::conn::http1;
+use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use serde::de::DeserializeOwned;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::{api, places::Places};
+use crate::api;
+use crate::system::paths::Places;
 
 /// The body of a reply that succeeded.
 #[derive(Debug)]

@@ -1,23 +1,21 @@
 //! Starts, stops and replaces the daemon.
 
-use std::{
-    fs::{self, File},
-    io::{BufRead, BufReader, Read},
-    net::TcpListener,
-    os::{
-        fd::OwnedFd,
-        unix::net::{UnixDatagram, UnixStream},
-    },
-    path::Path,
-    thread,
-    time::{Duration, Instant},
-};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::net::TcpListener;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::{UnixDatagram, UnixStream};
+use std::path::Path;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use ao_core::{Error, ErrorCode, Result};
 use ao_runtime_tmux::start_outside;
 
-use super::{handle::Client, http};
-use crate::{api::ShuttingDown, environment, handover};
+use super::handle::Client;
+use super::http;
+use crate::api::ShuttingDown;
+use crate::system::{environment, port_handover};
 
 /// How long a daemon may take to come or go, when it is not this command's own child.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -75,7 +73,7 @@ impl Client {
         let inbox = UnixDatagram::bind(&path);
         let stopped = self.stop_daemon("ao restart");
         fs::remove_file(&path).ok();
-        stopped.map(|_| inbox.ok().and_then(handover::receive))
+        stopped.map(|_| inbox.ok().and_then(port_handover::receive))
     }
 
     /// Repeats `call`, which must be safe to repeat, each time that the daemon goes away under it.
@@ -152,7 +150,7 @@ impl Client {
         environment.set("AO_HOME", home);
         let (reports, reporter) = UnixStream::pair().map_err(failed)?;
         if let Some(port) = port {
-            handover::send(&reports, &port).map_err(failed)?;
+            port_handover::send(&reports, &port).map_err(failed)?;
         }
         let reporter = OwnedFd::from(reporter);
         let mut daemon = start_outside(program, ["daemon", "--detached"], &environment, reporter)?;

@@ -1,17 +1,17 @@
 //! `board`: turns the port on, and opens the page.
 
-use std::{
-    env, io,
-    os::unix::process::CommandExt,
-    process::{Command, Stdio},
-    time::{Duration, Instant},
-};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, io};
 
 use ao_core::{Error, ErrorCode, Result};
 use clap::Args;
 
 use super::context::Context;
-use crate::{client::Backoff, outcome::Outcome, show::Text};
+use crate::client::Backoff;
+use crate::format::Text;
+use crate::format::exit_status::Outcome;
 
 /// A program that opens a page may exit at once, or be the browser and stay.
 const TIME_TO_FAIL: Duration = Duration::from_secs(1);

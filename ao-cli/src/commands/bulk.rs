@@ -1,20 +1,18 @@
 //! The course of every bulk order: plan, confirm, carry out, and report what was left.
 
-use std::{io::IsTerminal, time::Duration};
+use std::io::IsTerminal;
+use std::time::Duration;
 
-use ao_core::{Error, ErrorCode, Opening, Plan, Result, SessionInfo, State, text::counted};
+use ao_core::text::counted;
+use ao_core::{Error, ErrorCode, Opening, Plan, Result, SessionInfo, State};
 use clap::Args;
 use serde::Serialize;
 
 use super::context::Context;
-use crate::{
-    api::{Bulk, BulkAction, SessionsQuery},
-    outcome::Outcome,
-    show::{
-        PLAIN, Text, URGENT, fleet,
-        session::{joined, title},
-    },
-};
+use crate::api::{Bulk, BulkAction, SessionsQuery};
+use crate::format::exit_status::Outcome;
+use crate::format::session::{joined, title};
+use crate::format::{PLAIN, Text, URGENT, lists};
 
 #[derive(Clone, Copy, Debug, Default, Args)]
 pub(super) struct Consent {
@@ -130,7 +128,7 @@ pub(super) fn report(action: BulkAction, Swept { plan, dry_run }: &Swept) -> Tex
         (false, true) => format!("This would {verb} {total}:"),
         (false, false) => format!("{done} {total}:"),
     });
-    text.append(fleet::by_project(&plan.sessions));
+    text.append(lists::by_project(&plan.sessions));
 
     let mut single_out = |what: &str, is_one: fn(&SessionInfo) -> bool| {
         let ids = joined(plan.sessions.iter().filter(|it| is_one(it)).map(|it| &it.id), ", ");

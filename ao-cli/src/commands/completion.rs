@@ -1,15 +1,17 @@
 //! Completion. The script that `ao completion` prints only calls `ao` back, so it never goes stale.
 
 use ao_actors::{Records, SessionFilter};
-use ao_core::{Error, ProjectInfo, Result, SessionInfo, Status, text::one_line};
+use ao_core::text::one_line;
+use ao_core::{Error, ProjectInfo, Result, SessionInfo, Status};
 use clap::{Args, ValueEnum};
-use clap_complete::{
-    ArgValueCandidates, CompletionCandidate,
-    env::{Bash, EnvCompleter, Fish, Zsh},
-};
+use clap_complete::env::{Bash, EnvCompleter, Fish, Zsh};
+use clap_complete::{ArgValueCandidates, CompletionCandidate};
 
 use super::context::Context;
-use crate::{api::SessionsQuery, client::Client, outcome::Outcome, places::Places};
+use crate::api::SessionsQuery;
+use crate::client::Client;
+use crate::format::exit_status::Outcome;
+use crate::system::paths::Places;
 
 /// The script sets this when it calls back.
 pub(crate) const VARIABLE: &str = "AO_COMPLETE";

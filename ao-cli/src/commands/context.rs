@@ -1,17 +1,16 @@
 //! What every command is given, and how it resolves the names of sessions and projects.
 
-use std::{path::Path, sync::OnceLock};
+use std::path::Path;
+use std::sync::OnceLock;
 
 use ao_core::{Environment, Error, ErrorCode, Result, SessionId};
 use serde::Serialize;
 
-use crate::{
-    client::Client,
-    environment,
-    outcome::Outcome,
-    places::here,
-    show::{Console, Text, fleet},
-};
+use crate::client::Client;
+use crate::format::exit_status::Outcome;
+use crate::format::{Console, Text, lists};
+use crate::system::environment;
+use crate::system::paths::here;
 
 #[derive(Debug)]
 pub(crate) struct Context<'a> {
@@ -31,7 +30,7 @@ impl<'a> Context<'a> {
     /// of any stopped sessions.
     pub(crate) fn daemon(&self) -> Result<&Client> {
         if self.ensure_daemon()?
-            && let Some(waiting) = fleet::waiting(&self.client.projects()?.projects)
+            && let Some(waiting) = lists::waiting(&self.client.projects()?.projects)
         {
             self.console.interject(Text::default().warning(&waiting));
         }

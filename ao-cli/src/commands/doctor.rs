@@ -5,10 +5,8 @@ use ao_core::{Error, ErrorCode, Result};
 use clap::Args;
 
 use super::context::Context;
-use crate::{
-    outcome::Outcome,
-    show::{BOLD, Column, GOOD, PLAIN, Table, Text, units},
-};
+use crate::format::exit_status::Outcome;
+use crate::format::{BOLD, Column, GOOD, PLAIN, Table, Text, units};
 
 #[derive(Debug, Args)]
 pub(crate) struct Doctor {

@@ -1,23 +1,22 @@
 //! `project …`.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
-use ao_core::{Error, Plan, ProjectInfo, Result, text::counted};
+use ao_core::text::counted;
+use ao_core::{Error, Plan, ProjectInfo, Result};
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
-use super::{
-    bulk::{self, Consent, Swept},
-    completion,
-    context::Context,
-    ending::Reach,
-};
-use crate::{
-    api::{AddProject, Approval, BulkAction, OneProject},
-    outcome::Outcome,
-    places::real_path,
-    show::{BOLD, Text, fleet, session::joined, units},
-};
+use super::bulk::{Consent, Swept};
+use super::context::Context;
+use super::kill::Reach;
+use super::{bulk, completion};
+use crate::api::{AddProject, Approval, BulkAction, OneProject};
+use crate::format::exit_status::Outcome;
+use crate::format::session::joined;
+use crate::format::{BOLD, Text, lists, units};
+use crate::system::paths::real_path;
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
@@ -51,7 +50,7 @@ impl Command {
             Self::Add(add) => add.run(context)?,
             Self::Ls => console.print(&client.projects()?, |list| match list.projects.as_slice() {
                 [] => "No projects. `ao spawn` or `ao project add` in a git repo adds one.".into(),
-                projects => fleet::projects(projects, console.width()),
+                projects => lists::projects(projects, console.width()),
             }),
             Self::Get(Which { project }) => {
                 let reply = client.project(&context.project(&project)?)?;

@@ -1,21 +1,20 @@
 //! `spawn`.
 
-use std::{path::PathBuf, process::Child, time::Duration};
+use std::path::PathBuf;
+use std::process::Child;
+use std::time::Duration;
 
 use ao_core::{Error, ErrorCode, Kind, LONGEST_PROMPT, Result, SessionInfo, State};
-use clap::{
-    ArgGroup, Args,
-    builder::{OsStringValueParser, TypedValueParser},
-};
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::{ArgGroup, Args};
 
-use super::{completion, context::Context, input};
-use crate::{
-    api::{self, AddProject, OneSession},
-    client::attach,
-    outcome::Outcome,
-    places::here,
-    show::{Text, replies},
-};
+use super::context::Context;
+use super::{completion, value_parsers};
+use crate::api::{self, AddProject, OneSession};
+use crate::client::attach;
+use crate::format::exit_status::Outcome;
+use crate::format::{Text, replies};
+use crate::system::paths::here;
 
 #[derive(Debug, Args)]
 #[command(group = ArgGroup::new("task").args(["prompt", "prompt_flag", "prompt_file"]))]
@@ -50,13 +49,13 @@ pub(crate) struct Spawn {
     #[arg(long, value_name = "MODE")]
     permission: Option<String>,
     /// Set a variable for the agent; may be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(input::variable))]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(value_parsers::variable))]
     env: Vec<(String, String)>,
     /// Pin the session from the start
     #[arg(long)]
     pin: bool,
     /// A worker does one task; an orchestrator spawns and steers workers
-    #[arg(long, default_value = "worker", value_parser = input::parsed::<Kind>)]
+    #[arg(long, default_value = "worker", value_parser = value_parsers::parsed::<Kind>)]
     kind: Kind,
     /// Make the prompt and the branch's name from this issue, and end when it is closed
     #[arg(long, value_name = "NUMBER")]
@@ -95,7 +94,7 @@ impl Spawn {
     }
 
     fn request(self, context: &Context) -> Result<api::Spawn> {
-        let read = |file: PathBuf| input::read_text(&file, "the prompt", LONGEST_PROMPT);
+        let read = |file: PathBuf| value_parsers::read_text(&file, "the prompt", LONGEST_PROMPT);
         let prompt = self.prompt_file.map(read).transpose()?.or(self.prompt).or(self.prompt_flag);
         let project = self.project.filter(|project| project != ".");
         Ok(api::Spawn {

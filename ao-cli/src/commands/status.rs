@@ -1,20 +1,17 @@
 //! `status` and `version`, which start nothing.
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use ao_actors::{Records, SessionFilter};
-use ao_core::{Error, ErrorCode, Result, State, Timestamp, text::counted};
+use ao_core::text::counted;
+use ao_core::{Error, ErrorCode, Result, State, Timestamp};
 use serde::Serialize;
 
 use super::context::Context;
-use crate::{
-    api::{self, Overview},
-    outcome::Outcome,
-    show::{Text, fleet, units},
-};
+use crate::api::{self, Overview};
+use crate::format::exit_status::Outcome;
+use crate::format::{Text, lists, units};
 
 /// A daemon that is silent for this long is reported as such.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -97,7 +94,7 @@ fn words(status: &Status) -> Text {
             text.fields(&[("not watched", format!("its pull requests: {why}\n{hint}"))]);
         }
     }
-    text.append(fleet::alarms(&overview.projects, &overview.health));
+    text.append(lists::alarms(&overview.projects, &overview.health));
     for problem in overview.settings_problem.iter().chain(&overview.port_problem) {
         text.warning(problem);
     }
@@ -114,7 +111,7 @@ fn left_behind(home: &Path) -> Text {
         let running = counted(running, "session");
         text.line(format!("{running} last seen running; `ao ls` starts the daemon and checks."));
     }
-    if let Some(waiting) = fleet::waiting(&records.projects()) {
+    if let Some(waiting) = lists::waiting(&records.projects()) {
         text.warning(&waiting);
     }
     text

@@ -3,8 +3,10 @@
 use ao_core::{Error, ErrorCode, Result};
 use clap::Args;
 
-use super::{completion, context::Context};
-use crate::{outcome::Outcome, top};
+use super::completion;
+use super::context::Context;
+use crate::format::exit_status::Outcome;
+use crate::views::top;
 
 #[derive(Debug, Default, Args)]
 pub(crate) struct Top {

@@ -7,7 +7,8 @@ use ao_core::{Cause, Error, ErrorCode, ProjectId, Result, Span};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::{limits::Limits, port::Port};
+use super::limits::Limits;
+use super::port::Port;
 use crate::api::{self, Identity};
 
 #[derive(Clone)]

@@ -4,12 +4,12 @@ use std::{sync::LazyLock, time::Duration};
 
 use ao_core::{Caller, Cause, Error, ErrorCode};
 use ao_runtime_tmux::process;
-use axum::{
-    extract::{ConnectInfo, FromRequestParts},
-    http::request::Parts,
-};
+use axum::extract::{ConnectInfo, FromRequestParts};
+use axum::http::request::Parts;
 
-use super::{app::App, connections::Peer, failure::Failure};
+use super::app::App;
+use super::connections::Peer;
+use super::failure::Failure;
 
 /// How long to search for the session of a caller. It is less than the runtime's own limit, after
 /// which "no session" would be the answer.
@@ -17,7 +17,7 @@ const SEARCH_LIMIT: Duration = Duration::from_secs(8);
 
 /// The cause of an order. Finding it reads the process table, so routes that only read go without.
 #[derive(Debug)]
-pub(super) struct Attributed(pub Cause);
+pub(crate) struct Attributed(pub Cause);
 
 impl Attributed {
     /// The cause, with the caller's own words if they gave any.

@@ -3,40 +3,32 @@
 //! At a limit, the connection that has waited longest is closed to make room. So callers that send
 //! or read nothing cannot shut out the others. A request that is being worked on is never cut off.
 
-use std::{
-    collections::HashMap,
-    future::poll_fn,
-    pin::pin,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::collections::HashMap;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use ao_core::{Error, ErrorCode};
-use axum::{
-    Extension, Router,
-    body::{Body, HttpBody},
-    extract::{ConnectInfo, Request, State},
-    middleware::Next,
-    response::Response,
-    serve::Listener,
-};
+use axum::body::{Body, HttpBody};
+use axum::extract::{ConnectInfo, Request, State};
+use axum::middleware::Next;
+use axum::response::Response;
+use axum::serve::Listener;
+use axum::{Extension, Router};
 use futures_util::{FutureExt, StreamExt};
-use hyper::{
-    server::conn::http1,
-    service::{Service, service_fn},
-};
-use hyper_util::{
-    rt::{TokioIo, TokioTimer},
-    service::TowerToHyperService,
-};
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
 use parking_lot::Mutex;
-use tokio::{sync::Semaphore, task::block_in_place};
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio::sync::Semaphore;
+use tokio::task::block_in_place;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
-use super::{
-    failure::{Failure, malformed},
-    limits::{self, MAX_BODY, MAX_BUFFER, MAX_HELD_BYTES, REQUEST_TIMEOUT},
-};
+use super::failure::{Failure, malformed};
+use super::limits::{self, MAX_BODY, MAX_BUFFER, MAX_HELD_BYTES, REQUEST_TIMEOUT};
 
 /// How long a caller has to send a body or read a reply before its memory may be taken back.
 const GRACE: Duration = Duration::from_secs(1);

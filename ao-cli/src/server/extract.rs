@@ -2,21 +2,17 @@
 
 use ao_actors::{Project, Session};
 use ao_core::Error;
-use axum::{
-    body::Bytes,
-    extract::{FromRequest, FromRequestParts, Path, Query, Request},
-    http::request::Parts,
-};
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 
-use super::{
-    app::App,
-    failure::{Failure, malformed},
-};
+use super::app::App;
+use super::failure::{Failure, malformed};
 
 /// A JSON body, whatever its content type. An empty one reads as `{}`.
 #[derive(Debug)]
-pub(super) struct Body<T>(pub T);
+pub(crate) struct Body<T>(pub T);
 
 impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
     type Rejection = Failure;
@@ -37,7 +33,7 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
 
 /// The query string.
 #[derive(Debug)]
-pub(super) struct Params<T>(pub T);
+pub(crate) struct Params<T>(pub T);
 
 impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
     type Rejection = Failure;
@@ -50,7 +46,7 @@ impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
 
 /// The `{id}` in a session's route, which need not name a session that exists.
 #[derive(Debug)]
-pub(super) struct SessionName(pub String);
+pub(crate) struct SessionName(pub String);
 
 /// Makes `$type` an argument, which `$find` makes from the app and the route's `{id}`.
 macro_rules! from_id {

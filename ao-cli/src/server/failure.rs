@@ -1,15 +1,13 @@
 //! The results of routes, and the HTTP status of each error.
 
 use ao_core::{Error, ErrorCode};
-use axum::{
-    Json,
-    http::{Method, StatusCode, Uri},
-    response::{IntoResponse, Response},
-};
+use axum::Json;
+use axum::http::{Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
 
-pub(super) type Reply<T> = Result<Json<T>, Failure>;
+pub(crate) type Reply<T> = Result<Json<T>, Failure>;
 /// The reply of a route that has made something.
-pub(super) type Created<T> = Result<(StatusCode, Json<T>), Failure>;
+pub(crate) type Created<T> = Result<(StatusCode, Json<T>), Failure>;
 
 #[derive(Debug)]
 pub(crate) struct Failure(pub StatusCode, pub Error);

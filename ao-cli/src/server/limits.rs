@@ -1,6 +1,7 @@
 //! The limits on what callers can make the daemon hold. `docs/http-api.md` states them.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
 use ao_core::{Error, ErrorCode};
 use rustix::process::{Resource, getrlimit};

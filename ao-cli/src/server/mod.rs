@@ -1,23 +1,16 @@
-//! The HTTP API: routes that pass requests on to the supervisor, and the port that also serves them.
+//! The daemon, which serves the HTTP API on a Unix socket and, once asked, on a loopback port.
 
 mod app;
-mod board;
-mod bulk;
 mod caller;
 mod connections;
-mod events;
+mod daemon;
 mod extract;
 mod failure;
-mod fleet;
 mod limits;
 mod openapi;
-mod orders;
 mod port;
-mod projects;
+mod process;
+mod router;
 mod routes;
-mod sessions;
 
-pub(crate) use app::App;
-pub(crate) use connections::{Peer, serve};
-pub(crate) use port::Port;
-pub(crate) use routes::router;
+pub(crate) use daemon::{run_detached, run_in_foreground};

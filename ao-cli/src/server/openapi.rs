@@ -4,17 +4,17 @@
 
 use ao_actors::{Project, Session};
 use ao_core::{Error, Event};
-use axum::{Json, http::StatusCode};
-use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
+use axum::Json;
+use axum::http::StatusCode;
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use super::{
-    app::App,
-    caller::Attributed,
-    events::{EventStream, LastEventId},
-    extract::{Body, Params, SessionName},
-    failure::Failure,
-};
+use super::app::App;
+use super::caller::Attributed;
+use super::extract::{Body, Params, SessionName};
+use super::failure::Failure;
+use super::routes::events::{EventStream, LastEventId};
 
 /// The document so far. `operation` is the route that is being added.
 pub(super) struct Document {

@@ -2,8 +2,8 @@
 
 mod access;
 mod fleet;
-mod opening;
 mod page;
+mod port;
 mod schema;
 mod streams;
 

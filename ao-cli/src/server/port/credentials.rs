@@ -4,16 +4,15 @@
 //! A link reaches the browser as an argument, which other users can see, and stays in its history.
 //! So it holds a ticket that works once, and never the token.
 
-use std::{
-    fmt, fs,
-    time::{Duration, SystemTime},
-};
+use std::time::{Duration, SystemTime};
+use std::{fmt, fs};
 
 use ao_core::{Error, ErrorCode, Result};
 use parking_lot::{Mutex, MutexGuard};
 use subtle::ConstantTimeEq;
 
-use crate::{places::Places, server::connections::Peer};
+use crate::server::connections::Peer;
+use crate::system::paths::Places;
 
 const BOARD: &str = "board-token";
 const API: &str = "api-token";

@@ -1,27 +1,24 @@
 //! Opens the port, closes it, and hands it to the next daemon.
 
-use std::{
-    io,
-    net::{Ipv4Addr, TcpListener},
-    os::unix::net::UnixDatagram,
-    sync::{Arc, OnceLock},
-};
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::unix::net::UnixDatagram;
+use std::sync::{Arc, OnceLock};
 
 use ao_core::{Error, ErrorCode, Result};
-use axum::{Router, serve::ListenerExt};
+use axum::Router;
+use axum::serve::ListenerExt;
 use parking_lot::Mutex;
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
-use super::{credentials::Credentials, gate};
-use crate::{
-    api::Board,
-    handover,
-    places::Places,
-    server::{
-        connections,
-        limits::{Limits, MAX_BUFFER},
-    },
-};
+use super::access;
+use super::credentials::Credentials;
+use crate::api::Board;
+use crate::server::connections;
+use crate::server::limits::{Limits, MAX_BUFFER};
+use crate::system::paths::Places;
+use crate::system::port_handover;
 
 /// The daemon's file that exists from `ao board` until `ao board --off`.
 const WANTED: &str = "port";
@@ -78,7 +75,7 @@ impl Port {
         let State::On(listening) = &*self.state.lock() else { return Ok(()) };
         let command = UnixDatagram::unbound()?;
         command.connect(self.places.handover_socket())?;
-        handover::send(command, &listening.socket)
+        port_handover::send(command, &listening.socket)
     }
 
     pub(crate) fn url(&self) -> Option<String> {
@@ -131,7 +128,7 @@ impl Port {
         let credentials = Arc::new(Credentials::of(&self.places)?);
         let (api, closing) = self.make_api.get().expect("the port is started before any route")();
         let (routes, most) =
-            (gate::protect(api, credentials.clone()), Limits::new().port_connections);
+            (access::protect(api, credentials.clone()), Limits::new().port_connections);
         self.servers.spawn(connections::serve(listener, routes, most, closing.clone()));
         Ok(Listening { socket: Arc::new(socket), number, credentials, closing })
     }

@@ -7,8 +7,8 @@
 //! the listening socket, which `ao restart` hands from one daemon to the next. Any other daemon
 //! makes new tokens, and takes a new number, which a browser treats as another site.
 
+mod access;
 mod credentials;
-mod gate;
 mod listener;
 
 pub(crate) use listener::Port;

@@ -1,0 +1,322 @@
+//! The command line: its tree of commands, and what runs for each.
+
+use ao_core::{Error, ErrorCode, Result};
+use ao_runtime_tmux::Subreaper;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::CompleteEnv;
+
+use super::completion::SessionArg;
+use super::context::Context;
+use super::top::Top;
+use super::{
+    attach_exec, board, completion, diff_merge, doctor, kill, list, mcp, pin_rename, project,
+    restore, send_output, spawn, start_stop, status, transcript, wait, why_log,
+};
+use crate::client::Client;
+use crate::format::Console;
+use crate::format::exit_status::Outcome;
+use crate::server;
+use crate::system::paths::Places;
+use crate::views::top;
+
+const AFTER_HELP: &str = "\
+A session is named by its id (app-1), its name, or project:name. Inside a worktree, `.` is that session.
+
+Exit status: 0 done, 1 failed, 2 usage, 3 refused by the guard, 124 timed out.";
+
+/// Supervise coding agents, each in its own git worktree and tmux session
+#[derive(Debug, Parser)]
+#[command(name = "ao", version, after_help = AFTER_HELP, max_term_width = 100)]
+pub(crate) struct Cli {
+    /// Print the result, or the error, as JSON on standard output
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Watch and steer every session in this terminal; a bare `ao` does the same
+    Top(Top),
+    /// Start an agent in a new worktree, and print its session's id
+    Spawn(Box<spawn::Spawn>),
+    /// Send a message to an agent
+    Send(send_output::Send),
+    /// Print what an agent has printed, also after its end
+    Output(send_output::Output),
+    /// Show an agent's terminal; Ctrl-q leaves it running
+    Attach(attach_exec::Attach),
+    /// Run a shell or a command in a session's worktree
+    Exec(attach_exec::Exec),
+    /// Print the path of a session's worktree
+    Path(attach_exec::Path),
+    /// Show a session's whole task, and what its agent was asked and has answered
+    Transcript(SessionArg),
+    /// Show all of a session's work against its base
+    Diff(SessionArg),
+    /// Land a session's work, through its pull request if it has one
+    Merge(diff_merge::Merge),
+    /// Wait until sessions have finished, or reach a state or status
+    Wait(wait::Wait),
+    /// Say who ended a session, why, what was saved, and how to get it back
+    Why(SessionArg),
+    /// Print every change with its cause
+    Log(why_log::Log),
+    #[command(flatten)]
+    Short(Everyday),
+    /// List, end, restore and name sessions
+    #[command(subcommand)]
+    Session(SessionCommand),
+    /// Add, approve and remove projects
+    #[command(subcommand)]
+    Project(project::Command),
+    /// List agents
+    #[command(subcommand)]
+    Agent(list::AgentCommand),
+    /// List orchestrators
+    #[command(subcommand)]
+    Orchestrator(list::OrchestratorCommand),
+    /// Open the board: the whole fleet, live, in your browser
+    Board(board::Board),
+    /// Serve the session commands as MCP tools, on standard input and output
+    Mcp,
+    /// Start the daemon, and restore the stopped sessions of every project
+    Start(start_stop::Start),
+    /// Suspend the sessions of every project, and stop the daemon; worktrees stay
+    Stop(start_stop::Stop),
+    /// Replace the daemon with this program; agents keep running
+    Restart,
+    /// Show how the daemon and the projects stand, without starting anything
+    Status,
+    /// Check the tools, the store and the disk, and say how to mend what is wrong
+    Doctor(doctor::Doctor),
+    /// Run the daemon in the foreground, for systemd or launchd
+    Daemon {
+        /// Report the start on standard error, to the command that made it
+        #[arg(long, hide = true)]
+        detached: bool,
+    },
+    /// Print the script that completes commands and session names in a shell
+    Completion(completion::Completion),
+    /// Print this program's release
+    Version,
+}
+
+/// The session commands that work without the word `session` too.
+#[derive(Debug, Subcommand)]
+enum Everyday {
+    /// List the sessions of every project, first those that need you
+    #[command(alias = "list")]
+    Ls(list::Ls),
+    /// End sessions: save their work, and remove their processes and worktrees
+    Kill(kill::Kill),
+    /// Bring sessions back, with their work and their conversations
+    Restore(restore::Restore),
+    /// End the sessions whose agents have exited, and finish stuck teardowns
+    Cleanup(kill::Cleanup),
+    /// Protect a session from everything but --force
+    Pin(pin_rename::Pin),
+    /// Take a session's pin away
+    Unpin(pin_rename::Pin),
+}
+
+#[derive(Debug, Subcommand)]
+enum SessionCommand {
+    /// Show one session
+    Get(SessionArg),
+    #[command(flatten)]
+    Everyday(Everyday),
+    /// Give a session a name to use in place of its id
+    Rename(pin_rename::Rename),
+    /// Forget terminated sessions, and delete their saved work for good
+    Purge(kill::Purge),
+    /// Tie a pull request to a session
+    ClaimPr(diff_merge::ClaimPr),
+}
+
+/// Reads the arguments and runs the command. The console is for reporting its failure.
+pub(crate) fn run(subreaper: Subreaper) -> (Console, Result<Outcome>) {
+    // If a shell is asking for completions, this gives them and exits.
+    CompleteEnv::with_factory(Cli::command).var(completion::VARIABLE).complete();
+    let (console, cli) = match Cli::try_parse() {
+        Ok(cli) => (Console::new(cli.json), cli),
+        Err(_) if std::env::args_os().len() == 1 && top::has_a_terminal() => {
+            (Console::new(false), Cli { json: false, command: Command::Top(Top::default()) })
+        }
+        Err(error) => {
+            let mut ours = std::env::args_os().take_while(|word| word != "--");
+            let console = Console::new(ours.any(|word| word == "--json"));
+            let outcome = explain_usage(&console, &with_tip(error));
+            return (console, Ok(outcome));
+        }
+    };
+    let result = Places::from_environment().and_then(|places| {
+        cli.command.run(&Context::new(&console, Client::new(places)), subreaper)
+    });
+    (console, result)
+}
+
+impl Command {
+    fn run(self, context: &Context, subreaper: Subreaper) -> Result<Outcome> {
+        match self {
+            Self::Top(top) => top.run(context),
+            Self::Spawn(spawn) => spawn.run(context),
+            Self::Send(send) => send.run(context),
+            Self::Output(output) => output.run(context),
+            Self::Attach(attach) => attach.run(context),
+            Self::Exec(exec) => exec.run(context),
+            Self::Path(path) => path.run(context),
+            Self::Transcript(it) => transcript::transcript(context, &it.session),
+            Self::Diff(it) => diff_merge::diff(context, &it.session),
+            Self::Merge(merge) => merge.run(context),
+            Self::Wait(wait) => wait.run(context),
+            Self::Why(it) => why_log::why(context, &it.session),
+            Self::Log(log) => log.run(context),
+            Self::Short(command) | Self::Session(SessionCommand::Everyday(command)) => {
+                command.run(context)
+            }
+            Self::Session(SessionCommand::Get(it)) => list::get(context, &it.session),
+            Self::Session(SessionCommand::Rename(rename)) => rename.run(context),
+            Self::Session(SessionCommand::Purge(purge)) => purge.run(context),
+            Self::Session(SessionCommand::ClaimPr(claim)) => claim.run(context),
+            Self::Project(command) => command.run(context),
+            Self::Agent(command) => command.run(context),
+            Self::Orchestrator(command) => command.run(context),
+            Self::Board(board) => board.run(context),
+            Self::Mcp => mcp::serve(context.client.clone()).map(|()| Outcome::Done),
+            Self::Start(start) => start.run(context),
+            Self::Stop(stop) => stop.run(context),
+            Self::Restart => start_stop::restart(context),
+            Self::Status => status::status(context),
+            Self::Doctor(doctor) => doctor.run(context),
+            Self::Daemon { detached } => {
+                let run = if detached { server::run_detached } else { server::run_in_foreground };
+                run(&context.client.places, subreaper).map(|()| Outcome::Done)
+            }
+            Self::Completion(completion) => completion.run(context),
+            Self::Version => status::version(context),
+        }
+    }
+}
+
+impl Everyday {
+    fn run(self, context: &Context) -> Result<Outcome> {
+        match self {
+            Self::Ls(ls) => ls.run(context, None),
+            Self::Kill(kill) => kill.run(context),
+            Self::Restore(restore) => restore.run(context),
+            Self::Cleanup(cleanup) => cleanup.run(context),
+            Self::Pin(pin) => pin.run(context, "pinning", Client::pin),
+            Self::Unpin(unpin) => unpin.run(context, "unpinning", Client::unpin),
+        }
+    }
+}
+
+/// Adds what clap cannot guess: for `ao purge` it would suggest `ao merge`.
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    let said = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    let (word, usage) = (said(ContextKind::InvalidSubcommand), said(ContextKind::Usage));
+    let command = match word.as_str() {
+        "new" | "create" if usage.contains("ao project") => Some("ao project add".to_owned()),
+        _ if usage.contains("ao project") => None,
+        "rm" | "remove" | "delete" => Some("ao kill".to_owned()),
+        "new" | "run" | "create" => Some("ao spawn".to_owned()),
+        word if SessionCommand::has_subcommand(word) && !Command::has_subcommand(word) => {
+            Some(format!("ao session {word}"))
+        }
+        _ => None,
+    };
+    if let Some(command) = command {
+        error.insert(ContextKind::SuggestedSubcommand, ContextValue::String(command));
+    } else if error.kind() == ErrorKind::UnknownArgument
+        && !said(ContextKind::InvalidArg).starts_with('-')
+    {
+        let tips = [
+            ("ao exec", "put `--` before the command"),
+            ("ao spawn", "put the prompt in quotes, or `--` before a command"),
+            ("ao send", "put the message in quotes"),
+        ];
+        if let Some((_, tip)) = tips.iter().find(|(command, _)| usage.contains(command)) {
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+        }
+    }
+    error
+}
+
+/// clap calls `--help` and `--version` errors too.
+fn explain_usage(console: &Console, error: &clap::Error) -> Outcome {
+    if !error.use_stderr() {
+        error.print().ok();
+        return Outcome::Done;
+    }
+    if console.is_json() {
+        let words = error.render().to_string();
+        let (message, rest) = words.split_once("\n\n").unwrap_or((&words, ""));
+        let message = message.strip_prefix("error: ").unwrap_or("a command is missing");
+        let message = ao_core::text::one_line(message, 500);
+        let usage = Error::new(ErrorCode::InvalidInput, message).detail(rest.trim());
+        console.fail(&usage.hint("add --help to see what the command takes"));
+    } else {
+        error.print().ok();
+    }
+    Outcome::Usage
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The commands that do something, each with its words, such as `ao session kill`.
+    fn leaves(words: &str, command: &clap::Command) -> Vec<(String, clap::Command)> {
+        if !command.has_subcommands() {
+            return vec![(words.to_owned(), command.clone())];
+        }
+        let below = command.get_subcommands();
+        below.flat_map(|next| leaves(&format!("{words} {}", next.get_name()), next)).collect()
+    }
+
+    #[test]
+    fn the_definition_is_consistent() {
+        Cli::command().debug_assert();
+    }
+
+    /// In the manual, a command's synopsis begins a line of a `text` block, and may go on below.
+    #[test]
+    fn the_manual_has_every_command_with_exactly_its_flags() {
+        let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/commands.md");
+        let manual = std::fs::read_to_string(manual).unwrap();
+        let blocks = manual.split("```text").skip(1).filter_map(|rest| rest.split("```").next());
+        let mut documented: Vec<(String, Vec<String>)> = blocks
+            .flat_map(|block| block.split("\nao ").skip(1))
+            .map(|synopsis| {
+                let is_name = |word: &&str| word.starts_with(|c: char| c.is_ascii_lowercase());
+                let words: Vec<_> = synopsis.split_whitespace().take_while(is_name).collect();
+                let parts = synopsis.split(|c: char| !c.is_ascii_lowercase() && c != '-');
+                let flags = parts.filter_map(|part| part.strip_prefix("--"));
+                let flags = flags.filter(|flag| !flag.is_empty()).map(str::to_owned);
+                (format!("ao {}", words.join(" ")), flags.collect())
+            })
+            .collect();
+
+        let mut defined: Vec<(String, Vec<String>)> = leaves("ao", &Cli::command())
+            .into_iter()
+            .filter(|(words, _)| !Everyday::has_subcommand(&words["ao ".len()..]))
+            .map(|(words, command)| {
+                let shown = command.get_arguments().filter(|argument| !argument.is_hide_set());
+                let flags = shown.filter_map(clap::Arg::get_long_and_visible_aliases).flatten();
+                (words, flags.map(str::to_owned).collect())
+            })
+            .collect();
+
+        for list in [&mut documented, &mut defined] {
+            list.iter_mut().for_each(|(_, flags)| flags.sort());
+            list.sort();
+        }
+        for (documented, defined) in documented.iter().zip(&defined) {
+            assert_eq!(documented, defined);
+        }
+        assert_eq!(documented.len(), defined.len());
+    }
+}

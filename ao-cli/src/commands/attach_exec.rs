@@ -1,0 +1,118 @@
+//! `attach`, `exec` and `path`: going to where an agent works.
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+use std::{env, io};
+
+use ao_core::{Error, ErrorCode, Result, SessionInfo, State};
+use clap::Args;
+
+use super::completion;
+use super::context::Context;
+use crate::api::{OneSession, SessionsQuery};
+use crate::client::attach::{attach, not_run};
+use crate::format::exit_status::Outcome;
+use crate::format::{Text, session};
+
+#[derive(Debug, Args)]
+pub(crate) struct Attach {
+    /// The session
+    #[arg(default_value = ".", add = completion::live_sessions())]
+    session: String,
+    /// The first session that needs a person
+    #[arg(long, conflicts_with = "session")]
+    next: bool,
+}
+
+impl Attach {
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let client = context.daemon()?;
+        let session = if self.next {
+            let all = client.sessions(&SessionsQuery::default())?.sessions;
+            // A stuck teardown would be next for ever, so sessions with a terminal go first.
+            let waiting = all.into_iter().filter(|session| session.needs_person);
+            waiting.min_by_key(|session| (session.state != State::Running, session.state))
+        } else {
+            Some(client.session(&context.session(&self.session)?)?.session)
+        };
+        let Some(session) = session else {
+            return context
+                .finish(&serde_json::json!({ "session": null }), |_| "No session needs you.");
+        };
+        let mut instead = Text::default();
+        if self.next && session.state != State::Running {
+            let last_lines = client.output(session.id.as_str(), Some(20))?.output;
+            instead.quote(&last_lines).append(session::why(&session, &[]));
+            client.mark_seen(session.id.as_str())?;
+        } else {
+            attach(client, &session, Child::wait)?;
+        }
+        context.finish(&OneSession { session }, |_| instead)
+    }
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Exec {
+    /// The session
+    #[arg(default_value = ".", add = completion::live_sessions())]
+    session: String,
+    /// The program and its arguments [default: your shell]
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+impl Exec {
+    /// Becomes the command, so its exit status and its signals are its own.
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let session = with_a_worktree(context, &self.session)?;
+        let workplace = context.client.workplace(session.id.as_str())?;
+        let mut words = self.command.into_iter();
+        let shell = || env::var_os("SHELL").filter(|shell| !shell.is_empty());
+        let program = words.next().or_else(shell).unwrap_or_else(|| "sh".into());
+        let mut command = Command::new(&program);
+        command.args(words).envs(workplace.environment.iter());
+        command.env("PWD", &workplace.worktree).current_dir(&workplace.worktree);
+        Err(not_run(&program, &command.exec()))
+    }
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Path {
+    /// The session
+    #[arg(default_value = ".", add = completion::live_sessions())]
+    session: String,
+}
+
+impl Path {
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let path = with_a_worktree(context, &self.session)?.worktree;
+        if context.console.is_json() || io::stdout().is_terminal() {
+            let json = serde_json::json!({ "path": path });
+            context.console.print(&json, |_| path.display().to_string());
+        } else {
+            context.console.write(&[path.as_os_str().as_bytes(), b"\n"].concat());
+        }
+        Ok(Outcome::Done)
+    }
+}
+
+fn with_a_worktree(context: &Context, name: &str) -> Result<SessionInfo> {
+    let session = context.client.session(&context.session(name)?)?.session;
+    if session.worktree.is_dir() && !session.is_terminated {
+        return Ok(session);
+    }
+    let id = &session.id;
+    let hint = match session.state {
+        State::Starting => format!("run `ao wait {id} --for running` first"),
+        State::Running => format!("`ao kill {id}` and then `ao restore {id}` make it again"),
+        _ => format!("run `ao restore {id}` to make it again"),
+    };
+    Err(Error::new(
+        ErrorCode::WrongState,
+        format!("{id} is {}, and has no worktree", session.state),
+    )
+    .hint(hint))
+}

@@ -1,0 +1,99 @@
+//! Doing one thing to each of the sessions that a command names.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use ao_core::{Error, Result, SessionInfo};
+use serde::Serialize;
+
+use super::context::Context;
+use crate::format::Text;
+use crate::format::exit_status::Outcome;
+
+/// How many orders are under way at once.
+pub(super) const ORDERS_AT_ONCE: usize = 8;
+
+#[derive(Debug)]
+pub(super) struct Each<'a> {
+    pub names: &'a [String],
+    /// For the progress line: "ending".
+    pub doing: &'a str,
+    pub at_once: usize,
+}
+
+/// The JSON for more than one name. For one, it is the daemon's reply or error.
+#[derive(Debug, Default, Serialize)]
+struct Tally<'a> {
+    sessions: Vec<&'a SessionInfo>,
+    failed: Vec<Failed<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+struct Failed<'a> {
+    name: &'a str,
+    error: &'a Error,
+}
+
+impl Each<'_> {
+    /// Makes every `call`, whichever fail, and then reports on them in the order of the names.
+    pub(super) fn run<T: Serialize + Send + Sync>(
+        &self,
+        context: &Context,
+        call: impl Fn(&str) -> Result<T> + Sync,
+        session_of: impl Fn(&T) -> &SessionInfo,
+        words: impl Fn(&T) -> Text,
+    ) -> Result<Outcome> {
+        context.daemon()?;
+        let console = context.console;
+        let results = self.call_all(context, |name| call(&context.session(name)?));
+        if console.is_json() && results.len() > 1 {
+            let mut tally = Tally::default();
+            for (name, result) in self.names.iter().zip(&results) {
+                match result {
+                    Ok(reply) => tally.sessions.push(session_of(reply)),
+                    Err(error) => tally.failed.push(Failed { name, error }),
+                }
+            }
+            console.print(&tally, |_| Text::default());
+        } else {
+            for result in &results {
+                match result {
+                    Ok(reply) => console.print(reply, &words),
+                    Err(error) => console.fail(error),
+                }
+            }
+        }
+        Ok(Outcome::of_all(results.iter().filter_map(|result| result.as_ref().err())))
+    }
+
+    fn call_all<T: Send + Sync>(
+        &self,
+        context: &Context,
+        call: impl Fn(&str) -> T + Sync,
+    ) -> Vec<T> {
+        let results: Vec<_> = self.names.iter().map(|_| OnceLock::new()).collect();
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            for at in turns.take_while(|at| *at < results.len()) {
+                results[at].get_or_init(|| call(&self.names[at]));
+            }
+        };
+        let progress = || {
+            let pending =
+                self.names.iter().zip(&results).filter(|(_, result)| result.get().is_none());
+            let pending: Vec<_> = pending.map(|(name, _)| name.as_str()).collect();
+            format!("{} {}", self.doing, pending.join(", "))
+        };
+        context.console.during(progress, || {
+            thread::scope(|scope| {
+                for _ in 1..self.at_once.min(results.len()) {
+                    scope.spawn(work);
+                }
+                work();
+            });
+        });
+        results.into_iter().filter_map(OnceLock::into_inner).collect()
+    }
+}

@@ -1,0 +1,124 @@
+//! `ls`, `session get`, `agent ls` and `orchestrator ls`.
+
+use ao_core::text::counted;
+use ao_core::{Kind, Result};
+use clap::{Args, Subcommand};
+
+use super::completion;
+use super::context::Context;
+use crate::api::{Agents, AgentsQuery, Sessions, SessionsQuery};
+use crate::format::exit_status::Outcome;
+use crate::format::{BOLD, Column, FAINT, PLAIN, Table, Text, lists, session};
+use crate::system::paths::here;
+
+#[derive(Debug, Args)]
+pub(crate) struct Ls {
+    /// Only this project's
+    #[arg(long, short, add = completion::projects())]
+    project: Option<String>,
+    /// The terminated too
+    #[arg(long, short = 'a', alias = "all")]
+    include_terminated: bool,
+}
+
+impl Ls {
+    pub(crate) fn run(self, context: &Context, kind: Option<Kind>) -> Result<Outcome> {
+        // The list itself says which are stopped.
+        let client = context.daemon_quietly()?;
+        let project = context.only_project(self.project.as_deref())?;
+        let query = SessionsQuery {
+            project,
+            kind,
+            include_terminated: self.include_terminated,
+            latest: None,
+        };
+        context
+            .finish(&client.sessions(&query)?, |list| words(list, &query, context.console.width()))
+    }
+}
+
+fn words(list: &Sessions, query: &SessionsQuery, room: Option<usize>) -> Text {
+    let mut text = lists::sessions(&list.sessions, room);
+    match query.kind {
+        _ if !list.sessions.is_empty() => &mut text,
+        Some(kind) => text.line(format!("No {kind}s. `ao spawn --kind {kind}` starts one.")),
+        None => text.line("No sessions. `ao spawn` in a git repo starts one."),
+    };
+    if list.terminated > 0 && !query.include_terminated && query.kind.is_none() {
+        let hidden = counted(list.terminated, "terminated session");
+        text.push(FAINT, format!("{hidden} hidden; add --include-terminated.")).line("");
+    }
+    text.append(lists::alarms(&list.projects, &list.health));
+    text
+}
+
+pub(crate) fn get(context: &Context, name: &str) -> Result<Outcome> {
+    let reply = context.client.session(&context.session(name)?)?;
+    context.finish(&reply, |reply| session::details(&reply.session))
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum OrchestratorCommand {
+    /// List the orchestrators of every project
+    #[command(alias = "list")]
+    Ls(Ls),
+}
+
+impl OrchestratorCommand {
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let Self::Ls(ls) = self;
+        ls.run(context, Some(Kind::Orchestrator))
+    }
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum AgentCommand {
+    /// List the agents: which are installed, and what each can do
+    #[command(alias = "list")]
+    Ls {
+        /// With this project's settings [default: the one that you are in]
+        #[arg(long, short, add = completion::projects())]
+        project: Option<String>,
+    },
+}
+
+impl AgentCommand {
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let Self::Ls { project } = self;
+        let client = context.daemon()?;
+        let project = match project {
+            Some(project) => Some(context.project(&project)?),
+            None => client.locate(&here()?)?.project_id.map(String::from),
+        };
+        let agents = client.agents(&AgentsQuery { project, path: std::env::var("PATH").ok() })?;
+        context.finish(&agents, |agents| agent_table(agents, context.console.width()))
+    }
+}
+
+fn agent_table(list: &Agents, room: Option<usize>) -> Text {
+    let mut table = Table::new([
+        Column::Fixed("AGENT"),
+        Column::Fixed("STATUS"),
+        Column::Fixed("RESUME"),
+        Column::Extra("CONFIRMS"),
+        Column::Extra("PERMISSIONS"),
+        Column::Elastic("PROGRAM"),
+    ]);
+    let can = |can| if can { (PLAIN, "yes") } else { (FAINT, "no") };
+    for agent in &list.agents {
+        let (style, program) = match (&agent.path, &agent.install) {
+            (Some(path), _) => (PLAIN, path.display().to_string()),
+            (None, Some(how)) => (FAINT, format!("not installed: {how}")),
+            (None, None) => (FAINT, format!("not installed: {}", agent.program)),
+        };
+        table.row([
+            (BOLD, &format!("{}{}", agent.name, if agent.is_default { " (default)" } else { "" })),
+            can(agent.status),
+            can(agent.resume),
+            can(agent.confirms),
+            (PLAIN, &agent.permissions.join(",")),
+            (style, &program),
+        ]);
+    }
+    table.fit(room)
+}

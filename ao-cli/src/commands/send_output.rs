@@ -1,0 +1,186 @@
+//! `send` and `output`: talking to an agent, and reading what it says.
+
+use std::time::Duration;
+
+use ao_core::{Delivery, LONGEST_MESSAGE, Result, Span, State};
+use clap::{ArgGroup, Args};
+
+use super::context::Context;
+use super::{completion, value_parsers};
+use crate::api::{self, KillTerms, SendMessage, Sent};
+use crate::client::Backoff;
+use crate::format::Text;
+use crate::format::exit_status::Outcome;
+
+#[derive(Debug, Args)]
+#[command(
+    group = ArgGroup::new("to").args(["session", "session_flag"]).required(true),
+    group = ArgGroup::new("what").args(["text", "message"]).required(true),
+    override_usage = "ao send [OPTIONS] <SESSION> <TEXT>",
+)]
+pub(crate) struct Send {
+    /// The session
+    #[arg(add = completion::live_sessions())]
+    session: Option<String>,
+    /// The message, or - to read it from standard input
+    text: Option<String>,
+    /// The session, as a flag
+    #[arg(long = "session", value_name = "SESSION", add = completion::live_sessions())]
+    session_flag: Option<String>,
+    /// The message, as a flag
+    #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
+    message: Option<String>,
+    /// Type it as it is, so that the agent may read it as a command (/clear) or as keys
+    #[arg(long)]
+    raw: bool,
+    /// With --raw, which could end the agent: also if the session is pinned
+    #[arg(long, requires = "raw")]
+    force: bool,
+    /// With --raw: also if it is an orchestrator
+    #[arg(long, requires = "raw")]
+    include_orchestrator: bool,
+    /// With --raw: do not count Ctrl-C or /exit towards the breaker
+    #[arg(long, short, requires = "raw")]
+    yes: bool,
+    /// Hold it until the agent is idle
+    #[arg(long)]
+    when_idle: bool,
+    /// Return after the turn that the message begins
+    #[arg(long)]
+    wait: bool,
+    /// With --wait: give up after this long, such as 5m
+    #[arg(long, value_name = "DURATION", requires = "wait", value_parser = value_parsers::parsed::<Span>)]
+    timeout: Option<Span>,
+}
+
+impl Send {
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let mut message = self.text.or(self.message).unwrap_or_default();
+        if message == "-" {
+            message = value_parsers::read_text("-".as_ref(), "the message", LONGEST_MESSAGE)?;
+            // The newline that ends a file or an `echo` is not part of what was said.
+            if !self.raw && message.ends_with('\n') {
+                message.pop();
+            }
+        }
+        let Self { raw, force, include_orchestrator, yes, when_idle, wait, timeout, .. } = self;
+        let session = context.session(&self.session.or(self.session_flag).unwrap_or_default())?;
+        let terms = KillTerms { force, include_orchestrator, confirmed: yes, reason: None };
+        let message = SendMessage { message, raw, terms, when_idle, wait, timeout };
+        let progress = || format!("waiting for {session}");
+        let sent = context.console.during(progress, || context.client.send(&session, &message))?;
+        context.console.print(&sent, |sent| sent_in_words(sent, wait));
+        let is_uncertain = sent.receipt.delivery == Delivery::Uncertain;
+        Ok(if is_uncertain { Outcome::Failed } else { Outcome::Done })
+    }
+}
+
+pub(crate) fn sent_in_words(Sent { receipt, session }: &Sent, waited: bool) -> String {
+    let id = &session.id;
+    let fate = match (receipt.delivery, &receipt.waits_for) {
+        (Delivery::Queued, Some(what)) => format!("Queued for {id}: it waits for {what}"),
+        (Delivery::Queued, None) => format!("Queued for {id}"),
+        (Delivery::Sending, _) => format!("Typed into {id}, which has yet to confirm it"),
+        (Delivery::Delivered, _) => format!("Delivered to {id}"),
+        (Delivery::Confirmed, _) => format!("Delivered to {id}, which confirmed it"),
+        _ => format!("It may not have reached {id}, and is not sent again: see `ao output {id}`"),
+    };
+    if waited { format!("{fate}; its status is now {}", session.status.label()) } else { fate }
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Output {
+    /// The session
+    #[arg(default_value = ".", add = completion::sessions())]
+    session: String,
+    /// Only the last N lines
+    #[arg(long, short = 'n', value_name = "N")]
+    lines: Option<usize>,
+    /// Go on printing new lines until the agent has ended
+    #[arg(long, short)]
+    follow: bool,
+}
+
+impl Output {
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let session = context.session(&self.session)?;
+        if self.follow {
+            follow(context, &session, self.lines)?;
+        } else {
+            context.console.print(&context.client.output(&session, self.lines)?, |reply| {
+                if reply.output.is_empty() { Text::default() } else { Text::from(&reply.output) }
+            });
+        }
+        Ok(Outcome::Done)
+    }
+}
+
+/// A terminal is a picture and not a stream, so this looks again and again, and prints what is new.
+fn follow(context: &Context, session: &str, first_lines: Option<usize>) -> Result<()> {
+    let client = &context.client;
+    let slowest = Duration::from_secs(1);
+    let mut backoff = Backoff::up_to(slowest);
+    let mut shown: Option<Vec<String>> = None;
+    let mut previous = String::new();
+    loop {
+        let reply = client.across_restarts(None, || client.output(session, None))?;
+        let is_over = !matches!(reply.state, State::Starting | State::Running);
+        let is_still = reply.output == previous;
+        let mut lines: Vec<String> = reply.output.lines().map(str::to_owned).collect();
+        let unwanted = lines.len().saturating_sub(first_lines.unwrap_or(usize::MAX));
+        if !is_still && !is_over {
+            // The agent may be in the middle of its last line.
+            lines.pop();
+        }
+        let old = shown.as_ref().map_or(unwanted, |shown| overlap(shown, &lines));
+        if let Some(new) = lines.get(old..).filter(|new| !new.is_empty()) {
+            let new = api::Output { output: new.join("\n"), ..reply.clone() };
+            context.console.print(&new, |new| Text::from(&new.output));
+        }
+        if is_over || !context.console.is_open() {
+            return Ok(());
+        }
+        // A last line that was shown and is now held back again must not be shown twice.
+        if old != lines.len() || shown.is_none() {
+            shown = Some(lines);
+        }
+        if !is_still {
+            backoff = Backoff::up_to(slowest);
+        }
+        previous = reply.output;
+        backoff.pause();
+    }
+}
+
+/// How many of the first lines of `now` were `shown`, given that old lines scroll away at the top
+/// and the last ones may be drawn again.
+fn overlap(shown: &[String], now: &[String]) -> usize {
+    let mut best = 0;
+    for scrolled in 0..shown.len() {
+        if shown.len() - scrolled <= best {
+            break;
+        }
+        best = best.max(shown[scrolled..].iter().zip(now).take_while(|(a, b)| a == b).count());
+    }
+    best
+}
+
+#[cfg(test)]
+mod tests {
+    use super::overlap;
+
+    #[test]
+    fn only_new_and_redrawn_lines_are_followed() {
+        let lines = |letters: &str| letters.chars().map(String::from).collect::<Vec<_>>();
+        for (shown, now, new) in [
+            ("abc", "abcde", "de"),
+            ("abc", "bcde", "de"),
+            ("abc", "abX", "X"),
+            ("aaa", "aaaa", "a"),
+            ("abc", "xyz", "xyz"),
+            ("", "ab", "ab"),
+        ] {
+            assert_eq!(&now[overlap(&lines(shown), &lines(now))..], new, "{shown} then {now}");
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! `start`, `stop` and `restart`: the daemon and the whole fleet.
+
+use ao_actors::{Records, SessionFilter};
+use ao_core::text::counted;
+use ao_core::{Error, ErrorCode, Left, Plan, Result, SessionId, SessionInfo, State};
+use clap::Args;
+use serde::Serialize;
+
+use super::bulk::{Consent, Swept};
+use super::context::Context;
+use super::{bulk, completion};
+use crate::api::{Bulk, BulkAction, Identity, RestoreTerms};
+use crate::format::exit_status::Outcome;
+use crate::format::session::joined;
+use crate::format::{Text, URGENT, lists};
+
+#[derive(Debug, Args)]
+pub(crate) struct Start {
+    /// Restore without asking, as is done where there is no terminal
+    #[arg(long, short = 'y', alias = "yes", conflicts_with = "no_restore")]
+    restore: bool,
+    /// Leave the stopped sessions stopped, and list them
+    #[arg(long)]
+    no_restore: bool,
+    /// Show what would be restored, and restore nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Tell the agents that were stopped in mid-turn to go on
+    #[arg(long = "continue")]
+    go_on: bool,
+}
+
+#[derive(Debug, Serialize)]
+struct Started {
+    running: bool,
+    pid: u32,
+    #[serde(flatten)]
+    swept: Swept,
+}
+
+impl Start {
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let client = context.daemon_quietly()?;
+        let environment = Some(context.environment());
+        let restore = RestoreTerms { go_on: self.go_on, environment, ..RestoreTerms::default() };
+        let bulk = Bulk { restore, ..Bulk::new(BulkAction::Restore) };
+        let plan = client.plan(&bulk)?;
+        let consent = Consent { dry_run: self.dry_run, yes: self.restore };
+        let swept = match self.no_restore && !plan.sessions.is_empty() {
+            true => None,
+            false => bulk::sweep(context, &bulk, plan.clone(), consent)?,
+        };
+        let is_by_choice = swept.is_none();
+        let swept =
+            swept.unwrap_or_else(|| Swept { plan: unrestored(plan), dry_run: self.dry_run });
+
+        let started = Started { running: true, pid: client.identity()?.pid, swept };
+        context.console.print(&started, |started| {
+            let mut text = Text::from(format!("The daemon is running (pid {}).", started.pid));
+            if !is_by_choice {
+                text.append(bulk::report(bulk.action, &started.swept));
+            }
+            text
+        });
+        let plan = &started.swept.plan;
+        let outcome = bulk::conclude(context, plan);
+        if !self.dry_run || is_by_choice {
+            context.console.note(leftovers(plan, is_by_choice));
+        }
+        Ok(outcome)
+    }
+}
+
+/// The plan of a restore that was not wanted.
+fn unrestored(mut plan: Plan) -> Plan {
+    plan.skipped.extend(plan.sessions.drain(..).map(|session| {
+        let error = Error::new(ErrorCode::NotConfirmed, "it was left stopped by choice")
+            .hint(format!("run `ao restore {}`", session.id));
+        Left::new(session, error)
+    }));
+    plan
+}
+
+fn leftovers(plan: &Plan, is_by_choice: bool) -> Text {
+    let left: Vec<_> = plan.skipped.iter().chain(&plan.failed).map(|left| &left.session).collect();
+    let mut text = Text::default();
+    if !left.is_empty() {
+        let (why, command) = match is_by_choice {
+            true => ("left stopped, as you chose", "ao restore --all".to_owned()),
+            false => (
+                "not restored",
+                format!("ao restore {}", joined(left.iter().map(|it| &it.id), " ")),
+            ),
+        };
+        text.push(URGENT, format!("warning: {} {why}:", counted(left.len(), "session"))).line("");
+        let them = if left.len() == 1 { "it" } else { "them" };
+        text.append(lists::by_project(left)).line(format!("Run `{command}` to bring {them} back."));
+    }
+    text
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Stop {
+    /// Only this project's sessions; the daemon stays
+    #[arg(long, short, add = completion::projects())]
+    project: Option<String>,
+    /// Pinned sessions too
+    #[arg(long)]
+    force: bool,
+    /// Only stop the daemon; the next one takes over the running agents
+    #[arg(long, conflicts_with_all = ["project", "force", "dry_run"])]
+    keep_running: bool,
+    /// Show what would be stopped, and stop nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Stopped {
+    /// Whether the daemon is.
+    running: bool,
+    /// The sessions whose agents go on with no daemon.
+    left_running: Vec<SessionId>,
+    /// The sessions whose teardown the next daemon has to finish.
+    left_terminating: Vec<SessionId>,
+    #[serde(flatten)]
+    swept: Swept,
+}
+
+impl Stop {
+    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
+        let client = &context.client;
+        let swept = Swept { plan: Plan::default(), dry_run: self.dry_run };
+        let (left_running, left_terminating) = Default::default();
+        let mut stopped = Stopped { running: false, left_running, left_terminating, swept };
+        let has_work =
+            || !self.keep_running && (self.project.is_some() || may_have_agents(context));
+        if client.places.daemon_pid().is_none() && !has_work() {
+            return context.finish(&stopped, |_| "The daemon is not running.");
+        }
+        context.daemon_quietly()?;
+        if !self.keep_running {
+            let Some(swept) = self.suspend(context)? else { return Ok(bulk::declined(context)) };
+            stopped.swept = swept;
+        }
+        // A daemon that has failed to stop an agent stays, and tries again.
+        stopped.running =
+            self.project.is_some() || self.dry_run || !stopped.swept.plan.failed.is_empty();
+        if !stopped.running {
+            let stop = || client.stop_daemon("ao stop");
+            let left = context.console.during(|| "stopping the daemon".into(), stop)?;
+            stopped.left_running = left.left_running;
+            stopped.left_terminating = still_terminating(context, left.terminating);
+        }
+        context.console.print(&stopped, |stopped| self.report(stopped));
+        Ok(bulk::conclude(context, &stopped.swept.plan))
+    }
+
+    fn suspend(&self, context: &Context) -> Result<Option<Swept>> {
+        let client = &context.client;
+        // The releases share no more than the way to shut down, so this one does the rest.
+        if !self.dry_run && client.identity()?.version != crate::api::version() {
+            client.restart_daemon()?;
+        }
+        let project_id = context.only_project(self.project.as_deref())?;
+        let bulk = Bulk { project_id, force: self.force, ..Bulk::new(BulkAction::Stop) };
+        let consent = Consent { dry_run: self.dry_run, yes: self.yes };
+        bulk::sweep(context, &bulk, client.plan(&bulk)?, consent)
+    }
+
+    fn report(&self, stopped: &Stopped) -> Text {
+        let mut text = Text::default();
+        if !self.keep_running {
+            text.append(bulk::report(BulkAction::Stop, &stopped.swept));
+        }
+        match stopped.left_running.as_slice() {
+            _ if stopped.running => text.line("The daemon is still running."),
+            [] => text.line("The daemon has stopped."),
+            left => text.line(format!(
+                "The daemon has stopped. Still running, and unwatched until the next ao command: {}",
+                joined(left, ", ")
+            )),
+        };
+        if !stopped.left_terminating.is_empty() {
+            let left = joined(&stopped.left_terminating, ", ");
+            text.line(format!("Still terminating, which the next daemon finishes: {left}"));
+        }
+        if !self.dry_run && !stopped.swept.plan.sessions.is_empty() {
+            text.line("Run `ao start` to bring the stopped sessions back.");
+        }
+        text
+    }
+}
+
+/// Those of `sessions` whose teardown the daemon did not finish before it stopped.
+fn still_terminating(context: &Context, mut sessions: Vec<SessionId>) -> Vec<SessionId> {
+    if !sessions.is_empty()
+        && let Ok(records) = Records::read(&context.client.places.home)
+    {
+        sessions.retain(|id| records.session(id).is_ok_and(|it| it.state == State::Terminating));
+    }
+    sessions
+}
+
+/// With no daemon, agents may still live: after a crash, or `--keep-running`. And the next daemon
+/// may restart one that has failed. If the journal cannot be read, a daemon will say why.
+fn may_have_agents(context: &Context) -> bool {
+    let places = &context.client.places;
+    let sessions = || Records::read(&places.home)?.sessions(&SessionFilter::default());
+    let is_at_rest = |it: &SessionInfo| it.state == State::Stopped || it.exit_code == Some(0);
+    places.journal().exists() && !sessions().is_ok_and(|all| all.iter().all(is_at_rest))
+}
+
+#[derive(Debug, Serialize)]
+struct Restarted {
+    running: bool,
+    #[serde(flatten)]
+    daemon: Identity,
+}
+
+pub(crate) fn restart(context: &Context) -> Result<Outcome> {
+    let (client, console) = (&context.client, context.console);
+    let was_running =
+        console.during(|| "restarting the daemon".into(), || client.restart_daemon())?;
+    console.print(&Restarted { running: true, daemon: client.identity()? }, |restarted| {
+        let Identity { pid, version, .. } = &restarted.daemon;
+        let verb = if was_running { "Restarted" } else { "Started" };
+        format!("{verb} the daemon (pid {pid}, ao {version}).")
+    });
+    if let Some(waiting) = lists::waiting(&client.projects()?.projects) {
+        console.interject(Text::default().warning(&waiting));
+    }
+    Ok(Outcome::Done)
+}

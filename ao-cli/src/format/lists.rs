@@ -1,0 +1,125 @@
+//! Many sessions and projects in words.
+
+use ao_actors::Health;
+use ao_core::text::counted;
+use ao_core::{Error, ErrorCode, ProjectInfo, SessionInfo};
+
+use super::session::{joined, pull_numbers, remarks, status_style, title};
+use super::table::{Column, Table};
+use super::text::{BOLD, FAINT, PLAIN, Text};
+use super::units;
+
+pub(crate) fn sessions(sessions: &[SessionInfo], room: Option<usize>) -> Text {
+    let mut table = Table::new([
+        Column::Fixed("ID"),
+        Column::Elastic("NAME"),
+        Column::Fixed("STATUS"),
+        Column::Fixed("FOR"),
+        Column::Extra("AGE"),
+        Column::Fixed("PR"),
+        Column::Extra("AGENT"),
+        Column::Extra("BRANCH"),
+        Column::Elastic("TASK"),
+        Column::Elastic("NOTE"),
+    ]);
+    for session in sessions {
+        table.row([
+            (BOLD, session.id.as_str()),
+            (PLAIN, session.display_name.as_deref().unwrap_or_default()),
+            (status_style(session), session.status.label()),
+            (PLAIN, &units::age(session.status_since)),
+            (FAINT, &units::age(session.created_at)),
+            (PLAIN, &pull_numbers(session)),
+            (PLAIN, &session.harness),
+            (FAINT, &session.branch),
+            (PLAIN, &session.summary),
+            (PLAIN, &remarks(session)),
+        ]);
+    }
+    table.fit(room)
+}
+
+pub(crate) fn projects(projects: &[ProjectInfo], room: Option<usize>) -> Text {
+    let mut table = Table::new([
+        Column::Fixed("ID"),
+        Column::Fixed("SESSIONS"),
+        Column::Extra("TERMINATED"),
+        Column::Elastic("PATH"),
+        Column::Elastic("NOTE"),
+    ]);
+    for project in projects {
+        let notes = [
+            project.is_missing.then(|| "its folder has gone".to_owned()),
+            (!project.open_breakers.is_empty()).then(|| "breaker open".to_owned()),
+            (project.stopped > 0).then(|| format!("{} stopped", project.stopped)),
+        ];
+        table.row([
+            (BOLD, project.id.as_str()),
+            (PLAIN, &project.sessions.to_string()),
+            (PLAIN, &project.terminated.to_string()),
+            (PLAIN, &project.path.to_string_lossy()),
+            (PLAIN, &joined(notes.into_iter().flatten(), "; ")),
+        ]);
+    }
+    table.fit(room)
+}
+
+/// A line for each project, with its count and its names.
+pub(crate) fn by_project<'a>(sessions: impl IntoIterator<Item = &'a SessionInfo>) -> Text {
+    let mut sessions: Vec<_> = sessions.into_iter().collect();
+    sessions.sort_by_key(|session| &session.id);
+    let mut text = Text::default();
+    for group in sessions.chunk_by(|a, b| a.project_id == b.project_id) {
+        let names = joined(group.iter().map(|session| title(session)), ", ");
+        text.push(BOLD, format!("  {}", group[0].project_id));
+        text.line(format!(": {}: {names}", counted(group.len(), "session")));
+    }
+    text
+}
+
+/// What a person must not miss: open breakers, damage, lost folders, sessions owed a restore.
+pub(crate) fn alarms(projects: &[ProjectInfo], health: &Health) -> Text {
+    let mut text = Text::default();
+    for alarm in troubles(projects, health).into_iter().chain(waiting(projects)) {
+        text.warning(&alarm);
+    }
+    text
+}
+
+/// Those of the alarms that are faults.
+pub(crate) fn troubles(projects: &[ProjectInfo], health: &Health) -> Vec<Error> {
+    let mut alarms = Vec::new();
+    for ProjectInfo { id, path, is_missing, open_breakers, .. } in projects {
+        if !open_breakers.is_empty() {
+            let whose = joined(open_breakers, ", ");
+            let message = format!("the breaker of {id} is open, and refuses endings by: {whose}");
+            alarms.push(Error::new(ErrorCode::BreakerOpen, message).hint(format!(
+                "read `ao log --project {id}`, then run `ao project reset-breaker {id}`"
+            )));
+        }
+        if *is_missing {
+            let message = format!("the folder of {id} has gone: {}", path.display());
+            let hint = format!("put it back, or run `ao project rm {id}`");
+            alarms.push(Error::new(ErrorCode::NotARepo, message).hint(hint));
+        }
+    }
+    alarms.extend(damage(&health.damaged_lines, "nothing ends automatically"));
+    alarms.extend(health.store_problem.iter().chain(&health.runtime_problem).cloned());
+    alarms
+}
+
+/// That the journal is damaged, if it is, and what follows from that.
+pub(crate) fn damage(lines: &[u64], consequence: &str) -> Option<Error> {
+    let count = counted(lines.len(), "line");
+    let message = format!("the journal is damaged in {count}, so {consequence}");
+    (!lines.is_empty()).then(|| Error::new(ErrorCode::StoreFailed, message).hint("run `ao doctor`"))
+}
+
+/// That sessions are stopped, if any are.
+pub(crate) fn waiting(projects: &[ProjectInfo]) -> Option<Error> {
+    let owed = || projects.iter().filter(|project| project.stopped > 0);
+    let total = owed().map(|project| project.stopped).reduce(|a, b| a + b)?;
+    let each = joined(owed().map(|project| format!("{} in {}", project.stopped, project.id)), ", ");
+    let message = format!("{} waiting to be restored: {each}", counted(total, "stopped session"));
+    Some(Error::new(ErrorCode::WrongState, message).hint("run `ao start`"))
+}

@@ -1,0 +1,15 @@
+//! What people read. All of it passes through [`Text`], so nobody's escape codes reach a terminal.
+
+mod console;
+pub(crate) mod events;
+pub(crate) mod exit_status;
+pub(crate) mod lists;
+pub(crate) mod replies;
+pub(crate) mod session;
+mod table;
+mod text;
+pub(crate) mod units;
+
+pub(crate) use console::{Console, has_colour, is_dumb};
+pub(crate) use table::{Column, Table};
+pub(crate) use text::{BAD, BOLD, FAINT, GOOD, PLAIN, Text, URGENT};

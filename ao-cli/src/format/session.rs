@@ -1,0 +1,235 @@
+//! One session in words.
+
+use anstyle::Style;
+use ao_core::ports::{
+    BranchFate, Checks, KeptKind, Mergeability, PullRequest, PullState, Removal, Review, Saved,
+};
+use ao_core::text::{counted, short_commit, some_of};
+use ao_core::{Change, ErrorCode, Event, Kind, Opening, Report, SessionInfo, State, Status};
+
+use super::text::{BAD, BOLD, FAINT, GOOD, PLAIN, Text, URGENT};
+use super::units;
+
+/// "app-7 (login-fix)".
+pub(crate) fn title(session: &SessionInfo) -> String {
+    match &session.display_name {
+        Some(name) => format!("{} ({name})", session.id),
+        None => session.id.to_string(),
+    }
+}
+
+pub(crate) fn status_style(session: &SessionInfo) -> Style {
+    match session.status {
+        Status::Failed => BAD,
+        _ if session.needs_person => URGENT,
+        Status::CiFailed | Status::MergeConflict | Status::ChangesRequested => BAD,
+        Status::Exited if session.exit_code != Some(0) => BAD,
+        Status::Stopped | Status::Unknown => URGENT,
+        Status::Working | Status::Running | Status::Mergeable | Status::Merged => GOOD,
+        Status::Terminated => FAINT,
+        _ => PLAIN,
+    }
+}
+
+/// All that belongs beside its status, the most pressing first.
+pub(crate) fn remarks(session: &SessionInfo) -> String {
+    // The note of an agent that has exited says how, which is all that its problem would add.
+    let problem = session
+        .problem
+        .as_ref()
+        .filter(|problem| session.exit.is_none() || problem.code == ErrorCode::WorkspaceFailed);
+    let note_says_pinned = session.note.as_ref().is_some_and(|note| note.contains(", pinned"));
+    let remarks = [
+        session.needs_person.then_some("needs you"),
+        (session.is_pinned && !note_says_pinned).then_some("pinned"),
+        (session.kind == Kind::Orchestrator).then_some("orchestrator"),
+        session.note.as_deref(),
+        problem.map(|problem| problem.message.as_str()),
+    ];
+    joined(remarks.into_iter().flatten(), "; ")
+}
+
+/// "#41,#42".
+pub(crate) fn pull_numbers(session: &SessionInfo) -> String {
+    joined(session.prs.iter().map(|pull| format!("#{}", pull.number)), ",")
+}
+
+/// How its agent came back, as far as the session shows it.
+pub(crate) fn comeback(session: &SessionInfo) -> &'static str {
+    match (session.state, session.opening) {
+        (State::Starting, _) => "it waits for a place under max_running",
+        (State::Exited, _) => "it ran, and has finished",
+        (_, Some(Opening::Resumed)) => "its conversation goes on",
+        _ if session.harness == "command" => "its command was started again",
+        _ => "its agent began a fresh conversation",
+    }
+}
+
+/// What `ao session get` shows.
+pub(crate) fn details(session: &SessionInfo) -> Text {
+    let prs = session.prs.iter().map(pull_line);
+    let issue = session.issue.iter().map(|it| format!("#{}: {} ({})", it.number, it.title, it.url));
+    let gone = if session.is_terminated { " (removed)" } else { "" };
+    let by = session.spawned_by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+    let mut text = Text::default();
+    text.push(BOLD, title(session)).push(PLAIN, ": ");
+    text.push(status_style(session), session.status.label());
+    text.line(format!(", since {}", units::ago(session.status_since))).fields(&[
+        ("note", remarks(session)),
+        ("task", session.summary.clone()),
+        ("project", session.project_id.to_string()),
+        ("agent", session.harness.clone()),
+        ("state", format!("{}, since {}", session.state, units::ago(session.changed_at))),
+        ("because", session.cause.to_string()),
+        ("branch", origin(session)),
+        ("worktree", format!("{}{gone}", session.worktree.display())),
+        ("ports", format!("{} to {}", session.port_base, session.port_base.saturating_add(9))),
+        ("pull", joined(prs, "\n")),
+        ("issue", joined(issue, "\n")),
+        ("spawned", format!("{}{by}", units::ago(session.created_at))),
+    ]);
+    if let Some(problem) = &session.problem {
+        text.warning(problem);
+    }
+    text
+}
+
+/// "#41 open at 3f2a9c1, checks failed: Fix the login (https://…)". A status hides all this while
+/// the agent works, and once it has exited.
+fn pull_line(pull: &PullRequest) -> String {
+    let state = match pull.state {
+        PullState::Open if pull.is_draft => "draft",
+        PullState::Open => "open",
+        PullState::Merged => "merged",
+        _ => "closed",
+    };
+    let facts = [
+        (pull.checks == Checks::Pending, ", checks pending"),
+        (pull.checks == Checks::Passed, ", checks passed"),
+        (pull.checks == Checks::Failed, ", checks failed"),
+        (pull.review == Review::Pending, ", review pending"),
+        (pull.review == Review::ChangesRequested, ", changes requested"),
+        (pull.review == Review::Approved, ", approved"),
+        (pull.mergeability == Mergeability::Conflict, ", in conflict"),
+    ];
+    let is_open = pull.state == PullState::Open;
+    let facts: String =
+        facts.iter().filter(|(holds, _)| is_open && *holds).map(|it| it.1).collect();
+    let head = short_commit(&pull.head);
+    format!("#{} {state} at {head}{facts}: {} ({})", pull.number, pull.title, pull.url)
+}
+
+/// "ao/app-1/login-fix, from main at 3f2a9c1".
+pub(crate) fn origin(session: &SessionInfo) -> String {
+    format!("{}, from {} at {}", session.branch, session.base, short_commit(&session.base_commit))
+}
+
+/// Who brought it to its state and why, what was saved, and how to get it back.
+pub(crate) fn why(session: &SessionInfo, events: &[Event]) -> Text {
+    let id = &session.id;
+    let (what, next) = match session.state {
+        _ if session.status == Status::Queued => {
+            ("waits for a place under max_running; it was queued", String::new())
+        }
+        State::Starting => ("began to start", String::new()),
+        State::Running => ("is running; it started", String::new()),
+        State::Exited => (
+            "exited",
+            format!(
+                "`ao output {id}` shows its last screen. Run `ao restore {id}` to start it again."
+            ),
+        ),
+        State::Stopped => ("was stopped", format!("Run `ao restore {id}` to bring it back.")),
+        State::Terminating => {
+            ("is being terminated; that began", format!("Run `ao kill {id}` to finish that now."))
+        }
+        _ => ("was terminated", format!("Run `ao restore {id}` to bring it back.")),
+    };
+    let later = events.iter().filter(|event| event.at >= session.changed_at);
+    let merges = later.clone().filter(|event| matches!(event.change, Change::MergeMade { .. }));
+    let merges = merges.map(|event| format!("{}, because {}", event.change, event.cause));
+    let refusals = later.rev().filter_map(|event| match &event.change {
+        Change::OrderRefused { order, error } => {
+            Some(format!("{order}, {}: {}, but {error}", units::ago(event.at), event.cause))
+        }
+        _ => None,
+    });
+    let mut fields = vec![("because", session.cause.to_string())];
+    fields.extend(session.teardown.iter().flat_map(|report| teardown(session, report)));
+    fields.push(("since", joined(merges, "\n")));
+    fields.push(("refused", joined(refusals.take(3), "\n")));
+
+    let mut text = Text::default();
+    text.push(BOLD, title(session)).line(format!(" {what} {}", units::ago(session.changed_at)));
+    text.fields(&fields);
+    if let Some(problem) = &session.problem {
+        text.warning(problem);
+    }
+    if !next.is_empty() {
+        text.line(next);
+    }
+    text
+}
+
+/// What a finished teardown did, as fields.
+pub(crate) fn teardown(session: &SessionInfo, report: &Report) -> [(&'static str, String); 7] {
+    let ended = [
+        (report.ended.processes > 0).then(|| counted(report.ended.processes, "process")),
+        report.ended.terminal.then(|| "the tmux session".to_owned()),
+    ];
+    let disposed = report.saved.iter().flat_map(|saved| &saved.disposed);
+    let worktree = match (&report.worktree, some_of(disposed)) {
+        (Removal::Removed, caches) if caches.is_empty() => Some("the worktree".to_owned()),
+        (Removal::Removed, caches) => Some(format!("the worktree, with {caches}")),
+        _ => None,
+    };
+    let branch =
+        (report.branch == BranchFate::Deleted).then(|| format!("the branch {}", session.branch));
+    let left = [
+        if let Removal::Left(what) = &report.worktree { Some(what.clone()) } else { None },
+        match &report.branch {
+            BranchFate::Kept(why) => Some(format!("the branch {}: {why}", session.branch)),
+            _ => None,
+        },
+        report.ended.terminal_left.as_ref().map(|why| format!("an empty tmux session: {why}")),
+    ];
+    let commands = report.commands.iter().map(|ran| match &ran.failure {
+        Some(failure) => format!("{} (failed: {failure})", ran.command),
+        None => ran.command.clone(),
+    });
+    let date = units::local(report.keep_until, "%F");
+    let is_committed = report.saved.as_ref().is_none_or(Saved::is_committed);
+    let files = if is_committed { "ignored files, " } else { "" };
+    let expiry = format!("its {files}environment and scrollback, on {date}");
+    [
+        ("ended", joined(ended.into_iter().flatten(), " and ")),
+        ("saved", saved(report)),
+        ("note", report.saved.as_ref().and_then(|saved| saved.note.clone()).unwrap_or_default()),
+        ("ran", joined(commands, "\n")),
+        ("removed", joined(worktree.into_iter().chain(branch), "; ")),
+        ("left", joined(left.into_iter().flatten(), "\n")),
+        (if report.is_expired { "expired" } else { "expires" }, expiry),
+    ]
+}
+
+fn saved(report: &Report) -> String {
+    let Some(saved) = &report.saved else { return "nothing: it had no work".to_owned() };
+    if !saved.is_committed() {
+        let whole = "the whole worktree, as plain files in the data folder";
+        return if saved.kept.is_empty() { "nothing" } else { whole }.to_owned();
+    }
+    let work = match saved.changed_files {
+        0 => format!("its HEAD in {}, with no file changed", saved.reference),
+        changed => format!("{} in {}", counted(changed, "changed file"), saved.reference),
+    };
+    let kept =
+        saved.kept.iter().filter(|kept| !report.is_expired || kept.kind != KeptKind::Ignored);
+    match some_of(kept.map(|kept| &kept.path)) {
+        kept if kept.is_empty() => work,
+        kept => format!("{work}; kept {kept}"),
+    }
+}
+
+pub(crate) fn joined(parts: impl IntoIterator<Item = impl ToString>, between: &str) -> String {
+    parts.into_iter().map(|part| part.to_string()).collect::<Vec<_>>().join(between)
+}

@@ -1,0 +1,173 @@
+//! Starts the daemon, and runs it until it is told to shut down. Agents keep running after that.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::net::TcpListener;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Context;
+use ao_actors::{Sessions, Supervisor};
+use ao_core::{Cause, Environment, Error, ErrorCode, Result};
+use ao_forge::Forges;
+use ao_runtime_tmux::{Subreaper, Tmux};
+use ao_workspace_git::Git;
+use rustix::process::{Signal, getpid, kill_process};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+use super::lock::Lock;
+use super::log::Stderr;
+use super::socket::Socket;
+use super::{log, notifications};
+use crate::server::app::App;
+use crate::server::port::Port;
+use crate::server::router::router;
+use crate::server::{connections, process};
+use crate::system::paths::Places;
+use crate::system::{environment, port_handover};
+
+/// How long the last replies get to reach their callers, once the supervisor has shut down.
+const LAST_REPLIES: Duration = Duration::from_secs(1);
+
+pub(crate) fn run_in_foreground(places: &Places, subreaper: Subreaper) -> Result<()> {
+    run(places, subreaper, Stderr::AlsoLog, None, || {})
+}
+
+/// For a daemon that a command has started, and whose standard error is a socket to that command.
+/// The daemon may receive the port there. It answers with one line: its start's `Result`, as JSON.
+pub(crate) fn run_detached(places: &Places, subreaper: Subreaper) -> Result<()> {
+    process::reset();
+    // Standard error is about to become the log. No child inherits this copy.
+    let mut command = rustix::io::fcntl_dupfd_cloexec(io::stderr(), 3).ok().map(File::from);
+    let port = command.as_ref().and_then(port_handover::receive);
+    let mut report = |start: Result<(), &Error>| {
+        // The command may have been interrupted, which is no reason to stop.
+        command.take().map(|mut command| writeln!(command, "{}", serde_json::json!(start)));
+    };
+    run(places, subreaper, Stderr::Redirect, port, || report(Ok(())))
+        .inspect_err(|error| report(Err(error)))
+}
+
+fn run(
+    places: &Places,
+    subreaper: Subreaper,
+    stderr: Stderr,
+    port: Option<TcpListener>,
+    ready: impl FnOnce(),
+) -> Result<()> {
+    let lock = Lock::take(places)?;
+    log::start(places, stderr)?;
+    process::raise_open_file_limit();
+    let result = arm_fail_point().and_then(|()| {
+        let runtime =
+            tokio::runtime::Runtime::new().context("cannot start the daemon's threads")?;
+        let result = runtime.block_on(serve(places, subreaper, &lock, port, ready));
+        // Dropping it would wait for a deletion in the trash, which the next daemon finishes anyway.
+        runtime.shutdown_background();
+        result
+    });
+    // The lock is released when the process exits, so a free lock means that nothing here still runs.
+    std::mem::forget(lock);
+    result.map_err(|error| {
+        let hint = format!("see {}", places.file("log").display());
+        error
+            .downcast()
+            .unwrap_or_else(|it| Error::new(ErrorCode::Io, format!("{it:#}")).hint(hint))
+    })
+}
+
+async fn serve(
+    places: &Places,
+    subreaper: Subreaper,
+    lock: &Lock,
+    handed_over: Option<TcpListener>,
+    ready: impl FnOnce(),
+) -> anyhow::Result<()> {
+    let catch = |kind| signal(kind).context("cannot catch signals");
+    let (mut terminate, mut interrupt) =
+        (catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?);
+    // A write past `ulimit -f` then fails, as on a full disk, and does not kill the daemon.
+    let _too_large = catch(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
+    let itself = Cause::embedder("the ao daemon");
+    let ao = start_supervisor(places, subreaper, itself.clone()).await?;
+
+    let (asks, mut asked) = mpsc::channel(1);
+    let port = Port::new(places.clone(), places.settings_or_default().port);
+    let app = App::new(ao.clone(), port.clone(), asks);
+    let (closing, most) = (app.closing.clone(), app.limits.socket_connections);
+    let routes = router(app.clone());
+    let api_for_port = move || {
+        let closing = app.closing.child_token();
+        (router(App { closing: closing.clone(), ..app.clone() }), closing)
+    };
+    port.start(Box::new(api_for_port), handed_over);
+    let server =
+        tokio::spawn(connections::serve(Socket::bind(places)?, routes, most, closing.clone()));
+    tracing::info!(version = crate::api::version(), socket = ?places.socket, "started");
+    ready();
+
+    let cause = tokio::select! {
+        Some(cause) = asked.recv() => cause,
+        _ = terminate.recv() => itself.because("it got SIGTERM"),
+        _ = interrupt.recv() => itself.because("it got SIGINT"),
+        // There is nowhere left to record this, and trying would make the folder again.
+        () = lock.deleted() => return Ok(()),
+    };
+    tracing::info!("shutting down because {cause}");
+    port.hand_over().ok();
+    closing.cancel();
+    ao.shutdown(Sessions::LeaveRunning, cause).await?;
+    port.servers.close();
+    let replies = async { tokio::join!(server, port.servers.wait()) };
+    tokio::time::timeout(LAST_REPLIES, replies).await.ok();
+    Ok(())
+}
+
+async fn start_supervisor(
+    places: &Places,
+    subreaper: Subreaper,
+    cause: Cause,
+) -> anyhow::Result<Supervisor> {
+    let settings = places.settings_or_default();
+    let mut tmux = Tmux::new(&places.home).subreaper(subreaper);
+    if let (Some(config), Some(file)) = (&settings.tmux_config, &places.settings) {
+        tmux = tmux.config(resolve_path(file, config));
+    }
+    let mut builder = Supervisor::builder(&places.home)
+        .runtime(tmux)
+        .workspace(Git::new(&places.home))
+        .forge(Forges::new(Environment::inherited(std::env::vars_os())).hosts_of(&settings))
+        .environment_from(environment::of_login_shell)
+        .program(std::env::current_exe().context("cannot find the ao program")?)
+        .on_notice(notifications::listener(places.clone()));
+    if let Some(file) = &places.settings {
+        builder = builder.settings_file(file);
+    }
+    Ok(builder.start(cause).await?)
+}
+
+/// A path from the settings `file`, which may start with `~` or be relative to that file.
+fn resolve_path(file: &Path, path: &Path) -> std::path::PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => file.with_file_name("").join(path),
+    }
+}
+
+/// A test build kills itself at the fail point that `AO_FAIL_AT` names. With `POINT=ACTIONS` it does
+/// what the `fail` crate makes of those, such as `1*panic`.
+fn arm_fail_point() -> anyhow::Result<()> {
+    let Some(point) = std::env::var("AO_FAIL_AT").ok().filter(|_| fail::has_failpoints()) else {
+        return Ok(());
+    };
+    match point.split_once('=') {
+        Some((point, actions)) => fail::cfg(point, actions),
+        None => fail::cfg_callback(point.clone(), move || {
+            tracing::error!("dying at {point}");
+            kill_process(getpid(), Signal::KILL).ok();
+            std::process::abort()
+        }),
+    }
+    .map_err(anyhow::Error::msg)
+}

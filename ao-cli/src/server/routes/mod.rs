@@ -1,0 +1,9 @@
+//! The handlers. `router` gives each its method and path.
+
+pub(crate) mod board;
+pub(crate) mod bulk;
+pub(crate) mod change_session;
+pub(crate) mod daemon;
+pub(crate) mod events;
+pub(crate) mod projects;
+pub(crate) mod read_sessions;

@@ -1,0 +1,116 @@
+//! Routes that read sessions.
+
+use ao_actors::{Session, SessionFilter};
+use ao_core::text::last_lines;
+use ao_core::{Error, ErrorCode, SessionInfo, Status, Transcript};
+use axum::Json;
+
+use crate::api::{
+    Diff, OneSession, Output, OutputQuery, Sessions, SessionsQuery, Terminal, Timeline, WaitQuery,
+    Why, Workplace, history, urgency,
+};
+use crate::server::app::{App, shutting_down};
+use crate::server::extract::Params;
+use crate::server::failure::Reply;
+
+pub(crate) async fn list(app: App, Params(query): Params<SessionsQuery>) -> Reply<Sessions> {
+    let mut filter = SessionFilter::default();
+    filter.project = app.project_id(query.project.as_deref())?;
+    filter.include_terminated = query.include_terminated;
+    filter.latest = query.latest;
+
+    let mut projects = app.ao.records().projects();
+    projects.retain(|project| filter.project.as_ref().is_none_or(|only| *only == project.id));
+    let mut sessions = app.read(move |records| records.sessions(&filter)).await?;
+    sessions.retain(|session| query.kind.is_none_or(|only| only == session.kind));
+    for session in &mut sessions {
+        notice_lost_worktree(&app, session).await;
+    }
+    sessions.sort_by_key(urgency);
+    let terminated = projects.iter().map(|project| project.terminated).sum();
+    Ok(Json(Sessions { sessions, projects, terminated, health: app.ao.health() }))
+}
+
+pub(crate) async fn get(app: App, session: Session) -> Reply<OneSession> {
+    let mut session = session.info()?;
+    notice_lost_worktree(&app, &mut session).await;
+    Ok(Json(OneSession { session }))
+}
+
+/// No event reports a worktree that was deleted by hand, so a missing folder is checked here.
+async fn notice_lost_worktree(app: &App, info: &mut SessionInfo) {
+    if !info.is_terminated
+        && info.problem.is_none()
+        && !info.worktree.exists()
+        && let Ok(session) = app.ao.session(&info.id)
+    {
+        info.problem = session.check_worktree().await.err();
+    }
+}
+
+/// Waits for the outcome of a spawn that was made with `noWait`.
+pub(crate) async fn started(app: App, session: Session) -> Reply<OneSession> {
+    let session =
+        app.closing.run_until_cancelled(session.started()).await.ok_or_else(shutting_down)??;
+    Ok(Json(OneSession { session }))
+}
+
+pub(crate) async fn wait(
+    app: App,
+    session: Session,
+    Params(WaitQuery { goal, timeout }): Params<WaitQuery>,
+) -> Reply<OneSession> {
+    let is_over = |now: &SessionInfo| goal.is_met(now) || goal.is_out_of_reach(now);
+    let session = match app.wait(timeout, session.wait_until(is_over)).await? {
+        Some(over) => over,
+        None => session.info()?,
+    };
+    if goal.is_met(&session) {
+        return Ok(Json(OneSession { session }));
+    }
+    let (id, wanted) = (&session.id, goal.in_words());
+    // "Done" says nothing of the agent.
+    let status = match session.status {
+        Status::Merged => session.state.as_str(),
+        status => status.label(),
+    };
+    let error = if goal.is_out_of_reach(&session) {
+        Error::new(ErrorCode::WrongState, format!("{id} is {status}, and so will not be {wanted}"))
+            .hint(format!("`ao why {id}` says what happened"))
+    } else {
+        Error::new(ErrorCode::TimedOut, format!("time is up, and {id} is {status}, not {wanted}"))
+            .hint(format!("`ao output {id}` shows what it is doing"))
+    };
+    Err(error.into())
+}
+
+pub(crate) async fn why(app: App, session: Session) -> Reply<Why> {
+    Ok(Json(app.read(move |records| history::why(records, session.id().as_str())).await?))
+}
+
+pub(crate) async fn timeline(app: App, session: Session) -> Reply<Timeline> {
+    Ok(Json(app.read(move |records| history::timeline(records, session.id().as_str())).await?))
+}
+
+pub(crate) async fn output(session: Session, Params(query): Params<OutputQuery>) -> Reply<Output> {
+    let state = session.info()?.state;
+    let all = session.output().await?;
+    let output = query.lines.map_or(all.trim_end(), |count| last_lines(&all, count)).to_owned();
+    Ok(Json(Output { session_id: session.id().clone(), state, output }))
+}
+
+pub(crate) async fn transcript(session: Session) -> Reply<Transcript> {
+    Ok(Json(session.transcript().await?))
+}
+
+pub(crate) async fn screen(session: Session) -> Reply<Terminal> {
+    Ok(Json(Terminal { screen: session.screen().await? }))
+}
+
+pub(crate) async fn diff(session: Session) -> Reply<Diff> {
+    Ok(Json(Diff { diff: session.diff().await?, problem: session.check_worktree().await.err() }))
+}
+
+pub(crate) async fn workplace(session: Session) -> Reply<Workplace> {
+    Ok(Json(Workplace { worktree: session.info()?.worktree, environment: session.environment()? }))
+}

@@ -1,0 +1,47 @@
+//! The board's page, which is a client of the API like any other. Its files are served as they are
+//! written, so building `ao` needs no Node.
+
+use axum::Router;
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::get;
+
+macro_rules! embedded {
+    ($($name:literal)*) => { &[$(($name, include_str!(concat!("page/", $name)))),*] };
+}
+
+const FILES: &[(&str, &str)] = embedded! {
+    "index.html" "icon.svg"
+    "theme.css" "controls.css" "lanes.css" "panel.css" "terminal.css" "dialogs.css"
+    "api.js" "banners.js" "bulk.js" "cards.js" "details.js" "dialogs.js" "diff.js" "dom.js"
+    "keys.js" "lanes.js" "live.js" "main.js" "message.js" "orders.js" "pane.js" "panel.js"
+    "reading.js" "sgr.js" "shortcuts.js" "spawn.js" "state.js" "timeline.js" "toolbar.js"
+    "typing.js" "words.js"
+};
+
+pub(crate) fn files() -> Router {
+    FILES.iter().fold(Router::new(), |router, &(name, content)| {
+        let (path, media) = match name.rsplit_once('.') {
+            Some((_, "html")) => ("", "text/html; charset=utf-8"),
+            Some((_, "css")) => (name, "text/css; charset=utf-8"),
+            Some((_, "svg")) => (name, "image/svg+xml"),
+            _ => (name, "text/javascript; charset=utf-8"),
+        };
+        router.route(&format!("/{path}"), get(([(CONTENT_TYPE, media)], content)))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn every_file_of_the_page_is_served() {
+        let folder =
+            std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/views/board/page"));
+        let names = folder.unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
+        let written: BTreeSet<_> = names.filter(|name| !name.ends_with(".d.ts")).collect();
+        assert_eq!(written, FILES.iter().map(|(name, _)| (*name).to_owned()).collect());
+    }
+}

@@ -1,0 +1,176 @@
+//! What each key does. Whether an order is allowed is the daemon's to say.
+
+use ao_core::{SessionInfo, State};
+use ratatui::crossterm::event::{Event, KeyCode, KeyModifiers};
+
+use super::actions::{Order, Reading};
+use super::app::{App, Mode, Next};
+use super::pager::Page;
+use super::styled_lines;
+use super::text_field::Field;
+use crate::format::{BOLD, Text};
+
+/// The manual has the same table.
+const HELP: &[(&str, &str)] = &[
+    ("↑ ↓ k j", "Move; also PgUp, PgDn, and g and G for the ends"),
+    ("Tab", "Go to the next session that needs you"),
+    ("Enter a", "Attach; Ctrl-q comes back. With no agent, show its last output"),
+    ("s", "Send a message"),
+    ("n", "Spawn a new session"),
+    ("d", "Show its diff"),
+    ("w", "Show why it is as it is, and its history"),
+    ("o", "Show all its output"),
+    ("m", "Mark it as seen, once it has finished"),
+    ("p", "Pin or unpin it"),
+    ("x", "Kill it, once you have confirmed; its work is saved"),
+    ("r", "Restore it"),
+    ("/", "Filter by words of the id, name, status, agent, branch, task or note"),
+    ("t", "Show or hide the terminated"),
+    ("z", "Give the preview the whole screen, or take it back"),
+    ("Esc", "Close, dismiss an error, or clear the filter"),
+    ("?", "Show the keys"),
+    ("q Ctrl-c", "Quit; the agents keep running"),
+];
+
+pub(super) fn press(app: &mut App, event: &Event) -> Next {
+    // A key that is held with another is not that key: Alt-Enter is a new line, Ctrl-x no kill.
+    let key = event.as_key_press_event();
+    let held = key.map(|key| key.modifiers - KeyModifiers::SHIFT);
+    let plain = match (key.map(|key| key.code), held) {
+        (Some(KeyCode::Char('l')), Some(KeyModifiers::CONTROL)) => return Next::Redraw,
+        (Some(KeyCode::Char('z')), Some(KeyModifiers::CONTROL)) => return Next::Suspend,
+        (Some(KeyCode::Char('c')), Some(KeyModifiers::CONTROL)) => match app.mode {
+            Mode::List => return Next::Quit,
+            _ => Some(KeyCode::Esc),
+        },
+        (code, Some(KeyModifiers::NONE)) => code,
+        _ => None,
+    };
+    match (std::mem::take(&mut app.mode), plain) {
+        (Mode::List, Some(key)) => return press_in_list(app, key),
+        (Mode::Filter(_), Some(KeyCode::Esc)) => app.roster.set_filter(""),
+        (_, Some(KeyCode::Esc)) | (Mode::Filter(_), Some(KeyCode::Enter)) => {}
+        (Mode::Kill(session), Some(KeyCode::Char('y' | 'Y'))) => {
+            app.order(Order::Kill(session.id));
+        }
+        (Mode::Kill(_), Some(_)) | (Mode::Page(_), Some(KeyCode::Char('q'))) => {}
+        (Mode::Send(_, field), Some(KeyCode::Enter)) if field.text().is_empty() => {}
+        (Mode::Send(session, field), Some(KeyCode::Enter)) => {
+            app.order(Order::Send(session.id, field.text()));
+        }
+        (Mode::Spawn(form), Some(KeyCode::Enter)) => app.order(Order::Spawn(form)),
+        (mode, _) => {
+            app.mode = mode;
+            edit(app, event, plain);
+        }
+    }
+    Next::Stay
+}
+
+fn edit(app: &mut App, event: &Event, plain: Option<KeyCode>) {
+    match (&mut app.mode, plain) {
+        (Mode::Filter(_), Some(KeyCode::Up)) => app.roster.step(-1),
+        (Mode::Filter(_), Some(KeyCode::Down)) => app.roster.step(1),
+        (Mode::Filter(field), _) => {
+            field.edit(event);
+            app.roster.set_filter(&field.text());
+        }
+        (Mode::Send(_, field), _) => field.edit(event),
+        (Mode::Spawn(form), _) => form.edit(event),
+        (Mode::Page(page), Some(key)) => page.scroll(motion(key, app.page_height).unwrap_or(0)),
+        (Mode::Page(_) | Mode::Kill(_) | Mode::List, _) => {}
+    }
+}
+
+fn press_in_list(app: &mut App, key: KeyCode) -> Next {
+    if let Some(by) = motion(key, app.page_height) {
+        app.roster.step(by);
+    }
+    match key {
+        KeyCode::Char('q') => return Next::Quit,
+        KeyCode::Char('?') => app.mode = Mode::Page(help()),
+        KeyCode::Char('/') => app.mode = Mode::Filter(Field::holding(&app.roster.filter)),
+        KeyCode::Char('n') => app.open_form(),
+        KeyCode::Char('t') => app.toggle_terminated(),
+        KeyCode::Char('z') => app.is_zoomed ^= true,
+        KeyCode::Tab if !app.roster.select_urgent() => app.notices.say("No session needs you."),
+        KeyCode::Esc if app.notices.dismiss() => {}
+        KeyCode::Esc if app.is_zoomed => app.is_zoomed = false,
+        KeyCode::Esc => app.roster.set_filter(""),
+        _ => {
+            if let Some(session) = app.roster.selected() {
+                return press_on(app, Box::new(session.clone()), key);
+            }
+        }
+    }
+    Next::Stay
+}
+
+fn press_on(app: &mut App, session: Box<SessionInfo>, key: KeyCode) -> Next {
+    let id = session.id.clone();
+    match key {
+        KeyCode::Enter | KeyCode::Char('a') => {
+            if matches!(session.state, State::Starting | State::Running) {
+                return Next::Attach(session);
+            }
+            if session.needs_person {
+                app.order(Order::MarkSeen(id));
+            }
+            app.read(Reading::Output, &session);
+        }
+        KeyCode::Char('s') => {
+            let draft = Field::holding(&app.unsent.remove(&id).unwrap_or_default());
+            app.mode = Mode::Send(session, draft);
+        }
+        KeyCode::Char('d') => app.read(Reading::Diff, &session),
+        KeyCode::Char('w') => app.read(Reading::Why, &session),
+        KeyCode::Char('o') => app.read(Reading::Output, &session),
+        KeyCode::Char('m') => app.order(Order::MarkSeen(id)),
+        KeyCode::Char('p') if session.is_pinned => app.order(Order::Unpin(id)),
+        KeyCode::Char('p') => app.order(Order::Pin(id)),
+        KeyCode::Char('r') => app.order(Order::Restore(id)),
+        KeyCode::Char('x') if session.is_terminated => {
+            app.notices.say(format!("{id} is terminated, and holds nothing."));
+        }
+        KeyCode::Char('x') => app.mode = Mode::Kill(session),
+        _ => {}
+    }
+    Next::Stay
+}
+
+/// How far a key moves through a list or a page.
+fn motion(key: KeyCode, page: isize) -> Option<isize> {
+    Some(match key {
+        KeyCode::Up | KeyCode::Char('k') => -1,
+        KeyCode::Down | KeyCode::Char('j') => 1,
+        KeyCode::PageUp | KeyCode::Char('b') => -page,
+        KeyCode::PageDown | KeyCode::Char(' ') => page,
+        KeyCode::Home | KeyCode::Char('g') => isize::MIN,
+        KeyCode::End | KeyCode::Char('G') => isize::MAX,
+        _ => return None,
+    })
+}
+
+fn help() -> Page {
+    let mut text = Text::default();
+    for (keys, job) in HELP {
+        text.push(BOLD, format!(" {keys:10}")).line(job);
+    }
+    let mut page = Page::new(0, "Keys".to_owned(), false);
+    page.fill(styled_lines::of(&text));
+    page
+}
+
+#[cfg(test)]
+mod tests {
+    use super::HELP;
+
+    #[test]
+    fn the_manual_has_every_key() {
+        let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/commands.md");
+        let manual = std::fs::read_to_string(manual).unwrap().replace('`', "");
+        for (keys, job) in HELP {
+            assert!(manual.contains(&format!("| {keys} | {job} |")), "{keys}");
+        }
+    }
+}

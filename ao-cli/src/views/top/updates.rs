@@ -1,0 +1,153 @@
+//! The threads that keep the list and the preview up to date.
+
+use std::collections::HashSet;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
+use std::thread;
+use std::time::Duration;
+
+use ao_core::text::inert;
+use ao_core::{Result, SessionId, State};
+use ratatui::text::Line;
+
+use super::message::Message;
+use super::styled_lines;
+use crate::api::{LogQuery, Sessions, SessionsQuery};
+use crate::client::Client;
+
+/// A daemon that takes longer than this over a read is shown as lost.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// The least time between two reads of the list, however busy the agents are.
+const BREATH: Duration = Duration::from_millis(150);
+/// A frozen daemon keeps its stream open, so a quiet one is asked this often whether it is there.
+const HEARTBEAT: Duration = Duration::from_secs(15);
+/// No event tells of a pane's output. One that is printing is read this often, and a still one
+/// less and less often.
+const PRINTING: Duration = Duration::from_millis(200);
+const STILL: Duration = Duration::from_secs(2);
+const LAST_LINES: usize = 200;
+
+/// The pane to preview. Its state says whether it can still change.
+pub(super) type Watched = Option<(SessionId, State)>;
+
+#[derive(Debug)]
+pub(super) struct Feed {
+    /// Holds one request to read the list again, which is as good as many.
+    stale: SyncSender<()>,
+    with_terminated: Sender<bool>,
+    watch: Sender<Watched>,
+    watched: Watched,
+}
+
+impl Feed {
+    pub(super) fn start(
+        client: &Client,
+        project: Option<String>,
+        outbox: &Sender<Message>,
+    ) -> Self {
+        let client = client.within(Some(PATIENCE));
+        let (stale, wakings) = mpsc::sync_channel(1);
+        let (with_terminated, choices) = mpsc::channel();
+        let (watch, panes) = mpsc::channel();
+        let query = SessionsQuery { project, ..SessionsQuery::default() };
+        let (reader, to_main) = (client.clone(), outbox.clone());
+        thread::spawn(move || follow_list(&reader, query, &wakings, &choices, &to_main));
+        let (reader, to_main) = (client.clone(), outbox.clone());
+        thread::spawn(move || follow_pane(&reader, &panes, &to_main));
+        let wake = stale.clone();
+        thread::spawn(move || follow_events(&client, &wake));
+        Self { stale, with_terminated, watch, watched: None }
+    }
+
+    pub(super) fn include_terminated(&self, included: bool) {
+        self.with_terminated.send(included).ok();
+        self.stale.try_send(()).ok();
+    }
+
+    pub(super) fn watch(&mut self, pane: Watched) {
+        if self.watched != pane {
+            self.watched = pane;
+            self.look_again();
+        }
+    }
+
+    /// The pane is likely to have changed just now.
+    pub(super) fn look_again(&self) {
+        self.watch.send(self.watched.clone()).ok();
+    }
+}
+
+/// A stream's end wakes the list too, whose read then says what is wrong.
+fn follow_events(client: &Client, stale: &SyncSender<()>) {
+    let listen = || -> Result<()> {
+        let mut stream = client.events(&LogQuery::default())?;
+        loop {
+            stream.next()?;
+            stale.try_send(()).ok();
+        }
+    };
+    loop {
+        client.across_restarts(None, || listen().inspect_err(|_| _ = stale.try_send(()))).ok();
+        thread::sleep(STILL);
+    }
+}
+
+fn follow_list(
+    client: &Client,
+    mut query: SessionsQuery,
+    wakings: &Receiver<()>,
+    choices: &Receiver<bool>,
+    outbox: &Sender<Message>,
+) {
+    let mut live = HashSet::new();
+    while wakings.recv_timeout(HEARTBEAT) != Err(RecvTimeoutError::Disconnected) {
+        query.include_terminated = choices.try_iter().last().unwrap_or(query.include_terminated);
+        outbox.send(Message::Fleet(list(client, &query, &mut live).map(Box::new))).ok();
+        thread::sleep(BREATH);
+    }
+}
+
+/// The list, with those that were `live` at the last read and have left it since.
+fn list(client: &Client, query: &SessionsQuery, live: &mut HashSet<SessionId>) -> Result<Sessions> {
+    let mut list = client.sessions(query)?;
+    for session in &list.sessions {
+        live.remove(&session.id);
+    }
+    let ended = live.drain().filter_map(|id| client.session(id.as_str()).ok());
+    list.sessions.extend(ended.map(|reply| reply.session));
+    live.extend(list.sessions.iter().filter(|it| !it.is_terminated).map(|it| it.id.clone()));
+    Ok(list)
+}
+
+fn follow_pane(client: &Client, panes: &Receiver<Watched>, outbox: &Sender<Message>) {
+    let (mut watched, mut shown, mut pause) = (None, None, Duration::MAX);
+    loop {
+        match panes.recv_timeout(pause) {
+            Ok(next) => (watched, shown) = (panes.try_iter().last().unwrap_or(next), None),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+        let Some((id, state)) = &watched else {
+            pause = Duration::MAX;
+            continue;
+        };
+        let is_live = matches!(state, State::Starting | State::Running);
+        let pane = pane(client, id, is_live);
+        let has_changed = shown.as_ref() != Some(&pane);
+        pause = match &pane {
+            Err(_) => STILL,
+            Ok(_) if !is_live => Duration::MAX,
+            Ok(_) if has_changed => PRINTING,
+            Ok(_) => STILL.min(pause.mul_f32(1.3)),
+        };
+        if has_changed {
+            outbox.send(Message::Pane(id.clone(), shown.insert(pane).clone())).ok();
+        }
+    }
+}
+
+fn pane(client: &Client, id: &SessionId, is_live: bool) -> Result<Vec<Line<'static>>> {
+    if is_live && let Some(screen) = client.screen(id.as_str())?.screen {
+        return Ok(styled_lines::parse(&screen.text));
+    }
+    Ok(styled_lines::parse(&inert(&client.output(id.as_str(), Some(LAST_LINES))?.output)))
+}
