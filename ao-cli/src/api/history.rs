@@ -54,7 +54,7 @@ pub(crate) fn filter(records: &Records, query: &LogQuery) -> Result<EventFilter>
     Ok(filter)
 }
 
-/// A purged session is forgotten, but its events are not.
+/// A purged session has no record, but its events can still be asked for.
 fn session_id(records: &Records, name: &str) -> Result<SessionId> {
     records.session(name).map(|session| session.id).or_else(|unknown| {
         let id = name.parse().ok().filter(|id: &SessionId| {

@@ -1,5 +1,5 @@
-//! The HTTP API's requests and replies, shared by the server and the client. Their JSON is a
-//! promise, and is also what `--json` prints.
+//! The HTTP API's requests and replies, shared by the server and the client. Their JSON must
+//! stay compatible, and is also what `--json` prints.
 
 pub(crate) mod history;
 mod replies;

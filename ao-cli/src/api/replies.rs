@@ -55,9 +55,9 @@ pub(crate) struct Overview {
 pub(crate) struct Board {
     /// Where they are.
     pub url: String,
-    /// The bearer token for programs, whose calls are put down to `api`.
+    /// The bearer token for programs, whose calls have the cause `api`.
     pub token: String,
-    /// An address that lets one browser in, within ten minutes. Its calls are put down to `board`.
+    /// An address that lets one browser in, within ten minutes. Its calls have the cause `board`.
     pub link: String,
 }
 
@@ -130,7 +130,7 @@ pub(crate) struct Ordered {
     pub changed: bool,
 }
 
-/// A list of sessions, and what a person who reads it must not miss.
+/// A list of sessions, with the facts for the warnings that go with it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Sessions {
     /// First those that need a person, with questions and failures ahead, and then the rest, by id.

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::wait_goal::Goal;
 
-/// An order that has no terms.
+/// The body of a request that takes nothing but a reason.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct Order {
+pub(crate) struct ReasonOnly {
     /// The caller's own words, for the record.
     pub reason: Option<String>,
 }
@@ -102,7 +102,7 @@ pub(crate) struct Rename {
     pub display_name: String,
 }
 
-/// The terms of a kill or a purge.
+/// The options of a kill or a purge.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct KillTerms {
@@ -116,7 +116,7 @@ pub(crate) struct KillTerms {
     pub reason: Option<String>,
 }
 
-/// The terms of a restore.
+/// The options of a restore.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct RestoreTerms {

@@ -47,7 +47,7 @@ pub(crate) fn attach(
     };
     check_for_a_terminal()?;
     // tmux can show the terminal even if the daemon has gone or is frozen.
-    let mark_seen = || client.within(Some(Duration::from_secs(2))).mark_seen(id.as_str());
+    let mark_seen = || client.with_timeout(Some(Duration::from_secs(2))).mark_seen(id.as_str());
     mark_seen().ok();
     let mut tmux = Tmux::attach_command(address, outer_tmux().as_deref());
     // tmux draws on its standard input, and says "[detached]" on its standard output.

@@ -76,13 +76,13 @@ impl Client {
     pub(crate) fn wait(&self, name: &str, query: &WaitQuery) -> Result<OneSession> {
         // The daemon enforces the timeout. This one is for a daemon that is frozen.
         let timeout = query.timeout.map(|timeout| timeout.0 + Duration::from_secs(5));
-        self.within(timeout).get(&session(name, "/wait"), query)
+        self.with_timeout(timeout).get(&session(name, "/wait"), query)
     }
 
     /// This is not worth a long wait, so it has the time limit of a read.
     pub(crate) fn mark_seen(&self, name: &str) -> Result<Acknowledged> {
         let (route, timeout) = (session(name, "/seen"), self.read_timeout);
-        http::request(&self.places, ("POST", &route), String::new(), timeout)?.json(timeout)
+        http::request(&self.paths, ("POST", &route), String::new(), timeout)?.json(timeout)
     }
 }
 

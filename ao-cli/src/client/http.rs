@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::api;
-use crate::system::paths::Places;
+use crate::system::paths::Paths;
 
 /// The body of a reply that succeeded.
 #[derive(Debug)]
@@ -23,22 +23,22 @@ pub(super) struct Reply(Incoming);
 
 /// Whether a daemon answers on the socket, or is frozen. A connection alone does not show that:
 /// the socket of a daemon that was killed accepts them until its last thread has gone.
-pub(super) fn is_served(places: &Places) -> bool {
+pub(super) fn is_served(paths: &Paths) -> bool {
     let answer =
-        || block_on(Some(Duration::from_secs(1)), send(places, "GET", "/healthz", "".into()));
-    places.check_socket_folder().is_ok()
+        || block_on(Some(Duration::from_secs(1)), send(paths, "GET", "/healthz", "".into()));
+    paths.check_socket_folder().is_ok()
         && answer().err().is_none_or(|error| error.kind() == io::ErrorKind::TimedOut)
 }
 
 /// A reply with a failure status becomes the error in its body.
 pub(super) fn request(
-    places: &Places,
+    paths: &Paths,
     (method, target): (&str, &str),
     body: String,
     timeout: Option<Duration>,
 ) -> Result<Reply> {
-    places.check_socket_folder()?;
-    let response = block_on(timeout, send(places, method, target, body)).map_err(explain)?;
+    paths.check_socket_folder()?;
+    let response = block_on(timeout, send(paths, method, target, body)).map_err(explain)?;
     let (is_success, reply) = (response.status().is_success(), Reply(response.into_body()));
     if is_success { Ok(reply) } else { Err(reply.json(timeout)?) }
 }
@@ -65,13 +65,13 @@ pub(super) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
 }
 
 async fn send(
-    places: &Places,
+    paths: &Paths,
     method: &str,
     uri: &str,
     body: String,
 ) -> io::Result<Response<Incoming>> {
     // Only a blocking connect waits for room in a busy socket's queue.
-    let stream = UnixStream::connect(&places.socket)?;
+    let stream = UnixStream::connect(&paths.socket)?;
     stream.set_nonblocking(true)?;
     let stream = TokioIo::new(tokio::net::UnixStream::from_std(stream)?);
     let (mut sender, connection) = http1::handshake(stream).await.map_err(io::Error::other)?;

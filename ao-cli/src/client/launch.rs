@@ -18,7 +18,7 @@ use crate::api::ShuttingDown;
 use crate::system::{environment, port_handover};
 
 /// How long a daemon may take to come or go, when it is not this command's own child.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Growing pauses, for polling.
 #[derive(Debug)]
@@ -41,7 +41,7 @@ impl Backoff {
 impl Client {
     /// Starts a daemon unless one is running, and says whether it did.
     pub(crate) fn start_daemon(&self) -> Result<bool> {
-        if http::is_served(&self.places) {
+        if http::is_served(&self.paths) {
             return Ok(false);
         }
         self.start_locked(&self.lock_start()?, None)
@@ -60,14 +60,14 @@ impl Client {
     pub(crate) fn restart_daemon(&self) -> Result<bool> {
         // Held throughout, so that no command of the old release starts a daemon in between.
         let lock = self.lock_start()?;
-        let was_running = self.wait_for_daemon(|_| http::is_served(&self.places))?;
+        let was_running = self.wait_for_daemon(|_| http::is_served(&self.paths))?;
         let port = if was_running { self.stop_daemon_and_keep_port()? } else { None };
         self.start_locked(&lock, port)?;
         Ok(was_running)
     }
 
     fn stop_daemon_and_keep_port(&self) -> Result<Option<TcpListener>> {
-        let path = self.places.handover_socket();
+        let path = self.paths.handover_socket();
         fs::remove_file(&path).ok();
         // If this fails, as it may on a full disk, the next daemon opens a new port.
         let inbox = UnixDatagram::bind(&path);
@@ -92,12 +92,12 @@ impl Client {
                         let error = Error::new(ErrorCode::TimedOut, message);
                         return Err(error.hint("run `ao status`"));
                     }
-                    if !self.places.home.exists() {
+                    if !self.paths.home.exists() {
                         return Err(error);
                     }
                     backoff.pause();
                     // In this order: a daemon that shuts down removes its socket, and then exits.
-                    if self.places.daemon_pid().is_none() && self.places.socket.exists() {
+                    if self.paths.daemon_pid().is_none() && self.paths.socket.exists() {
                         self.start_daemon()?;
                     }
                 }
@@ -108,14 +108,14 @@ impl Client {
 
     /// Takes the lock that lets only one command at a time start a daemon.
     fn lock_start(&self) -> Result<File> {
-        let lock = self.places.open("starting")?;
-        lock.lock().map_err(|error| Error::io("lock", &self.places.file("starting"), &error))?;
+        let lock = self.paths.open("starting")?;
+        lock.lock().map_err(|error| Error::io("lock", &self.paths.file("starting"), &error))?;
         Ok(lock)
     }
 
     fn start_locked(&self, _lock: &File, port: Option<TcpListener>) -> Result<bool> {
-        self.places.check_socket_folder()?;
-        if self.wait_for_daemon(|_| http::is_served(&self.places))? {
+        self.paths.check_socket_folder()?;
+        if self.wait_for_daemon(|_| http::is_served(&self.paths))? {
             return Ok(false);
         }
         self.launch(port).map(|()| true)
@@ -125,11 +125,11 @@ impl Client {
     fn wait_for_daemon(&self, is_wanted: impl Fn(u32) -> bool) -> Result<bool> {
         let began = Instant::now();
         let mut backoff = Backoff::up_to(Duration::from_millis(32));
-        while let Some(pid) = self.places.daemon_pid() {
+        while let Some(pid) = self.paths.daemon_pid() {
             if is_wanted(pid) {
                 return Ok(true);
             }
-            if began.elapsed() > PATIENCE {
+            if began.elapsed() > TIMEOUT {
                 let message = format!("the daemon (pid {pid}) neither answers nor exits");
                 return Err(Error::new(ErrorCode::Unavailable, message)
                     .hint(format!("end it with `kill -9 {pid}`; the agents keep running")));
@@ -142,8 +142,8 @@ impl Client {
     fn launch(&self, port: Option<TcpListener>) -> Result<()> {
         let failed = |error| Error::io("start", Path::new("the daemon"), &error);
         let program = std::env::current_exe().map_err(failed)?;
-        let mut environment = environment::for_daemon(&self.places.settings_or_default());
-        let Some(home) = self.places.home.to_str() else {
+        let mut environment = environment::for_daemon(&self.paths.settings_or_default());
+        let Some(home) = self.paths.home.to_str() else {
             return Err(Error::new(ErrorCode::InvalidInput, "the data folder's path is not UTF-8")
                 .hint("set AO_HOME to another path"));
         };
@@ -167,6 +167,6 @@ impl Client {
         let status = daemon.wait().map_err(failed)?;
         Err(Error::new(ErrorCode::Internal, format!("the daemon died as it started ({status})"))
             .detail(report)
-            .hint(format!("see {}", self.places.file("log").display())))
+            .hint(format!("see {}", self.paths.file("log").display())))
     }
 }

@@ -17,7 +17,7 @@ use crate::client::Client;
 use crate::format::Console;
 use crate::format::exit_status::Outcome;
 use crate::server;
-use crate::system::paths::Places;
+use crate::system::paths::Paths;
 use crate::views::top;
 
 const AFTER_HELP: &str = "\
@@ -65,7 +65,7 @@ enum Command {
     /// Print every change with its cause
     Log(why_log::Log),
     #[command(flatten)]
-    Short(Everyday),
+    Short(SharedCommand),
     /// List, end, restore and name sessions
     #[command(subcommand)]
     Session(SessionCommand),
@@ -106,7 +106,7 @@ enum Command {
 
 /// The session commands that work without the word `session` too.
 #[derive(Debug, Subcommand)]
-enum Everyday {
+enum SharedCommand {
     /// List the sessions of every project, first those that need you
     #[command(alias = "list")]
     Ls(list::Ls),
@@ -127,7 +127,7 @@ enum SessionCommand {
     /// Show one session
     Get(SessionArg),
     #[command(flatten)]
-    Everyday(Everyday),
+    SharedCommand(SharedCommand),
     /// Give a session a name to use in place of its id
     Rename(pin_rename::Rename),
     /// Forget terminated sessions, and delete their saved work for good
@@ -152,9 +152,8 @@ pub(crate) fn run(subreaper: Subreaper) -> (Console, Result<Outcome>) {
             return (console, Ok(outcome));
         }
     };
-    let result = Places::from_environment().and_then(|places| {
-        cli.command.run(&Context::new(&console, Client::new(places)), subreaper)
-    });
+    let result = Paths::from_environment()
+        .and_then(|paths| cli.command.run(&Context::new(&console, Client::new(paths)), subreaper));
     (console, result)
 }
 
@@ -174,7 +173,7 @@ impl Command {
             Self::Wait(wait) => wait.run(context),
             Self::Why(it) => why_log::why(context, &it.session),
             Self::Log(log) => log.run(context),
-            Self::Short(command) | Self::Session(SessionCommand::Everyday(command)) => {
+            Self::Short(command) | Self::Session(SessionCommand::SharedCommand(command)) => {
                 command.run(context)
             }
             Self::Session(SessionCommand::Get(it)) => list::get(context, &it.session),
@@ -193,7 +192,7 @@ impl Command {
             Self::Doctor(doctor) => doctor.run(context),
             Self::Daemon { detached } => {
                 let run = if detached { server::run_detached } else { server::run_in_foreground };
-                run(&context.client.places, subreaper).map(|()| Outcome::Done)
+                run(&context.client.paths, subreaper).map(|()| Outcome::Done)
             }
             Self::Completion(completion) => completion.run(context),
             Self::Version => status::version(context),
@@ -201,7 +200,7 @@ impl Command {
     }
 }
 
-impl Everyday {
+impl SharedCommand {
     fn run(self, context: &Context) -> Result<Outcome> {
         match self {
             Self::Ls(ls) => ls.run(context, None),
@@ -302,7 +301,7 @@ mod tests {
 
         let mut defined: Vec<(String, Vec<String>)> = leaves("ao", &Cli::command())
             .into_iter()
-            .filter(|(words, _)| !Everyday::has_subcommand(&words["ao ".len()..]))
+            .filter(|(words, _)| !SharedCommand::has_subcommand(&words["ao ".len()..]))
             .map(|(words, command)| {
                 let shown = command.get_arguments().filter(|argument| !argument.is_hide_set());
                 let flags = shown.filter_map(clap::Arg::get_long_and_visible_aliases).flatten();

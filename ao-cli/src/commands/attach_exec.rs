@@ -1,4 +1,4 @@
-//! `attach`, `exec` and `path`: going to where an agent works.
+//! `attach`, `exec` and `path`, which open a session's terminal or worktree.
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
@@ -20,7 +20,7 @@ use crate::format::{Text, session};
 #[derive(Debug, Args)]
 pub(crate) struct Attach {
     /// The session
-    #[arg(default_value = ".", add = completion::live_sessions())]
+    #[arg(default_value = ".", add = completion::unterminated_sessions())]
     session: String,
     /// The first session that needs a person
     #[arg(long, conflicts_with = "session")]
@@ -57,7 +57,7 @@ impl Attach {
 #[derive(Debug, Args)]
 pub(crate) struct Exec {
     /// The session
-    #[arg(default_value = ".", add = completion::live_sessions())]
+    #[arg(default_value = ".", add = completion::unterminated_sessions())]
     session: String,
     /// The program and its arguments [default: your shell]
     #[arg(last = true)]
@@ -82,7 +82,7 @@ impl Exec {
 #[derive(Debug, Args)]
 pub(crate) struct Path {
     /// The session
-    #[arg(default_value = ".", add = completion::live_sessions())]
+    #[arg(default_value = ".", add = completion::unterminated_sessions())]
     session: String,
 }
 

@@ -14,7 +14,7 @@ use crate::format::Text;
 use crate::format::exit_status::Outcome;
 
 /// A program that opens a page may exit at once, or be the browser and stay.
-const TIME_TO_FAIL: Duration = Duration::from_secs(1);
+const WAIT_FOR_FAILURE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Args)]
 pub(crate) struct Board {
@@ -46,22 +46,22 @@ impl Board {
         {
             let error = Error::new(ErrorCode::Io, format!("no browser could be opened: {error}"))
                 .hint("open the link yourself, or set BROWSER to a program");
-            console.interject(Text::default().warning(&error));
+            console.eprint(Text::default().warning(&error));
         }
         Ok(Outcome::Done)
     }
 }
 
 fn browse(link: &str) -> io::Result<()> {
-    let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
-    let program = env::var_os("BROWSER").filter(|it| !it.is_empty()).unwrap_or(usual.into());
+    let default = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    let program = env::var_os("BROWSER").filter(|it| !it.is_empty()).unwrap_or(default.into());
     let failed = |how: String| io::Error::other(format!("{}: {how}", program.display()));
     let mut command = Command::new(&program);
     command.arg(link).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     // In a group of its own, a later Ctrl-C at this terminal does not close the browser.
     let mut opener = command.process_group(0).spawn().map_err(|error| failed(error.to_string()))?;
-    let (began, mut backoff) = (Instant::now(), Backoff::up_to(TIME_TO_FAIL / 10));
-    while began.elapsed() < TIME_TO_FAIL {
+    let (began, mut backoff) = (Instant::now(), Backoff::up_to(WAIT_FOR_FAILURE / 10));
+    while began.elapsed() < WAIT_FOR_FAILURE {
         match opener.try_wait()? {
             Some(status) if status.success() => break,
             Some(status) => return Err(failed(status.to_string())),

@@ -1,4 +1,4 @@
-//! The course of every bulk order: plan, confirm, carry out, and report what was left.
+//! The steps of every bulk order: plan, confirm, carry out, and report what was left.
 
 use std::io::IsTerminal;
 use std::time::Duration;
@@ -27,7 +27,7 @@ pub(super) struct Consent {
 /// A plan, as `--json` prints it.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Swept {
+pub(super) struct BulkResult {
     #[serde(flatten)]
     pub plan: Plan,
     pub dry_run: bool,
@@ -44,12 +44,14 @@ fn verbs(action: BulkAction) -> [&'static str; 3] {
     }
 }
 
-/// The whole course, for a command that does nothing else.
+/// All the steps, for a command that does nothing else.
 pub(super) fn run(context: &Context, bulk: &Bulk, consent: Consent) -> Result<Outcome> {
     let plan = context.daemon()?.plan(bulk)?;
-    let Some(swept) = sweep(context, bulk, plan, consent)? else { return Ok(declined(context)) };
-    context.console.print(&swept, |swept| report(bulk.action, swept));
-    Ok(conclude(context, &swept.plan))
+    let Some(result) = confirm_and_run(context, bulk, plan, consent)? else {
+        return Ok(declined(context));
+    };
+    context.console.print(&result, |result| report(bulk.action, result));
+    Ok(report_failures(context, &result.plan))
 }
 
 /// A dry run for sessions that were named: their part of the plan for all.
@@ -62,26 +64,26 @@ pub(super) fn preview_of_some(context: &Context, bulk: &Bulk, names: &[String]) 
     let mut plan = client.plan(&Bulk { include_orchestrator, ..bulk.clone() })?;
     plan.sessions.retain(|session| named.contains(&session.id));
     plan.skipped.retain(|left| named.contains(&left.session.id));
-    context.finish(&Swept { plan, dry_run: true }, |swept| report(bulk.action, swept))
+    context.finish(&BulkResult { plan, dry_run: true }, |result| report(bulk.action, result))
 }
 
 /// Carries out `plan` if there is consent. `None` means that a person said no.
-pub(super) fn sweep(
+pub(super) fn confirm_and_run(
     context: &Context,
     bulk: &Bulk,
     plan: Plan,
     consent: Consent,
-) -> Result<Option<Swept>> {
+) -> Result<Option<BulkResult>> {
     if consent.dry_run || (plan.sessions.is_empty() && plan.skipped.is_empty()) {
-        return Ok(Some(Swept { plan, dry_run: consent.dry_run }));
+        return Ok(Some(BulkResult { plan, dry_run: consent.dry_run }));
     }
     let [verb, doing, _] = verbs(bulk.action);
     let is_harmless = matches!(bulk.action, BulkAction::Stop | BulkAction::Restore);
     let total = counted(plan.sessions.len(), "session");
-    // An order that only meets refusals needs no consent, and is given so that they are stored.
+    // If every session would be refused, the order is sent unasked, so that the refusals are stored.
     let has_consent = consent.yes || plan.sessions.is_empty();
     if !has_consent && context.console.can_ask() {
-        let preview = report(bulk.action, &Swept { plan: plan.clone(), dry_run: true });
+        let preview = report(bulk.action, &BulkResult { plan: plan.clone(), dry_run: true });
         if !context.console.confirm(preview, "Go ahead?", is_harmless) {
             return Ok(None);
         }
@@ -95,13 +97,13 @@ pub(super) fn sweep(
         Ok(done) if bulk.action != BulkAction::Purge => format!("{doing}: {done} of {total} done"),
         _ => format!("{doing} {total}"),
     };
-    let plan = context.console.during(progress, || context.client.carry_out(bulk, &plan))?;
-    Ok(Some(Swept { plan, dry_run: false }))
+    let plan = context.console.with_progress(progress, || context.client.carry_out(bulk, &plan))?;
+    Ok(Some(BulkResult { plan, dry_run: false }))
 }
 
-/// How many of the plan's sessions have come to rest in another state.
+/// How many of the plan's sessions have reached their new state.
 fn finished(context: &Context, plan: &Plan) -> Result<usize> {
-    let client = context.client.within(Some(Duration::from_secs(1)));
+    let client = context.client.with_timeout(Some(Duration::from_secs(1)));
     let listed = client.sessions(&SessionsQuery::default())?.sessions;
     let has_moved = |then: &&SessionInfo| match listed.iter().find(|now| now.id == then.id) {
         Some(now) => {
@@ -119,7 +121,7 @@ pub(super) fn declined(context: &Context) -> Outcome {
 }
 
 /// What was done, or would be, for each project; and those that the guard spares.
-pub(super) fn report(action: BulkAction, Swept { plan, dry_run }: &Swept) -> Text {
+pub(super) fn report(action: BulkAction, BulkResult { plan, dry_run }: &BulkResult) -> Text {
     let [verb, _, done] = verbs(action);
     let total = counted(plan.sessions.len(), "session");
     let mut text = Text::from(match (plan.sessions.is_empty(), dry_run) {
@@ -163,7 +165,7 @@ pub(super) fn report(action: BulkAction, Swept { plan, dry_run }: &Swept) -> Tex
 }
 
 /// Names the failures, after the report.
-pub(super) fn conclude(context: &Context, plan: &Plan) -> Outcome {
+pub(super) fn report_failures(context: &Context, plan: &Plan) -> Outcome {
     for left in &plan.failed {
         let mut error = left.error.clone();
         error.message = format!("{} is {}: {error}", title(&left.session), left.session.state);

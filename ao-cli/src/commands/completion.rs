@@ -11,7 +11,7 @@ use super::context::Context;
 use crate::api::SessionsQuery;
 use crate::client::Client;
 use crate::format::exit_status::Outcome;
-use crate::system::paths::Places;
+use crate::system::paths::Paths;
 
 /// The script sets this when it calls back.
 pub(crate) const VARIABLE: &str = "AO_COMPLETE";
@@ -60,7 +60,7 @@ pub(super) fn sessions() -> ArgValueCandidates {
     ArgValueCandidates::new(|| session_names(true))
 }
 
-pub(super) fn live_sessions() -> ArgValueCandidates {
+pub(super) fn unterminated_sessions() -> ArgValueCandidates {
     ArgValueCandidates::new(|| session_names(false))
 }
 
@@ -100,9 +100,9 @@ fn session_names(include_terminated: bool) -> Vec<CompletionCandidate> {
 /// A press of Tab starts no daemon and shows no error.
 fn look_up<T>(
     from_daemon: impl FnOnce(&Client) -> Result<Vec<T>>,
-    from_folder: impl FnOnce(&Records) -> Result<Vec<T>>,
+    from_disk: impl FnOnce(&Records) -> Result<Vec<T>>,
 ) -> Vec<T> {
-    let client = Places::from_environment().map(Client::new);
-    let found = client.and_then(|client| client.or_folder(from_daemon, from_folder));
+    let client = Paths::from_environment().map(Client::new);
+    let found = client.and_then(|client| client.ask_or_read_disk(from_daemon, from_disk));
     found.ok().flatten().unwrap_or_default()
 }

@@ -10,7 +10,7 @@ use crate::client::Client;
 use crate::format::exit_status::Outcome;
 use crate::format::{Console, Text, lists};
 use crate::system::environment;
-use crate::system::paths::here;
+use crate::system::paths::current_dir;
 
 #[derive(Debug)]
 pub(crate) struct Context<'a> {
@@ -30,15 +30,15 @@ impl<'a> Context<'a> {
     /// of any stopped sessions.
     pub(crate) fn daemon(&self) -> Result<&Client> {
         if self.ensure_daemon()?
-            && let Some(waiting) = lists::waiting(&self.client.projects()?.projects)
+            && let Some(waiting) = lists::stopped_warning(&self.client.projects()?.projects)
         {
-            self.console.interject(Text::default().warning(&waiting));
+            self.console.eprint(Text::default().warning(&waiting));
         }
         Ok(&self.client)
     }
 
     /// The same without the warning, for a command that deals with stopped sessions itself.
-    pub(crate) fn daemon_quietly(&self) -> Result<&Client> {
+    pub(crate) fn daemon_without_warning(&self) -> Result<&Client> {
         self.ensure_daemon().map(|_| &self.client)
     }
 
@@ -61,7 +61,7 @@ impl<'a> Context<'a> {
 
     /// This command's environment, for an agent. It warns of each variable that is left out.
     pub(crate) fn environment(&self) -> Environment {
-        self.console.interject(Text::default().warnings(environment::warnings()));
+        self.console.eprint(Text::default().warnings(environment::warnings()));
         environment::for_agent()
     }
 
@@ -77,7 +77,7 @@ impl<'a> Context<'a> {
         if id != "." {
             return Ok(id.to_owned());
         }
-        let found = client.locate(&here()?)?.project_id;
+        let found = client.locate(&current_dir()?)?.project_id;
         found.map(String::from).ok_or_else(|| {
             Error::new(ErrorCode::ProjectNotFound, "this directory is in no project")
                 .hint("name one from `ao project ls`, or run `ao project add`")
@@ -100,7 +100,7 @@ pub(super) fn session_named(
     };
     match name {
         "" => Err(unnamed("the session's name is empty")),
-        "." => (at(&here()?)?.map(String::from))
+        "." => (at(&current_dir()?)?.map(String::from))
             .or_else(|| std::env::var("AO_SESSION_ID").ok())
             .ok_or_else(|| unnamed("this directory is in no session's worktree")),
         name => Ok(name.to_owned()),

@@ -1,4 +1,4 @@
-//! `diff`, `merge` and `claim-pr`: a session's work on its way to the base.
+//! `diff`, `merge` and `claim-pr`.
 
 use std::io::{self, IsTerminal};
 
@@ -52,7 +52,7 @@ impl Merge {
         };
         let session = context.session(&self.session)?;
         let merge = || context.client.merge(&session, &api::Merge { method, reason: None });
-        let landed = context.console.during(|| format!("merging {session}"), merge)?;
+        let landed = context.console.with_progress(|| format!("merging {session}"), merge)?;
         context.finish(&landed, |landed| {
             let Landed { target, commit, pull_request, was_merged, session } = landed;
             let (title, commit) = (title(session), short_commit(commit));
@@ -73,7 +73,7 @@ impl Merge {
 #[command(allow_missing_positional = true)]
 pub(crate) struct ClaimPr {
     /// The session
-    #[arg(default_value = ".", add = completion::live_sessions())]
+    #[arg(default_value = ".", add = completion::unterminated_sessions())]
     session: String,
     /// The pull request's number or URL
     pr: String,
@@ -83,7 +83,7 @@ impl ClaimPr {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
         let session = context.session(&self.session)?;
         let claim = || context.client.claim_pr(&session, &self.pr);
-        let reply = context.console.during(|| "asking the forge".into(), claim)?;
+        let reply = context.console.with_progress(|| "asking the forge".into(), claim)?;
         context.finish(&reply, |reply| {
             let mut text = Text::from(format!("{} follows:", title(&reply.session)));
             for pull in &reply.session.prs {

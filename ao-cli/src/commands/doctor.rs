@@ -21,18 +21,18 @@ impl Doctor {
         if self.accept_damage {
             client.accept_damage()?;
         }
-        let diagnosis = context.console.during(|| "checking".into(), || client.doctor())?;
+        let diagnosis = context.console.with_progress(|| "checking".into(), || client.doctor())?;
         context.console.print(&diagnosis, |diagnosis| words(diagnosis, context.console.width()));
-        Ok(if is_sound(&diagnosis) { Outcome::Done } else { Outcome::Failed })
+        Ok(if is_healthy(&diagnosis) { Outcome::Done } else { Outcome::Failed })
     }
 }
 
-/// Working with no forge is a choice.
+/// A forge that is not watched is no fault, since `ao` works without one.
 fn is_fault(finding: &Error) -> bool {
     finding.code != ErrorCode::ForgeFailed
 }
 
-fn is_sound(diagnosis: &Diagnosis) -> bool {
+fn is_healthy(diagnosis: &Diagnosis) -> bool {
     !diagnosis.findings.iter().any(is_fault)
 }
 
@@ -60,7 +60,7 @@ fn words(diagnosis: &Diagnosis, room: Option<usize>) -> Text {
     for fault in faults {
         text.warning(fault);
     }
-    if is_sound(diagnosis) {
+    if is_healthy(diagnosis) {
         let nothing = if diagnosis.findings.is_empty() { "Nothing" } else { "Nothing else" };
         text.push(GOOD, format!("{nothing} is wrong.")).line("");
     }

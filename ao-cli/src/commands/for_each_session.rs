@@ -1,4 +1,4 @@
-//! Doing one thing to each of the sessions that a command names.
+//! Makes one call for each session that a command names, several at a time.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -15,7 +15,7 @@ use crate::format::exit_status::Outcome;
 pub(super) const ORDERS_AT_ONCE: usize = 8;
 
 #[derive(Debug)]
-pub(super) struct Each<'a> {
+pub(super) struct ForEachSession<'a> {
     pub names: &'a [String],
     /// For the progress line: "ending".
     pub doing: &'a str,
@@ -24,7 +24,7 @@ pub(super) struct Each<'a> {
 
 /// The JSON for more than one name. For one, it is the daemon's reply or error.
 #[derive(Debug, Default, Serialize)]
-struct Tally<'a> {
+struct Summary<'a> {
     sessions: Vec<&'a SessionInfo>,
     failed: Vec<Failed<'a>>,
 }
@@ -35,7 +35,7 @@ struct Failed<'a> {
     error: &'a Error,
 }
 
-impl Each<'_> {
+impl ForEachSession<'_> {
     /// Makes every `call`, whichever fail, and then reports on them in the order of the names.
     pub(super) fn run<T: Serialize + Send + Sync>(
         &self,
@@ -48,14 +48,14 @@ impl Each<'_> {
         let console = context.console;
         let results = self.call_all(context, |name| call(&context.session(name)?));
         if console.is_json() && results.len() > 1 {
-            let mut tally = Tally::default();
+            let mut summary = Summary::default();
             for (name, result) in self.names.iter().zip(&results) {
                 match result {
-                    Ok(reply) => tally.sessions.push(session_of(reply)),
-                    Err(error) => tally.failed.push(Failed { name, error }),
+                    Ok(reply) => summary.sessions.push(session_of(reply)),
+                    Err(error) => summary.failed.push(Failed { name, error }),
                 }
             }
-            console.print(&tally, |_| Text::default());
+            console.print(&summary, |_| Text::default());
         } else {
             for result in &results {
                 match result {
@@ -86,7 +86,7 @@ impl Each<'_> {
             let pending: Vec<_> = pending.map(|(name, _)| name.as_str()).collect();
             format!("{} {}", self.doing, pending.join(", "))
         };
-        context.console.during(progress, || {
+        context.console.with_progress(progress, || {
             thread::scope(|scope| {
                 for _ in 1..self.at_once.min(results.len()) {
                     scope.spawn(work);

@@ -5,15 +5,15 @@ use clap::{ArgGroup, Args};
 
 use super::bulk::Consent;
 use super::context::Context;
-use super::for_each_session::{Each, ORDERS_AT_ONCE};
+use super::for_each_session::{ForEachSession, ORDERS_AT_ONCE};
 use super::{bulk, completion, value_parsers};
 use crate::api::{Bulk, BulkAction, KillTerms, Ordered};
 use crate::format::exit_status::Outcome;
 use crate::format::{Text, replies, session};
 
-/// Who may be ended beyond the usual, and why.
+/// The flags that override the guard, and the reason to record.
 #[derive(Debug, Args)]
-pub(super) struct Reach {
+pub(super) struct Overrides {
     /// Pinned sessions too
     #[arg(long)]
     force: bool,
@@ -25,7 +25,7 @@ pub(super) struct Reach {
     reason: Option<String>,
 }
 
-impl Reach {
+impl Overrides {
     pub(super) fn bulk(&self, action: BulkAction, project_id: Option<String>) -> Bulk {
         Bulk {
             project_id,
@@ -50,7 +50,7 @@ impl Reach {
 #[command(group = ArgGroup::new("which").args(["sessions", "all"]).required(true))]
 pub(crate) struct Kill {
     /// The sessions
-    #[arg(value_name = "SESSION", add = completion::live_sessions())]
+    #[arg(value_name = "SESSION", add = completion::unterminated_sessions())]
     sessions: Vec<String>,
     /// Every session
     #[arg(long)]
@@ -59,7 +59,7 @@ pub(crate) struct Kill {
     #[arg(long, short, conflicts_with = "sessions", add = completion::projects())]
     project: Option<String>,
     #[command(flatten)]
-    reach: Reach,
+    overrides: Overrides,
     #[command(flatten)]
     consent: Consent,
 }
@@ -67,15 +67,15 @@ pub(crate) struct Kill {
 impl Kill {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
         let bulk =
-            self.reach.bulk(BulkAction::Kill, context.only_project(self.project.as_deref())?);
+            self.overrides.bulk(BulkAction::Kill, context.only_project(self.project.as_deref())?);
         if self.all {
             return bulk::run(context, &bulk, self.consent);
         }
         if self.consent.dry_run {
             return bulk::preview_of_some(context, &bulk, &self.sessions);
         }
-        let terms = self.reach.terms(self.consent);
-        Each { names: &self.sessions, doing: "ending", at_once: ORDERS_AT_ONCE }.run(
+        let terms = self.overrides.terms(self.consent);
+        ForEachSession { names: &self.sessions, doing: "ending", at_once: ORDERS_AT_ONCE }.run(
             context,
             |name| context.client.kill(name, &terms),
             |reply| &reply.session,
@@ -90,7 +90,7 @@ pub(crate) struct Cleanup {
     #[arg(long, short, add = completion::projects())]
     project: Option<String>,
     #[command(flatten)]
-    reach: Reach,
+    overrides: Overrides,
     #[command(flatten)]
     consent: Consent,
 }
@@ -98,7 +98,7 @@ pub(crate) struct Cleanup {
 impl Cleanup {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
         let project = context.only_project(self.project.as_deref())?;
-        bulk::run(context, &self.reach.bulk(BulkAction::Cleanup, project), self.consent)
+        bulk::run(context, &self.overrides.bulk(BulkAction::Cleanup, project), self.consent)
     }
 }
 
@@ -118,7 +118,7 @@ pub(crate) struct Purge {
     #[arg(long, short, conflicts_with = "sessions", add = completion::projects())]
     project: Option<String>,
     #[command(flatten)]
-    reach: Reach,
+    overrides: Overrides,
     #[command(flatten)]
     consent: Consent,
 }
@@ -128,7 +128,7 @@ impl Purge {
         let bulk = Bulk {
             before: Some(self.older_than.unwrap_or_else(crate::format::units::now)),
             merged: self.merged,
-            ..self.reach.bulk(BulkAction::Purge, context.only_project(self.project.as_deref())?)
+            ..self.overrides.bulk(BulkAction::Purge, context.only_project(self.project.as_deref())?)
         };
         if self.sessions.is_empty() {
             return bulk::run(context, &bulk, self.consent);
@@ -143,8 +143,8 @@ impl Purge {
                 return Ok(bulk::declined(context));
             }
         }
-        let terms = self.reach.terms(self.consent);
-        Each { names: &self.sessions, doing: "purging", at_once: ORDERS_AT_ONCE }.run(
+        let terms = self.overrides.terms(self.consent);
+        ForEachSession { names: &self.sessions, doing: "purging", at_once: ORDERS_AT_ONCE }.run(
             context,
             |name| context.client.purge(name, &terms),
             |reply| &reply.session,

@@ -8,8 +8,8 @@ use super::completion;
 use super::context::Context;
 use crate::api::{Agents, AgentsQuery, Sessions, SessionsQuery};
 use crate::format::exit_status::Outcome;
-use crate::format::{BOLD, Column, FAINT, PLAIN, Table, Text, lists, session};
-use crate::system::paths::here;
+use crate::format::{BOLD, Column, DIM, PLAIN, Table, Text, lists, session};
+use crate::system::paths::current_dir;
 
 #[derive(Debug, Args)]
 pub(crate) struct Ls {
@@ -24,7 +24,7 @@ pub(crate) struct Ls {
 impl Ls {
     pub(crate) fn run(self, context: &Context, kind: Option<Kind>) -> Result<Outcome> {
         // The list itself says which are stopped.
-        let client = context.daemon_quietly()?;
+        let client = context.daemon_without_warning()?;
         let project = context.only_project(self.project.as_deref())?;
         let query = SessionsQuery {
             project,
@@ -46,9 +46,9 @@ fn words(list: &Sessions, query: &SessionsQuery, room: Option<usize>) -> Text {
     };
     if list.terminated > 0 && !query.include_terminated && query.kind.is_none() {
         let hidden = counted(list.terminated, "terminated session");
-        text.push(FAINT, format!("{hidden} hidden; add --include-terminated.")).line("");
+        text.push(DIM, format!("{hidden} hidden; add --include-terminated.")).line("");
     }
-    text.append(lists::alarms(&list.projects, &list.health));
+    text.append(lists::warnings(&list.projects, &list.health));
     text
 }
 
@@ -88,7 +88,7 @@ impl AgentCommand {
         let client = context.daemon()?;
         let project = match project {
             Some(project) => Some(context.project(&project)?),
-            None => client.locate(&here()?)?.project_id.map(String::from),
+            None => client.locate(&current_dir()?)?.project_id.map(String::from),
         };
         let agents = client.agents(&AgentsQuery { project, path: std::env::var("PATH").ok() })?;
         context.finish(&agents, |agents| agent_table(agents, context.console.width()))
@@ -100,16 +100,16 @@ fn agent_table(list: &Agents, room: Option<usize>) -> Text {
         Column::Fixed("AGENT"),
         Column::Fixed("STATUS"),
         Column::Fixed("RESUME"),
-        Column::Extra("CONFIRMS"),
-        Column::Extra("PERMISSIONS"),
-        Column::Elastic("PROGRAM"),
+        Column::Optional("CONFIRMS"),
+        Column::Optional("PERMISSIONS"),
+        Column::Shrinkable("PROGRAM"),
     ]);
-    let can = |can| if can { (PLAIN, "yes") } else { (FAINT, "no") };
+    let can = |can| if can { (PLAIN, "yes") } else { (DIM, "no") };
     for agent in &list.agents {
         let (style, program) = match (&agent.path, &agent.install) {
             (Some(path), _) => (PLAIN, path.display().to_string()),
-            (None, Some(how)) => (FAINT, format!("not installed: {how}")),
-            (None, None) => (FAINT, format!("not installed: {}", agent.program)),
+            (None, Some(how)) => (DIM, format!("not installed: {how}")),
+            (None, None) => (DIM, format!("not installed: {}", agent.program)),
         };
         table.row([
             (BOLD, &format!("{}{}", agent.name, if agent.is_default { " (default)" } else { "" })),

@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::completion;
 use super::context::Context;
-use super::for_each_session::Each;
+use super::for_each_session::ForEachSession;
 use crate::api::{self, Ordered};
 use crate::client::Client;
 use crate::format::exit_status::Outcome;
@@ -26,7 +26,7 @@ impl Pin {
         doing: &str,
         call: fn(&Client, &str) -> Result<Ordered>,
     ) -> Result<Outcome> {
-        Each { names: &self.sessions, doing, at_once: 1 }.run(
+        ForEachSession { names: &self.sessions, doing, at_once: 1 }.run(
             context,
             |name| call(&context.client, name),
             |reply| &reply.session,

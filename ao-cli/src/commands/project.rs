@@ -8,9 +8,9 @@ use ao_core::{Error, Plan, ProjectInfo, Result};
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
-use super::bulk::{Consent, Swept};
+use super::bulk::{BulkResult, Consent};
 use super::context::Context;
-use super::kill::Reach;
+use super::kill::Overrides;
 use super::{bulk, completion};
 use crate::api::{AddProject, Approval, BulkAction, OneProject};
 use crate::format::exit_status::Outcome;
@@ -26,18 +26,18 @@ pub(crate) enum Command {
     #[command(alias = "list")]
     Ls,
     /// Show one project
-    Get(Which),
+    Get(ProjectArg),
     /// Approve the commands, agents and variables that the project's ao.toml has now
-    Trust(Which),
+    Trust(ProjectArg),
     /// Close the project's breaker, so that unconfirmed endings pass again
-    ResetBreaker(Which),
+    ResetBreaker(ProjectArg),
     /// End a project's sessions and forget it; the repo and the saved work stay
     #[command(alias = "remove")]
     Rm(Rm),
 }
 
 #[derive(Debug, Args)]
-pub(crate) struct Which {
+pub(crate) struct ProjectArg {
     /// The project
     #[arg(default_value = ".", add = completion::projects())]
     project: String,
@@ -52,15 +52,15 @@ impl Command {
                 [] => "No projects. `ao spawn` or `ao project add` in a git repo adds one.".into(),
                 projects => lists::projects(projects, console.width()),
             }),
-            Self::Get(Which { project }) => {
+            Self::Get(ProjectArg { project }) => {
                 let reply = client.project(&context.project(&project)?)?;
                 console.print(&reply, |reply| details(&reply.project));
             }
-            Self::Trust(Which { project }) => {
+            Self::Trust(ProjectArg { project }) => {
                 let id = context.project(&project)?;
                 console.print(&client.trust(&id, None)?, |approval| approved(&id, approval));
             }
-            Self::ResetBreaker(Which { project }) => {
+            Self::ResetBreaker(ProjectArg { project }) => {
                 let reply = client.reset_breaker(&context.project(&project)?)?;
                 console.print(&reply, |reply| {
                     format!("The breaker of {} is closed.", reply.project.id)
@@ -141,7 +141,7 @@ pub(crate) struct Rm {
     #[arg(add = completion::projects())]
     project: String,
     #[command(flatten)]
-    reach: Reach,
+    overrides: Overrides,
     #[command(flatten)]
     consent: Consent,
 }
@@ -151,7 +151,7 @@ struct Removal {
     project: ProjectInfo,
     removed: bool,
     #[serde(flatten)]
-    swept: Swept,
+    result: BulkResult,
 }
 
 impl Rm {
@@ -159,9 +159,9 @@ impl Rm {
         let client = &context.client;
         let id = context.project(&self.project)?;
         let project = client.project(&id)?.project;
-        let bulk = self.reach.bulk(BulkAction::Kill, Some(id.clone()));
+        let bulk = self.overrides.bulk(BulkAction::Kill, Some(id.clone()));
         let plan = client.plan(&bulk)?;
-        // The project could not go, so none of its sessions is ended for nothing.
+        // If any session must stay, so must the project. Then no session is ended.
         if let Some(spared) = plan.skipped.first() {
             if !self.consent.dry_run {
                 // An order that confirms no session ends none, and stores the refusals.
@@ -175,17 +175,17 @@ impl Rm {
                 error.detail(joined(plan.skipped[1..].iter().map(|left| &left.error), "\n"))
             );
         }
-        let Some(swept) = bulk::sweep(context, &bulk, plan, self.consent)? else {
+        let Some(result) = bulk::confirm_and_run(context, &bulk, plan, self.consent)? else {
             return Ok(bulk::declined(context));
         };
-        let left = swept.plan.skipped.len() + swept.plan.failed.len();
-        let removed = !swept.dry_run && left == 0;
+        let left = result.plan.skipped.len() + result.plan.failed.len();
+        let removed = !result.dry_run && left == 0;
         if removed {
             client.remove_project(&id)?;
         }
-        let removal = Removal { project, removed, swept };
-        context.console.print(&removal, |Removal { swept, .. }| {
-            let mut text = bulk::report(bulk.action, swept);
+        let removal = Removal { project, removed, result };
+        context.console.print(&removal, |Removal { result, .. }| {
+            let mut text = bulk::report(bulk.action, result);
             text.line(match left {
                 0 if removed => format!("Removed {id}. Its repo and its saved work stay."),
                 0 => format!("It would remove {id}."),
@@ -193,7 +193,7 @@ impl Rm {
             });
             text
         });
-        Ok(match bulk::conclude(context, &removal.swept.plan) {
+        Ok(match bulk::report_failures(context, &removal.result.plan) {
             Outcome::Done if !removed && !self.consent.dry_run => Outcome::Refused,
             outcome => outcome,
         })

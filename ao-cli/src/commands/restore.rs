@@ -5,7 +5,7 @@ use clap::{ArgGroup, Args};
 
 use super::bulk::Consent;
 use super::context::Context;
-use super::for_each_session::{Each, ORDERS_AT_ONCE};
+use super::for_each_session::{ForEachSession, ORDERS_AT_ONCE};
 use super::{bulk, completion, value_parsers};
 use crate::api::{Bulk, BulkAction, RestoreTerms};
 use crate::format::exit_status::Outcome;
@@ -52,7 +52,7 @@ impl Restore {
             reason: self.reason.clone(),
         };
         if self.sessions.is_empty() {
-            context.daemon_quietly()?;
+            context.daemon_without_warning()?;
             let bulk = Bulk {
                 project_id: context.only_project(self.project.as_deref())?,
                 since: self.since,
@@ -62,7 +62,7 @@ impl Restore {
             };
             return bulk::run(context, &bulk, self.consent);
         }
-        Each { names: &self.sessions, doing: "restoring", at_once: ORDERS_AT_ONCE }.run(
+        ForEachSession { names: &self.sessions, doing: "restoring", at_once: ORDERS_AT_ONCE }.run(
             context,
             |name| context.client.restore(name, &terms),
             |reply| &reply.session,

@@ -20,12 +20,12 @@ use crate::format::exit_status::Outcome;
 )]
 pub(crate) struct Send {
     /// The session
-    #[arg(add = completion::live_sessions())]
+    #[arg(add = completion::unterminated_sessions())]
     session: Option<String>,
     /// The message, or - to read it from standard input
     text: Option<String>,
     /// The session, as a flag
-    #[arg(long = "session", value_name = "SESSION", add = completion::live_sessions())]
+    #[arg(long = "session", value_name = "SESSION", add = completion::unterminated_sessions())]
     session_flag: Option<String>,
     /// The message, as a flag
     #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
@@ -68,7 +68,8 @@ impl Send {
         let terms = KillTerms { force, include_orchestrator, confirmed: yes, reason: None };
         let message = SendMessage { message, raw, terms, when_idle, wait, timeout };
         let progress = || format!("waiting for {session}");
-        let sent = context.console.during(progress, || context.client.send(&session, &message))?;
+        let sent =
+            context.console.with_progress(progress, || context.client.send(&session, &message))?;
         context.console.print(&sent, |sent| sent_in_words(sent, wait));
         let is_uncertain = sent.receipt.delivery == Delivery::Uncertain;
         Ok(if is_uncertain { Outcome::Failed } else { Outcome::Done })

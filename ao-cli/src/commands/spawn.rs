@@ -14,7 +14,7 @@ use crate::api::{self, AddProject, OneSession};
 use crate::client::attach;
 use crate::format::exit_status::Outcome;
 use crate::format::{Text, replies};
-use crate::system::paths::here;
+use crate::system::paths::current_dir;
 
 #[derive(Debug, Args)]
 #[command(group = ArgGroup::new("task").args(["prompt", "prompt_flag", "prompt_file"]))]
@@ -98,7 +98,7 @@ impl Spawn {
         let prompt = self.prompt_file.map(read).transpose()?.or(self.prompt).or(self.prompt_flag);
         let project = self.project.filter(|project| project != ".");
         Ok(api::Spawn {
-            path: project.is_none().then(here).transpose()?,
+            path: project.is_none().then(current_dir).transpose()?,
             project_id: context.only_project(project.as_deref())?,
             prompt,
             harness: self.agent,
@@ -124,12 +124,12 @@ impl Spawn {
 /// Gets the session its id, asking a person to approve the project's `ao.toml` if need be.
 fn begin(context: &Context, request: &api::Spawn) -> Result<OneSession> {
     let (client, console) = (context.daemon()?, context.console);
-    let spawn = || console.during(|| "finding the base".into(), || client.spawn(request));
+    let spawn = || console.with_progress(|| "finding the base".into(), || client.spawn(request));
     let untrusted = match spawn() {
         Err(error) if error.code == ErrorCode::NotTrusted && console.can_ask() => error,
         begun => return begun,
     };
-    // An agent has a terminal too, but no say in this, and nobody may be watching it.
+    // An agent has a terminal too. It may not approve, and the question would wait for ever.
     if std::env::var_os(ao_core::ports::Marker::VARIABLE).is_some() {
         return Err(untrusted);
     }
@@ -162,15 +162,17 @@ fn project_of(context: &Context, request: &api::Spawn) -> Result<String> {
 fn started(context: &Context, session: &SessionInfo) -> Result<OneSession> {
     let (client, id) = (&context.client, &session.id);
     let progress = || {
-        let now = client.within(Some(Duration::from_secs(1))).session(id.as_str());
+        let now = client.with_timeout(Some(Duration::from_secs(1))).session(id.as_str());
         let step = now.ok().and_then(|now| now.session.note);
         format!("{id}: {}", step.as_deref().unwrap_or("starting"))
     };
-    context.console.during(progress, || client.started(id)).map_err(|error| match error.code {
-        ErrorCode::Unavailable => {
-            Error::new(error.code, format!("the daemon went away while {id} was starting"))
-                .hint(format!("`ao wait {id} --for running` takes it up again"))
+    context.console.with_progress(progress, || client.started(id)).map_err(|error| {
+        match error.code {
+            ErrorCode::Unavailable => {
+                Error::new(error.code, format!("the daemon went away while {id} was starting"))
+                    .hint(format!("`ao wait {id} --for running` takes it up again"))
+            }
+            _ => error,
         }
-        _ => error,
     })
 }

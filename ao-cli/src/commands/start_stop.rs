@@ -6,7 +6,7 @@ use ao_core::{Error, ErrorCode, Left, Plan, Result, SessionId, SessionInfo, Stat
 use clap::Args;
 use serde::Serialize;
 
-use super::bulk::{Consent, Swept};
+use super::bulk::{BulkResult, Consent};
 use super::context::Context;
 use super::{bulk, completion};
 use crate::api::{Bulk, BulkAction, Identity, RestoreTerms};
@@ -35,43 +35,43 @@ struct Started {
     running: bool,
     pid: u32,
     #[serde(flatten)]
-    swept: Swept,
+    result: BulkResult,
 }
 
 impl Start {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
-        let client = context.daemon_quietly()?;
+        let client = context.daemon_without_warning()?;
         let environment = Some(context.environment());
         let restore = RestoreTerms { go_on: self.go_on, environment, ..RestoreTerms::default() };
         let bulk = Bulk { restore, ..Bulk::new(BulkAction::Restore) };
         let plan = client.plan(&bulk)?;
         let consent = Consent { dry_run: self.dry_run, yes: self.restore };
-        let swept = match self.no_restore && !plan.sessions.is_empty() {
+        let result = match self.no_restore && !plan.sessions.is_empty() {
             true => None,
-            false => bulk::sweep(context, &bulk, plan.clone(), consent)?,
+            false => bulk::confirm_and_run(context, &bulk, plan.clone(), consent)?,
         };
-        let is_by_choice = swept.is_none();
-        let swept =
-            swept.unwrap_or_else(|| Swept { plan: unrestored(plan), dry_run: self.dry_run });
+        let was_declined = result.is_none();
+        let result =
+            result.unwrap_or_else(|| BulkResult { plan: unrestored(plan), dry_run: self.dry_run });
 
-        let started = Started { running: true, pid: client.identity()?.pid, swept };
+        let started = Started { running: true, pid: client.identity()?.pid, result };
         context.console.print(&started, |started| {
             let mut text = Text::from(format!("The daemon is running (pid {}).", started.pid));
-            if !is_by_choice {
-                text.append(bulk::report(bulk.action, &started.swept));
+            if !was_declined {
+                text.append(bulk::report(bulk.action, &started.result));
             }
             text
         });
-        let plan = &started.swept.plan;
-        let outcome = bulk::conclude(context, plan);
-        if !self.dry_run || is_by_choice {
-            context.console.note(leftovers(plan, is_by_choice));
+        let plan = &started.result.plan;
+        let outcome = bulk::report_failures(context, plan);
+        if !self.dry_run || was_declined {
+            context.console.note(not_restored(plan, was_declined));
         }
         Ok(outcome)
     }
 }
 
-/// The plan of a restore that was not wanted.
+/// The plan, with every session marked as left stopped by choice.
 fn unrestored(mut plan: Plan) -> Plan {
     plan.skipped.extend(plan.sessions.drain(..).map(|session| {
         let error = Error::new(ErrorCode::NotConfirmed, "it was left stopped by choice")
@@ -81,11 +81,11 @@ fn unrestored(mut plan: Plan) -> Plan {
     plan
 }
 
-fn leftovers(plan: &Plan, is_by_choice: bool) -> Text {
+fn not_restored(plan: &Plan, was_declined: bool) -> Text {
     let left: Vec<_> = plan.skipped.iter().chain(&plan.failed).map(|left| &left.session).collect();
     let mut text = Text::default();
     if !left.is_empty() {
-        let (why, command) = match is_by_choice {
+        let (why, command) = match was_declined {
             true => ("left stopped, as you chose", "ao restore --all".to_owned()),
             false => (
                 "not restored",
@@ -121,61 +121,61 @@ pub(crate) struct Stop {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Stopped {
-    /// Whether the daemon is.
+    /// Whether the daemon is still running.
     running: bool,
     /// The sessions whose agents go on with no daemon.
     left_running: Vec<SessionId>,
     /// The sessions whose teardown the next daemon has to finish.
     left_terminating: Vec<SessionId>,
     #[serde(flatten)]
-    swept: Swept,
+    result: BulkResult,
 }
 
 impl Stop {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
         let client = &context.client;
-        let swept = Swept { plan: Plan::default(), dry_run: self.dry_run };
+        let result = BulkResult { plan: Plan::default(), dry_run: self.dry_run };
         let (left_running, left_terminating) = Default::default();
-        let mut stopped = Stopped { running: false, left_running, left_terminating, swept };
+        let mut stopped = Stopped { running: false, left_running, left_terminating, result };
         let has_work =
             || !self.keep_running && (self.project.is_some() || may_have_agents(context));
-        if client.places.daemon_pid().is_none() && !has_work() {
+        if client.paths.daemon_pid().is_none() && !has_work() {
             return context.finish(&stopped, |_| "The daemon is not running.");
         }
-        context.daemon_quietly()?;
+        context.daemon_without_warning()?;
         if !self.keep_running {
-            let Some(swept) = self.suspend(context)? else { return Ok(bulk::declined(context)) };
-            stopped.swept = swept;
+            let Some(result) = self.suspend(context)? else { return Ok(bulk::declined(context)) };
+            stopped.result = result;
         }
         // A daemon that has failed to stop an agent stays, and tries again.
         stopped.running =
-            self.project.is_some() || self.dry_run || !stopped.swept.plan.failed.is_empty();
+            self.project.is_some() || self.dry_run || !stopped.result.plan.failed.is_empty();
         if !stopped.running {
             let stop = || client.stop_daemon("ao stop");
-            let left = context.console.during(|| "stopping the daemon".into(), stop)?;
+            let left = context.console.with_progress(|| "stopping the daemon".into(), stop)?;
             stopped.left_running = left.left_running;
             stopped.left_terminating = still_terminating(context, left.terminating);
         }
         context.console.print(&stopped, |stopped| self.report(stopped));
-        Ok(bulk::conclude(context, &stopped.swept.plan))
+        Ok(bulk::report_failures(context, &stopped.result.plan))
     }
 
-    fn suspend(&self, context: &Context) -> Result<Option<Swept>> {
+    fn suspend(&self, context: &Context) -> Result<Option<BulkResult>> {
         let client = &context.client;
-        // The releases share no more than the way to shut down, so this one does the rest.
+        // A daemon of another release takes no order but a shutdown, so it is replaced first.
         if !self.dry_run && client.identity()?.version != crate::api::version() {
             client.restart_daemon()?;
         }
         let project_id = context.only_project(self.project.as_deref())?;
         let bulk = Bulk { project_id, force: self.force, ..Bulk::new(BulkAction::Stop) };
         let consent = Consent { dry_run: self.dry_run, yes: self.yes };
-        bulk::sweep(context, &bulk, client.plan(&bulk)?, consent)
+        bulk::confirm_and_run(context, &bulk, client.plan(&bulk)?, consent)
     }
 
     fn report(&self, stopped: &Stopped) -> Text {
         let mut text = Text::default();
         if !self.keep_running {
-            text.append(bulk::report(BulkAction::Stop, &stopped.swept));
+            text.append(bulk::report(BulkAction::Stop, &stopped.result));
         }
         match stopped.left_running.as_slice() {
             _ if stopped.running => text.line("The daemon is still running."),
@@ -189,7 +189,7 @@ impl Stop {
             let left = joined(&stopped.left_terminating, ", ");
             text.line(format!("Still terminating, which the next daemon finishes: {left}"));
         }
-        if !self.dry_run && !stopped.swept.plan.sessions.is_empty() {
+        if !self.dry_run && !stopped.result.plan.sessions.is_empty() {
             text.line("Run `ao start` to bring the stopped sessions back.");
         }
         text
@@ -199,7 +199,7 @@ impl Stop {
 /// Those of `sessions` whose teardown the daemon did not finish before it stopped.
 fn still_terminating(context: &Context, mut sessions: Vec<SessionId>) -> Vec<SessionId> {
     if !sessions.is_empty()
-        && let Ok(records) = Records::read(&context.client.places.home)
+        && let Ok(records) = Records::read(&context.client.paths.home)
     {
         sessions.retain(|id| records.session(id).is_ok_and(|it| it.state == State::Terminating));
     }
@@ -209,10 +209,10 @@ fn still_terminating(context: &Context, mut sessions: Vec<SessionId>) -> Vec<Ses
 /// With no daemon, agents may still live: after a crash, or `--keep-running`. And the next daemon
 /// may restart one that has failed. If the journal cannot be read, a daemon will say why.
 fn may_have_agents(context: &Context) -> bool {
-    let places = &context.client.places;
-    let sessions = || Records::read(&places.home)?.sessions(&SessionFilter::default());
+    let paths = &context.client.paths;
+    let sessions = || Records::read(&paths.home)?.sessions(&SessionFilter::default());
     let is_at_rest = |it: &SessionInfo| it.state == State::Stopped || it.exit_code == Some(0);
-    places.journal().exists() && !sessions().is_ok_and(|all| all.iter().all(is_at_rest))
+    paths.journal().exists() && !sessions().is_ok_and(|all| all.iter().all(is_at_rest))
 }
 
 #[derive(Debug, Serialize)]
@@ -225,14 +225,14 @@ struct Restarted {
 pub(crate) fn restart(context: &Context) -> Result<Outcome> {
     let (client, console) = (&context.client, context.console);
     let was_running =
-        console.during(|| "restarting the daemon".into(), || client.restart_daemon())?;
+        console.with_progress(|| "restarting the daemon".into(), || client.restart_daemon())?;
     console.print(&Restarted { running: true, daemon: client.identity()? }, |restarted| {
         let Identity { pid, version, .. } = &restarted.daemon;
         let verb = if was_running { "Restarted" } else { "Started" };
         format!("{verb} the daemon (pid {pid}, ao {version}).")
     });
-    if let Some(waiting) = lists::waiting(&client.projects()?.projects) {
-        console.interject(Text::default().warning(&waiting));
+    if let Some(waiting) = lists::stopped_warning(&client.projects()?.projects) {
+        console.eprint(Text::default().warning(&waiting));
     }
     Ok(Outcome::Done)
 }

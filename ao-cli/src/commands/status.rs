@@ -14,7 +14,7 @@ use crate::format::exit_status::Outcome;
 use crate::format::{Text, lists, units};
 
 /// A daemon that is silent for this long is reported as such.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,7 +26,7 @@ struct Status {
     log: PathBuf,
     version: Option<String>,
     started_at: Option<Timestamp>,
-    /// Why a running daemon says no more: it is frozen, or of another release.
+    /// Why the other fields are missing although a daemon runs: it is frozen, or of another release.
     problem: Option<Error>,
     #[serde(flatten)]
     overview: Option<Overview>,
@@ -35,15 +35,15 @@ struct Status {
 }
 
 pub(crate) fn status(context: &Context) -> Result<Outcome> {
-    let client = context.client.within(Some(PATIENCE));
-    let places = &client.places;
-    let pid = places.daemon_pid();
+    let client = context.client.with_timeout(Some(TIMEOUT));
+    let paths = &client.paths;
+    let pid = paths.daemon_pid();
     let mut status = Status {
         running: pid.is_some(),
         pid,
-        socket: places.socket.clone(),
-        home: places.home.clone(),
-        log: places.file("log"),
+        socket: paths.socket.clone(),
+        home: paths.home.clone(),
+        log: paths.file("log"),
         ..Status::default()
     };
     let mut ask = || {
@@ -70,7 +70,7 @@ fn words(status: &Status) -> Text {
     let Some(pid) = status.pid else {
         let mut text = Text::from("The daemon is not running.");
         text.fields(&fields);
-        text.append(left_behind(&status.home));
+        text.append(last_known(&status.home));
         return text;
     };
     fields.push(("socket", status.socket.display().to_string()));
@@ -94,7 +94,7 @@ fn words(status: &Status) -> Text {
             text.fields(&[("not watched", format!("its pull requests: {why}\n{hint}"))]);
         }
     }
-    text.append(lists::alarms(&overview.projects, &overview.health));
+    text.append(lists::warnings(&overview.projects, &overview.health));
     for problem in overview.settings_problem.iter().chain(&overview.port_problem) {
         text.warning(problem);
     }
@@ -102,7 +102,7 @@ fn words(status: &Status) -> Text {
 }
 
 /// What the journal says of the sessions. With no daemon, nobody has checked that an agent lives.
-fn left_behind(home: &Path) -> Text {
+fn last_known(home: &Path) -> Text {
     let mut text = Text::default();
     let Ok(records) = Records::read(home) else { return text };
     let sessions = records.sessions(&SessionFilter::default()).unwrap_or_default();
@@ -111,7 +111,7 @@ fn left_behind(home: &Path) -> Text {
         let running = counted(running, "session");
         text.line(format!("{running} last seen running; `ao ls` starts the daemon and checks."));
     }
-    if let Some(waiting) = lists::waiting(&records.projects()) {
+    if let Some(waiting) = lists::stopped_warning(&records.projects()) {
         text.warning(&waiting);
     }
     text

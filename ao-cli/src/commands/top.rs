@@ -21,7 +21,7 @@ impl Top {
             return Err(Error::new(ErrorCode::InvalidInput, "`ao top` draws on a terminal")
                 .hint("from a script, use `ao ls` and `ao log --follow`"));
         }
-        let client = context.daemon_quietly()?;
+        let client = context.daemon_without_warning()?;
         let project = context.only_project(self.project.as_deref())?;
         if let Some(project) = &project {
             client.project(project)?;

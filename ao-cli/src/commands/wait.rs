@@ -6,7 +6,7 @@ use ao_core::{Result, Span};
 use clap::Args;
 
 use super::context::Context;
-use super::for_each_session::Each;
+use super::for_each_session::ForEachSession;
 use super::{completion, value_parsers};
 use crate::api::{Goal, OneSession, WaitQuery};
 use crate::format::exit_status::Outcome;
@@ -18,7 +18,7 @@ const AT_ONCE: usize = 128;
 #[derive(Debug, Args)]
 pub(crate) struct Wait {
     /// The sessions; it waits for them all
-    #[arg(value_name = "SESSION", default_value = ".", add = completion::live_sessions())]
+    #[arg(value_name = "SESSION", default_value = ".", add = completion::unterminated_sessions())]
     sessions: Vec<String>,
     /// A state or status, or several with commas, such as idle,exited [default: until the agent is
     /// idle, needs input or has ended]
@@ -38,7 +38,7 @@ impl Wait {
             goal: self.goal.clone().unwrap_or_default(),
             timeout: deadline.map(|at| Span(at.saturating_duration_since(Instant::now()))),
         };
-        Each { names: &self.sessions, doing: "waiting for", at_once: AT_ONCE }.run(
+        ForEachSession { names: &self.sessions, doing: "waiting for", at_once: AT_ONCE }.run(
             context,
             |name| client.across_restarts(deadline, || client.wait(name, &query())),
             |reply| &reply.session,

@@ -13,9 +13,9 @@ use crate::client::Backoff;
 use crate::format::exit_status::Outcome;
 use crate::format::{Text, events, lists, session};
 
-fn session_called(context: &Context, name: &str) -> Result<String> {
+fn resolve_session(context: &Context, name: &str) -> Result<String> {
     session_named(name, |path| {
-        let found = context.client.or_folder(
+        let found = context.client.ask_or_read_disk(
             |client| Ok(client.locate(path)?.session_id),
             |records| Ok(records.session_at(path).map(|session| session.id)),
         );
@@ -24,12 +24,12 @@ fn session_called(context: &Context, name: &str) -> Result<String> {
 }
 
 pub(crate) fn why(context: &Context, name: &str) -> Result<Outcome> {
-    let name = session_called(context, name)?;
+    let name = resolve_session(context, name)?;
     let why = context
         .client
-        .or_folder(|client| client.why(&name), |records| history::why(records, &name))?
+        .ask_or_read_disk(|client| client.why(&name), |records| history::why(records, &name))?
         .ok_or_else(|| {
-            let home = context.client.places.home.display();
+            let home = context.client.paths.home.display();
             Error::new(ErrorCode::SessionNotFound, format!("{home} holds no sessions"))
                 .hint("check AO_HOME, or start a session with `ao spawn`")
         })?;
@@ -60,7 +60,7 @@ pub(crate) struct Log {
 impl Log {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
         let mut query = LogQuery {
-            session: self.session.map(|name| session_called(context, &name)).transpose()?,
+            session: self.session.map(|name| resolve_session(context, &name)).transpose()?,
             project: match self.project {
                 Some(dot) if dot == "." => Some(context.project(&dot)?),
                 id => id,
@@ -81,7 +81,7 @@ impl Log {
 fn catch_up(context: &Context, query: &mut LogQuery) -> Result<Vec<u64>> {
     let api::Log { events, last_seq, damaged_lines } = context
         .client
-        .or_folder(|client| client.log(query), |records| history::log(records, query))?
+        .ask_or_read_disk(|client| client.log(query), |records| history::log(records, query))?
         .unwrap_or_default();
     events.iter().take_while(|_| context.console.is_open()).for_each(|event| print(context, event));
     (query.after, query.last) = (Some(last_seq), None);
@@ -92,13 +92,13 @@ fn warn_of_damage(context: &Context, lines: &[u64]) {
     if let Some(warning) = lists::damage(lines, "events may be missing here") {
         let mut text = Text::default();
         text.warning(&warning);
-        context.console.interject(&text);
+        context.console.eprint(&text);
     }
 }
 
 /// It starts no daemon, or a forgotten `log --follow` would undo every `ao stop`.
 fn follow(context: &Context, mut query: LogQuery) -> Result<()> {
-    let journal = context.client.places.journal();
+    let journal = context.client.paths.journal();
     let mut length_read = None;
     let mut backoff = Backoff::up_to(Duration::from_millis(250));
     while context.console.is_open() {

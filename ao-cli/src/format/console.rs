@@ -15,10 +15,10 @@ use super::table::clip;
 use super::text::{BOLD, Text};
 
 /// Work that is quicker than this shows no progress.
-const NOTICEABLE: Duration = Duration::from_secs(1);
+const PROGRESS_DELAY: Duration = Duration::from_secs(1);
 const FRAME: Duration = Duration::from_millis(250);
 
-/// Printing cannot fail here: an order is carried out whether or not anyone reads about it.
+/// Printing returns no error, because an order must be finished even if its output is lost.
 #[derive(Debug)]
 pub(crate) struct Console {
     json: bool,
@@ -58,20 +58,20 @@ impl Console {
         }
     }
 
-    /// Whether it is any use to print more.
+    /// Whether standard output can still be written to.
     pub(crate) fn is_open(&self) -> bool {
         self.broken.get().is_none()
     }
 
-    /// Says something beside the result, on standard error. JSON has it in the result instead.
+    /// Prints to standard error, except under `--json`, where the result has the same facts.
     pub(crate) fn note(&self, text: impl Into<Text>) {
         if !self.json {
-            self.interject(&text.into());
+            self.eprint(&text.into());
         }
     }
 
-    /// Says something on standard error, under `--json` too.
-    pub(crate) fn interject(&self, text: &Text) {
+    /// Prints to standard error, under `--json` too.
+    pub(crate) fn eprint(&self, text: &Text) {
         io::stderr().write_all(text.render(has_colour(&io::stderr())).as_bytes()).ok();
     }
 
@@ -79,7 +79,7 @@ impl Console {
         if self.json {
             self.print(error, |_| Text::default());
         } else {
-            self.interject(Text::default().error(error));
+            self.eprint(Text::default().error(error));
         }
     }
 
@@ -93,23 +93,23 @@ impl Console {
         io::stdin().is_terminal() && io::stderr().is_terminal()
     }
 
-    /// Shows `context` and asks. An empty line gives the `usual` answer, and the end of input no.
-    pub(crate) fn confirm(&self, mut context: Text, question: &str, usual: bool) -> bool {
-        let choices = if usual { "[Y/n]" } else { "[y/N]" };
-        self.interject(context.push(BOLD, format!("{question} {choices} ")));
+    /// Shows `context` and asks. An empty line gives the `default` answer, and the end of input no.
+    pub(crate) fn confirm(&self, mut context: Text, question: &str, default: bool) -> bool {
+        let choices = if default { "[Y/n]" } else { "[y/N]" };
+        self.eprint(context.push(BOLD, format!("{question} {choices} ")));
         let mut answer = String::new();
         if !io::stdin().read_line(&mut answer).is_ok_and(|length| length > 0) {
-            self.interject(&"".into());
+            self.eprint(&"".into());
             return false;
         }
         match answer.trim().to_lowercase().as_str() {
-            "" => usual,
+            "" => default,
             answer => matches!(answer, "y" | "yes"),
         }
     }
 
     /// Does `work`. If that takes long, a terminal shows what `progress` says until it is done.
-    pub(crate) fn during<T>(
+    pub(crate) fn with_progress<T>(
         &self,
         progress: impl Fn() -> String + Send,
         work: impl FnOnce() -> T,
@@ -119,7 +119,7 @@ impl Console {
         thread::scope(|scope| {
             scope.spawn(move || {
                 let show = |line: &str| write!(io::stderr(), "\r{line}\x1b[K").ok();
-                let mut pause = NOTICEABLE;
+                let mut pause = PROGRESS_DELAY;
                 while done.recv_timeout(pause) == Err(mpsc::RecvTimeoutError::Timeout) {
                     show(&clip(&one_line(&format!("{}…", progress()), width), width - 1));
                     pause = FRAME;
@@ -133,12 +133,12 @@ impl Console {
         })
     }
 
-    /// A reader that has had enough is no failure, but output that was lost is.
+    /// Fails the command if its output was lost. A closed pipe does not count.
     pub(crate) fn finish(self, outcome: Outcome) -> Outcome {
         match self.broken.get().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
             Some(error) => {
                 let error = Error::io("write to", "standard output".as_ref(), error);
-                self.interject(Text::default().error(&error));
+                self.eprint(Text::default().error(&error));
                 Outcome::Failed
             }
             None => outcome,

@@ -2,7 +2,7 @@
 
 use ao_core::Event;
 
-use super::text::{BAD, FAINT, PLAIN, Text};
+use super::text::{BAD, DIM, PLAIN, Text};
 use super::units;
 use crate::api::history::is_trouble;
 
@@ -15,10 +15,10 @@ pub(crate) fn line(event: &Event) -> Text {
     };
     let on_one_line = |words: String| words.replace('\n', " ");
     let mut text = Text::default();
-    text.push(FAINT, units::local(event.at, "%F %T"))
+    text.push(DIM, units::local(event.at, "%F %T"))
         .push(PLAIN, format!("  {subject:8}  "))
         .push(if is_trouble(event) { BAD } else { PLAIN }, on_one_line(event.change.to_string()))
-        .push(FAINT, on_one_line(format!(", because {}", event.cause)))
+        .push(DIM, on_one_line(format!(", because {}", event.cause)))
         .line("");
     text
 }

@@ -1,4 +1,4 @@
-//! Many sessions and projects in words.
+//! Tables of sessions and projects, and the warnings that go below them.
 
 use ao_actors::Health;
 use ao_core::text::counted;
@@ -6,21 +6,21 @@ use ao_core::{Error, ErrorCode, ProjectInfo, SessionInfo};
 
 use super::session::{joined, pull_numbers, remarks, status_style, title};
 use super::table::{Column, Table};
-use super::text::{BOLD, FAINT, PLAIN, Text};
+use super::text::{BOLD, DIM, PLAIN, Text};
 use super::units;
 
 pub(crate) fn sessions(sessions: &[SessionInfo], room: Option<usize>) -> Text {
     let mut table = Table::new([
         Column::Fixed("ID"),
-        Column::Elastic("NAME"),
+        Column::Shrinkable("NAME"),
         Column::Fixed("STATUS"),
         Column::Fixed("FOR"),
-        Column::Extra("AGE"),
+        Column::Optional("AGE"),
         Column::Fixed("PR"),
-        Column::Extra("AGENT"),
-        Column::Extra("BRANCH"),
-        Column::Elastic("TASK"),
-        Column::Elastic("NOTE"),
+        Column::Optional("AGENT"),
+        Column::Optional("BRANCH"),
+        Column::Shrinkable("TASK"),
+        Column::Shrinkable("NOTE"),
     ]);
     for session in sessions {
         table.row([
@@ -28,10 +28,10 @@ pub(crate) fn sessions(sessions: &[SessionInfo], room: Option<usize>) -> Text {
             (PLAIN, session.display_name.as_deref().unwrap_or_default()),
             (status_style(session), session.status.label()),
             (PLAIN, &units::age(session.status_since)),
-            (FAINT, &units::age(session.created_at)),
+            (DIM, &units::age(session.created_at)),
             (PLAIN, &pull_numbers(session)),
             (PLAIN, &session.harness),
-            (FAINT, &session.branch),
+            (DIM, &session.branch),
             (PLAIN, &session.summary),
             (PLAIN, &remarks(session)),
         ]);
@@ -43,9 +43,9 @@ pub(crate) fn projects(projects: &[ProjectInfo], room: Option<usize>) -> Text {
     let mut table = Table::new([
         Column::Fixed("ID"),
         Column::Fixed("SESSIONS"),
-        Column::Extra("TERMINATED"),
-        Column::Elastic("PATH"),
-        Column::Elastic("NOTE"),
+        Column::Optional("TERMINATED"),
+        Column::Shrinkable("PATH"),
+        Column::Shrinkable("NOTE"),
     ]);
     for project in projects {
         let notes = [
@@ -77,46 +77,46 @@ pub(crate) fn by_project<'a>(sessions: impl IntoIterator<Item = &'a SessionInfo>
     text
 }
 
-/// What a person must not miss: open breakers, damage, lost folders, sessions owed a restore.
-pub(crate) fn alarms(projects: &[ProjectInfo], health: &Health) -> Text {
+/// Warnings of open breakers, damage, lost folders and stopped sessions.
+pub(crate) fn warnings(projects: &[ProjectInfo], health: &Health) -> Text {
     let mut text = Text::default();
-    for alarm in troubles(projects, health).into_iter().chain(waiting(projects)) {
-        text.warning(&alarm);
+    for warning in faults(projects, health).into_iter().chain(stopped_warning(projects)) {
+        text.warning(&warning);
     }
     text
 }
 
-/// Those of the alarms that are faults.
-pub(crate) fn troubles(projects: &[ProjectInfo], health: &Health) -> Vec<Error> {
-    let mut alarms = Vec::new();
+/// The same without stopped sessions, which are no fault.
+pub(crate) fn faults(projects: &[ProjectInfo], health: &Health) -> Vec<Error> {
+    let mut warnings = Vec::new();
     for ProjectInfo { id, path, is_missing, open_breakers, .. } in projects {
         if !open_breakers.is_empty() {
             let whose = joined(open_breakers, ", ");
             let message = format!("the breaker of {id} is open, and refuses endings by: {whose}");
-            alarms.push(Error::new(ErrorCode::BreakerOpen, message).hint(format!(
+            warnings.push(Error::new(ErrorCode::BreakerOpen, message).hint(format!(
                 "read `ao log --project {id}`, then run `ao project reset-breaker {id}`"
             )));
         }
         if *is_missing {
             let message = format!("the folder of {id} has gone: {}", path.display());
             let hint = format!("put it back, or run `ao project rm {id}`");
-            alarms.push(Error::new(ErrorCode::NotARepo, message).hint(hint));
+            warnings.push(Error::new(ErrorCode::NotARepo, message).hint(hint));
         }
     }
-    alarms.extend(damage(&health.damaged_lines, "nothing ends automatically"));
-    alarms.extend(health.store_problem.iter().chain(&health.runtime_problem).cloned());
-    alarms
+    warnings.extend(damage(&health.damaged_lines, "nothing ends automatically"));
+    warnings.extend(health.store_problem.iter().chain(&health.runtime_problem).cloned());
+    warnings
 }
 
-/// That the journal is damaged, if it is, and what follows from that.
+/// The warning that the journal is damaged, if it is.
 pub(crate) fn damage(lines: &[u64], consequence: &str) -> Option<Error> {
     let count = counted(lines.len(), "line");
     let message = format!("the journal is damaged in {count}, so {consequence}");
     (!lines.is_empty()).then(|| Error::new(ErrorCode::StoreFailed, message).hint("run `ao doctor`"))
 }
 
-/// That sessions are stopped, if any are.
-pub(crate) fn waiting(projects: &[ProjectInfo]) -> Option<Error> {
+/// The warning that sessions are stopped, if any are.
+pub(crate) fn stopped_warning(projects: &[ProjectInfo]) -> Option<Error> {
     let owed = || projects.iter().filter(|project| project.stopped > 0);
     let total = owed().map(|project| project.stopped).reduce(|a, b| a + b)?;
     let each = joined(owed().map(|project| format!("{} in {}", project.stopped, project.id)), ", ");

@@ -1,4 +1,4 @@
-//! What people read. All of it passes through [`Text`], so nobody's escape codes reach a terminal.
+//! Text for people. All of it passes through [`Text`], so no agent's escape code reaches a terminal.
 
 mod console;
 pub(crate) mod events;
@@ -12,4 +12,4 @@ pub(crate) mod units;
 
 pub(crate) use console::{Console, has_colour, is_dumb};
 pub(crate) use table::{Column, Table};
-pub(crate) use text::{BAD, BOLD, FAINT, GOOD, PLAIN, Text, URGENT};
+pub(crate) use text::{BAD, BOLD, DIM, GOOD, PLAIN, Text, URGENT};

@@ -38,7 +38,7 @@ pub(crate) fn killed(Ordered { session, changed }: &Ordered) -> Text {
 pub(crate) fn restored(Ordered { session, changed }: &Ordered) -> Text {
     let title = session::title(session);
     if *changed {
-        let mut text = Text::from(format!("Restored {title}: {}", session::comeback(session)));
+        let mut text = Text::from(format!("Restored {title}: {}", session::how_restored(session)));
         text.warnings(&session.warnings);
         text
     } else if session.status == Status::Queued {

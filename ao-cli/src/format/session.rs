@@ -1,4 +1,4 @@
-//! One session in words.
+//! One session as text: its title, its details, and why it is in its state.
 
 use anstyle::Style;
 use ao_core::ports::{
@@ -7,7 +7,7 @@ use ao_core::ports::{
 use ao_core::text::{counted, short_commit, some_of};
 use ao_core::{Change, ErrorCode, Event, Kind, Opening, Report, SessionInfo, State, Status};
 
-use super::text::{BAD, BOLD, FAINT, GOOD, PLAIN, Text, URGENT};
+use super::text::{BAD, BOLD, DIM, GOOD, PLAIN, Text, URGENT};
 use super::units;
 
 /// "app-7 (login-fix)".
@@ -26,14 +26,14 @@ pub(crate) fn status_style(session: &SessionInfo) -> Style {
         Status::Exited if session.exit_code != Some(0) => BAD,
         Status::Stopped | Status::Unknown => URGENT,
         Status::Working | Status::Running | Status::Mergeable | Status::Merged => GOOD,
-        Status::Terminated => FAINT,
+        Status::Terminated => DIM,
         _ => PLAIN,
     }
 }
 
-/// All that belongs beside its status, the most pressing first.
+/// The notes to show beside a session's status, the most important first.
 pub(crate) fn remarks(session: &SessionInfo) -> String {
-    // The note of an agent that has exited says how, which is all that its problem would add.
+    // After an exit, the note already says what the problem would.
     let problem = session
         .problem
         .as_ref()
@@ -55,7 +55,7 @@ pub(crate) fn pull_numbers(session: &SessionInfo) -> String {
 }
 
 /// How its agent came back, as far as the session shows it.
-pub(crate) fn comeback(session: &SessionInfo) -> &'static str {
+pub(crate) fn how_restored(session: &SessionInfo) -> &'static str {
     match (session.state, session.opening) {
         (State::Starting, _) => "it waits for a place under max_running",
         (State::Exited, _) => "it ran, and has finished",
@@ -94,8 +94,8 @@ pub(crate) fn details(session: &SessionInfo) -> Text {
     text
 }
 
-/// "#41 open at 3f2a9c1, checks failed: Fix the login (https://…)". A status hides all this while
-/// the agent works, and once it has exited.
+/// "#41 open at 3f2a9c1, checks failed: Fix the login (https://…)". The status does not show
+/// these facts while the agent works, or once it has exited.
 fn pull_line(pull: &PullRequest) -> String {
     let state = match pull.state {
         PullState::Open if pull.is_draft => "draft",
@@ -107,6 +107,7 @@ fn pull_line(pull: &PullRequest) -> String {
         (pull.checks == Checks::Pending, ", checks pending"),
         (pull.checks == Checks::Passed, ", checks passed"),
         (pull.checks == Checks::Failed, ", checks failed"),
+        (pull.checks == Checks::Unknown, ", checks hidden from the token"),
         (pull.review == Review::Pending, ", review pending"),
         (pull.review == Review::ChangesRequested, ", changes requested"),
         (pull.review == Review::Approved, ", approved"),

@@ -4,22 +4,22 @@ use anstyle::Style;
 use ao_core::text::one_line;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::text::{FAINT, PLAIN, Text};
+use super::text::{DIM, PLAIN, Text};
 
 const GAP: usize = 2;
 const LONGEST_CELL: usize = 400;
-/// Extra columns go before an elastic one gets narrower than this.
-const COMFORTABLE: usize = 24;
-const NARROWEST: usize = 4;
+/// Optional columns are left out before a shrinkable one gets narrower than this.
+const PREFERRED_WIDTH: usize = 24;
+const MIN_WIDTH: usize = 4;
 
 /// A column's title, and how it gives way when there is too little room.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Column {
     Fixed(&'static str),
     /// Its cells are cut short.
-    Elastic(&'static str),
+    Shrinkable(&'static str),
     /// It is left out.
-    Extra(&'static str),
+    Optional(&'static str),
 }
 
 /// A column whose cells are all empty is left out.
@@ -42,7 +42,7 @@ impl<const N: usize> Table<N> {
     pub(crate) fn fit(&self, room: Option<usize>) -> Text {
         let room = room.unwrap_or(usize::MAX);
         let widths = self.widths(room);
-        let titles = self.columns.map(|column| (FAINT, column.title().to_owned()));
+        let titles = self.columns.map(|column| (DIM, column.title().to_owned()));
         let mut text = Text::default();
         for row in self.rows.first().map(|_| &titles).into_iter().chain(&self.rows) {
             let (mut start, mut used) = (0, 0);
@@ -60,7 +60,7 @@ impl<const N: usize> Table<N> {
     }
 
     fn widths(&self, room: usize) -> [usize; N] {
-        let is_elastic = |at: &usize| matches!(self.columns[*at], Column::Elastic(_));
+        let can_shrink = |at: &usize| matches!(self.columns[*at], Column::Shrinkable(_));
         let fits = |widths: [usize; N]| {
             let shown = widths.iter().filter(|width| **width > 0);
             shown.map(|width| width + GAP).sum::<usize>().saturating_sub(GAP) <= room
@@ -71,25 +71,25 @@ impl<const N: usize> Table<N> {
         });
         let squeezed = |mut widths: [usize; N], floor: usize| {
             while !fits(widths)
-                && let Some(widest) = (0..N).filter(is_elastic).max_by_key(|at| widths[*at])
+                && let Some(widest) = (0..N).filter(can_shrink).max_by_key(|at| widths[*at])
                 && widths[widest] > floor
             {
                 widths[widest] -= 1;
             }
             widths
         };
-        for at in (0..N).rev().filter(|at| matches!(self.columns[*at], Column::Extra(_))) {
-            if !fits(squeezed(widths, COMFORTABLE)) {
+        for at in (0..N).rev().filter(|at| matches!(self.columns[*at], Column::Optional(_))) {
+            if !fits(squeezed(widths, PREFERRED_WIDTH)) {
                 widths[at] = 0;
             }
         }
-        squeezed(widths, NARROWEST)
+        squeezed(widths, MIN_WIDTH)
     }
 }
 
 impl Column {
     fn title(self) -> &'static str {
-        let (Self::Fixed(title) | Self::Elastic(title) | Self::Extra(title)) = self;
+        let (Self::Fixed(title) | Self::Shrinkable(title) | Self::Optional(title)) = self;
         title
     }
 }
@@ -116,8 +116,8 @@ mod tests {
         let columns = [
             Column::Fixed("ID"),
             Column::Fixed("PR"),
-            Column::Extra("AGENT"),
-            Column::Elastic("TASK"),
+            Column::Optional("AGENT"),
+            Column::Shrinkable("TASK"),
         ];
         let mut table = Table::new(columns);
         table.row(

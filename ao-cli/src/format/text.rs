@@ -1,4 +1,4 @@
-//! Styled text, whose content is only ever shown and never obeyed.
+//! Styled text. Control characters in it are replaced with visible signs.
 
 use std::fmt::Write;
 
@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 pub(crate) const PLAIN: Style = Style::new();
 pub(crate) const BOLD: Style = Style::new().bold();
-pub(crate) const FAINT: Style = Style::new().dimmed();
+pub(crate) const DIM: Style = Style::new().dimmed();
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
 pub(crate) const URGENT: Style = AnsiColor::Yellow.on_default().bold();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -39,7 +39,7 @@ impl Text {
         for (label, value) in fields {
             let labels = std::iter::once(*label).chain(std::iter::repeat(""));
             for (label, line) in labels.zip(value.lines()) {
-                self.push(FAINT, format!("  {label:width$}  ")).line(line);
+                self.push(DIM, format!("  {label:width$}  ")).line(line);
             }
         }
         self
@@ -73,7 +73,7 @@ impl Text {
     /// Someone else's lines, set off from ours.
     pub(crate) fn quote(&mut self, lines: &str) -> &mut Self {
         for line in lines.trim_end().lines() {
-            self.push(FAINT, if line.is_empty() { "  |" } else { "  | " }).line(line);
+            self.push(DIM, if line.is_empty() { "  |" } else { "  | " }).line(line);
         }
         self
     }

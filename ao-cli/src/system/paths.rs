@@ -1,4 +1,4 @@
-//! Where things are: the data folder, the user's settings, and the daemon's own files.
+//! The paths of the data folder, the user's settings, and the daemon's own files.
 //!
 //! ```text
 //! <home>/daemon/socket      unless that path is too long for a socket
@@ -26,7 +26,7 @@ use sha2::{Digest, Sha256};
 const LONGEST_SOCKET: usize = 103;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Places {
+pub(crate) struct Paths {
     /// The data folder: absolute, with links resolved. It may not exist yet.
     pub home: PathBuf,
     /// The user's `config.toml`, unless they have no home folder.
@@ -34,7 +34,7 @@ pub(crate) struct Places {
     pub socket: PathBuf,
 }
 
-impl Places {
+impl Paths {
     pub(crate) fn from_environment() -> Result<Self> {
         let given = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
         let xdg = |name, default| {
@@ -65,7 +65,7 @@ impl Places {
         open_private(&path).map_err(|error| Error::io("open", &path, &error))
     }
 
-    /// Gives one of the daemon's own files this one line, whole or not at all.
+    /// Replaces one of the daemon's own files with this line, atomically.
     pub(crate) fn replace(&self, name: &str, line: &str) -> Result<()> {
         let (path, draft) = (self.file(name), format!("{name}.new"));
         self.remove(&draft)?;
@@ -106,7 +106,7 @@ impl Places {
         self.home.join("journal.jsonl")
     }
 
-    /// The pid of the daemon, as the kernel knows it, so also of one that cannot answer.
+    /// The pid of the daemon. It comes from the lock, so it is known for a frozen daemon too.
     ///
     /// The daemon itself must not ask: closing any handle on the lock would release it.
     pub(crate) fn daemon_pid(&self) -> Option<u32> {
@@ -116,8 +116,8 @@ impl Places {
         Some(held.pid.map_or(0, |pid| pid.as_raw_pid().unsigned_abs()))
     }
 
-    /// Refuses a socket in a folder that another user could have put their own in. A folder that
-    /// does not exist passes.
+    /// Fails if another user could have put a socket of theirs in the socket's folder. A folder
+    /// that does not exist passes.
     pub(crate) fn check_socket_folder(&self) -> Result<()> {
         let folder = self.socket.parent().unwrap_or(&self.home);
         match fs::symlink_metadata(folder) {
@@ -141,7 +141,7 @@ pub(crate) fn open_private(path: &Path) -> io::Result<File> {
 }
 
 /// The directory that the command was run in.
-pub(crate) fn here() -> Result<PathBuf> {
+pub(crate) fn current_dir() -> Result<PathBuf> {
     env::current_dir().map_err(|error| {
         Error::new(ErrorCode::Io, format!("the current directory cannot be read: {error}"))
             .hint("it may have been removed: `cd` to another")

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::api::*;
 use crate::client::Client;
 use crate::system::environment;
-use crate::system::paths::here;
+use crate::system::paths::current_dir;
 
 /// The most bytes of a screen or a diff that go into a model's context.
 const MAX_TEXT: usize = 60_000;
@@ -171,7 +171,8 @@ fn run(tool: Tool, client: &Client) -> Result<Value> {
             (spawn.prompt, spawn.project_id) = (Some(prompt), own_project());
             // For a session's own spawn, the daemon takes the environment and the base from it.
             if spawn.project_id.is_none() {
-                (spawn.path, spawn.environment) = (Some(here()?), Some(environment::for_agent()));
+                (spawn.path, spawn.environment) =
+                    (Some(current_dir()?), Some(environment::for_agent()));
             }
             let mut session = client.spawn(&spawn)?.session;
             session.warnings.extend(spawn.environment.iter().flat_map(|_| environment::warnings()));

@@ -10,7 +10,7 @@ use ao_core::{Error, ErrorCode, Result};
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
 
-use crate::system::paths::Places;
+use crate::system::paths::Paths;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -22,14 +22,13 @@ pub(super) struct Lock {
 }
 
 impl Lock {
-    pub(super) fn take(places: &Places) -> Result<Self> {
-        let (file, path) = (places.open("lock")?, places.file("lock"));
+    pub(super) fn take(paths: &Paths) -> Result<Self> {
+        let (file, path) = (paths.open("lock")?, paths.file("lock"));
         match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
             Ok(()) => Ok(Self { file, path }),
             Err(Errno::AGAIN | Errno::ACCESS) => {
-                let pid =
-                    places.daemon_pid().map(|pid| format!(" (pid {pid})")).unwrap_or_default();
-                let message = format!("{} is in use by a daemon{pid}", places.home.display());
+                let pid = paths.daemon_pid().map(|pid| format!(" (pid {pid})")).unwrap_or_default();
+                let message = format!("{} is in use by a daemon{pid}", paths.home.display());
                 Err(Error::new(ErrorCode::HomeInUse, message)
                     .hint("run `ao stop --keep-running` first, or set another AO_HOME"))
             }

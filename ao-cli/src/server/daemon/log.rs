@@ -13,7 +13,7 @@ use tracing_subscriber::fmt::layer;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
-use crate::system::paths::{Places, open_private};
+use crate::system::paths::{Paths, open_private};
 
 const MAX_SIZE: u64 = 2 * 1024 * 1024;
 
@@ -27,18 +27,18 @@ pub(super) enum Stderr {
 }
 
 /// `AO_LOG` chooses what is logged, as in `debug` or `info,ao_forge=trace`.
-pub(super) fn start(places: &Places, stderr: Stderr) -> Result<()> {
-    let log = Log { file: places.open("log")?, path: places.file("log"), stderr };
+pub(super) fn start(paths: &Paths, stderr: Stderr) -> Result<()> {
+    let log = Log { file: paths.open("log")?, path: paths.file("log"), stderr };
     log.redirect_stderr();
     let chosen = std::env::var("AO_LOG").ok().and_then(|targets| targets.parse().ok());
-    let usual = || Targets::new().with_default(Level::WARN).with_target("ao", Level::INFO);
+    let default = || Targets::new().with_default(Level::WARN).with_target("ao", Level::INFO);
     // A log that cannot be written, as on a full disk, must not print about that in turn.
     let to_file = layer().log_internal_errors(false).with_writer(Mutex::new(log));
     let to_stderr = layer().log_internal_errors(false).with_writer(io::stderr);
     tracing_subscriber::registry()
         .with(to_file)
         .with((stderr == Stderr::AlsoLog).then_some(to_stderr))
-        .with(chosen.unwrap_or_else(usual))
+        .with(chosen.unwrap_or_else(default))
         .init();
     Ok(())
 }

@@ -12,7 +12,7 @@ use tokio::process::Command;
 use tokio::sync::mpsc;
 
 use crate::system::environment;
-use crate::system::paths::Places;
+use crate::system::paths::Paths;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const AT_ONCE: usize = 4;
@@ -20,11 +20,11 @@ const AT_ONCE: usize = 4;
 const BACKLOG: usize = 1024;
 
 /// The supervisor's `on_notice`. It only queues, so a slow command holds up no session.
-pub(super) fn listener(places: Places) -> impl Fn(Notice) + Send + Sync + 'static {
+pub(super) fn listener(paths: Paths) -> impl Fn(Notice) + Send + Sync + 'static {
     let (queue, mut queued) = mpsc::channel::<Notice>(BACKLOG);
     let notices = stream::poll_fn(move |context| queued.poll_recv(context));
     tokio::spawn(
-        notices.for_each_concurrent(AT_ONCE, move |notice| announce(notice, places.clone())),
+        notices.for_each_concurrent(AT_ONCE, move |notice| announce(notice, paths.clone())),
     );
     move |notice| {
         // The message may quote the agent, and the log outlives the session.
@@ -37,8 +37,8 @@ pub(super) fn listener(places: Places) -> impl Fn(Notice) + Send + Sync + 'stati
     }
 }
 
-async fn announce(notice: Notice, places: Places) {
-    let notify = places.settings_or_default().notify;
+async fn announce(notice: Notice, paths: Paths) {
+    let notify = paths.settings_or_default().notify;
     let to_desktop = async {
         // Many machines have no desktop, and that is no fault.
         if notify.desktop

@@ -24,19 +24,19 @@ use crate::server::app::App;
 use crate::server::port::Port;
 use crate::server::router::router;
 use crate::server::{connections, process};
-use crate::system::paths::Places;
+use crate::system::paths::Paths;
 use crate::system::{environment, port_handover};
 
 /// How long the last replies get to reach their callers, once the supervisor has shut down.
 const LAST_REPLIES: Duration = Duration::from_secs(1);
 
-pub(crate) fn run_in_foreground(places: &Places, subreaper: Subreaper) -> Result<()> {
-    run(places, subreaper, Stderr::AlsoLog, None, || {})
+pub(crate) fn run_in_foreground(paths: &Paths, subreaper: Subreaper) -> Result<()> {
+    run(paths, subreaper, Stderr::AlsoLog, None, || {})
 }
 
 /// For a daemon that a command has started, and whose standard error is a socket to that command.
 /// The daemon may receive the port there. It answers with one line: its start's `Result`, as JSON.
-pub(crate) fn run_detached(places: &Places, subreaper: Subreaper) -> Result<()> {
+pub(crate) fn run_detached(paths: &Paths, subreaper: Subreaper) -> Result<()> {
     process::reset();
     // Standard error is about to become the log. No child inherits this copy.
     let mut command = rustix::io::fcntl_dupfd_cloexec(io::stderr(), 3).ok().map(File::from);
@@ -45,24 +45,24 @@ pub(crate) fn run_detached(places: &Places, subreaper: Subreaper) -> Result<()> 
         // The command may have been interrupted, which is no reason to stop.
         command.take().map(|mut command| writeln!(command, "{}", serde_json::json!(start)));
     };
-    run(places, subreaper, Stderr::Redirect, port, || report(Ok(())))
+    run(paths, subreaper, Stderr::Redirect, port, || report(Ok(())))
         .inspect_err(|error| report(Err(error)))
 }
 
 fn run(
-    places: &Places,
+    paths: &Paths,
     subreaper: Subreaper,
     stderr: Stderr,
     port: Option<TcpListener>,
     ready: impl FnOnce(),
 ) -> Result<()> {
-    let lock = Lock::take(places)?;
-    log::start(places, stderr)?;
+    let lock = Lock::take(paths)?;
+    log::start(paths, stderr)?;
     process::raise_open_file_limit();
     let result = arm_fail_point().and_then(|()| {
         let runtime =
             tokio::runtime::Runtime::new().context("cannot start the daemon's threads")?;
-        let result = runtime.block_on(serve(places, subreaper, &lock, port, ready));
+        let result = runtime.block_on(serve(paths, subreaper, &lock, port, ready));
         // Dropping it would wait for a deletion in the trash, which the next daemon finishes anyway.
         runtime.shutdown_background();
         result
@@ -70,7 +70,7 @@ fn run(
     // The lock is released when the process exits, so a free lock means that nothing here still runs.
     std::mem::forget(lock);
     result.map_err(|error| {
-        let hint = format!("see {}", places.file("log").display());
+        let hint = format!("see {}", paths.file("log").display());
         error
             .downcast()
             .unwrap_or_else(|it| Error::new(ErrorCode::Io, format!("{it:#}")).hint(hint))
@@ -78,7 +78,7 @@ fn run(
 }
 
 async fn serve(
-    places: &Places,
+    paths: &Paths,
     subreaper: Subreaper,
     lock: &Lock,
     handed_over: Option<TcpListener>,
@@ -90,10 +90,10 @@ async fn serve(
     // A write past `ulimit -f` then fails, as on a full disk, and does not kill the daemon.
     let _too_large = catch(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
     let itself = Cause::embedder("the ao daemon");
-    let ao = start_supervisor(places, subreaper, itself.clone()).await?;
+    let ao = start_supervisor(paths, subreaper, itself.clone()).await?;
 
     let (asks, mut asked) = mpsc::channel(1);
-    let port = Port::new(places.clone(), places.settings_or_default().port);
+    let port = Port::new(paths.clone(), paths.settings_or_default().port);
     let app = App::new(ao.clone(), port.clone(), asks);
     let (closing, most) = (app.closing.clone(), app.limits.socket_connections);
     let routes = router(app.clone());
@@ -103,8 +103,8 @@ async fn serve(
     };
     port.start(Box::new(api_for_port), handed_over);
     let server =
-        tokio::spawn(connections::serve(Socket::bind(places)?, routes, most, closing.clone()));
-    tracing::info!(version = crate::api::version(), socket = ?places.socket, "started");
+        tokio::spawn(connections::serve(Socket::bind(paths)?, routes, most, closing.clone()));
+    tracing::info!(version = crate::api::version(), socket = ?paths.socket, "started");
     ready();
 
     let cause = tokio::select! {
@@ -125,23 +125,23 @@ async fn serve(
 }
 
 async fn start_supervisor(
-    places: &Places,
+    paths: &Paths,
     subreaper: Subreaper,
     cause: Cause,
 ) -> anyhow::Result<Supervisor> {
-    let settings = places.settings_or_default();
-    let mut tmux = Tmux::new(&places.home).subreaper(subreaper);
-    if let (Some(config), Some(file)) = (&settings.tmux_config, &places.settings) {
+    let settings = paths.settings_or_default();
+    let mut tmux = Tmux::new(&paths.home).subreaper(subreaper);
+    if let (Some(config), Some(file)) = (&settings.tmux_config, &paths.settings) {
         tmux = tmux.config(resolve_path(file, config));
     }
-    let mut builder = Supervisor::builder(&places.home)
+    let mut builder = Supervisor::builder(&paths.home)
         .runtime(tmux)
-        .workspace(Git::new(&places.home))
+        .workspace(Git::new(&paths.home))
         .forge(Forges::new(Environment::inherited(std::env::vars_os())).hosts_of(&settings))
         .environment_from(environment::of_login_shell)
         .program(std::env::current_exe().context("cannot find the ao program")?)
-        .on_notice(notifications::listener(places.clone()));
-    if let Some(file) = &places.settings {
+        .on_notice(notifications::listener(paths.clone()));
+    if let Some(file) = &paths.settings {
         builder = builder.settings_file(file);
     }
     Ok(builder.start(cause).await?)

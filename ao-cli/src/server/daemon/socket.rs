@@ -10,7 +10,7 @@ use axum::serve::Listener;
 use tokio::net::{UnixListener, UnixStream};
 
 use crate::server::connections::Peer;
-use crate::system::paths::{Places, make_private};
+use crate::system::paths::{Paths, make_private};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -21,19 +21,19 @@ pub(super) struct Socket {
     listener: UnixListener,
     /// The inode of its file.
     inode: u64,
-    places: Places,
+    paths: Paths,
 }
 
 impl Socket {
     /// The caller holds the daemon's lock, so any file that is there is a dead daemon's.
-    pub(super) fn bind(places: &Places) -> Result<Self> {
-        let (listener, inode) = listen(places)?;
-        Ok(Self { listener, inode, places: places.clone() })
+    pub(super) fn bind(paths: &Paths) -> Result<Self> {
+        let (listener, inode) = listen(paths)?;
+        Ok(Self { listener, inode, paths: paths.clone() })
     }
 
     fn rebind_if_deleted(&mut self) {
-        if !self.places.socket.exists() && self.places.file("lock").exists() {
-            match listen(&self.places) {
+        if !self.paths.socket.exists() && self.paths.file("lock").exists() {
+            match listen(&self.paths) {
                 Ok(new) => (self.listener, self.inode) = new,
                 Err(error) => tracing::warn!("the socket has gone: {error}"),
             }
@@ -41,10 +41,10 @@ impl Socket {
     }
 }
 
-fn listen(places: &Places) -> Result<(UnixListener, u64)> {
-    let path = &places.socket;
+fn listen(paths: &Paths) -> Result<(UnixListener, u64)> {
+    let path = &paths.socket;
     path.parent().map(make_private).transpose()?;
-    places.check_socket_folder()?;
+    paths.check_socket_folder()?;
     fs::remove_file(path).ok();
     UnixListener::bind(path)
         .and_then(|listener| {
@@ -83,8 +83,8 @@ impl Listener for Socket {
 impl Drop for Socket {
     fn drop(&mut self) {
         // After the data folder was deleted and made again, the file is another daemon's.
-        if fs::metadata(&self.places.socket).is_ok_and(|file| file.ino() == self.inode) {
-            fs::remove_file(&self.places.socket).ok();
+        if fs::metadata(&self.paths.socket).is_ok_and(|file| file.ino() == self.inode) {
+            fs::remove_file(&self.paths.socket).ok();
         }
     }
 }

@@ -12,7 +12,7 @@ use parking_lot::{Mutex, MutexGuard};
 use subtle::ConstantTimeEq;
 
 use crate::server::connections::Peer;
-use crate::system::paths::Places;
+use crate::system::paths::Paths;
 
 const BOARD: &str = "board-token";
 const API: &str = "api-token";
@@ -29,13 +29,13 @@ pub(super) struct Credentials {
 
 impl Credentials {
     /// The data folder's tokens, which are made if it has none.
-    pub(super) fn of(places: &Places) -> Result<Self> {
-        let (board, api) = (Secret::load(places, BOARD)?, Secret::load(places, API)?);
+    pub(super) fn of(paths: &Paths) -> Result<Self> {
+        let (board, api) = (Secret::load(paths, BOARD)?, Secret::load(paths, API)?);
         Ok(Self { board, api, tickets: Mutex::default() })
     }
 
-    pub(super) fn revoke(places: &Places) -> Result<()> {
-        places.remove(BOARD).and(places.remove(API))
+    pub(super) fn revoke(paths: &Paths) -> Result<()> {
+        paths.remove(BOARD).and(paths.remove(API))
     }
 
     pub(super) fn for_programs(&self) -> String {
@@ -81,10 +81,10 @@ impl Secret {
     }
 
     /// Reads a token. A missing or truncated file gets a new one, so an empty token is never valid.
-    fn load(places: &Places, name: &str) -> Result<Self> {
-        match fs::read_to_string(places.file(name)) {
+    fn load(paths: &Paths, name: &str) -> Result<Self> {
+        match fs::read_to_string(paths.file(name)) {
             Ok(kept) if kept.trim().len() == 2 * SECRET_BYTES => Ok(Self(kept.trim().to_owned())),
-            _ => Self::new().and_then(|new| places.replace(name, &new.0).map(|()| new)),
+            _ => Self::new().and_then(|new| paths.replace(name, &new.0).map(|()| new)),
         }
     }
 

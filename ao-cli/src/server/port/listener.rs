@@ -17,7 +17,7 @@ use super::credentials::Credentials;
 use crate::api::Board;
 use crate::server::connections;
 use crate::server::limits::{Limits, MAX_BUFFER};
-use crate::system::paths::Places;
+use crate::system::paths::Paths;
 use crate::system::port_handover;
 
 /// The daemon's file that exists from `ao board` until `ao board --off`.
@@ -29,7 +29,7 @@ type MakeApi = Box<dyn Fn() -> (Router, CancellationToken) + Send + Sync>;
 /// A handle on the port, whether it is on or off.
 #[derive(Clone)]
 pub(crate) struct Port {
-    places: Arc<Places>,
+    paths: Arc<Paths>,
     /// The number that the settings ask for.
     fixed: Option<u16>,
     make_api: Arc<OnceLock<MakeApi>>,
@@ -52,9 +52,9 @@ struct Listening {
 }
 
 impl Port {
-    pub(crate) fn new(places: Places, fixed: Option<u16>) -> Self {
-        let (places, state) = (Arc::new(places), Arc::new(Mutex::new(State::Off)));
-        Self { places, fixed, make_api: Arc::default(), state, servers: TaskTracker::new() }
+    pub(crate) fn new(paths: Paths, fixed: Option<u16>) -> Self {
+        let (paths, state) = (Arc::new(paths), Arc::new(Mutex::new(State::Off)));
+        Self { paths, fixed, make_api: Arc::default(), state, servers: TaskTracker::new() }
     }
 
     /// Listens if the settings say so, or if the last daemon did. A failure stops nothing else.
@@ -63,7 +63,7 @@ impl Port {
         let has_the_number = |socket: &TcpListener| {
             socket.local_addr().is_ok_and(|at| self.fixed.is_none_or(|fixed| fixed == at.port()))
         };
-        if self.fixed.is_some() || self.places.file(WANTED).exists() {
+        if self.fixed.is_some() || self.paths.file(WANTED).exists() {
             let listening = self.listen(handed_over.filter(has_the_number));
             let listening = listening.inspect_err(|error| tracing::warn!("{error}"));
             *self.state.lock() = listening.map_or_else(State::Failed, State::On);
@@ -74,7 +74,7 @@ impl Port {
     pub(crate) fn hand_over(&self) -> io::Result<()> {
         let State::On(listening) = &*self.state.lock() else { return Ok(()) };
         let command = UnixDatagram::unbound()?;
-        command.connect(self.places.handover_socket())?;
+        command.connect(self.paths.handover_socket())?;
         port_handover::send(command, &listening.socket)
     }
 
@@ -90,7 +90,7 @@ impl Port {
         let mut state = self.state.lock();
         let on = if let State::On(on) = &*state { on.clone() } else { self.listen(None)? };
         *state = State::On(on.clone());
-        self.places.open(WANTED)?;
+        self.paths.open(WANTED)?;
         let link = format!("{}/#ticket={}", url(on.number), on.credentials.issue_ticket()?);
         Ok(Board { url: url(on.number), token: on.credentials.for_programs(), link })
     }
@@ -100,7 +100,7 @@ impl Port {
         if let State::On(listening) = std::mem::replace(&mut *state, State::Off) {
             listening.closing.cancel();
         }
-        self.places.remove(WANTED).and(Credentials::revoke(&self.places))
+        self.paths.remove(WANTED).and(Credentials::revoke(&self.paths))
     }
 
     fn listen(&self, handed_over: Option<TcpListener>) -> Result<Listening> {
@@ -112,7 +112,7 @@ impl Port {
         let socket = match handed_over {
             Some(socket) => socket,
             None => {
-                Credentials::revoke(&self.places)?;
+                Credentials::revoke(&self.paths)?;
                 TcpListener::bind((Ipv4Addr::LOCALHOST, wanted)).map_err(failed)?
             }
         };
@@ -125,7 +125,7 @@ impl Port {
             // The kernel would otherwise hold megabytes for each caller that does not read.
             rustix::net::sockopt::set_socket_send_buffer_size(stream, 4 * MAX_BUFFER).ok();
         });
-        let credentials = Arc::new(Credentials::of(&self.places)?);
+        let credentials = Arc::new(Credentials::of(&self.paths)?);
         let (api, closing) = self.make_api.get().expect("the port is started before any route")();
         let (routes, most) =
             (access::protect(api, credentials.clone()), Limits::new().port_connections);

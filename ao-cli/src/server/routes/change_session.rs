@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 
 use super::read_sessions;
 use crate::api::{
-    Acknowledged, ClaimPr, Keys, KillTerms, Landed, Merge, OneSession, Order, Ordered, Rename,
+    Acknowledged, ClaimPr, Keys, KillTerms, Landed, Merge, OneSession, Ordered, ReasonOnly, Rename,
     RestoreTerms, SendMessage, Sent, Spawn,
 };
 use crate::server::app::App;
@@ -152,7 +152,7 @@ pub(crate) async fn purge(
 pub(crate) async fn pin(
     session: Session,
     caller: Attributed,
-    Body(order): Body<Order>,
+    Body(order): Body<ReasonOnly>,
 ) -> Reply<Ordered> {
     let changed = !session.info()?.is_pinned;
     Ok(Json(Ordered { session: session.pin(caller.because(order.reason)).await?, changed }))
@@ -161,7 +161,7 @@ pub(crate) async fn pin(
 pub(crate) async fn unpin(
     session: Session,
     caller: Attributed,
-    Body(order): Body<Order>,
+    Body(order): Body<ReasonOnly>,
 ) -> Reply<Ordered> {
     let changed = session.info()?.is_pinned;
     Ok(Json(Ordered { session: session.unpin(caller.because(order.reason)).await?, changed }))

@@ -5,7 +5,7 @@ use ao_core::{Environment, ErrorCode, State};
 use axum::Json;
 
 use crate::api::{
-    Acknowledged, Agents, AgentsQuery, Disk, Identity, Order, Overview, ShuttingDown,
+    Acknowledged, Agents, AgentsQuery, Disk, Identity, Overview, ReasonOnly, ShuttingDown,
 };
 use crate::server::app::{App, shutting_down};
 use crate::server::caller::Attributed;
@@ -50,7 +50,7 @@ pub(crate) async fn doctor(app: App) -> Json<Diagnosis> {
 pub(crate) async fn accept_damage(
     app: App,
     caller: Attributed,
-    Body(order): Body<Order>,
+    Body(order): Body<ReasonOnly>,
 ) -> Reply<Acknowledged> {
     app.ao.accept_damage(caller.because(order.reason)).await?;
     Ok(Json(Acknowledged::OK))
@@ -66,7 +66,7 @@ pub(crate) async fn agents(app: App, Params(query): Params<AgentsQuery>) -> Repl
 pub(crate) async fn shut_down(
     app: App,
     caller: Attributed,
-    Body(order): Body<Order>,
+    Body(order): Body<ReasonOnly>,
 ) -> Reply<ShuttingDown> {
     let cause = caller.because(order.reason);
     app.ao.forbid_agents(&cause, "stop the supervisor").await?;

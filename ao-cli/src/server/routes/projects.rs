@@ -5,7 +5,9 @@ use ao_core::ErrorCode;
 use axum::Json;
 use axum::http::StatusCode;
 
-use crate::api::{AddProject, Approval, LocateQuery, Location, OneProject, Order, Projects, Trust};
+use crate::api::{
+    AddProject, Approval, LocateQuery, Location, OneProject, Projects, ReasonOnly, Trust,
+};
 use crate::server::app::App;
 use crate::server::caller::Attributed;
 use crate::server::extract::{Body, Params, absolute};
@@ -38,7 +40,7 @@ pub(crate) async fn add(
 pub(crate) async fn remove(
     project: Project,
     caller: Attributed,
-    Body(order): Body<Order>,
+    Body(order): Body<ReasonOnly>,
 ) -> Reply<OneProject> {
     let last = project.info()?;
     project.remove(caller.because(order.reason)).await?;
@@ -65,7 +67,7 @@ fn approval(content: Option<Unapproved>) -> Json<Approval> {
 pub(crate) async fn reset_breaker(
     project: Project,
     caller: Attributed,
-    Body(order): Body<Order>,
+    Body(order): Body<ReasonOnly>,
 ) -> Reply<OneProject> {
     project.reset_breaker(caller.because(order.reason)).await?;
     get(project).await

@@ -1,4 +1,4 @@
-//! The orders under way, and what became of the last ones. A result never opens a dialog, which
+//! The actions that are running, and the results of the last ones. A result never opens a dialog, which
 //! would take the keys that a person meant for something else.
 
 use std::collections::BTreeMap;
@@ -7,22 +7,22 @@ use std::time::{Duration, Instant};
 use ao_core::Error;
 use ao_core::text::last_lines;
 
-use super::actions::Order;
+use super::actions::Action;
 use crate::format::Text;
 
 const SHOWN_FOR: Duration = Duration::from_secs(8);
 
 #[derive(Debug, Default)]
-pub(super) struct Notices {
-    pub orders: BTreeMap<u64, Order>,
-    news: Option<(Text, Instant)>,
+pub(super) struct ActionResults {
+    pub running: BTreeMap<u64, Action>,
+    success: Option<(Text, Instant)>,
     /// These stay until they are dismissed: the person may be away when one comes.
     failures: Vec<Text>,
 }
 
-impl Notices {
-    pub(super) fn say(&mut self, news: impl Into<Text>) {
-        self.news = Some((news.into(), Instant::now()));
+impl ActionResults {
+    pub(super) fn show(&mut self, success: impl Into<Text>) {
+        self.success = Some((success.into(), Instant::now()));
     }
 
     pub(super) fn fail(&mut self, error: &Error) {
@@ -33,7 +33,7 @@ impl Notices {
 
     /// Says whether there was a failure to dismiss.
     pub(super) fn dismiss(&mut self) -> bool {
-        self.news = None;
+        self.success = None;
         !std::mem::take(&mut self.failures).is_empty()
     }
 
@@ -42,14 +42,18 @@ impl Notices {
     }
 
     pub(super) fn under_way(&self) -> impl Iterator<Item = String> {
-        self.orders.values().map(Order::doing)
+        self.running.values().map(Action::doing)
     }
 
     /// The most pressing first.
     pub(super) fn text(&self) -> Text {
-        let news = self.news.iter().filter(|(_, at)| at.elapsed() < SHOWN_FOR).map(|news| &news.0);
+        let success = self
+            .success
+            .iter()
+            .filter(|(_, at)| at.elapsed() < SHOWN_FOR)
+            .map(|success| &success.0);
         let mut text = Text::default();
-        for part in self.failures.iter().rev().chain(news) {
+        for part in self.failures.iter().rev().chain(success) {
             text.append(part.clone());
         }
         text

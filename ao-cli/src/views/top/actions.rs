@@ -1,4 +1,4 @@
-//! What a person can order or read from the list: the commands' own calls, in the commands' words.
+//! What a person can do with a session or read about it. The calls are the commands' own.
 
 use ao_core::{Result, SessionId};
 
@@ -10,7 +10,7 @@ use crate::format::{BOLD, Text, events, replies, session};
 use crate::system::environment;
 
 #[derive(Clone, Debug)]
-pub(super) enum Order {
+pub(super) enum Action {
     Spawn(Box<Form>),
     Send(SessionId, String),
     Pin(SessionId),
@@ -20,7 +20,7 @@ pub(super) enum Order {
     MarkSeen(SessionId),
 }
 
-impl Order {
+impl Action {
     /// "ending app-3".
     pub(super) fn doing(&self) -> String {
         match self {
@@ -34,7 +34,7 @@ impl Order {
         }
     }
 
-    pub(super) fn carry_out(&self, client: &Client) -> Result<Text> {
+    pub(super) fn run(&self, client: &Client) -> Result<Text> {
         let mut text = match self {
             Self::Spawn(form) => replies::spawned(&client.spawn(&form.request())?.session),
             Self::Send(id, text) => {
@@ -64,13 +64,13 @@ impl Order {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Reading {
+pub(super) enum PageKind {
     Diff,
     Why,
     Output,
 }
 
-impl Reading {
+impl PageKind {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Diff => "diff",

@@ -1,4 +1,4 @@
-//! All that is shown, and what each message does to it.
+//! The state of `ao top`, and how each message changes it.
 
 use std::collections::HashMap;
 use std::sync::mpsc::Sender;
@@ -7,21 +7,21 @@ use std::thread;
 use ao_core::{Error, ErrorCode, Result, SessionId, SessionInfo};
 use ratatui::text::Line;
 
-use super::action_results::Notices;
-use super::actions::{Order, Reading};
+use super::action_results::ActionResults;
+use super::actions::{Action, PageKind};
 use super::message::Message;
 use super::pager::Page;
-use super::session_list::Roster;
+use super::session_list::SessionList;
 use super::spawn_form::Form;
 use super::styled_lines;
 use super::text_field::Field;
-use super::updates::Feed;
+use super::updates::Updates;
 use crate::api::AgentsQuery;
 use crate::client::Client;
 use crate::format::Text;
 use crate::format::session::title;
 
-/// What has the keys. A dialog holds its own session, whatever becomes of the list behind it.
+/// What receives the keys. A dialog keeps a copy of its session, since the list may change.
 #[derive(Debug, Default)]
 pub(super) enum Mode {
     #[default]
@@ -33,7 +33,7 @@ pub(super) enum Mode {
     Page(Page),
 }
 
-/// What only the owner of the terminal can do.
+/// What the event loop, which owns the terminal, is to do next.
 #[derive(Debug)]
 pub(super) enum Next {
     Stay,
@@ -46,21 +46,21 @@ pub(super) enum Next {
 
 #[derive(Debug)]
 pub(super) struct App {
-    pub roster: Roster,
+    pub sessions: SessionList,
     pub mode: Mode,
-    pub notices: Notices,
+    pub results: ActionResults,
     /// Why the list may be out of date.
-    pub lost: Option<Error>,
+    pub connection_error: Option<Error>,
     pub pane: Option<(SessionId, Result<Vec<Line<'static>>>)>,
     pub is_zoomed: bool,
     /// These three are as the view last drew them.
     pub shows_pane: bool,
     pub first_row: usize,
     pub page_height: isize,
-    /// What was typed for an order that failed, for the next try.
+    /// The text of each message that could not be sent, for the next try.
     pub unsent: HashMap<SessionId, String>,
-    unspawned: Option<Box<Form>>,
-    feed: Feed,
+    failed_form: Option<Box<Form>>,
+    updates: Updates,
     client: Client,
     outbox: Sender<Message>,
     last_number: u64,
@@ -69,18 +69,18 @@ pub(super) struct App {
 impl App {
     pub(super) fn new(client: &Client, project: Option<String>, outbox: &Sender<Message>) -> Self {
         Self {
-            roster: Roster::default(),
+            sessions: SessionList::default(),
             mode: Mode::List,
-            notices: Notices::default(),
-            lost: None,
+            results: ActionResults::default(),
+            connection_error: None,
             pane: None,
             is_zoomed: false,
             shows_pane: false,
             first_row: 0,
             page_height: 1,
             unsent: HashMap::new(),
-            unspawned: None,
-            feed: Feed::start(client, project, outbox),
+            failed_form: None,
+            updates: Updates::start(client, project, outbox),
             client: client.clone(),
             outbox: outbox.clone(),
             last_number: 0,
@@ -91,16 +91,16 @@ impl App {
         match (message, &mut self.mode) {
             (Message::End(signal), _) => return Next::End(signal),
             (Message::Fleet(Ok(fleet)), _) => {
-                let before = self.roster.selected().map(|it| it.status);
-                self.roster.update(*fleet);
-                if self.lost.take().is_some()
-                    || self.roster.selected().map(|it| it.status) != before
+                let before = self.sessions.selected().map(|it| it.status);
+                self.sessions.update(*fleet);
+                if self.connection_error.take().is_some()
+                    || self.sessions.selected().map(|it| it.status) != before
                 {
-                    self.feed.look_again();
+                    self.updates.refresh_pane();
                 }
             }
             (Message::Fleet(Err(error)), _) => {
-                self.lost = Some(match error.code {
+                self.connection_error = Some(match error.code {
                     // After an upgrade it is this program that is the old one.
                     ErrorCode::VersionMismatch => {
                         error.hint("quit, run `ao restart`, and open `ao top` again")
@@ -108,7 +108,7 @@ impl App {
                     _ => error,
                 });
             }
-            // The last picture says more than a second word of the lost connection.
+            // The lost connection is already shown, so keep the last screen.
             (Message::Pane(id, Err(error)), _)
                 if error.code == ErrorCode::Unavailable
                     && self.pane.as_ref().is_some_and(|(shown, _)| *shown == id) => {}
@@ -116,8 +116,8 @@ impl App {
             (Message::Page(number, lines), Mode::Page(page)) if page.number == number => {
                 page.fill(lines);
             }
-            (Message::Agents(agents), Mode::Spawn(form)) => form.offer(agents),
-            (Message::Done(number, result), _) => self.conclude(number, result),
+            (Message::Agents(agents), Mode::Spawn(form)) => form.set_agents(agents),
+            (Message::Done(number, result), _) => self.finish_action(number, result),
             (
                 Message::Page(..) | Message::Agents(_) | Message::Input(_) | Message::ChildChanged,
                 _,
@@ -127,62 +127,62 @@ impl App {
     }
 
     /// A pane is read only while it is on the screen.
-    pub(super) fn tell_the_feed(&mut self) {
-        let shown = self.roster.selected().filter(|_| self.shows_pane);
-        self.feed.watch(shown.map(|it| (it.id.clone(), it.state)));
+    pub(super) fn watch_selected_pane(&mut self) {
+        let shown = self.sessions.selected().filter(|_| self.shows_pane);
+        self.updates.watch(shown.map(|it| (it.id.clone(), it.state)));
     }
 
     pub(super) fn toggle_terminated(&mut self) {
-        self.roster.toggle_terminated();
-        self.feed.include_terminated(self.roster.shows_terminated);
+        self.sessions.toggle_terminated();
+        self.updates.include_terminated(self.sessions.shows_terminated);
     }
 
-    pub(super) fn order(&mut self, order: Order) {
+    pub(super) fn start(&mut self, action: Action) {
         let number = self.next_number();
-        self.notices.dismiss();
-        self.notices.orders.insert(number, order.clone());
-        self.ask(move |client| Message::Done(number, order.carry_out(client)));
+        self.results.dismiss();
+        self.results.running.insert(number, action.clone());
+        self.call_in_background(move |client| Message::Done(number, action.run(client)));
     }
 
-    pub(super) fn read(&mut self, reading: Reading, session: &SessionInfo) {
+    pub(super) fn read(&mut self, kind: PageKind, session: &SessionInfo) {
         let (number, id) = (self.next_number(), session.id.clone());
-        let title = format!("{}: {}", title(session), reading.name());
-        self.mode = Mode::Page(Page::new(number, title, reading == Reading::Output));
-        self.ask(move |client| {
-            let text = reading.read(client, &id);
+        let title = format!("{}: {}", title(session), kind.name());
+        self.mode = Mode::Page(Page::new(number, title, kind == PageKind::Output));
+        self.call_in_background(move |client| {
+            let text = kind.read(client, &id);
             let text = text.unwrap_or_else(|error| Text::default().error(&error).clone());
             Message::Page(number, styled_lines::of(&text))
         });
     }
 
     pub(super) fn open_form(&mut self) {
-        let projects = self.roster.fleet.as_ref().map_or(&[][..], |fleet| &fleet.projects);
-        let wanted = self.roster.selected().map(|it| &it.project_id);
-        let form = self.unspawned.take().unwrap_or_else(|| Box::new(Form::new(projects, wanted)));
+        let projects = self.sessions.fleet.as_ref().map_or(&[][..], |fleet| &fleet.projects);
+        let wanted = self.sessions.selected().map(|it| &it.project_id);
+        let form = self.failed_form.take().unwrap_or_else(|| Box::new(Form::new(projects, wanted)));
         let query = AgentsQuery { project: form.project(), path: std::env::var("PATH").ok() };
         self.mode = Mode::Spawn(form);
-        self.ask(move |client| {
-            // Whatever fails this fails the spawn too, which then says why.
+        self.call_in_background(move |client| {
+            // If this fails, so will the spawn, which reports the error.
             let agents = client.agents(&query).into_iter().flat_map(|list| list.agents);
             Message::Agents(agents.filter(|it| it.path.is_some()).map(|it| it.name).collect())
         });
     }
 
-    fn conclude(&mut self, number: u64, result: Result<Text>) {
-        let order = self.notices.orders.remove(&number);
-        self.feed.look_again();
+    fn finish_action(&mut self, number: u64, result: Result<Text>) {
+        let action = self.results.running.remove(&number);
+        self.updates.refresh_pane();
         match result {
-            Ok(news) => return self.notices.say(news),
-            Err(error) => self.notices.fail(&error),
+            Ok(success) => return self.results.show(success),
+            Err(error) => self.results.fail(&error),
         }
-        match order {
-            Some(Order::Send(id, text)) => _ = self.unsent.insert(id, text),
-            Some(Order::Spawn(form)) => self.unspawned = Some(form),
+        match action {
+            Some(Action::Send(id, text)) => _ = self.unsent.insert(id, text),
+            Some(Action::Spawn(form)) => self.failed_form = Some(form),
             _ => {}
         }
     }
 
-    fn ask(&self, call: impl FnOnce(&Client) -> Message + Send + 'static) {
+    fn call_in_background(&self, call: impl FnOnce(&Client) -> Message + Send + 'static) {
         let (client, outbox) = (self.client.clone(), self.outbox.clone());
         thread::spawn(move || outbox.send(call(&client)).ok());
     }

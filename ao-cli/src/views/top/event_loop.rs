@@ -27,9 +27,9 @@ pub(crate) fn run(client: &Client, project: Option<String>) -> io::Result<Vec<St
     let app = &mut App::new(client, project, &outbox);
     let mut tty = Tty::open(&outbox)?;
     loop {
-        app.roster.arrange();
+        app.sessions.arrange();
         tty.draw(|frame| draw::draw(frame, app))?;
-        app.tell_the_feed();
+        app.watch_selected_pane();
         for message in inbox.recv_timeout(REDRAW_INTERVAL).into_iter().chain(inbox.try_iter()) {
             let is_input = matches!(message, Message::Input(_));
             let mut next = match message {
@@ -37,17 +37,17 @@ pub(crate) fn run(client: &Client, project: Option<String>) -> io::Result<Vec<St
                 message => app.take(message),
             };
             if let Next::Attach(session) = next {
-                next = tty.lend(|| attach_to(client, app, &session, &inbox))?;
+                next = tty.release_for(|| attach_to(client, app, &session, &inbox))?;
             }
             match next {
-                Next::Quit => return Ok(app.notices.under_way().collect()),
-                Next::End(signal) => tty.die_of(signal),
-                Next::Suspend => tty.lend(tty::suspend)?,
-                Next::Redraw => tty.wipe()?,
+                Next::Quit => return Ok(app.results.under_way().collect()),
+                Next::End(signal) => tty.exit_by_signal(signal),
+                Next::Suspend => tty.release_for(tty::suspend)?,
+                Next::Redraw => tty.clear()?,
                 Next::Attach(_) | Next::Stay => {}
             }
             if is_input {
-                tty.read_on();
+                tty.next_key();
             }
         }
     }
@@ -61,7 +61,7 @@ fn attach_to(
     inbox: &Receiver<Message>,
 ) -> Next {
     app.shows_pane = false;
-    app.tell_the_feed();
+    app.watch_selected_pane();
     let mut next = Next::Stay;
     let wait = |tmux: &mut Child| -> io::Result<ExitStatus> {
         loop {
@@ -77,7 +77,7 @@ fn attach_to(
         }
     };
     if let Err(error) = attach::attach(client, session, wait) {
-        app.notices.fail(&error);
+        app.results.fail(&error);
     }
     next
 }

@@ -1,9 +1,9 @@
-//! What each key does. Whether an order is allowed is the daemon's to say.
+//! What each key does. The daemon decides whether an action is allowed.
 
 use ao_core::{SessionInfo, State};
 use ratatui::crossterm::event::{Event, KeyCode, KeyModifiers};
 
-use super::actions::{Order, Reading};
+use super::actions::{Action, PageKind};
 use super::app::{App, Mode, Next};
 use super::pager::Page;
 use super::styled_lines;
@@ -33,7 +33,7 @@ const HELP: &[(&str, &str)] = &[
 ];
 
 pub(super) fn press(app: &mut App, event: &Event) -> Next {
-    // A key that is held with another is not that key: Alt-Enter is a new line, Ctrl-x no kill.
+    // With a modifier it is another key: Alt-Enter adds a line, and Ctrl-x does not kill.
     let key = event.as_key_press_event();
     let held = key.map(|key| key.modifiers - KeyModifiers::SHIFT);
     let plain = match (key.map(|key| key.code), held) {
@@ -48,17 +48,17 @@ pub(super) fn press(app: &mut App, event: &Event) -> Next {
     };
     match (std::mem::take(&mut app.mode), plain) {
         (Mode::List, Some(key)) => return press_in_list(app, key),
-        (Mode::Filter(_), Some(KeyCode::Esc)) => app.roster.set_filter(""),
+        (Mode::Filter(_), Some(KeyCode::Esc)) => app.sessions.set_filter(""),
         (_, Some(KeyCode::Esc)) | (Mode::Filter(_), Some(KeyCode::Enter)) => {}
         (Mode::Kill(session), Some(KeyCode::Char('y' | 'Y'))) => {
-            app.order(Order::Kill(session.id));
+            app.start(Action::Kill(session.id));
         }
         (Mode::Kill(_), Some(_)) | (Mode::Page(_), Some(KeyCode::Char('q'))) => {}
         (Mode::Send(_, field), Some(KeyCode::Enter)) if field.text().is_empty() => {}
         (Mode::Send(session, field), Some(KeyCode::Enter)) => {
-            app.order(Order::Send(session.id, field.text()));
+            app.start(Action::Send(session.id, field.text()));
         }
-        (Mode::Spawn(form), Some(KeyCode::Enter)) => app.order(Order::Spawn(form)),
+        (Mode::Spawn(form), Some(KeyCode::Enter)) => app.start(Action::Spawn(form)),
         (mode, _) => {
             app.mode = mode;
             edit(app, event, plain);
@@ -69,36 +69,36 @@ pub(super) fn press(app: &mut App, event: &Event) -> Next {
 
 fn edit(app: &mut App, event: &Event, plain: Option<KeyCode>) {
     match (&mut app.mode, plain) {
-        (Mode::Filter(_), Some(KeyCode::Up)) => app.roster.step(-1),
-        (Mode::Filter(_), Some(KeyCode::Down)) => app.roster.step(1),
+        (Mode::Filter(_), Some(KeyCode::Up)) => app.sessions.step(-1),
+        (Mode::Filter(_), Some(KeyCode::Down)) => app.sessions.step(1),
         (Mode::Filter(field), _) => {
             field.edit(event);
-            app.roster.set_filter(&field.text());
+            app.sessions.set_filter(&field.text());
         }
         (Mode::Send(_, field), _) => field.edit(event),
         (Mode::Spawn(form), _) => form.edit(event),
-        (Mode::Page(page), Some(key)) => page.scroll(motion(key, app.page_height).unwrap_or(0)),
+        (Mode::Page(page), Some(key)) => page.scroll(scroll_by(key, app.page_height).unwrap_or(0)),
         (Mode::Page(_) | Mode::Kill(_) | Mode::List, _) => {}
     }
 }
 
 fn press_in_list(app: &mut App, key: KeyCode) -> Next {
-    if let Some(by) = motion(key, app.page_height) {
-        app.roster.step(by);
+    if let Some(by) = scroll_by(key, app.page_height) {
+        app.sessions.step(by);
     }
     match key {
         KeyCode::Char('q') => return Next::Quit,
         KeyCode::Char('?') => app.mode = Mode::Page(help()),
-        KeyCode::Char('/') => app.mode = Mode::Filter(Field::holding(&app.roster.filter)),
+        KeyCode::Char('/') => app.mode = Mode::Filter(Field::with_text(&app.sessions.filter)),
         KeyCode::Char('n') => app.open_form(),
         KeyCode::Char('t') => app.toggle_terminated(),
         KeyCode::Char('z') => app.is_zoomed ^= true,
-        KeyCode::Tab if !app.roster.select_urgent() => app.notices.say("No session needs you."),
-        KeyCode::Esc if app.notices.dismiss() => {}
+        KeyCode::Tab if !app.sessions.select_urgent() => app.results.show("No session needs you."),
+        KeyCode::Esc if app.results.dismiss() => {}
         KeyCode::Esc if app.is_zoomed => app.is_zoomed = false,
-        KeyCode::Esc => app.roster.set_filter(""),
+        KeyCode::Esc => app.sessions.set_filter(""),
         _ => {
-            if let Some(session) = app.roster.selected() {
+            if let Some(session) = app.sessions.selected() {
                 return press_on(app, Box::new(session.clone()), key);
             }
         }
@@ -114,23 +114,23 @@ fn press_on(app: &mut App, session: Box<SessionInfo>, key: KeyCode) -> Next {
                 return Next::Attach(session);
             }
             if session.needs_person {
-                app.order(Order::MarkSeen(id));
+                app.start(Action::MarkSeen(id));
             }
-            app.read(Reading::Output, &session);
+            app.read(PageKind::Output, &session);
         }
         KeyCode::Char('s') => {
-            let draft = Field::holding(&app.unsent.remove(&id).unwrap_or_default());
+            let draft = Field::with_text(&app.unsent.remove(&id).unwrap_or_default());
             app.mode = Mode::Send(session, draft);
         }
-        KeyCode::Char('d') => app.read(Reading::Diff, &session),
-        KeyCode::Char('w') => app.read(Reading::Why, &session),
-        KeyCode::Char('o') => app.read(Reading::Output, &session),
-        KeyCode::Char('m') => app.order(Order::MarkSeen(id)),
-        KeyCode::Char('p') if session.is_pinned => app.order(Order::Unpin(id)),
-        KeyCode::Char('p') => app.order(Order::Pin(id)),
-        KeyCode::Char('r') => app.order(Order::Restore(id)),
+        KeyCode::Char('d') => app.read(PageKind::Diff, &session),
+        KeyCode::Char('w') => app.read(PageKind::Why, &session),
+        KeyCode::Char('o') => app.read(PageKind::Output, &session),
+        KeyCode::Char('m') => app.start(Action::MarkSeen(id)),
+        KeyCode::Char('p') if session.is_pinned => app.start(Action::Unpin(id)),
+        KeyCode::Char('p') => app.start(Action::Pin(id)),
+        KeyCode::Char('r') => app.start(Action::Restore(id)),
         KeyCode::Char('x') if session.is_terminated => {
-            app.notices.say(format!("{id} is terminated, and holds nothing."));
+            app.results.show(format!("{id} is terminated, and holds nothing."));
         }
         KeyCode::Char('x') => app.mode = Mode::Kill(session),
         _ => {}
@@ -139,7 +139,7 @@ fn press_on(app: &mut App, session: Box<SessionInfo>, key: KeyCode) -> Next {
 }
 
 /// How far a key moves through a list or a page.
-fn motion(key: KeyCode, page: isize) -> Option<isize> {
+fn scroll_by(key: KeyCode, page: isize) -> Option<isize> {
     Some(match key {
         KeyCode::Up | KeyCode::Char('k') => -1,
         KeyCode::Down | KeyCode::Char('j') => 1,

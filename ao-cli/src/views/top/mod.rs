@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! tty (keys, signals) ─┐
-//! feed (list, pane)  ──┼─ Message ─▶ App ─▶ view
+//! updates (list, pane)─┼─ Message ─▶ App ─▶ draw
 //! actions (one each) ──┘
 //! ```
 //!

@@ -7,7 +7,7 @@ use super::styled_lines;
 
 #[derive(Debug)]
 pub(super) struct Page {
-    /// Tells its text from that of a page that was closed before it had been read.
+    /// Identifies the page, so that a late reply for a closed page is ignored.
     pub number: u64,
     pub title: String,
     lines: Vec<Line<'static>>,

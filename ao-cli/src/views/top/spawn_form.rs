@@ -11,10 +11,10 @@ use ratatui::text::Line;
 use super::text_field::Field;
 use crate::api::Spawn;
 use crate::system::environment;
-use crate::system::paths::here;
+use crate::system::paths::current_dir;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Part {
+enum Focus {
     Task,
     Name,
     Project,
@@ -22,7 +22,7 @@ enum Part {
 }
 
 #[derive(Clone, Debug)]
-enum Place {
+enum Target {
     Project(ProjectId),
     /// The current directory, whose repo becomes a project.
     Folder(PathBuf),
@@ -31,10 +31,10 @@ enum Place {
 /// In each list the first is the one that is chosen, or that has the focus.
 #[derive(Clone, Debug)]
 pub(super) struct Form {
-    parts: [Part; 4],
+    focus_order: [Focus; 4],
     task: Field,
     name: Field,
-    places: Vec<Place>,
+    targets: Vec<Target>,
     /// `None` is the project's default.
     agents: Vec<Option<String>>,
 }
@@ -42,51 +42,56 @@ pub(super) struct Form {
 impl Form {
     /// It starts at the project `wanted`, or else at the current directory.
     pub(super) fn new(projects: &[ProjectInfo], wanted: Option<&ProjectId>) -> Self {
-        let here = here().ok();
+        let here = current_dir().ok();
         let own = projects.iter().find(|project| Some(&project.path) == here.as_ref());
-        let folder = here.filter(|_| own.is_none()).map(Place::Folder);
-        let known = projects.iter().map(|project| Place::Project(project.id.clone()));
-        let mut places: Vec<_> = folder.into_iter().chain(known).collect();
+        let folder = here.filter(|_| own.is_none()).map(Target::Folder);
+        let known = projects.iter().map(|project| Target::Project(project.id.clone()));
+        let mut targets: Vec<_> = folder.into_iter().chain(known).collect();
         let wanted = wanted.or(own.map(|project| &project.id));
-        let is_wanted = |place: &Place| matches!(place, Place::Project(id) if Some(id) == wanted);
-        let first = places.iter().position(is_wanted).unwrap_or(0);
-        places.rotate_left(first);
+        let is_wanted =
+            |target: &Target| matches!(target, Target::Project(id) if Some(id) == wanted);
+        let first = targets.iter().position(is_wanted).unwrap_or(0);
+        targets.rotate_left(first);
         Self {
-            parts: [Part::Task, Part::Name, Part::Project, Part::Agent],
+            focus_order: [Focus::Task, Focus::Name, Focus::Project, Focus::Agent],
             task: Field::default(),
             name: Field::default(),
-            places,
+            targets,
             agents: vec![None],
         }
     }
 
-    pub(super) fn offer(&mut self, agents: Vec<String>) {
+    pub(super) fn set_agents(&mut self, agents: Vec<String>) {
         if self.agents.len() == 1 {
             self.agents.extend(agents.into_iter().map(Some));
         }
     }
 
     pub(super) fn edit(&mut self, event: &Event) {
-        match (event.as_key_event().map(|key| key.code), self.parts[0]) {
-            (Some(KeyCode::Tab | KeyCode::Down), _) => self.parts.rotate_left(1),
-            (Some(KeyCode::BackTab | KeyCode::Up), _) => self.parts.rotate_right(1),
-            (_, Part::Task) => self.task.edit(event),
-            (_, Part::Name) => self.name.edit(event),
-            (key, Part::Project) => choose(&mut self.places, key),
-            (key, Part::Agent) => choose(&mut self.agents, key),
+        match (event.as_key_event().map(|key| key.code), self.focus_order[0]) {
+            (Some(KeyCode::Tab | KeyCode::Down), _) => self.focus_order.rotate_left(1),
+            (Some(KeyCode::BackTab | KeyCode::Up), _) => self.focus_order.rotate_right(1),
+            (_, Focus::Task) => self.task.edit(event),
+            (_, Focus::Name) => self.name.edit(event),
+            (key, Focus::Project) => choose(&mut self.targets, key),
+            (key, Focus::Agent) => choose(&mut self.agents, key),
         }
     }
 
     pub(super) fn project(&self) -> Option<String> {
-        if let Some(Place::Project(id)) = self.places.first() { Some(id.to_string()) } else { None }
+        if let Some(Target::Project(id)) = self.targets.first() {
+            Some(id.to_string())
+        } else {
+            None
+        }
     }
 
     pub(super) fn request(&self) -> Spawn {
         let given = |field: &Field| Some(field.text()).filter(|text| !text.trim().is_empty());
         Spawn {
             project_id: self.project(),
-            path: match self.places.first() {
-                Some(Place::Folder(path)) => Some(path.clone()),
+            path: match self.targets.first() {
+                Some(Target::Folder(path)) => Some(path.clone()),
                 _ => None,
             },
             prompt: given(&self.task),
@@ -99,19 +104,19 @@ impl Form {
 
     /// At most `height` rows, with the part that has the focus among them.
     pub(super) fn rows(&self, width: u16, height: usize) -> Vec<Line<'static>> {
-        let has = |part| self.parts[0] == part;
-        let places = self.places.iter().map(|place| match place {
-            Place::Project(id) => id.to_string(),
-            Place::Folder(path) => format!("the repo at {}", path.display()),
+        let has = |part| self.focus_order[0] == part;
+        let targets = self.targets.iter().map(|target| match target {
+            Target::Project(id) => id.to_string(),
+            Target::Folder(path) => format!("the repo at {}", path.display()),
         });
         let agents = self.agents.iter().map(|agent| agent.as_deref().unwrap_or("default").into());
         let room = (width, height.saturating_sub(3).max(1));
         let mut rows =
-            self.task.labelled(" Task     ", "what the agent is to do", room, has(Part::Task));
-        let focus = if has(Part::Task) { 1 } else { rows.len() + self.parts[0] as usize };
-        rows.extend(self.name.labelled(" Name     ", "optional", (width, 1), has(Part::Name)));
-        rows.push(choice(" Project  ", places, has(Part::Project)));
-        rows.push(choice(" Agent    ", agents, has(Part::Agent)));
+            self.task.labelled(" Task     ", "what the agent is to do", room, has(Focus::Task));
+        let focus = if has(Focus::Task) { 1 } else { rows.len() + self.focus_order[0] as usize };
+        rows.extend(self.name.labelled(" Name     ", "optional", (width, 1), has(Focus::Name)));
+        rows.push(choice(" Project  ", targets, has(Focus::Project)));
+        rows.push(choice(" Agent    ", agents, has(Focus::Agent)));
         rows.into_iter().skip(focus.saturating_sub(height)).take(height).collect()
     }
 }

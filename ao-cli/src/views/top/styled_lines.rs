@@ -19,16 +19,17 @@ pub(super) fn of(text: &Text) -> Vec<Line<'static>> {
 
 /// Reads rows as tmux captures them.
 pub(super) fn parse(rows: &str) -> Vec<Line<'static>> {
-    let (mut parser, mut pen) = (Parser::<DefaultCharAccumulator>::new(), Pen::default());
-    rows.bytes().for_each(|byte| parser.advance(&mut pen, byte));
-    if !pen.line.spans.is_empty() {
-        pen.execute(b'\n');
+    let (mut parser, mut builder) =
+        (Parser::<DefaultCharAccumulator>::new(), LineBuilder::default());
+    rows.bytes().for_each(|byte| parser.advance(&mut builder, byte));
+    if !builder.line.spans.is_empty() {
+        builder.execute(b'\n');
     }
-    pen.lines
+    builder.lines
 }
 
 #[derive(Default)]
-struct Pen {
+struct LineBuilder {
     lines: Vec<Line<'static>>,
     line: Line<'static>,
     style: Style,
@@ -42,7 +43,7 @@ fn append(line: &mut Line<'static>, style: Style, words: &str) {
     }
 }
 
-impl Perform for Pen {
+impl Perform for LineBuilder {
     fn print(&mut self, c: char) {
         let index = (c as usize).checked_sub('_' as usize).filter(|_| self.is_drawing);
         let c = index.and_then(|index| DRAWING.chars().nth(index)).unwrap_or(c);

@@ -14,7 +14,7 @@ use crate::format::{PLAIN, Text};
 pub(super) struct Field(Input);
 
 impl Field {
-    pub(super) fn holding(text: &str) -> Self {
+    pub(super) fn with_text(text: &str) -> Self {
         Self(text.into())
     }
 
@@ -113,7 +113,7 @@ mod tests {
 
     #[test]
     fn the_cursors_row_is_always_shown() {
-        let rows = Field::holding("one\ntwo\nthree\x1b").rows(20, 2, true);
+        let rows = Field::with_text("one\ntwo\nthree\x1b").rows(20, 2, true);
         assert_eq!(rows.iter().map(Line::to_string).collect::<Vec<_>>(), ["two", "three␛ "]);
     }
 }

@@ -25,39 +25,39 @@ pub(super) struct Tty {
     /// Its own drop prints to standard error, and so panics, if the terminal has hung up.
     screen: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     has_colour: bool,
-    read_on: Sender<()>,
+    next_key: Sender<()>,
 }
 
 impl Tty {
     pub(super) fn open(outbox: &Sender<Message>) -> io::Result<Self> {
-        pass_on_signals(outbox.clone())?;
+        forward_signals(outbox.clone())?;
         let report = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
-            give_back();
+            restore_terminal();
             report(panic);
             // In any thread: without that thread, what is shown would quietly go stale.
             process::exit(101);
         }));
         let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()));
         let screen = ManuallyDrop::new(Terminal::new(backend)?);
-        let (read_on, permits) = mpsc::channel();
-        let mut tty = Self { screen, has_colour: has_colour(&io::stdout()), read_on };
-        tty.take_over()?;
+        let (next_key, permits) = mpsc::channel();
+        let mut tty = Self { screen, has_colour: has_colour(&io::stdout()), next_key };
+        tty.enter()?;
 
-        // One event for each permit, or this thread would steal the keys of an attached agent.
+        // It reads only when asked to, or it would take the keys that are meant for an attached agent.
         let outbox = outbox.clone();
         thread::spawn(move || {
             for () in permits {
                 outbox.send(event::read().map_or(Message::End(SIGHUP), Message::Input)).ok();
             }
         });
-        tty.read_on();
+        tty.next_key();
         Ok(tty)
     }
 
     /// Asks for the next key, once the last has been dealt with.
-    pub(super) fn read_on(&self) {
-        self.read_on.send(()).ok();
+    pub(super) fn next_key(&self) {
+        self.next_key.send(()).ok();
     }
 
     pub(super) fn draw(&mut self, view: impl FnOnce(&mut Frame)) -> io::Result<()> {
@@ -74,40 +74,40 @@ impl Tty {
     }
 
     /// Makes the next frame a whole one. `Terminal::clear` would wait for the terminal to answer.
-    pub(super) fn wipe(&mut self) -> io::Result<()> {
+    pub(super) fn clear(&mut self) -> io::Result<()> {
         let size = self.screen.size()?;
         self.screen.resize(size.into())
     }
 
-    /// Gives the terminal back for as long as `borrower` runs.
-    pub(super) fn lend<T>(&mut self, borrower: impl FnOnce() -> T) -> io::Result<T> {
-        give_back();
-        let result = borrower();
-        self.take_over().map(|()| result)
+    /// Gives the terminal back for as long as `work` runs.
+    pub(super) fn release_for<T>(&mut self, work: impl FnOnce() -> T) -> io::Result<T> {
+        restore_terminal();
+        let result = work();
+        self.enter().map(|()| result)
     }
 
     /// Ends as the signal would have ended it, which is what a shell expects to see.
-    pub(super) fn die_of(&self, signal: i32) -> ! {
-        give_back();
+    pub(super) fn exit_by_signal(&self, signal: i32) -> ! {
+        restore_terminal();
         emulate_default_handler(signal).ok();
         process::exit(128 + signal)
     }
 
-    fn take_over(&mut self) -> io::Result<()> {
+    fn enter(&mut self) -> io::Result<()> {
         terminal::enable_raw_mode()?;
-        // Unbracketed, a paste would be read as orders.
+        // Without bracketed paste, pasted text would be read as key commands.
         execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
-        self.wipe()
+        self.clear()
     }
 }
 
 impl Drop for Tty {
     fn drop(&mut self) {
-        give_back();
+        restore_terminal();
     }
 }
 
-fn give_back() {
+fn restore_terminal() {
     if terminal::is_raw_mode_enabled().unwrap_or(false) {
         execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, Show).ok();
         terminal::disable_raw_mode().ok();
@@ -119,7 +119,7 @@ pub(super) fn suspend() {
     kill_current_process_group(Signal::TSTP).ok();
 }
 
-fn pass_on_signals(outbox: Sender<Message>) -> io::Result<()> {
+fn forward_signals(outbox: Sender<Message>) -> io::Result<()> {
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGCHLD])?;
     thread::spawn(move || {
         for signal in &mut signals {

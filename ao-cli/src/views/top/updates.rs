@@ -15,42 +15,42 @@ use crate::api::{LogQuery, Sessions, SessionsQuery};
 use crate::client::Client;
 
 /// A daemon that takes longer than this over a read is shown as lost.
-const PATIENCE: Duration = Duration::from_secs(10);
+const READ_TIMEOUT: Duration = Duration::from_secs(10);
 /// The least time between two reads of the list, however busy the agents are.
-const BREATH: Duration = Duration::from_millis(150);
+const LIST_INTERVAL: Duration = Duration::from_millis(150);
 /// A frozen daemon keeps its stream open, so a quiet one is asked this often whether it is there.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 /// No event tells of a pane's output. One that is printing is read this often, and a still one
 /// less and less often.
-const PRINTING: Duration = Duration::from_millis(200);
-const STILL: Duration = Duration::from_secs(2);
+const FASTEST_POLL: Duration = Duration::from_millis(200);
+const SLOWEST_POLL: Duration = Duration::from_secs(2);
 const LAST_LINES: usize = 200;
 
 /// The pane to preview. Its state says whether it can still change.
 pub(super) type Watched = Option<(SessionId, State)>;
 
 #[derive(Debug)]
-pub(super) struct Feed {
-    /// Holds one request to read the list again, which is as good as many.
+pub(super) struct Updates {
+    /// Asks for the list to be read again. One waiting request is enough.
     stale: SyncSender<()>,
     with_terminated: Sender<bool>,
     watch: Sender<Watched>,
     watched: Watched,
 }
 
-impl Feed {
+impl Updates {
     pub(super) fn start(
         client: &Client,
         project: Option<String>,
         outbox: &Sender<Message>,
     ) -> Self {
-        let client = client.within(Some(PATIENCE));
-        let (stale, wakings) = mpsc::sync_channel(1);
+        let client = client.with_timeout(Some(READ_TIMEOUT));
+        let (stale, wakeups) = mpsc::sync_channel(1);
         let (with_terminated, choices) = mpsc::channel();
         let (watch, panes) = mpsc::channel();
         let query = SessionsQuery { project, ..SessionsQuery::default() };
         let (reader, to_main) = (client.clone(), outbox.clone());
-        thread::spawn(move || follow_list(&reader, query, &wakings, &choices, &to_main));
+        thread::spawn(move || follow_list(&reader, query, &wakeups, &choices, &to_main));
         let (reader, to_main) = (client.clone(), outbox.clone());
         thread::spawn(move || follow_pane(&reader, &panes, &to_main));
         let wake = stale.clone();
@@ -66,17 +66,17 @@ impl Feed {
     pub(super) fn watch(&mut self, pane: Watched) {
         if self.watched != pane {
             self.watched = pane;
-            self.look_again();
+            self.refresh_pane();
         }
     }
 
     /// The pane is likely to have changed just now.
-    pub(super) fn look_again(&self) {
+    pub(super) fn refresh_pane(&self) {
         self.watch.send(self.watched.clone()).ok();
     }
 }
 
-/// A stream's end wakes the list too, whose read then says what is wrong.
+/// The end of the stream also causes a read of the list, which then reports the error.
 fn follow_events(client: &Client, stale: &SyncSender<()>) {
     let listen = || -> Result<()> {
         let mut stream = client.events(&LogQuery::default())?;
@@ -87,22 +87,22 @@ fn follow_events(client: &Client, stale: &SyncSender<()>) {
     };
     loop {
         client.across_restarts(None, || listen().inspect_err(|_| _ = stale.try_send(()))).ok();
-        thread::sleep(STILL);
+        thread::sleep(SLOWEST_POLL);
     }
 }
 
 fn follow_list(
     client: &Client,
     mut query: SessionsQuery,
-    wakings: &Receiver<()>,
+    wakeups: &Receiver<()>,
     choices: &Receiver<bool>,
     outbox: &Sender<Message>,
 ) {
     let mut live = HashSet::new();
-    while wakings.recv_timeout(HEARTBEAT) != Err(RecvTimeoutError::Disconnected) {
+    while wakeups.recv_timeout(HEARTBEAT) != Err(RecvTimeoutError::Disconnected) {
         query.include_terminated = choices.try_iter().last().unwrap_or(query.include_terminated);
         outbox.send(Message::Fleet(list(client, &query, &mut live).map(Box::new))).ok();
-        thread::sleep(BREATH);
+        thread::sleep(LIST_INTERVAL);
     }
 }
 
@@ -134,10 +134,10 @@ fn follow_pane(client: &Client, panes: &Receiver<Watched>, outbox: &Sender<Messa
         let pane = pane(client, id, is_live);
         let has_changed = shown.as_ref() != Some(&pane);
         pause = match &pane {
-            Err(_) => STILL,
+            Err(_) => SLOWEST_POLL,
             Ok(_) if !is_live => Duration::MAX,
-            Ok(_) if has_changed => PRINTING,
-            Ok(_) => STILL.min(pause.mul_f32(1.3)),
+            Ok(_) if has_changed => FASTEST_POLL,
+            Ok(_) => SLOWEST_POLL.min(pause.mul_f32(1.3)),
         };
         if has_changed {
             outbox.send(Message::Pane(id.clone(), shown.insert(pane).clone())).ok();

@@ -14,19 +14,19 @@ use crate::views::top::app::{App, Mode};
 type Key = (&'static str, &'static str);
 
 pub(super) fn summary(frame: &mut Frame, area: Rect, app: &App) {
-    let roster = &app.roster;
+    let sessions = &app.sessions;
     let count =
-        |is_one: fn(&SessionInfo) -> bool| roster.all().iter().filter(|it| is_one(it)).count();
+        |is_one: fn(&SessionInfo) -> bool| sessions.all().iter().filter(|it| is_one(it)).count();
     let (urgent, working) = (count(|it| it.needs_person), count(|it| it.status == Status::Working));
-    let terminated = roster.fleet.as_ref().map_or(0, |fleet| fleet.terminated);
-    let hidden = if roster.shows_terminated { "" } else { " (t shows)" };
+    let terminated = sessions.fleet.as_ref().map_or(0, |fleet| fleet.terminated);
+    let hidden = if sessions.shows_terminated { "" } else { " (t shows)" };
     let need = if urgent == 1 { "needs" } else { "need" };
-    let filter = format!("filter: {}", one_line(&roster.filter, 30));
+    let filter = format!("filter: {}", one_line(&sessions.filter, 30));
     let parts = [
         (urgent > 0, YELLOW.bold(), format!("{urgent} {need} you")),
-        (!roster.filter.is_empty(), CYAN.bold(), filter),
+        (!sessions.filter.is_empty(), CYAN.bold(), filter),
         (working > 0, GREEN, format!("{working} working")),
-        (roster.fleet.is_some(), Style::new(), counted(count(|it| !it.is_terminated), "session")),
+        (sessions.fleet.is_some(), Style::new(), counted(count(|it| !it.is_terminated), "session")),
         (terminated > 0, Style::new().dim(), format!("{terminated} terminated{hidden}")),
     ];
     let mut line = Line::from(Span::styled(" ao ", CYAN.bold().reversed()));
@@ -38,17 +38,17 @@ pub(super) fn summary(frame: &mut Frame, area: Rect, app: &App) {
     }
     frame.render_widget(line, area);
 
-    let under_way = joined(app.notices.under_way(), ", ");
+    let under_way = joined(app.results.under_way(), ", ");
     if !under_way.is_empty() {
         let words = Span::styled(format!("  {under_way}… "), CYAN.bold());
         frame.render_widget(Line::from(words).right_aligned(), area);
     }
 }
 
-/// As many of the keys as fit. The last is the way to the rest, or the way out, and always does.
+/// As many of the keys as fit. The last one, which shows the help or closes, is always kept.
 pub(super) fn keys(app: &App, width: u16) -> Line<'static> {
     let mut keys = match &app.mode {
-        Mode::List => of_the_list(app),
+        Mode::List => list_keys(app),
         Mode::Filter(_) => vec![("Enter", "keep"), ("↑↓", "move"), ("Esc", "clear")],
         Mode::Send(..) => vec![("Enter", "send"), ("Ctrl-j", "new line"), ("Esc", "cancel")],
         Mode::Spawn(_) => vec![
@@ -75,11 +75,11 @@ pub(super) fn keys(app: &App, width: u16) -> Line<'static> {
     line(&keys)
 }
 
-fn of_the_list(app: &App) -> Vec<Key> {
-    let is = |test: fn(&SessionInfo) -> bool| app.roster.selected().is_some_and(test);
+fn list_keys(app: &App) -> Vec<Key> {
+    let is = |test: fn(&SessionInfo) -> bool| app.sessions.selected().is_some_and(test);
     let (any, live) = (is(|_| true), is(|it| matches!(it.state, State::Starting | State::Running)));
     let offers = [
-        (app.notices.has_failures(), ("Esc", "dismiss")),
+        (app.results.has_failures(), ("Esc", "dismiss")),
         (live, ("Enter", "attach")),
         (any && !live, ("r", "restore")),
         (is(|it| !it.is_terminated), ("x", "kill")),
@@ -88,7 +88,7 @@ fn of_the_list(app: &App) -> Vec<Key> {
         (any, ("d", "diff")),
         (any, ("w", "why")),
         (any, ("p", if is(|it| it.is_pinned) { "unpin" } else { "pin" })),
-        (app.roster.listed().any(|it| it.needs_person), ("Tab", "next")),
+        (app.sessions.listed().any(|it| it.needs_person), ("Tab", "next")),
         (any, ("/", "filter")),
         (any, ("z", if app.is_zoomed { "list" } else { "zoom" })),
         (true, ("q", "quit")),

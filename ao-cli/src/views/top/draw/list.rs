@@ -9,9 +9,9 @@ use ratatui::text::{Line, Span};
 
 use super::layout::{CYAN, YELLOW, bottom, inset, paint, top};
 use crate::format::session::{joined, pull_numbers, remarks, status_style};
-use crate::format::{BOLD, Column, FAINT, PLAIN, Table, Text, units};
+use crate::format::{BOLD, Column, DIM, PLAIN, Table, Text, units};
 use crate::views::top::app::App;
-use crate::views::top::session_list::Roster;
+use crate::views::top::session_list::SessionList;
 use crate::views::top::styled_lines;
 
 /// The cells before the table: the marks for the selected one and for those that need a person.
@@ -24,15 +24,15 @@ enum Row<'a> {
 }
 
 /// The rows that the whole list takes.
-pub(super) fn height(roster: &Roster) -> usize {
-    let listed: Vec<_> = roster.listed().collect();
+pub(super) fn height(sessions: &SessionList) -> usize {
+    let listed: Vec<_> = sessions.listed().collect();
     1 + listed.len() + listed.chunk_by(|a, b| a.project_id == b.project_id).count()
 }
 
 pub(super) fn draw(frame: &mut Frame, mut area: Rect, app: &mut App) {
-    let listed: Vec<_> = app.roster.listed().collect();
+    let listed: Vec<_> = app.sessions.listed().collect();
     if listed.is_empty() {
-        return draw_nothing(frame, inset(area), &app.roster);
+        return draw_nothing(frame, inset(area), &app.sessions);
     }
     let table = table(&listed, area.width.saturating_sub(GUTTER + 1)).render(true);
     let mut table = table.lines();
@@ -49,7 +49,7 @@ pub(super) fn draw(frame: &mut Frame, mut area: Rect, app: &mut App) {
         (rows.len() > area.height.into() && area.height > 4).then(|| bottom(&mut area, 1));
 
     let is_selected =
-        |row: &Row| matches!(row, Row::Session(it, _) if app.roster.is_selected(&it.id));
+        |row: &Row| matches!(row, Row::Session(it, _) if app.sessions.is_selected(&it.id));
     let height = usize::from(area.height);
     let mut first = app.first_row;
     if let Some(at) = rows.iter().position(is_selected) {
@@ -62,11 +62,11 @@ pub(super) fn draw(frame: &mut Frame, mut area: Rect, app: &mut App) {
             Row::Project(group) => heading(group),
             Row::Session(session, cells) => entry(session, cells, is_selected(row)),
         };
-        frame.render_widget(if app.lost.is_some() { line.dim() } else { line }, area);
+        frame.render_widget(if app.connection_error.is_some() { line.dim() } else { line }, area);
     }
     if let Some(area) = overflow {
         let (above, below) = (&rows[..first], &rows[first + height..]);
-        let parts = [unseen("↑", above), unseen("↓", below)];
+        let parts = [scrolled_out("↑", above), scrolled_out("↓", below)];
         paint(frame, area, &[parts.into_iter().flatten().collect()]);
     }
     (app.first_row, app.page_height) = (first, height.saturating_sub(1).max(1) as isize);
@@ -77,15 +77,15 @@ fn table(sessions: &[&SessionInfo], room: u16) -> Text {
         Column::Fixed("ID"),
         // As wide as the commonest statuses, so that the columns stand still as those change.
         Column::Fixed(if room > 40 { "STATUS     " } else { "STATUS" }),
-        if room > 40 { Column::Fixed("FOR") } else { Column::Extra("FOR") },
-        Column::Elastic("TASK"),
-        Column::Elastic("NOTE"),
-        Column::Extra("PR"),
-        Column::Extra("AGE"),
-        Column::Extra("AGENT"),
+        if room > 40 { Column::Fixed("FOR") } else { Column::Optional("FOR") },
+        Column::Shrinkable("TASK"),
+        Column::Shrinkable("NOTE"),
+        Column::Optional("PR"),
+        Column::Optional("AGE"),
+        Column::Optional("AGENT"),
     ]);
     for session in sessions {
-        let (strong, usual) = if session.is_terminated { (FAINT, FAINT) } else { (BOLD, PLAIN) };
+        let (strong, default) = if session.is_terminated { (DIM, DIM) } else { (BOLD, PLAIN) };
         // The gutter already says "needs you".
         let remarks = remarks(session);
         let note = match remarks.trim_start_matches("needs you").trim_start_matches("; ") {
@@ -98,12 +98,12 @@ fn table(sessions: &[&SessionInfo], room: u16) -> Text {
         table.row([
             (strong, session.id.as_str()),
             (status_style(session), session.status.label()),
-            (usual, &units::age(session.status_since)),
-            (usual, &task),
-            (if session.needs_person { PLAIN } else { FAINT }, note),
-            (usual, &pull_numbers(session)),
-            (FAINT, &units::age(session.created_at)),
-            (FAINT, &session.harness),
+            (default, &units::age(session.status_since)),
+            (default, &task),
+            (if session.needs_person { PLAIN } else { DIM }, note),
+            (default, &pull_numbers(session)),
+            (DIM, &units::age(session.created_at)),
+            (DIM, &session.harness),
         ]);
     }
     table.fit(Some(room.into()))
@@ -119,7 +119,7 @@ fn entry(session: &SessionInfo, cells: &str, is_selected: bool) -> Line<'static>
     line.push_span(Span::styled(if session.needs_person { "● " } else { "  " }, YELLOW));
     line.extend(styled_lines::parse(cells).into_iter().flatten());
     if is_selected {
-        // Reversed, colours would be a patchwork. This suits any background, and NO_COLOR.
+        // Reversed colours would look patchy. Plain reversed text suits any background, and NO_COLOR.
         line.spans.iter_mut().for_each(|span| span.style = Style::new());
         return line.reversed().bold();
     }
@@ -127,7 +127,7 @@ fn entry(session: &SessionInfo, cells: &str, is_selected: bool) -> Line<'static>
 }
 
 /// Counts the sessions that are scrolled out of sight.
-fn unseen(arrow: &str, rows: &[Row]) -> Vec<Span<'static>> {
+fn scrolled_out(arrow: &str, rows: &[Row]) -> Vec<Span<'static>> {
     let sessions = rows.iter().filter_map(|row| match row {
         Row::Session(session, _) => Some(session),
         Row::Project(_) => None,
@@ -140,13 +140,13 @@ fn unseen(arrow: &str, rows: &[Row]) -> Vec<Span<'static>> {
     parts.into_iter().flatten().collect()
 }
 
-fn draw_nothing(frame: &mut Frame, mut area: Rect, roster: &Roster) {
-    let (news, next) = match &roster.fleet {
+fn draw_nothing(frame: &mut Frame, mut area: Rect, sessions: &SessionList) {
+    let (success, next) = match &sessions.fleet {
         None => ("Asking the daemon…", ""),
-        Some(_) if !roster.filter.is_empty() => ("No session matches.", "Esc clears the filter."),
+        Some(_) if !sessions.filter.is_empty() => ("No session matches.", "Esc clears the filter."),
         Some(_) => ("No sessions.", "Press n to start an agent in a worktree of its own."),
     };
-    let rows = styled_lines::wrap_all(&[news.bold().into(), next.dim().into()], area.width);
+    let rows = styled_lines::wrap_all(&[success.bold().into(), next.dim().into()], area.width);
     let above = usize::from(area.height).saturating_sub(rows.len()) / 2;
     top(&mut area, above);
     paint(frame, area, &rows.into_iter().map(Line::centered).collect::<Vec<_>>());

@@ -9,7 +9,7 @@ use ratatui::text::{Line, Span};
 
 use super::layout::{inset, paint, rule, top};
 use crate::format::session::{status_style, title};
-use crate::format::{BOLD, FAINT, PLAIN, Text, URGENT, units};
+use crate::format::{BOLD, DIM, PLAIN, Text, URGENT, units};
 use crate::views::top::styled_lines;
 
 pub(super) fn draw(
@@ -54,7 +54,7 @@ fn about(session: &SessionInfo, width: u16) -> Text {
     } else if let Some(note) = session.note.as_ref().filter(|_| session.needs_person) {
         text.push(URGENT, one_line(note, 400)).line("");
     }
-    let mut aside = |words: String| _ = text.push(FAINT, words).line("");
+    let mut aside = |words: String| _ = text.push(DIM, words).line("");
     if !matches!(session.state, State::Starting | State::Running) {
         let ago = units::ago(session.changed_at);
         aside(one_line(&format!("{} {ago}, because {}", session.state, session.cause), 400));

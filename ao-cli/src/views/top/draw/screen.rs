@@ -30,13 +30,13 @@ pub(in crate::views::top) fn draw(frame: &mut Frame, app: &mut App) {
     if rest.height > 2 {
         bars::summary(frame, top(&mut rest, 1), app);
     }
-    let alarms = warnings::rows(app, width, usize::from(rest.height / 3).max(1));
-    paint(frame, top(&mut rest, alarms.len()), &alarms);
-    let mut notices =
-        styled_lines::wrap_all(&styled_lines::of(&app.notices.text()), width.saturating_sub(2));
-    notices.truncate(usize::from(rest.height / 2).max(1));
-    if !notices.is_empty() {
-        paint(frame, inset(bottom(&mut rest, notices.len())), &notices);
+    let warnings = warnings::rows(app, width, usize::from(rest.height / 3).max(1));
+    paint(frame, top(&mut rest, warnings.len()), &warnings);
+    let mut results =
+        styled_lines::wrap_all(&styled_lines::of(&app.results.text()), width.saturating_sub(2));
+    results.truncate(usize::from(rest.height / 2).max(1));
+    if !results.is_empty() {
+        paint(frame, inset(bottom(&mut rest, results.len())), &results);
         if rest.height > 3 {
             paint(frame, bottom(&mut rest, 1), &[rule(Vec::new(), "", width)]);
         }
@@ -54,8 +54,8 @@ pub(in crate::views::top) fn draw(frame: &mut Frame, app: &mut App) {
 }
 
 fn fleet(frame: &mut Frame, mut area: Rect, app: &mut App) {
-    let rows = list::height(&app.roster);
-    let preview = match app.roster.selected() {
+    let rows = list::height(&app.sessions);
+    let preview = match app.sessions.selected() {
         Some(_) if app.is_zoomed => Some(std::mem::take(&mut area)),
         Some(_) if area.width >= WIDE => {
             let whole = area;
@@ -69,14 +69,14 @@ fn fleet(frame: &mut Frame, mut area: Rect, app: &mut App) {
         _ => None,
     };
     list::draw(frame, area, app);
-    if let Some((area, session)) = preview.zip(app.roster.selected()) {
+    if let Some((area, session)) = preview.zip(app.sessions.selected()) {
         let pane = app.pane.as_ref().filter(|(id, _)| *id == session.id).map(|(_, pane)| pane);
         preview::draw(frame, area, session, pane);
         app.shows_pane = true;
     }
 }
 
-/// What has the keys, if it is not the list or a page. Its heading goes first for want of room.
+/// The rows of the open dialog, if there is one. With too little room, its heading is left out.
 fn dialog(mode: &Mode, width: u16, height: usize) -> Vec<Line<'static>> {
     let room = height.saturating_sub(1).max(1);
     let (heading, mut rows) = match mode {
