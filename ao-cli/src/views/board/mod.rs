@@ -12,10 +12,10 @@ macro_rules! embedded {
 const FILES: &[(&str, &str)] = embedded! {
     "index.html" "icon.svg"
     "theme.css" "controls.css" "lanes.css" "panel.css" "terminal.css" "dialogs.css"
-    "api.js" "banners.js" "bulk.js" "cards.js" "details.js" "dialogs.js" "diff.js" "dom.js"
-    "keys.js" "lanes.js" "live.js" "main.js" "message.js" "orders.js" "pane.js" "panel.js"
-    "reading.js" "sgr.js" "shortcuts.js" "spawn.js" "state.js" "timeline.js" "toolbar.js"
-    "typing.js" "words.js"
+    "actions.js" "ansi.js" "api.js" "banners.js" "bulk.js" "cards.js" "details.js" "dialogs.js"
+    "diff.js" "dom.js" "key_codes.js" "labels.js" "lanes.js" "loader.js" "main.js" "message.js"
+    "panel.js" "shortcuts.js" "spawn.js" "state.js" "sync.js" "terminal.js" "terminal_input.js"
+    "timeline.js" "toolbar.js"
 };
 
 pub(crate) fn files() -> Router {

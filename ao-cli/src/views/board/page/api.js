@@ -28,10 +28,10 @@ export function problemOf(error) {
 }
 
 /**
- * Buys the token with a ticket from `ao board`.
+ * Exchanges a ticket from `ao board` for the token.
  * @param {string} ticket
  */
-export async function enter(ticket) {
+export async function redeemTicket(ticket) {
   const reply = await fetch("/enter", { method: "POST", body: ticket });
   if (!reply.ok) throw new Failure(await reply.json());
   localStorage.setItem(TOKEN, await reply.json());
@@ -61,11 +61,11 @@ export async function read(route, limitMs = READ_LIMIT_MS) {
 }
 
 /**
- * An order takes as long as it takes.
+ * Sends a request that changes something. It has no time limit.
  * @param {string} route
  * @param {object} [body]
  * @returns {Promise<any>}
  */
-export async function order(route, body = {}, method = "POST") {
+export async function post(route, body = {}, method = "POST") {
   return (await request(route, { method, body: JSON.stringify(body) })).json();
 }

@@ -1,15 +1,15 @@
-// What nobody should miss, whatever the filter: it stands above the lanes until it is mended.
+// The warnings above the lanes. No filter hides them.
 
 /** @import { Child, Fleet, Tone } from "./types.js" */
 
-import { order } from "./api.js";
-import { sweep } from "./bulk.js";
-import { complain } from "./dialogs.js";
-import { button, el, having, icon, paint, part } from "./dom.js";
+import { post } from "./api.js";
+import { runBulk } from "./bulk.js";
+import { showError } from "./dialogs.js";
+import { button, el, withAttrs, icon, render, byId } from "./dom.js";
 import { state, watch } from "./state.js";
-import { counted, isStuck, prose } from "./words.js";
+import { counted, isStuck, withCode } from "./labels.js";
 
-/** @typedef {{tone: Tone, what: string, more: string, mend?: [string, () => unknown]}} Banner */
+/** @typedef {{tone: Tone, what: string, more: string, fix?: [string, () => unknown]}} Banner */
 
 /** @type {Banner} */
 const LOST = {
@@ -25,7 +25,7 @@ const CALLERS = { api: "API clients", automatic: "automatic endings" };
  * @param {Fleet} fleet
  * @returns {Generator<Banner>}
  */
-function* troubles({ sessions, projects, health }) {
+function* faults({ sessions, projects, health }) {
   for (const problem of [health.storeProblem, health.runtimeProblem]) {
     if (problem) yield { tone: "bad", what: problem.message, more: problem.hint ?? "" };
   }
@@ -41,7 +41,7 @@ function* troubles({ sessions, projects, health }) {
       tone: "bad",
       what: `The breaker of ${id} is open.`,
       more: `Too many sessions were ended in a short time, so ${who} are refused.`,
-      mend: ["Reset breaker", () => order(`/projects/${id}/reset-breaker`).catch(complain)],
+      fix: ["Reset breaker", () => post(`/projects/${id}/reset-breaker`).catch(showError)],
     };
   }
   const stuck = sessions.filter(isStuck);
@@ -50,7 +50,7 @@ function* troubles({ sessions, projects, health }) {
       tone: "bad",
       what: `The teardown of ${stuck.map(({ id }) => id).join(", ")} is stuck.`,
       more: stuck[0]?.problem?.message ?? "",
-      mend: ["Try again…", () => sweep("cleanup", "")],
+      fix: ["Try again…", () => runBulk("cleanup", "")],
     };
   }
   const stopped = sessions.filter((session) => session.state === "stopped").length;
@@ -59,7 +59,7 @@ function* troubles({ sessions, projects, health }) {
       tone: "ask",
       what: `${counted(stopped, "session")} ${stopped === 1 ? "is" : "are"} stopped.`,
       more: "No work is lost, but none is done until a restore.",
-      mend: ["Restore…", () => sweep("restore", "")],
+      fix: ["Restore…", () => runBulk("restore", "")],
     };
   }
 }
@@ -68,16 +68,16 @@ function* troubles({ sessions, projects, health }) {
  * @param {Banner} banner
  * @returns {Child}
  */
-function drawn({ tone, what, more, mend }) {
-  const words = el("p", "", el("strong", "", what), " ", ...prose(more));
-  const action = mend && having(button("button", mend[1], mend[0]), { "data-focus": mend[0] });
+function drawn({ tone, what, more, fix }) {
+  const words = el("p", "", el("strong", "", what), " ", ...withCode(more));
+  const action = fix && withAttrs(button("button", fix[1], fix[0]), { "data-focus": fix[0] });
   return el("div", `banner ${tone}`, icon("alert"), words, action);
 }
 
 export function startBanners() {
   watch(() => {
-    const standing = state.fleet ? [...troubles(state.fleet)] : [];
-    const banners = state.connection === "lost" ? [LOST] : standing;
-    paint(part("div", "banners"), banners, () => banners.map(drawn));
+    const appearance = state.fleet ? [...faults(state.fleet)] : [];
+    const banners = state.connection === "lost" ? [LOST] : appearance;
+    render(byId("div", "banners"), banners, () => banners.map(drawn));
   });
 }

@@ -2,19 +2,19 @@
 
 /** @import { Plan, Session } from "./types.js" */
 
-import { order } from "./api.js";
-import { ask, complain, tell } from "./dialogs.js";
+import { post } from "./api.js";
+import { ask, showError, showSuccess } from "./dialogs.js";
 import { el } from "./dom.js";
 import { state } from "./state.js";
-import { counted, statusPill, title } from "./words.js";
+import { counted, statusPill, title } from "./labels.js";
 
 const SAVED = "Their work is saved, and Restore brings it back.";
 
-export const SWEEPS = {
-  cleanup: { verb: "Clean up", past: "Cleaned up", fate: `Their worktrees go. ${SAVED}` },
-  restore: { verb: "Restore", past: "Restored", fate: "Their agents start again where they were." },
-  stop: { verb: "Stop", past: "Stopped", fate: "Their agents end. Their worktrees stay as they are." },
-  kill: { verb: "Kill", past: "Terminated", fate: `Their processes and worktrees go. ${SAVED}` },
+export const BULK_ACTIONS = {
+  cleanup: { verb: "Clean up", past: "Cleaned up", effect: `Their worktrees go. ${SAVED}` },
+  restore: { verb: "Restore", past: "Restored", effect: "Their agents start again where they were." },
+  stop: { verb: "Stop", past: "Stopped", effect: "Their agents end. Their worktrees stay as they are." },
+  kill: { verb: "Kill", past: "Terminated", effect: `Their processes and worktrees go. ${SAVED}` },
 };
 
 /**
@@ -36,16 +36,16 @@ function leftOut(heading, left) {
 }
 
 /**
- * @param {keyof typeof SWEEPS} action
+ * @param {keyof typeof BULK_ACTIONS} action
  * @param {string} project Empty for all.
  */
-export async function sweep(action, project = state.project) {
-  const { verb, past, fate } = SWEEPS[action];
+export async function runBulk(action, project = state.project) {
+  const { verb, past, effect } = BULK_ACTIONS[action];
   const terms = { action, projectId: project || null };
   const where = project ? ` in ${project}` : "";
   try {
     /** @type {Plan} */
-    const plan = await order("/bulk", { ...terms, dryRun: true });
+    const plan = await post("/bulk", { ...terms, dryRun: true });
     const spared = leftOut("Left as they are", plan.skipped);
     if (plan.sessions.length === 0) {
       await ask({ title: `Nothing to ${verb.toLowerCase()}${where}`, body: [spared] });
@@ -53,17 +53,17 @@ export async function sweep(action, project = state.project) {
     }
     const yes = `${verb} ${counted(plan.sessions.length, "session")}`;
     const listed = el("ul", "plan", ...plan.sessions.map((session) => row(session)));
-    const body = [el("p", "", fate), listed, spared];
-    const isGrave = action !== "restore";
-    if (!(await ask({ title: `${yes}${where}?`, body, yes, isGrave, isWary: isGrave }))) return;
+    const body = [el("p", "", effect), listed, spared];
+    const risk = action === "restore" ? "low" : "highest";
+    if (!(await ask({ title: `${yes}${where}?`, body, yes, risk }))) return;
 
     /** @type {Plan} */
-    const done = await order("/bulk", { ...terms, confirmed: plan.sessions.map(({ id }) => id) });
-    const news = `${past} ${counted(done.sessions.length, "session")}`;
-    if (done.sessions.length === plan.sessions.length) return tell(news);
+    const done = await post("/bulk", { ...terms, confirmed: plan.sessions.map(({ id }) => id) });
+    const message = `${past} ${counted(done.sessions.length, "session")}`;
+    if (done.sessions.length === plan.sessions.length) return showSuccess(message);
     const rest = [leftOut("Failed", done.failed), leftOut("Left as they are", done.skipped)];
-    await ask({ title: `${news} of ${plan.sessions.length}`, body: rest });
+    await ask({ title: `${message} of ${plan.sessions.length}`, body: rest });
   } catch (error) {
-    complain(error);
+    showError(error);
   }
 }

@@ -2,11 +2,11 @@
 
 /** @import { PullRequest, Session } from "./types.js" */
 
-import { button, el, having, icon, paint, visible } from "./dom.js";
-import { orderButtons } from "./orders.js";
+import { button, el, withAttrs, icon, render, visible } from "./dom.js";
+import { actionButtons } from "./actions.js";
 import { openPanel } from "./panel.js";
-import { known, state } from "./state.js";
-import { age, standing, statusAge, statusPill, title } from "./words.js";
+import { allSessions, state } from "./state.js";
+import { age, appearance, statusAge, statusPill, title } from "./labels.js";
 
 /** @type {Map<string, HTMLLIElement>} */
 const cards = new Map();
@@ -21,7 +21,7 @@ function pullChip({ number, state, checks }) {
 /** @param {Session} session */
 function content(session) {
   const { id, displayName, summary, problem, note } = session;
-  const open = having(button("title", () => openPanel(session), title(session)), {
+  const open = withAttrs(button("title", () => openPanel(session), title(session)), {
     "data-focus": `card/${id}`,
     title: visible(summary),
   });
@@ -44,25 +44,25 @@ function content(session) {
       session.kind === "orchestrator" && el("span", "chip", "orchestrator"),
       ...session.prs.slice(-2).map(pullChip),
     ),
-    el("div", "foot", statusPill(session), orderButtons(session, "card")),
+    el("div", "foot", statusPill(session), actionButtons(session, "card")),
   ];
 }
 
 /**
- * The same element for as long as the session is known, drawn again only when it has changed.
+ * The same element for as long as the session is allSessions, drawn again only when it has changed.
  * @param {Session} session
  */
 export function card(session) {
-  const element = cards.get(session.id) ?? having(el("li"), { "data-id": session.id });
+  const element = cards.get(session.id) ?? withAttrs(el("li"), { "data-id": session.id });
   cards.set(session.id, element);
   const isOpen = state.open?.id === session.id;
-  const classes = `card ${standing(session).tone}${isOpen ? " open" : ""}`;
+  const classes = `card ${appearance(session).tone}${isOpen ? " open" : ""}`;
   if (element.className !== classes) element.className = classes;
-  paint(element, [session, age(session.statusSince), state.busy[session.id]], () => content(session));
+  render(element, [session, age(session.statusSince), state.busy[session.id]], () => content(session));
   return element;
 }
 
 export function forgetCards() {
-  const ids = new Set(known().map(({ id }) => id));
+  const ids = new Set(allSessions().map(({ id }) => id));
   for (const id of cards.keys()) if (!ids.has(id)) cards.delete(id);
 }

@@ -2,12 +2,12 @@
 
 /** @import { Child, PullRequest, Session, Tone } from "./types.js" */
 
-import { el, icon, link, paint, part } from "./dom.js";
+import { el, icon, link, render, byId } from "./dom.js";
 import { state } from "./state.js";
-import { counted, explained, pill } from "./words.js";
+import { counted, problemView, pill } from "./labels.js";
 
 /** @type {Record<string, [label: string, tone: Tone]>} */
-const VERDICTS = {
+const PULL_LABELS = {
   "state open": ["Open", "review"],
   "state draft": ["Draft", "quiet"],
   "state merged": ["Merged", "done"],
@@ -31,8 +31,8 @@ const VERDICTS = {
  * @param {string} what
  * @param {string} value
  */
-function verdict(what, value) {
-  return pill(...(VERDICTS[`${what} ${value}`] ?? [value, "quiet"]));
+function pullLabel(what, value) {
+  return pill(...(PULL_LABELS[`${what} ${value}`] ?? [value, "quiet"]));
 }
 
 /**
@@ -53,12 +53,12 @@ function pullRequest(pull) {
   return el(
     "article",
     "pull",
-    el("div", "head", icon("pull"), name, verdict("state", isOpen && pull.isDraft ? "draft" : pull.state)),
+    el("div", "head", icon("pull"), name, pullLabel("state", isOpen && pull.isDraft ? "draft" : pull.state)),
     el("p", "facts", where),
-    table("verdicts", [
-      ["Checks", verdict("checks", pull.checks)],
-      ["Review", verdict("review", pull.review)],
-      ["Merge", isOpen && verdict("merge", pull.mergeability)],
+    table("pull-facts", [
+      ["Checks", pullLabel("checks", pull.checks)],
+      ["Review", pullLabel("review", pull.review)],
+      ["Merge", isOpen && pullLabel("merge", pull.mergeability)],
     ]),
   );
 }
@@ -66,8 +66,8 @@ function pullRequest(pull) {
 /** @param {Session} session */
 export function drawPulls({ prs, projectId, branch }) {
   const unwatched = state.fleet?.projects.find(({ id }) => id === projectId)?.notWatched;
-  paint(part("section", "view-pulls"), [prs, unwatched, branch], () => [
-    unwatched && el("div", "remark quiet", explained(unwatched)),
+  render(byId("section", "view-pulls"), [prs, unwatched, branch], () => [
+    unwatched && el("div", "remark quiet", problemView(unwatched)),
     prs.length === 0 && el("p", "nothing", `No pull request is known for ${branch}.`),
     ...prs.map(pullRequest),
   ]);
@@ -78,7 +78,7 @@ export function drawDetails(session) {
   const { id, issue, portBase, isTerminated } = session;
   const saved = session.teardown?.saved;
   const code = (/** @type {string} */ text) => el("code", "", text);
-  paint(part("section", "view-details"), session, () => [
+  render(byId("section", "view-details"), session, () => [
     table("fields", [
       ["Task", session.summary],
       ["Issue", issue && link(issue.url, `${issue.title} #${issue.number}`)],

@@ -1,29 +1,29 @@
-// Questions that wait for an answer, and news that does not.
+// Dialogs, which wait for an answer, and toasts, which do not.
 
 /** @import { Child } from "./types.js" */
 
 import { problemOf } from "./api.js";
-import { button, el, having, holdFocus, icon, part } from "./dom.js";
-import { explained } from "./words.js";
+import { button, el, withAttrs, saveFocus, icon, byId } from "./dom.js";
+import { problemView } from "./labels.js";
 
-const NEWS_MS = 4000;
-const MOST_NEWS = 4;
+const TOAST_MS = 4000;
+const MAX_TOASTS = 4;
 
 /**
  * Gives the answers of the form in `body`, or null if the person declines.
- * @param {{title: string, body: Child[], yes?: string, isGrave?: boolean, isWary?: boolean}} question
- *   With `isWary`, a stray Enter declines.
+ * @param {{title: string, body: Child[], yes?: string, risk?: "low" | "high" | "highest"}} question
+ *   A high risk makes the button red. At the highest, a stray Enter also declines.
  * @returns {Promise<FormData | null>}
  */
-export function ask({ title, body, yes, isGrave = false, isWary = false }) {
-  const restoreFocus = holdFocus();
+export function ask({ title, body, yes, risk = "low" }) {
+  const restoreFocus = saveFocus();
   const no = button("button", () => dialog.close(), yes ? "Cancel" : "Close");
-  const agree = yes ? el("button", `button ${isGrave ? "grave" : "primary"}`, yes) : null;
+  const agree = yes ? el("button", `button ${risk === "low" ? "primary" : "danger"}`, yes) : null;
   const form = el("form", "", el("h2", "", title), ...body, el("footer", "", no, agree));
-  const dialog = having(el("dialog", "", form), { "aria-label": title });
+  const dialog = withAttrs(el("dialog", "", form), { "aria-label": title });
   document.body.append(dialog);
   dialog.showModal();
-  (form.querySelector("input") ?? (isWary ? no : agree) ?? no).focus();
+  (form.querySelector("input") ?? (risk === "highest" ? no : agree) ?? no).focus();
   return new Promise((resolve) => {
     form.addEventListener("submit", (event) => {
       event.preventDefault();
@@ -43,24 +43,24 @@ export function ask({ title, body, yes, isGrave = false, isWary = false }) {
  * @param {Child} content
  */
 function toast(classes, content) {
-  const toasts = part("div", "toasts");
+  const toasts = byId("div", "toasts");
   const close = button("button bare", () => shown.remove(), icon("close", "Dismiss"));
   const shown = el("div", `toast ${classes}`, content, close);
   toasts.append(shown);
-  if (toasts.children.length > MOST_NEWS) toasts.firstElementChild?.remove();
+  if (toasts.children.length > MAX_TOASTS) toasts.firstElementChild?.remove();
   return shown;
 }
 
-/** @param {string} news */
-export function tell(news) {
-  const shown = toast("good", el("p", "", news));
-  setTimeout(() => shown.remove(), NEWS_MS);
+/** @param {string} message */
+export function showSuccess(message) {
+  const shown = toast("good", el("p", "", message));
+  setTimeout(() => shown.remove(), TOAST_MS);
 }
 
 /**
  * A failure stays until it is dismissed.
  * @param {unknown} error
  */
-export function complain(error) {
-  having(toast("bad", explained(problemOf(error))), { role: "alert" });
+export function showError(error) {
+  withAttrs(toast("bad", problemView(problemOf(error))), { role: "alert" });
 }

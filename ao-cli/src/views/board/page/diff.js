@@ -2,10 +2,10 @@
 
 /** @import { Session } from "./types.js" */
 
-import { button, el, fill, part } from "./dom.js";
-import { reading } from "./reading.js";
+import { button, el, fill, byId } from "./dom.js";
+import { loader } from "./loader.js";
 import { state } from "./state.js";
-import { counted } from "./words.js";
+import { counted } from "./labels.js";
 
 /** Files beyond this many lines in all stay folded, and cost nothing until they are opened. */
 const UNFOLDED_LINES = 1500;
@@ -44,10 +44,10 @@ function parse(diff) {
 }
 
 /** @param {Line[]} lines */
-function tally(lines) {
+function lineCounts(lines) {
   const count = (/** @type {string} */ kind) => lines.filter((line) => line.kind === kind).length;
   const [added, removed] = [`+${count("added")}`, `−${count("removed")}`];
-  return el("span", "tally", el("span", "good", added), el("span", "bad", removed));
+  return el("span", "line-counts", el("span", "good", added), el("span", "bad", removed));
 }
 
 /**
@@ -73,7 +73,7 @@ function content({ diff, problem }) {
   let budget = UNFOLDED_LINES;
   const folds = files.map(({ name, lines }) => {
     const body = el("div", "lines");
-    const summary = el("summary", "", el("code", "", name), tally(lines));
+    const summary = el("summary", "", el("code", "", name), lineCounts(lines));
     const fold = el("details", "file", summary, body);
     const key = `${state.open?.id} ${name}`;
     fold.open = chosen.get(key) ?? lines.length <= budget;
@@ -87,18 +87,18 @@ function content({ diff, problem }) {
     });
     return fold;
   });
-  const all = tally(files.flatMap((file) => file.lines));
+  const all = lineCounts(files.flatMap((file) => file.lines));
   return [...caveat, el("p", "total", `${counted(files.length, "file")} changed`, all), ...folds];
 }
 
-const show = reading(part("section", "view-diff"), content);
+const show = loader(byId("section", "view-diff"), content);
 let timer = 0;
 
 /** @param {Session} session */
-export function drawDiff({ id, status, state: life }) {
+export function drawDiff({ id, status, state: sessionState }) {
   // No event tells of a changed file, so the work of a live agent is read again now and then.
-  const beat = life === "running" ? Math.floor(Date.now() / READ_EVERY_MS) : life;
-  show(`/sessions/${id}/diff`, [status, beat]);
+  const tick = sessionState === "running" ? Math.floor(Date.now() / READ_EVERY_MS) : sessionState;
+  show(`/sessions/${id}/diff`, [status, tick]);
   clearTimeout(timer);
   timer = setTimeout(() => {
     if (state.open && state.tab === "diff" && !document.hidden) drawDiff(state.open);

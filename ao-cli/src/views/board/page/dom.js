@@ -4,15 +4,15 @@
 /** @import { Child } from "./types.js" */
 
 // eslint-disable-next-line no-control-regex
-const UNSEEN = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+const CONTROL = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 
 /**
- * Shows control characters as signs, and defuses those that reorder text.
+ * Shows control characters as signs, including those that reorder text.
  * @param {string} text
  */
 export function visible(text) {
-  return text.replace(UNSEEN, (unseen) => {
-    const code = unseen.charCodeAt(0);
+  return text.replace(CONTROL, (control) => {
+    const code = control.charCodeAt(0);
     return code < 0x20 ? String.fromCharCode(0x2400 + code) : "\ufffd";
   });
 }
@@ -47,7 +47,7 @@ export function el(tag, classes = "", ...children) {
  * @param {E} element
  * @param {Record<string, string>} attributes
  */
-export function having(element, attributes) {
+export function withAttrs(element, attributes) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   return element;
 }
@@ -58,7 +58,7 @@ export function having(element, attributes) {
  * @param {Child[]} children
  */
 export function button(classes, onPress, ...children) {
-  const element = having(el("button", classes, ...children), { type: "button" });
+  const element = withAttrs(el("button", classes, ...children), { type: "button" });
   element.addEventListener("click", onPress);
   return element;
 }
@@ -70,21 +70,21 @@ export function button(classes, onPress, ...children) {
  */
 export function link(url, ...children) {
   if (!/^https?:\/\//i.test(url)) return el("span", "", ...children);
-  return having(el("a", "", ...children), { href: url, target: "_blank", rel: "noreferrer" });
+  return withAttrs(el("a", "", ...children), { href: url, target: "_blank", rel: "noreferrer" });
 }
 
 /**
- * One of the drawings in index.html.
+ * One of the icons in index.html.
  * @param {string} name
- * @param {string} [label] For a drawing that no text beside it explains.
+ * @param {string} [label] For an icon that no text beside it explains.
  */
 export function icon(name, label) {
   const make = (/** @type {string} */ tag) =>
     document.createElementNS("http://www.w3.org/2000/svg", tag);
   const drawing = make("svg");
-  drawing.append(having(make("use"), { href: `#icon-${name}` }));
-  having(drawing, label ? { role: "img", "aria-label": label } : { "aria-hidden": "true" });
-  return having(drawing, { class: "icon" });
+  drawing.append(withAttrs(make("use"), { href: `#icon-${name}` }));
+  withAttrs(drawing, label ? { role: "img", "aria-label": label } : { "aria-hidden": "true" });
+  return withAttrs(drawing, { class: "icon" });
 }
 
 /**
@@ -93,25 +93,25 @@ export function icon(name, label) {
  * @param {Tag} tag
  * @param {string} id
  */
-export function part(tag, id) {
+export function byId(tag, id) {
   const found = document.querySelector(`${tag}#${id}`);
   if (!found) throw new Error(`the page has no ${tag}#${id}`);
   return /** @type {HTMLElementTagNameMap[Tag]} */ (found);
 }
 
 /** @type {WeakMap<Element, string>} */
-const painted = new WeakMap();
+const rendered = new WeakMap();
 
 /**
- * Fills `parent` anew only if `facts` have changed, which spares selections, scrolling and time.
+ * Fills `parent` again only if `facts` have changed, which keeps selections and scroll positions.
  * @param {Element} parent
  * @param {unknown} facts
  * @param {() => Child[]} children
  */
-export function paint(parent, facts, children) {
+export function render(parent, facts, children) {
   const key = JSON.stringify(facts);
-  if (painted.get(parent) === key) return;
-  painted.set(parent, key);
+  if (rendered.get(parent) === key) return;
+  rendered.set(parent, key);
   fill(parent, children());
 }
 
@@ -144,7 +144,7 @@ export function focusOn(path, options) {
 }
 
 /** Gives a function that puts the focus back where it is now, should a redraw have dropped it. */
-export function holdFocus() {
+export function saveFocus() {
   const path = document.activeElement?.getAttribute("data-focus");
   return () => {
     if (path && document.activeElement === document.body) focusOn(path, { preventScroll: true });

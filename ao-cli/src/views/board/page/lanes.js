@@ -3,18 +3,18 @@
 /** @import { Lane, Session } from "./types.js" */
 
 import { card, forgetCards } from "./cards.js";
-import { arrange, paint, part } from "./dom.js";
-import { known, state, update, watch } from "./state.js";
-import { standing } from "./words.js";
+import { arrange, render, byId } from "./dom.js";
+import { allSessions, state, update, watch } from "./state.js";
+import { appearance } from "./labels.js";
 
 /** @type {Lane[]} */
 const LANES = ["working", "needs", "review", "ready", "done"];
 /** With more sessions than this, cards give up their second lines. */
-const ROOMY = 24;
+const DENSE_ABOVE = 24;
 const MORE_ENDED = 200;
 
-const done = part("details", "lane-done");
-const more = part("button", "more-ended");
+const done = byId("details", "lane-done");
+const more = byId("button", "more-ended");
 const byNumber = new Intl.Collator("en", { numeric: true });
 
 /** @param {Session} session */
@@ -22,7 +22,7 @@ function passes(session) {
   const { id, displayName, summary, branch, harness, note, prs } = session;
   if (state.project && session.projectId !== state.project) return false;
   const pulls = prs.map((pull) => `#${pull.number} ${pull.title}`);
-  const words = [id, displayName, summary, branch, harness, note, standing(session).label, ...pulls];
+  const words = [id, displayName, summary, branch, harness, note, appearance(session).label, ...pulls];
   const text = words.join(" ").toLowerCase();
   return state.query.toLowerCase().split(/\s+/).every((word) => text.includes(word));
 }
@@ -41,7 +41,7 @@ function inOrder(a, b) {
 
 /** @param {Lane} lane */
 export function sessionsIn(lane) {
-  return known().filter((it) => standing(it).lane === lane && passes(it)).sort(inOrder);
+  return allSessions().filter((it) => appearance(it).lane === lane && passes(it)).sort(inOrder);
 }
 
 /**
@@ -49,7 +49,7 @@ export function sessionsIn(lane) {
  * @param {string} text
  */
 function label(id, text) {
-  paint(part("span", id), text, () => [text]);
+  render(byId("span", id), text, () => [text]);
 }
 
 /** @param {Session[]} sessions */
@@ -65,13 +65,13 @@ function drawDone(sessions) {
 
 function draw() {
   const live = state.fleet?.sessions ?? [];
-  const board = part("main", "board");
-  board.classList.toggle("dense", live.filter(passes).length > ROOMY);
-  board.classList.toggle("deserted", state.fleet !== null && live.length === 0);
+  const board = byId("main", "board");
+  board.classList.toggle("dense", live.filter(passes).length > DENSE_ABOVE);
+  board.classList.toggle("empty", state.fleet !== null && live.length === 0);
   for (const lane of LANES) {
     const sessions = sessionsIn(lane);
     const isFolded = lane === "done" && !state.isDoneOpen;
-    arrange(part("ul", `cards-${lane}`), isFolded ? [] : sessions.map(card));
+    arrange(byId("ul", `cards-${lane}`), isFolded ? [] : sessions.map(card));
     if (lane === "done") drawDone(sessions);
     else label(`count-${lane}`, `${sessions.length}`);
   }

@@ -1,24 +1,24 @@
 // Starts the page: gets its token, sets up each view, and follows the daemon.
 
-import { enter } from "./api.js";
+import { redeemTicket } from "./api.js";
 import { startBanners } from "./banners.js";
 import { startLanes } from "./lanes.js";
-import { find, follow, reconnect } from "./live.js";
+import { find, follow, reconnect } from "./sync.js";
 import { startMessageBox } from "./message.js";
 import { openPanel, startPanel } from "./panel.js";
 import { startShortcuts } from "./shortcuts.js";
 import { startSpawn } from "./spawn.js";
 import { startToolbar } from "./toolbar.js";
-import { startTyping } from "./typing.js";
+import { startTyping } from "./terminal_input.js";
 
-/** The address may name a session, or hold a ticket from `ao board`, which buys the token once. */
+/** The address may name a session, or hold a ticket from `ao board`, which works once. */
 async function readAddress() {
   const name = location.hash.slice(1);
   const ticket = new URLSearchParams(name).get("ticket");
   try {
     if (ticket) {
       history.replaceState(null, "", "/");
-      await enter(ticket);
+      await redeemTicket(ticket);
       reconnect();
     } else if (name) {
       const session = await find(decodeURIComponent(name));

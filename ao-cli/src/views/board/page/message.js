@@ -2,9 +2,9 @@
 
 /** @import { Session } from "./types.js" */
 
-import { order } from "./api.js";
-import { complain } from "./dialogs.js";
-import { fill, part } from "./dom.js";
+import { post } from "./api.js";
+import { showError } from "./dialogs.js";
+import { fill, byId } from "./dom.js";
 import { state } from "./state.js";
 
 /** @type {Record<string, string>} */
@@ -16,10 +16,10 @@ const DELIVERIES = {
   uncertain: "It may not have arrived, and is not sent again",
 };
 
-const form = part("form", "message-form");
-const box = part("textarea", "message");
-const submit = part("button", "message-send");
-const receipt = part("p", "receipt");
+const form = byId("form", "message-form");
+const box = byId("textarea", "message");
+const submit = byId("button", "message-send");
+const receipt = byId("p", "receipt");
 let owner = "";
 
 /** @param {string} id */
@@ -40,7 +40,7 @@ async function send() {
   if (message.trim() === "") return;
   submit.disabled = true;
   try {
-    const { delivery, waitsFor } = await order(`/sessions/${id}/send`, { message });
+    const { delivery, waitsFor } = await post(`/sessions/${id}/send`, { message });
     // What was typed while it was on its way stays.
     const draft = sessionStorage.getItem(draftKey(id)) ?? "";
     const rest = draft.startsWith(message) ? draft.slice(message.length) : draft;
@@ -50,7 +50,7 @@ async function send() {
       fill(receipt, [DELIVERIES[delivery] ?? delivery, waitsFor && `: it waits for ${waitsFor}`]);
     }
   } catch (error) {
-    complain(error);
+    showError(error);
   }
   submit.disabled = false;
 }

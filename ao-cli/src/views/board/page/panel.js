@@ -2,16 +2,16 @@
 
 /** @import { Session, Tab } from "./types.js" */
 
-import { order } from "./api.js";
+import { post } from "./api.js";
 import { drawDetails, drawPulls } from "./details.js";
 import { drawDiff } from "./diff.js";
-import { el, focusOn, having, icon, paint, part } from "./dom.js";
+import { el, focusOn, withAttrs, icon, render, byId } from "./dom.js";
 import { drawMessageBox } from "./message.js";
-import { orderButtons } from "./orders.js";
-import { drawPane } from "./pane.js";
+import { actionButtons } from "./actions.js";
+import { drawPane } from "./terminal.js";
 import { state, update, watch } from "./state.js";
 import { drawTimeline } from "./timeline.js";
-import { explained, standing, statusPill, title } from "./words.js";
+import { problemView, appearance, statusPill, title } from "./labels.js";
 
 /** @type {Record<Tab, (session: Session) => void>} */
 const VIEWS = {
@@ -23,7 +23,7 @@ const VIEWS = {
 };
 export const TABS = /** @type {Tab[]} */ (Object.keys(VIEWS));
 
-const panel = part("aside", "panel");
+const panel = byId("aside", "panel");
 /** The last thing that the daemon was told a person has seen. */
 let seen = "";
 
@@ -56,35 +56,35 @@ function heading(session) {
   );
   const pin = session.isPinned && icon("pin", "pinned");
   const name = el("div", "head", el("h2", "", title(session)), statusPill(session), pin);
-  return [el("div", "about", name, facts), orderButtons(session, "panel")];
+  return [el("div", "about", name, facts), actionButtons(session, "panel")];
 }
 
 /** @param {Session} session */
 function remark(session) {
   const { problem, note } = session;
-  if (problem) return el("div", "remark bad", explained(problem));
-  return note && el("p", `remark ${standing(session).tone}`, note);
+  if (problem) return el("div", "remark bad", problemView(problem));
+  return note && el("p", `remark ${appearance(session).tone}`, note);
 }
 
 /** @param {Session} session */
 function markSeen(session) {
-  const sight = session.needsPerson && !document.hidden ? `${session.id} ${session.status}` : "";
+  const snapshot = session.needsPerson && !document.hidden ? `${session.id} ${session.status}` : "";
   // If the call fails, the session only goes on asking for a look.
-  if (sight && sight !== seen) order(`/sessions/${session.id}/seen`).catch(() => {});
-  seen = sight;
+  if (snapshot && snapshot !== seen) post(`/sessions/${session.id}/seen`).catch(() => {});
+  seen = snapshot;
 }
 
 function draw() {
   const session = state.open;
   panel.hidden = session === null;
   if (!session) return;
-  paint(part("div", "panel-heading"), [session, state.busy[session.id]], () => heading(session));
-  paint(part("div", "panel-remark"), session, () => [remark(session)]);
-  paint(part("span", "pull-count"), session.prs.length, () => [`${session.prs.length || ""}`]);
+  render(byId("div", "panel-heading"), [session, state.busy[session.id]], () => heading(session));
+  render(byId("div", "panel-remark"), session, () => [remark(session)]);
+  render(byId("span", "pull-count"), session.prs.length, () => [`${session.prs.length || ""}`]);
   for (const tab of TABS) {
     const isShown = tab === state.tab;
-    having(part("button", `tab-${tab}`), { "aria-selected": `${isShown}`, tabindex: isShown ? "0" : "-1" });
-    part("section", `view-${tab}`).hidden = !isShown;
+    withAttrs(byId("button", `tab-${tab}`), { "aria-selected": `${isShown}`, tabindex: isShown ? "0" : "-1" });
+    byId("section", `view-${tab}`).hidden = !isShown;
   }
   VIEWS[state.tab](session);
   drawMessageBox(session);
@@ -93,16 +93,16 @@ function draw() {
 
 export function startPanel() {
   watch(draw);
-  part("button", "panel-close").addEventListener("click", closePanel);
+  byId("button", "panel-close").addEventListener("click", closePanel);
   for (const [index, tab] of TABS.entries()) {
-    const button = part("button", `tab-${tab}`);
+    const button = byId("button", `tab-${tab}`);
     button.addEventListener("click", () => update({ tab }));
     button.addEventListener("keydown", ({ key }) => {
       const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
       const next = step && TABS.at((index + step) % TABS.length);
       if (!next) return;
       update({ tab: next });
-      part("button", `tab-${next}`).focus();
+      byId("button", `tab-${next}`).focus();
     });
   }
 }

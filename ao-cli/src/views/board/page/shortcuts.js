@@ -3,12 +3,12 @@
 /** @import { Tab } from "./types.js" */
 
 import { ask } from "./dialogs.js";
-import { el, focusOn, part } from "./dom.js";
+import { el, focusOn, byId } from "./dom.js";
 import { sessionsIn } from "./lanes.js";
-import { ORDERS } from "./orders.js";
+import { ACTIONS } from "./actions.js";
 import { TABS, closePanel, openPanel } from "./panel.js";
 import { openSpawn } from "./spawn.js";
-import { known, state, update } from "./state.js";
+import { allSessions, state, update } from "./state.js";
 
 /** @type {[keys: string, does: string][]} */
 const LEGEND = [
@@ -41,12 +41,12 @@ export function showShortcuts() {
 /** The session whose card has the focus, or else the open one. */
 function current() {
   const id = document.activeElement?.closest(".card")?.getAttribute("data-id");
-  return known().find((session) => session.id === id) ?? state.open;
+  return allSessions().find((session) => session.id === id) ?? state.open;
 }
 
 /** @param {string | null | undefined} id */
 function goTo(id) {
-  const session = known().find((session) => session.id === id);
+  const session = allSessions().find((session) => session.id === id);
   if (!session) return;
   if (state.open) openPanel(session);
   focusOn(`card/${id}`);
@@ -70,7 +70,7 @@ function move(across, down) {
   goTo(beside[lanes[lane]?.indexOf(id) ?? 0] ?? beside.at(-1));
 }
 
-function nextInNeed() {
+function openNextWaiting() {
   const waiting = sessionsIn("needs");
   const next = waiting[waiting.findIndex(({ id }) => id === state.open?.id) + 1] ?? waiting[0];
   if (next) openPanel(next);
@@ -80,7 +80,7 @@ function nextInNeed() {
  * @param {Tab} tab
  * @param {string} [focus]
  */
-function enter(tab, focus) {
+function openTab(tab, focus) {
   const session = current();
   if (session) openPanel(session, tab);
   if (session && focus) focusOn(focus);
@@ -92,12 +92,12 @@ const KEYS = {
   k: () => move(0, -1),
   h: () => move(-1, 0),
   l: () => move(1, 0),
-  a: nextInNeed,
+  a: openNextWaiting,
   n: openSpawn,
   d: () => update({ isDoneOpen: !state.isDoneOpen }),
-  i: () => enter(state.tab, "panel/message"),
-  t: () => enter("terminal", "panel/keys"),
-  "/": () => part("input", "query").select(),
+  i: () => openTab(state.tab, "panel/message"),
+  t: () => openTab("terminal", "panel/keys"),
+  "/": () => byId("input", "query").select(),
   "?": showShortcuts,
   Escape: closePanel,
 };
@@ -123,10 +123,10 @@ function press(event) {
   }
   const shortcut = KEYS[(!target.closest("#panel") && ARROWS[key]) || key];
   const [tab, session] = [TABS[Number(key) - 1], current()];
-  const order = Object.values(ORDERS).find((order) => order.key === key);
+  const action = Object.values(ACTIONS).find((action) => action.key === key);
   if (shortcut) shortcut();
-  else if (tab) enter(tab);
-  else if (order && session && order.fits(session) && !event.repeat) order.give(session);
+  else if (tab) openTab(tab);
+  else if (action && session && action.applies(session) && !event.repeat) action.run(session);
   else return;
   event.preventDefault();
 }

@@ -2,26 +2,26 @@
 
 /** @import { Agent } from "./types.js" */
 
-import { order, problemOf, read } from "./api.js";
-import { ask, complain } from "./dialogs.js";
-import { el, fill, having, part } from "./dom.js";
-import { refresh } from "./live.js";
+import { post, problemOf, read } from "./api.js";
+import { ask, showError } from "./dialogs.js";
+import { el, fill, withAttrs, byId } from "./dom.js";
+import { refresh } from "./sync.js";
 import { openPanel } from "./panel.js";
 import { state, watch } from "./state.js";
-import { explained } from "./words.js";
+import { problemView } from "./labels.js";
 
-const dialog = part("dialog", "spawn");
-const form = part("form", "spawn-form");
-const project = part("select", "spawn-project");
-const path = part("input", "spawn-path");
-const agent = part("select", "spawn-agent");
-const permission = part("select", "spawn-permission");
-const submit = part("button", "spawn-submit");
-const trouble = part("div", "spawn-problem");
+const dialog = byId("dialog", "spawn");
+const form = byId("form", "spawn-form");
+const project = byId("select", "spawn-project");
+const path = byId("input", "spawn-path");
+const agent = byId("select", "spawn-agent");
+const permission = byId("select", "spawn-permission");
+const submit = byId("button", "spawn-submit");
+const problemBox = byId("div", "spawn-problem");
 
 /** @type {Agent[]} */
 let agents = [];
-/** The sessions spawned here whose start has not been heard of. @type {Map<string, boolean>} */
+/** The sessions spawned here whose start has not finished, and whether each has been listed. @type {Map<string, boolean>} */
 const starting = new Map();
 
 /**
@@ -29,7 +29,7 @@ const starting = new Map();
  * @param {[value: string, label: string][]} options
  */
 function offer(select, options, wanted = select.value) {
-  fill(select, options.map(([value, label]) => having(el("option", "", label), { value })));
+  fill(select, options.map(([value, label]) => withAttrs(el("option", "", label), { value })));
   if (options.some(([value]) => value === wanted)) select.value = wanted;
 }
 
@@ -45,7 +45,7 @@ async function offerAgents() {
   try {
     ({ agents } = await read(project.value ? `/agents?project=${project.value}` : "/agents"));
   } catch (error) {
-    fill(trouble, [explained(problemOf(error))]);
+    fill(problemBox, [problemView(problemOf(error))]);
   }
   const usual = agents.find(({ isDefault }) => isDefault);
   /** @type {[string, string][]} */
@@ -59,7 +59,7 @@ export function openSpawn() {
   const projects = (state.fleet?.projects ?? []).map(({ id }) => [id, id]);
   const wanted = state.project || project.value || projects[0]?.[0];
   offer(project, [...projects, ["", "Another repo…"]], wanted);
-  fill(trouble, []);
+  fill(problemBox, []);
   offerAgents();
   dialog.showModal();
 }
@@ -72,7 +72,7 @@ async function approve(id) {
   const { digest, changes } = await read(`/projects/${id}/trust`);
   const body = [el("p", "", "It runs commands as you. This is new or changed:"), el("pre", "", changes)];
   if (!(await ask({ title: `Approve the ao.toml of ${id}?`, body, yes: "Approve" }))) return false;
-  await order(`/projects/${id}/trust`, { digest });
+  await post(`/projects/${id}/trust`, { digest });
   return true;
 }
 
@@ -80,33 +80,33 @@ async function spawn() {
   const given = Object.fromEntries([...new FormData(form)].filter(([, value]) => value !== ""));
   const task = { ...given, isPinned: "isPinned" in given, noWait: true };
   try {
-    return await order("/sessions", task);
+    return await post("/sessions", task);
   } catch (error) {
     if (problemOf(error).code !== "NOT_TRUSTED") throw error;
     const id = project.value || (await read(`/locate?path=${encodeURIComponent(path.value)}`)).projectId;
     if (!id || !(await approve(id))) throw error;
-    return order("/sessions", task);
+    return post("/sessions", task);
   }
 }
 
-/** A start can take minutes, and to wait for it would hold one of the browser's few connections. */
-function hearOfStarts() {
+/** A start can take minutes, so its result is read once it is over. Waiting would hold one of the browser's few connections. */
+function reportFailedStarts() {
   for (const [id, wasListed] of starting) {
     const session = state.fleet?.sessions.find((session) => session.id === id);
     if (session?.state === "starting" || (!session && !wasListed)) {
       starting.set(id, session !== undefined || state.open?.id === id);
     } else {
       starting.delete(id);
-      read(`/sessions/${id}/started`).catch(complain);
+      read(`/sessions/${id}/started`).catch(showError);
     }
   }
 }
 
 export function startSpawn() {
-  watch(hearOfStarts);
+  watch(reportFailedStarts);
   project.addEventListener("change", offerAgents);
   agent.addEventListener("change", offerPermissions);
-  part("button", "spawn-cancel").addEventListener("click", () => dialog.close());
+  byId("button", "spawn-cancel").addEventListener("click", () => dialog.close());
   form.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) submit.click();
   });
@@ -123,7 +123,7 @@ export function startSpawn() {
       starting.set(session.id, false);
       refresh();
     } catch (error) {
-      fill(trouble, [explained(problemOf(error))]);
+      fill(problemBox, [problemView(problemOf(error))]);
     }
     submit.disabled = false;
   });

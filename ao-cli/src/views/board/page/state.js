@@ -2,7 +2,7 @@
 
 /** @import { Fleet, Session, Tab } from "./types.js" */
 
-import { holdFocus } from "./dom.js";
+import { saveFocus } from "./dom.js";
 
 export const state = {
   /** @type {"connecting" | "live" | "lost" | "locked"} */
@@ -12,8 +12,8 @@ export const state = {
   /** The latest terminated sessions, read only while they are wanted. @type {Session[]} */
   ended: [],
   endedLimit: 60,
-  /** Grows whenever the journal may have. */
-  epoch: 0,
+  /** Goes up whenever the journal may have a new event. */
+  journalVersion: 0,
   project: "",
   query: "",
   isDoneOpen: false,
@@ -21,7 +21,7 @@ export const state = {
   open: null,
   /** @type {Tab} */
   tab: "terminal",
-  /** What each session's unanswered order is doing. @type {Record<string, string | undefined>} */
+  /** The label of each session's running action. @type {Record<string, string | undefined>} */
   busy: {},
 };
 
@@ -35,14 +35,14 @@ export function watch(view) {
 
 /** @param {Partial<typeof state>} changes */
 export function update(changes) {
-  const restoreFocus = holdFocus();
+  const restoreFocus = saveFocus();
   Object.assign(state, changes);
   for (const view of views) view();
   restoreFocus();
 }
 
 /** Every session that the page knows, once each. */
-export function known() {
+export function allSessions() {
   const live = state.fleet?.sessions ?? [];
   const ids = new Set(live.map((session) => session.id));
   return [...live, ...state.ended.filter((session) => !ids.has(session.id))];

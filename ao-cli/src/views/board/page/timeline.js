@@ -2,8 +2,8 @@
 
 /** @import { Moment, Session } from "./types.js" */
 
-import { el, having, part } from "./dom.js";
-import { reading } from "./reading.js";
+import { el, withAttrs, byId } from "./dom.js";
+import { loader } from "./loader.js";
 import { state } from "./state.js";
 
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
@@ -27,15 +27,15 @@ function entries(moments) {
     const time = el("time", "", clock.format(date), el("small", "", calendar.format(date)));
     const cause = el("p", "cause", el("span", "chip", kind), `Because ${because}`);
     const steps = run.map(({ what, isTrouble }) => el("li", isTrouble ? "bad" : "", what));
-    return el("li", "", having(time, { datetime: at }), el("div", "", el("ul", "", ...steps), cause));
+    return el("li", "", withAttrs(time, { datetime: at }), el("div", "", el("ul", "", ...steps), cause));
   });
 }
 
-const show = reading(part("section", "view-timeline"), ({ moments }) => [
+const show = loader(byId("section", "view-timeline"), ({ moments }) => [
   el("ol", "timeline", ...entries(moments)),
 ]);
 
 /** @param {Session} session */
 export function drawTimeline({ id }) {
-  show(`/sessions/${id}/timeline`, state.epoch);
+  show(`/sessions/${id}/timeline`, state.journalVersion);
 }

@@ -1,10 +1,10 @@
-// A view whose content takes a call of its own.
+// Loads the content of a tab that needs a request of its own.
 
 /** @import { Child } from "./types.js" */
 
 import { problemOf, read } from "./api.js";
-import { el, paint } from "./dom.js";
-import { explained } from "./words.js";
+import { el, render } from "./dom.js";
+import { problemView } from "./labels.js";
 
 const LIMIT_MS = 120_000;
 
@@ -14,12 +14,12 @@ const LIMIT_MS = 120_000;
  * @param {(reply: any) => Child[]} content
  * @returns {(route: string, version: unknown) => Promise<void>}
  */
-export function reading(view, content) {
+export function loader(view, content) {
   let wanted = { route: "", version: "" };
   let isReading = false;
   return async (route, version) => {
     if (route === wanted.route && `${version}` === wanted.version) return;
-    if (route !== wanted.route) paint(view, route, () => [el("p", "nothing", "Reading…")]);
+    if (route !== wanted.route) render(view, route, () => [el("p", "nothing", "Reading…")]);
     wanted = { route, version: `${version}` };
     if (isReading) return;
     isReading = true;
@@ -27,10 +27,10 @@ export function reading(view, content) {
       asked = wanted;
       try {
         const reply = await read(asked.route, LIMIT_MS);
-        if (asked.route === wanted.route) paint(view, reply, () => content(reply));
+        if (asked.route === wanted.route) render(view, reply, () => content(reply));
       } catch (error) {
         const problem = problemOf(error);
-        paint(view, problem, () => [el("div", "remark bad", explained(problem))]);
+        render(view, problem, () => [el("div", "remark bad", problemView(problem))]);
       }
     }
     isReading = false;

@@ -1,14 +1,14 @@
 // Takes a person's keys and pastes to the open session's terminal, in order.
 
-import { order } from "./api.js";
-import { complain } from "./dialogs.js";
-import { focusOn, part } from "./dom.js";
-import { bytesOf } from "./keys.js";
-import { hurry } from "./pane.js";
+import { post } from "./api.js";
+import { showError } from "./dialogs.js";
+import { focusOn, byId } from "./dom.js";
+import { bytesOf } from "./key_codes.js";
+import { pollNow } from "./terminal.js";
 import { state } from "./state.js";
 
-/** It is never seen. It is there because only a text field gets pastes and composed characters. */
-const field = part("textarea", "keys");
+/** A hidden field, because only a text field gets pastes and composed characters. */
+const field = byId("textarea", "keys");
 /** @type {{id: string, keys: string, paste: boolean}[]} */
 const waiting = [];
 let isSending = false;
@@ -22,13 +22,13 @@ async function type(keys, paste = false) {
   if (isSending) return;
   isSending = true;
   try {
-    for (let next; (next = waiting.shift()); hurry()) {
-      await order(`/sessions/${next.id}/keys`, { keys: next.keys, paste: next.paste });
+    for (let next; (next = waiting.shift()); pollNow()) {
+      await post(`/sessions/${next.id}/keys`, { keys: next.keys, paste: next.paste });
     }
   } catch (error) {
-    // Keys that come after lost ones could mean anything.
+    // Drop the rest too: without the lost keys, they could do something else.
     waiting.length = 0;
-    complain(error);
+    showError(error);
   }
   isSending = false;
 }
@@ -39,7 +39,7 @@ function typeText() {
 }
 
 export function startTyping() {
-  part("div", "pane").addEventListener("click", () => {
+  byId("div", "pane").addEventListener("click", () => {
     if (getSelection()?.isCollapsed) field.focus({ preventScroll: true });
   });
   field.addEventListener("keydown", (event) => {

@@ -1,11 +1,11 @@
 // The open session's terminal: tmux's own screen while there is one, and else what was saved of it.
 
-/** @import { Run } from "./sgr.js" */
+/** @import { Run } from "./ansi.js" */
 /** @import { Screen, Session } from "./types.js" */
 
 import { problemOf, read } from "./api.js";
-import { arrange, el, paint, part } from "./dom.js";
-import { runsOf } from "./sgr.js";
+import { arrange, el, render, byId } from "./dom.js";
+import { runsOf } from "./ansi.js";
 import { state } from "./state.js";
 
 /** tmux announces no output, so the screen is read often while it changes, and then less so. */
@@ -14,14 +14,14 @@ const LATEST_MS = 1000;
 const SAVED_LINES = 2000;
 
 /** What a monospace font may not have, or may draw at another width than a terminal does. */
-const ODD = /([^ -\u024f\u2500-\u259f]+)/u;
+const IRREGULAR = /([^ -\u024f\u2500-\u259f]+)/u;
 const WIDE =
   /\p{Emoji_Presentation}|[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff00-\uff60\uffe0-\uffe6\u{20000}-\u{3fffd}]/u;
 const graphemes = new Intl.Segmenter();
 
-const pane = part("div", "pane");
-const rows = part("div", "rows");
-const cursor = part("div", "cursor");
+const pane = byId("div", "pane");
+const rows = byId("div", "rows");
+const cursor = byId("div", "cursor");
 
 /** The session, and the state that it was in, when its screen was last asked for. */
 let showing = "";
@@ -34,7 +34,7 @@ let isReading = false;
 
 /** @param {string} text */
 function cells(text) {
-  return text.split(ODD).flatMap((piece, index) => {
+  return text.split(IRREGULAR).flatMap((piece, index) => {
     if (index % 2 === 0) return el("span", "", piece);
     const signs = [...graphemes.segment(piece)].map(({ segment }) => segment);
     return signs.map((sign) => el("span", WIDE.test(sign) ? "cell wide" : "cell", sign));
@@ -43,7 +43,7 @@ function cells(text) {
 
 /** @param {Run} run */
 function span({ text, look: { color, background, marks } }) {
-  const element = el("span", marks.join(" "), ...(ODD.test(text) ? cells(text) : [text]));
+  const element = el("span", marks.join(" "), ...(IRREGULAR.test(text) ? cells(text) : [text]));
   const isInverse = marks.includes("inverse");
   element.style.color = (isInverse ? background : color) ?? "";
   element.style.backgroundColor = (isInverse ? color : background) ?? "";
@@ -61,7 +61,7 @@ function show(text, caption, screen) {
   while (lines.length <= (screen?.cursor?.[1] ?? 0)) lines.push([]);
   const elements = lines.map((runs, index) => {
     const row = rows.children[index] ?? el("div");
-    paint(row, runs, () => runs.map(span));
+    render(row, runs, () => runs.map(span));
     return row;
   });
   arrange(rows, elements);
@@ -72,7 +72,7 @@ function show(text, caption, screen) {
   pane.style.setProperty("--x", `${x}`);
   pane.style.setProperty("--y", `${y}`);
   cursor.hidden = !screen?.cursor;
-  paint(part("span", "pane-caption"), caption, () => [caption]);
+  render(byId("span", "pane-caption"), caption, () => [caption]);
   if (wasAtEnd) pane.scrollTop = pane.scrollHeight;
 }
 
@@ -80,13 +80,13 @@ function show(text, caption, screen) {
  * @param {Session} session
  * @returns {Promise<Parameters<typeof show>>}
  */
-async function look({ id, state: life }) {
+async function readScreen({ id, state: sessionState }) {
   try {
     /** @type {{screen: Screen | null}} */
-    const { screen } = life === "running" ? await read(`/sessions/${id}/screen`) : { screen: null };
+    const { screen } = sessionState === "running" ? await read(`/sessions/${id}/screen`) : { screen: null };
     if (screen) return [screen.text, `${screen.columns} × ${screen.rows}`, screen];
     const { output } = await read(`/sessions/${id}/output?lines=${SAVED_LINES}`);
-    return [output, life === "starting" ? "Starting" : output ? "Its last output" : "No output was saved"];
+    return [output, sessionState === "starting" ? "Starting" : output ? "Its last output" : "No output was saved"];
   } catch (error) {
     return ["", problemOf(error).message];
   }
@@ -104,19 +104,19 @@ async function poll() {
     return;
   }
   isReading = true;
-  const sight = await look(session);
+  const snapshot = await readScreen(session);
   isReading = false;
   if (state.open && keyOf(state.open) !== keyOf(session)) return poll();
-  const now = JSON.stringify(sight);
+  const now = JSON.stringify(snapshot);
   delay = now === shown ? Math.min(delay * 1.4, LATEST_MS) : SOONEST_MS;
-  if (now !== shown) show(...sight);
+  if (now !== shown) show(...snapshot);
   shown = now;
   if (session.state === "running" || session.state === "starting") timer = setTimeout(poll, delay);
   else showing = keyOf(session);
 }
 
 /** Looks at once, because something was typed. */
-export function hurry() {
+export function pollNow() {
   delay = SOONEST_MS / 2;
   poll();
 }
@@ -129,8 +129,8 @@ export function drawPane(session) {
     columns = 0;
     show("", "");
   }
-  part("textarea", "keys").disabled = session.state !== "running";
+  byId("textarea", "keys").disabled = session.state !== "running";
   if (showing === keyOf(session)) return;
   showing = keyOf(session);
-  hurry();
+  pollNow();
 }

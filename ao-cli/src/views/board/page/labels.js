@@ -1,8 +1,8 @@
-// How the API's facts read, and where on the board they go.
+// The label, colour and lane of each status, and other small pieces of text.
 
 /** @import { Lane, Problem, Session, Tone } from "./types.js" */
 
-import { el, having } from "./dom.js";
+import { el, withAttrs } from "./dom.js";
 
 /** @type {Record<string, [label: string, tone: Tone, lane: Lane]>} */
 const STATUSES = {
@@ -30,7 +30,7 @@ const STATUSES = {
 };
 
 /** @param {Session} session */
-export function standing(session) {
+export function appearance(session) {
   const [label, tone, lane] = STATUSES[session.status] ?? [session.status, "quiet", "working"];
   /** @type {{label: string, tone: Tone, lane: Lane}} */
   const usual = { label, tone, lane };
@@ -57,14 +57,14 @@ export function pill(label, tone) {
 
 /** @param {Session} session */
 export function statusPill(session) {
-  const { label, tone } = standing(session);
+  const { label, tone } = appearance(session);
   return pill(label, tone);
 }
 
 /** @param {Session} session */
 export function statusAge({ statusSince }) {
   const title = `It has had this status since ${new Date(statusSince).toLocaleString()}`;
-  return having(el("time", "", age(statusSince)), { datetime: statusSince, title });
+  return withAttrs(el("time", "", age(statusSince)), { datetime: statusSince, title });
 }
 
 /** @param {Session} session */
@@ -92,7 +92,7 @@ export function age(time) {
  * Words in which backticks mark commands.
  * @param {string} text
  */
-export function prose(text) {
+export function withCode(text) {
   return text.split("`").map((piece, index) => (index % 2 ? el("code", "", piece) : piece));
 }
 
@@ -100,12 +100,12 @@ export function prose(text) {
  * What happened, the lines that go with it, and what to do.
  * @param {Problem} problem
  */
-export function explained({ message, detail, hint }) {
+export function problemView({ message, detail, hint }) {
   return el(
     "div",
     "problem",
-    el("strong", "", ...prose(message)),
+    el("strong", "", ...withCode(message)),
     detail && el("pre", "", detail),
-    hint && el("p", "", ...prose(hint)),
+    hint && el("p", "", ...withCode(hint)),
   );
 }

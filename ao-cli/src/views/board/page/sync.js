@@ -1,4 +1,4 @@
-// Keeps the state as the daemon has it. The event stream only says when to read again.
+// Keeps the page's state in step with the daemon. The event stream only says when to read again.
 
 /** @import { Fleet, Session } from "./types.js" */
 
@@ -15,7 +15,7 @@ let stream = new AbortController();
 let wake = () => {};
 let isStale = false;
 let isReading = false;
-let epoch = 0;
+let journalVersion = 0;
 /** What `state.ended` was read for. */
 let endedFor = "";
 
@@ -29,25 +29,25 @@ export async function refresh() {
   isReading = true;
   while (isStale) {
     isStale = false;
-    await readFleet().catch(lose);
+    await readFleet().catch(disconnect);
     await pause(BETWEEN_READS_MS);
   }
   isReading = false;
 }
 
 /** @param {unknown} error */
-function lose(error) {
+function disconnect(error) {
   if (problemOf(error).code !== "UNAUTHORIZED") update({ connection: "lost" });
   stream.abort();
 }
 
 function endedWanted() {
   const isWanted = state.isDoneOpen || state.query !== "";
-  return isWanted ? [epoch, state.endedLimit, state.project].join() : "";
+  return isWanted ? [journalVersion, state.endedLimit, state.project].join() : "";
 }
 
 async function readFleet() {
-  const [wanted, asOf, openId] = [endedWanted(), epoch, state.open?.id];
+  const [wanted, asOf, openId] = [endedWanted(), journalVersion, state.open?.id];
   /** @type {Fleet} */
   const fleet = await read("/sessions");
   const project = fleet.projects.some(({ id }) => id === state.project) ? state.project : "";
@@ -58,7 +58,7 @@ async function readFleet() {
     connection: "live",
     fleet,
     ended,
-    epoch: asOf,
+    journalVersion: asOf,
     // The person may have chosen otherwise meanwhile.
     ...(fleet.projects.every(({ id }) => id !== state.project) && { project: "" }),
     ...(state.open?.id === openId && { open: open || null }),
@@ -88,24 +88,24 @@ export async function find(name) {
 
 async function listen() {
   const { signal } = (stream = new AbortController());
-  const giveUp = () => setTimeout(lose, LONGEST_SILENCE_MS);
+  const giveUp = () => setTimeout(disconnect, LONGEST_SILENCE_MS);
   let silence = giveUp();
   try {
     const { body } = await request("/events", { signal });
     const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
     // What happened while nothing listened is unknown.
-    epoch += 1;
+    journalVersion += 1;
     for (let text = "", next; (next = await reader?.read()) && !next.done; ) {
       clearTimeout(silence);
       silence = giveUp();
       text += next.value;
-      if (/^id:/m.test(text)) epoch += 1;
+      if (/^id:/m.test(text)) journalVersion += 1;
       text = text.slice(text.lastIndexOf("\n") + 1);
       refresh();
     }
-    lose(null);
+    disconnect(null);
   } catch (error) {
-    if (!signal.aborted) lose(error);
+    if (!signal.aborted) disconnect(error);
   } finally {
     clearTimeout(silence);
   }
