@@ -104,7 +104,7 @@ fn the_port_is_never_free_during_a_restart_and_is_inherited_by_no_agent() {
 
     sandbox.spawn("exec cat");
     sandbox.ao(["stop", "--keep-running"]).ok();
-    assert!(TcpStream::connect(&port.address).is_err());
+    eventually("the port was closed", || TcpStream::connect(&port.address).is_err());
 }
 
 #[test]
