@@ -32,7 +32,8 @@ impl<'a> Pane<'a> {
     /// `ao top` at 80×24, once it shows `wanted`.
     #[track_caller]
     fn top(sandbox: &'a Sandbox, wanted: &str) -> Self {
-        let pane = Self::run(sandbox, 80, 24, "ao top");
+        // With job control it leads the foreground group, as a command that a person types does.
+        let pane = Self::run(sandbox, 80, 24, "set -m; ao top");
         pane.expect(wanted);
         pane
     }
