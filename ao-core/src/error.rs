@@ -153,6 +153,8 @@ pub enum ErrorCode {
     ToolTooOld,
     /// The agent is not running.
     AgentExited,
+    /// The agent's turn ended in an error.
+    TurnFailed,
     /// A set-up command failed.
     SetupFailed,
     /// The runtime (tmux) failed or did not answer.

@@ -137,6 +137,18 @@ impl Status {
 }
 
 words! {
+    /// How an agent's turn ended.
+    TurnEnd, "the end of a turn" {
+        /// The agent had no more to do.
+        Finished = "finished",
+        /// An error ended it, or the agent never took up its prompt.
+        Failed = "failed",
+        /// A person stopped it.
+        Interrupted = "interrupted",
+    }
+}
+
+words! {
     /// How an agent's conversation began at a launch.
     Opening, "an opening" {
         /// For the first time.
@@ -236,6 +248,8 @@ pub struct SessionInfo {
     pub is_terminated: bool,
     /// Whether its agent is known to be between turns, with no message waiting for it.
     pub is_idle: bool,
+    /// How its running agent's latest turn ended, until the next one begins.
+    pub last_turn: Option<TurnEnd>,
     /// Whether it was stopped in the middle of a turn.
     pub is_mid_turn: bool,
     /// Its branch.

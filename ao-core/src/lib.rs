@@ -47,7 +47,7 @@ pub use event::{Birth, Change, Event, Queued};
 pub use id::{ProjectId, SessionId};
 pub use info::{
     AgentInfo, Breaker, Delivery, Kind, Notice, NoticeKind, Opening, ProjectInfo, Receipt,
-    SessionInfo, State, Status,
+    SessionInfo, State, Status, TurnEnd,
 };
 pub use orders::{Action, Kill, LONGEST_MESSAGE, Left, Message, Plan, Restore, Sweep};
 pub use permit::Permit;

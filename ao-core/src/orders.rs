@@ -60,6 +60,10 @@ pub struct Message {
     pub terms: Kill,
     /// Hold it until the agent is idle, so that it begins a turn of its own.
     pub when_idle: bool,
+    /// Type it, and the messages that wait before it, although the input box is not found on the
+    /// agent's screen or seems to hold a draft. With no text, only those messages are typed.
+    /// An agent may not ask for this.
+    pub anyway: bool,
 }
 
 impl<T: Into<String>> From<T> for Message {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ao_core::{
     Cause, Change, Delivery, Error, ErrorCode, Event, Receipt, Report, Result, SessionId,
-    rules::{messages::receipt, status::Facts},
+    rules::{messages::receipt, status::Facts, waiting},
     text::last_lines,
 };
 
@@ -149,17 +149,16 @@ impl<'a> Outcome<'a> {
         let receipt =
             self.first(|event| settles(id, message, &event, &mut delivery), |_| None).await?;
         if receipt.delivery != Delivery::Uncertain {
-            let is_answered = |facts: &Facts| (facts.activity.answered >= message).then_some(());
-            let ended = self
-                .first(
-                    |event| {
-                        ends_agent(&event)
-                            .then(|| Err(overtaken(id, "did not finish that turn", &event)))
-                    },
-                    is_answered,
-                )
-                .await;
-            ended.or_else(|error| is_answered(&self.shared.records().facts(id)).ok_or(error))?;
+            let result = |facts: &Facts| {
+                let failure = facts.activity.failure_of(message);
+                (facts.activity.answered >= message)
+                    .then(|| failure.map_or(Ok(()), |error| Err(waiting::turn_failed(id, error))))
+            };
+            let by_event = |event: Event| {
+                ends_agent(&event).then(|| Err(overtaken(id, "did not finish that turn", &event)))
+            };
+            let ended = self.first(by_event, result).await;
+            ended.or_else(|error| result(&self.shared.records().facts(id)).ok_or(error))??;
         }
         Ok(receipt)
     }

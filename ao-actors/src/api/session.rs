@@ -181,6 +181,11 @@ impl Session {
 
     /// Sends a message once the agent is idle, and returns after the turn that it began.
     /// The agent must be of a kind that reports its status.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorCode::TurnFailed`] if the turn ended in an error. A turn that a person interrupts is no
+    /// error, and shows in [`SessionInfo::last_turn`].
     pub async fn ask(&self, message: impl Into<Message>, cause: Cause) -> Result<Receipt> {
         let mut message = message.into();
         message.when_idle = true;
@@ -280,7 +285,10 @@ impl Session {
     /// Notes that a person has looked, so that a finished session no longer asks for one.
     #[doc(hidden)]
     pub fn mark_seen(&self) {
-        if self.hold.records().facts(&self.id).activity.unseen {
+        // The person may open a menu, so a live agent's screen is watched too.
+        let is_live =
+            self.hold.records().live_record(&self.id).is_some_and(|it| it.phase.is_live());
+        if is_live || self.hold.records().facts(&self.id).activity.unseen {
             self.hold.tell(
                 &self.id,
                 Cause::Observed { source: "a person's look".to_owned() },

@@ -6,15 +6,19 @@
 use std::time::Duration;
 
 use ao_core::{
-    Cause, Change, Delivery, Error, ErrorCode, Message, Queued, Result, Timestamp,
-    agent::{Profile, SignalKind},
-    ports::{Extent, Input, Runtime, Screen, Seat, Typed},
-    rules::messages,
+    Cause, Change, Delivery, Message, Queued, Result, Timestamp,
+    agent::SignalKind,
+    ports::{Extent, Input, Screen, Typed},
+    rules::{
+        activity::Doing,
+        messages::{self, Hold, PromptEnd, Step},
+    },
 };
 
 use super::{
     Tending,
     chores::{self, Chore},
+    typing::{Line, wait_while},
 };
 use crate::{clock::now, home::blocking};
 
@@ -22,21 +26,37 @@ use crate::{clock::now, home::blocking};
 const CONFIRM_WITHIN: Duration = Duration::from_secs(20);
 /// How soon the screen is looked at again, when it held a message back.
 const RETRY: Duration = Duration::from_secs(1);
-/// How long a busy agent may take to show a paste, and how often that is looked for.
-const SHOW_WITHIN: Duration = Duration::from_secs(10);
-const GLANCE: Duration = Duration::from_millis(100);
+/// An input box may be hidden for this long while the agent redraws its screen.
+const REDRAW: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default)]
 pub(super) struct Progress {
     confirm_by: Option<Timestamp>,
-    /// What the screen showed to be in the way, and when to look again.
-    held: Option<(&'static str, Timestamp)>,
+    held: Option<Held>,
+    /// The message that was pasted just as a dialog opened, and that has had no Enter.
+    pasted: Option<Queued>,
+    /// The latest message that is to be typed [anyway](Message::anyway).
+    anyway_through: u64,
+    /// The latest message for which a prompt was set aside.
+    set_aside_for: u64,
+}
+
+/// What the screen showed to be in the way.
+#[derive(Clone, Copy, Debug)]
+struct Held {
+    by: Hold,
+    since: Timestamp,
+    look_again_at: Timestamp,
 }
 
 #[derive(Debug)]
 pub(super) enum Outcome {
-    Looked(Result<Option<Screen>>),
+    /// A look at the screen, and when it began.
+    Looked(Timestamp, Result<Option<Screen>>),
     Typed(Queued, Result<Typed>),
+    /// The text was pasted, and then the input box was not there for the Enter.
+    Pasted(Queued),
+    SetAside,
 }
 
 impl Tending {
@@ -48,6 +68,14 @@ impl Tending {
         with: Option<Change>,
     ) -> Result<()> {
         messages::accept(&self.record, &message)?;
+        if message.anyway {
+            let only_releases = messages::only_releases(&self.record, &message);
+            self.courier.anyway_through = self.record.mailbag.last_id + u64::from(!only_releases);
+            self.courier.held = None;
+            if only_releases {
+                return Ok(());
+            }
+        }
         let queued = self.enqueue(self.record.mailbag.entry(&message), message.text).await?;
         self.store_by(cause, with.into_iter().chain([queued])).await
     }
@@ -79,10 +107,12 @@ impl Tending {
     }
 
     pub(super) async fn look_at_messages(&mut self) -> Option<Timestamp> {
+        let is_busy = self.chores.is_running(Chore::Courier);
+        let sending = self.record.mailbag.sending;
+        self.courier.pasted =
+            self.courier.pasted.filter(|_| self.is_running() && sending.is_some());
         let mut alarm = None;
-        if let Some(sending) =
-            self.record.mailbag.sending.filter(|_| !self.chores.is_running(Chore::Courier))
-        {
+        if let Some(sending) = sending.filter(|_| !is_busy && self.courier.pasted.is_none()) {
             let may_confirm = self.is_running() && self.awaits_confirmation(sending);
             // A busy agent confirms a message only when it gets to it.
             self.courier.confirm_by = (!self.activity.is_mid_turn())
@@ -94,76 +124,194 @@ impl Tending {
                 alarm = None;
             }
         }
-        self.courier.held = self.courier.held.filter(|(_, until)| *until > now());
-        let held = self.held_by_activity().or(self.courier.held.map(|(why, _)| why));
-        self.shared.records().note(self.id(), |facts| facts.held = held);
         let mailbag = &self.record.mailbag;
-        if !mailbag.waiting.is_empty()
-            && mailbag.sending.is_none()
-            && held.is_none()
-            && !self.chores.is_running(Chore::Courier)
-        {
+        let has_next = mailbag.sending.is_none() && !mailbag.waiting.is_empty();
+        let by_activity = self.held_by_activity();
+        if by_activity.is_some() || !(has_next || self.courier.pasted.is_some()) {
+            self.courier.held = None;
+            self.show_hold(by_activity);
+            return alarm;
+        }
+        let held = self.courier.held;
+        let is_known = |held: &Held| held.by != Hold::HiddenInput || now() >= held.since + REDRAW;
+        self.show_hold(held.filter(is_known).map(|held| held.by));
+        let look_at = held.map(|held| held.look_again_at).filter(|at| *at > now());
+        if look_at.is_none() && !is_busy {
             let (shared, seat) = (self.shared.clone(), self.record.seat());
+            let reads_input = self.recipe.as_ref().is_ok_and(|it| it.profile.input.is_some());
+            let extent = if reads_input { Extent::Styled } else { Extent::Visible };
             self.chores.start(Chore::Courier, &self.record.cause, async move {
-                chores::Outcome::Courier(Outcome::Looked(
-                    shared.screen(&seat, Extent::Visible).await,
-                ))
+                chores::Outcome::Courier(Outcome::Looked(now(), shared.screen(&seat, extent).await))
             });
         }
-        alarm.or(self.courier.held.map(|(_, until)| until))
+        look_at
+    }
+
+    fn show_hold(&mut self, hold: Option<Hold>) {
+        // A new actor keeps what the last one found, until it has looked for itself.
+        let mailbag = &self.record.mailbag;
+        if hold.is_some()
+            || mailbag.waiting.is_empty()
+            || mailbag.sending.is_some()
+            || self.is_anyway()
+        {
+            self.update_activity(|it| it.blocked_by = hold.filter(|hold| hold.needs_person()));
+        }
+        self.shared.records().note(self.id(), |facts| facts.held = hold.map(Hold::in_words));
+    }
+
+    fn hold(&mut self, by: Hold) {
+        let since = self.courier.held.filter(|held| held.by == by).map_or(now(), |held| held.since);
+        let pause = now().since(since).clamp(RETRY / 5, RETRY);
+        self.courier.held = Some(Held { by, since, look_again_at: now() + pause });
     }
 
     pub(super) async fn conclude_delivery(&mut self, outcome: Outcome) -> Result<()> {
         match outcome {
-            Outcome::Looked(screen) => self.type_next(screen.ok().flatten()).await,
+            Outcome::Looked(at, Ok(Some(screen))) => {
+                if self.record.reports {
+                    self.hear().await;
+                }
+                if self.recipe.clone()?.profile.shows_dialog(&screen) {
+                    self.conclude_look(at, Some(&screen));
+                    self.watch_screen();
+                }
+                match self.courier.pasted {
+                    Some(message) => self.finish_pasted(message, &screen).await,
+                    None => self.type_next(&screen).await,
+                }
+            }
+            Outcome::Looked(..) => {
+                self.hold(Hold::Terminal);
+                Ok(())
+            }
+            Outcome::SetAside => Ok(()),
             // The agent may have confirmed it before the typing returned.
-            Outcome::Typed(message, _) if self.record.mailbag.sending != Some(message) => Ok(()),
+            Outcome::Typed(message, _) | Outcome::Pasted(message)
+                if self.record.mailbag.sending != Some(message) =>
+            {
+                Ok(())
+            }
+            Outcome::Pasted(message) => {
+                self.courier.pasted = Some(message);
+                Ok(())
+            }
             Outcome::Typed(message, Ok(Typed::NoAgent)) => {
-                self.courier.held = Some(("the agent, which is not there", now() + RETRY));
+                self.hold(Hold::NoAgent);
                 self.settle(message, Delivery::Queued).await
             }
             Outcome::Typed(message, _) if self.awaits_confirmation(message) => Ok(()),
             Outcome::Typed(message, typed) => {
-                self.settle(
-                    message,
-                    if typed.is_ok() { Delivery::Delivered } else { Delivery::Uncertain },
-                )
-                .await
+                self.watch_screen();
+                if self.activity.doing == Doing::Working {
+                    // The agent gets its full time to look busy.
+                    self.update_activity(|activity| activity.since = now());
+                }
+                let delivery =
+                    if typed.is_ok() { Delivery::Delivered } else { Delivery::Uncertain };
+                self.settle(message, delivery).await
             }
         }
     }
 
-    async fn type_next(&mut self, screen: Option<Screen>) -> Result<()> {
-        if self.record.reports {
-            self.hear().await;
-        }
+    async fn type_next(&mut self, screen: &Screen) -> Result<()> {
         let (Some(&message), None) = (self.record.mailbag.waiting.first(), self.held_by_activity())
         else {
             return Ok(());
         };
-        let recipe = self.recipe.clone()?;
-        let held = screen.map_or(Some("the terminal to answer"), |screen| {
-            messages::held_by_screen(&screen, &self.activity, &recipe.profile, message, now())
-        });
-        if let Some(why) = held {
-            self.courier.held = Some((why, now() + RETRY));
-            return Ok(());
-        }
+        let (recipe, anyway) = (self.recipe.clone()?, self.is_anyway());
         let Ok(text) = self.text_of(message) else {
             return self.settle(message, Delivery::Uncertain).await;
         };
-        self.settle(message, Delivery::Sending).await?;
-        if !self.awaits_confirmation(message) {
-            // Before the typing, since a quick agent's turn may be over before that returns.
-            let begins_turn = recipe.profile.reports() && !message.is_raw;
-            self.update_activity(|activity| activity.took(message.id, begins_turn, now()));
-        }
         let (runtime, seat) = (self.shared.runtime.clone(), self.record.seat());
-        self.chores.start(Chore::Courier, &self.record.cause, async move {
-            let typed = type_line(&*runtime, &seat, &recipe.profile, text, message.is_raw).await;
-            chores::Outcome::Courier(Outcome::Typed(message, typed))
-        });
+        let profile = &recipe.profile;
+        match messages::next_step(screen, &self.activity, profile, message, &text, anyway, now()) {
+            Step::Wait(hold) => self.hold(hold),
+            // The keys would also bring the prompt back, so they are pressed once.
+            Step::SetAside(..) if self.courier.set_aside_for == message.id => {
+                self.hold(Hold::Draft)
+            }
+            Step::SetAside(keys, prompt) => {
+                self.courier.set_aside_for = message.id;
+                self.update_activity(|activity| activity.prompt_set_aside = Some(prompt));
+                self.chores.start(Chore::Courier, &self.record.cause, async move {
+                    if runtime.type_in(&seat, &Input::Keys(keys)).await.is_ok() {
+                        let is_full = |screen: &Screen| {
+                            recipe.profile.read_input(screen).is_some_and(|it| !it.is_empty())
+                        };
+                        wait_while(&*runtime, &seat, Extent::Styled, is_full).await;
+                    }
+                    chores::Outcome::Courier(Outcome::SetAside)
+                });
+            }
+            Step::Type => {
+                self.settle(message, Delivery::Sending).await?;
+                self.courier.held = None;
+                let is_unconfirmed = !self.awaits_confirmation(message);
+                let begins_turn = is_unconfirmed && profile.reports() && !message.is_raw;
+                self.update_activity(|activity| {
+                    activity.blocked_by = None;
+                    if begins_turn {
+                        activity.last_prompt = Some(PromptEnd::of(&text));
+                    }
+                    // Before the typing, since a quick agent's turn may be over before that returns.
+                    if is_unconfirmed {
+                        activity.took(message.id, begins_turn, now());
+                    }
+                });
+                self.chores.start(Chore::Courier, &self.record.cause, async move {
+                    let line = Line { profile: &recipe.profile, message, text, anyway };
+                    chores::Outcome::Courier(line.type_in(&*runtime, &seat).await)
+                });
+            }
+        }
         Ok(())
+    }
+
+    /// Goes on with a message whose Enter was held back. Its text is either in the input box, or
+    /// went to the dialog, which ignores a paste.
+    async fn finish_pasted(&mut self, message: Queued, screen: &Screen) -> Result<()> {
+        let (recipe, text) = (self.recipe.clone()?, self.text_of(message)?);
+        let is_settled = |by| {
+            self.courier.held.is_some_and(|held| held.by == by && now() >= held.since + REDRAW)
+        };
+        match recipe.profile.read_input(screen) {
+            _ if recipe.profile.shows_dialog(screen) => self.hold(Hold::Dialog),
+            None if !self.is_anyway() => self.hold(Hold::HiddenInput),
+            Some(typed) if typed.is_empty() && !is_settled(Hold::Readiness) => {
+                self.hold(Hold::Readiness);
+            }
+            Some(typed) if typed.is_empty() => {
+                // Had a person sent it, an agent that confirms messages would have said so.
+                let is_unsent = self.awaits_confirmation(message);
+                let delivery = if is_unsent { Delivery::Queued } else { Delivery::Uncertain };
+                self.courier.pasted = None;
+                return self.settle(message, delivery).await;
+            }
+            Some(typed) if !PromptEnd::of(&text).is_shown_as(&typed) && !self.is_anyway() => {
+                self.hold(Hold::Draft);
+            }
+            _ => {
+                (self.courier.pasted, self.courier.held) = (None, None);
+                let (runtime, seat) = (self.shared.runtime.clone(), self.record.seat());
+                self.chores.start(Chore::Courier, &self.record.cause, async move {
+                    let typed = runtime.type_in(&seat, &Input::Keys("\r".to_owned())).await;
+                    chores::Outcome::Courier(Outcome::Typed(message, typed))
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a message has begun a turn in the agent's status, and has had no Enter yet.
+    pub(super) fn is_typing_message(&self) -> bool {
+        self.activity.doing == Doing::Working
+            && self.record.mailbag.sending.is_some_and(|it| !self.awaits_confirmation(it))
+    }
+
+    fn is_anyway(&self) -> bool {
+        let next = self.courier.pasted.or(self.record.mailbag.waiting.first().copied());
+        next.is_some_and(|message| message.id <= self.courier.anyway_through)
     }
 
     /// The agent says that it took `prompt`.
@@ -195,6 +343,10 @@ impl Tending {
             Delivery::Confirmed => self.own_signal(),
             _ => self.record.mailbag.senders.get(&message.id).unwrap_or(&self.record.cause).clone(),
         };
+        // First, or a reader would see an agent that is idle and has nothing left to do.
+        if message.is_prompt && delivery == Delivery::Uncertain && self.is_running() {
+            self.update_activity(|activity| activity.missed_first_prompt(now()));
+        }
         self.store_by(&cause, [Change::MessageMoved { message_id: message.id, delivery }]).await?;
         self.courier.confirm_by = None;
         // The text of an uncertain message stays, for a person to send again.
@@ -204,10 +356,14 @@ impl Tending {
         Ok(())
     }
 
-    fn held_by_activity(&self) -> Option<&'static str> {
-        let (recipe, message) =
+    fn held_by_activity(&self) -> Option<Hold> {
+        if self.courier.pasted.is_some() {
+            return (self.activity.doing == Doing::NeedsInput).then_some(Hold::Dialog);
+        }
+        let (recipe, &message) =
             self.recipe.as_ref().ok().zip(self.record.mailbag.waiting.first())?;
-        messages::held_by_activity(&self.record, &self.activity, &recipe.profile, *message)
+        let anyway = self.is_anyway();
+        messages::held_by_activity(&self.record, &self.activity, &recipe.profile, message, anyway)
     }
 
     fn awaits_confirmation(&self, message: Queued) -> bool {
@@ -222,55 +378,5 @@ impl Tending {
         } else {
             messages::as_text(&text, &self.recipe.clone()?.profile)
         })
-    }
-}
-
-/// Enter answers a dialog, and one may open at any time. So where dialogs can be seen, the screen
-/// gets a last look between the text and its Enter.
-async fn type_line(
-    runtime: &dyn Runtime,
-    seat: &Seat,
-    profile: &Profile,
-    text: String,
-    is_raw: bool,
-) -> Result<Typed> {
-    let is_keys = is_raw && text.contains(|c: char| c.is_control() && c != '\n' && c != '\t');
-    let (delay, looks) = (profile.paste_delay.0, !is_raw && !profile.screen.is_empty());
-    if !text.is_empty() {
-        if delay.is_zero() && !is_keys && !looks {
-            return runtime.type_in(seat, &Input::Line(text)).await;
-        }
-        let input = if is_keys { Input::Keys(text.clone()) } else { Input::Paste(text.clone()) };
-        if runtime.type_in(seat, &input).await? == Typed::NoAgent {
-            return Ok(Typed::NoAgent);
-        }
-        if !delay.is_zero() && !is_keys && !profile.screen.is_empty() {
-            // The delay must pass for the agent, which on a busy machine reads the paste late. One
-            // that reads Enter along with it takes that for a new line, and sends nothing.
-            tokio::time::timeout(SHOW_WITHIN, await_paste(runtime, seat, profile, &text))
-                .await
-                .ok();
-        }
-        tokio::time::sleep(delay).await;
-    }
-    if looks
-        && runtime
-            .screen(seat, Extent::Visible)
-            .await?
-            .is_some_and(|screen| profile.shows_dialog(&screen))
-    {
-        return Err(Error::new(
-            ErrorCode::WrongState,
-            "a dialog opened while the message was typed",
-        ));
-    }
-    runtime.type_in(seat, &Input::Keys("\r".to_owned())).await
-}
-
-async fn await_paste(runtime: &dyn Runtime, seat: &Seat, profile: &Profile, pasted: &str) {
-    while let Ok(Some(screen)) = runtime.screen(seat, Extent::Visible).await
-        && messages::awaits_paste(&screen, profile, pasted)
-    {
-        tokio::time::sleep(GLANCE).await;
     }
 }

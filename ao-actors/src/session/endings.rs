@@ -9,6 +9,7 @@ use ao_core::{
         activity::Activity,
         breaker, endings,
         guard::{self, Terms},
+        recipe::Recipe,
         record::{Phase, Record},
         steps::{self, Restarts},
     },
@@ -22,8 +23,9 @@ use super::{
 };
 use crate::{clock::now, shared::Shared};
 
-/// How soon an ending is weighed again: while the pane is in use, and after anything else.
+/// How soon an ending is weighed again: while the pane is in use, while it lingers, and otherwise.
 const SOON: Duration = Duration::from_secs(1);
+const WHILE_LINGERING: Duration = Duration::from_secs(5);
 const LATER: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Default)]
@@ -31,12 +33,18 @@ pub(super) struct Progress {
     not_before: Option<Timestamp>,
     /// The ending whose refusal is in the journal, so that it is not stored again and again.
     refused: Option<Cause>,
+    /// Since when an ending has been due and the agent idle.
+    first_due: Option<Timestamp>,
 }
 
 #[derive(Debug)]
 pub(super) enum Verdict {
     /// Not just now.
     Wait,
+    /// The screen shows activity that the agent's status may not have yet.
+    InUse,
+    /// It stays for a limited time, for this reason.
+    Lingers(String),
     /// It stays, for this reason.
     Spared(String),
     Refused(Cause, String),
@@ -51,6 +59,9 @@ impl Progress {
 impl Tending {
     pub(super) async fn look_at_ending(&mut self) -> Option<Timestamp> {
         let evidence = endings::evidence(&self.record, self.branch().as_ref());
+        if evidence.is_none() || endings::is_busy(&self.record, &self.activity) {
+            self.ending.first_due = None;
+        }
         if evidence.is_none() && !matches!(self.record.phase, Phase::Exited { .. }) {
             self.spare(None);
             return None;
@@ -98,6 +109,8 @@ impl Tending {
                 self.shared.clone(),
                 self.record.clone(),
                 self.activity.clone(),
+                self.recipe.clone().unwrap_or_default(),
+                *self.ending.first_due.get_or_insert(now()),
                 cause.clone(),
                 was_refused,
             );
@@ -113,6 +126,11 @@ impl Tending {
     pub(super) fn conclude_ending(&mut self, verdict: Verdict) {
         let (pause, why) = match verdict {
             Verdict::Wait => (SOON, None),
+            Verdict::InUse => {
+                self.watch_screen();
+                (SOON, None)
+            }
+            Verdict::Lingers(why) => (WHILE_LINGERING, Some(why)),
             Verdict::Spared(why) => (LATER, Some(why)),
             Verdict::Refused(cause, why) => {
                 self.ending.refused = Some(cause);
@@ -173,6 +191,8 @@ async fn weigh(
     shared: Arc<Shared>,
     record: Arc<Record>,
     activity: Activity,
+    recipe: Arc<Recipe>,
+    first_due: Timestamp,
     cause: Cause,
     was_refused: bool,
 ) -> Verdict {
@@ -210,11 +230,19 @@ async fn weigh(
         .err()
         .or(breaker.map(|breaker| breaker::refusal(record.id().project(), breaker)));
     if refusal.is_none() && record.phase == Phase::Running {
-        let screen = shared.screen(&record.seat(), Extent::Visible).await;
-        if !screen.is_ok_and(|screen| {
-            screen.is_none_or(|screen| !endings::is_in_use(&screen, &activity, now()))
-        }) {
+        let Ok(screen) = shared.screen(&record.seat(), Extent::Styled).await else {
             return Verdict::Wait;
+        };
+        if let Some(screen) = screen {
+            let profile = &recipe.profile;
+            if endings::is_in_use(&screen, &activity, profile, now()) {
+                return Verdict::InUse;
+            }
+            if let Some(why) =
+                endings::reason_to_linger(&screen, &activity, profile, first_due, now())
+            {
+                return Verdict::Lingers(format!("{what}, kept up to 10 minutes for {why}"));
+            }
         }
     }
     let answer = match refusal {

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use ao_core::{
-    Cause, Change, NoticeKind, Result, Speaker, Timestamp, TranscriptEntry,
-    agent::SignalKind,
+    Cause, Change, Result, Speaker, Status, Timestamp, TranscriptEntry,
     ports::{Extent, Screen},
-    rules::activity::{Activity, Doing, Signal},
+    rules::{
+        activity::{Activity, Signal},
+        status,
+    },
 };
 
 use super::{
@@ -15,11 +17,8 @@ use super::{
 };
 use crate::{clock::now, home::blocking, watch};
 
-/// How often the screen is read: while starting, during a turn, and between the turns of an agent
-/// that has no hooks. An idle agent that has them costs nothing.
+/// How often the screen is read while the agent starts.
 const LOOK_STARTING: Duration = Duration::from_millis(250);
-const LOOK_BUSY: Duration = Duration::from_millis(1200);
-const LOOK_IDLE: Duration = Duration::from_secs(4);
 
 impl Tending {
     /// Takes in the signals that are waiting.
@@ -36,6 +35,10 @@ impl Tending {
         }
         self.keep_activity(&before);
         self.pause_on(heard);
+        // The signals may call for a look sooner than the one that is planned.
+        if self.activity.signalled_end.is_some() || self.activity.doing != before.doing {
+            self.chores.cancel(Chore::Screen).await;
+        }
         if waiting.has_more {
             self.shared.tell(self.id(), self.own_signal(), Request::Hear);
         }
@@ -49,6 +52,7 @@ impl Tending {
         };
         let before = self.activity.clone();
         let Some(heard) = self.activity.hear(signal, &recipe.profile, now()) else { return Ok(()) };
+        self.note_status_change(&before);
         if let Some(conversation) =
             heard.conversation.filter(|id| self.record.conversation.as_ref() != Some(id))
         {
@@ -71,20 +75,11 @@ impl Tending {
 
     pub(super) fn look_at_screen(&mut self) {
         let Ok(recipe) = &self.recipe else { return };
-        let pause = match self.activity.doing {
-            _ if recipe.profile.screen.is_empty() || self.chores.is_running(Chore::Screen) => {
-                return;
-            }
-            _ if self.start.is_launched() => LOOK_STARTING,
-            _ if !self.is_running() => return,
-            Doing::Idle
-                if recipe.profile.sends(SignalKind::Idle)
-                    && recipe.profile.sends(SignalKind::Prompted) =>
-            {
-                return;
-            }
-            Doing::Idle => LOOK_IDLE,
-            Doing::Unknown | Doing::Working | Doing::NeedsInput => LOOK_BUSY,
+        let pause = match self.activity.next_look(&recipe.profile, self.touched_at, now()) {
+            _ if self.chores.is_running(Chore::Screen) => return,
+            _ if self.start.is_launched() && !recipe.profile.screen.is_empty() => LOOK_STARTING,
+            Some(pause) if self.is_running() => pause,
+            _ => return,
         };
         let (runtime, seat) = (self.shared.runtime.clone(), self.record.seat());
         self.chores.start(Chore::Screen, &self.own_signal(), async move {
@@ -93,10 +88,20 @@ impl Tending {
         });
     }
 
+    /// Has the screen of an idle agent watched for a while, since it may change with no signal.
+    pub(super) fn watch_screen(&mut self) {
+        self.touched_at = now();
+    }
+
     pub(super) fn conclude_look(&mut self, at: Timestamp, screen: Option<&Screen>) {
-        if let (Ok(recipe), Some(screen), true) =
-            (self.recipe.clone(), screen, self.is_running() || self.start.is_launched())
-        {
+        let (Ok(recipe), Some(screen)) = (self.recipe.clone(), screen) else { return };
+        // A person is attached.
+        if screen.typed_at.is_some() {
+            self.watch_screen();
+        }
+        // Until a message has been typed in full, an idle screen is not the end of its turn.
+        let is_early = self.is_typing_message() && !recipe.profile.shows_dialog(screen);
+        if !is_early && (self.is_running() || self.start.is_launched()) {
             self.update_activity(|activity| activity.look(screen, &recipe.profile, at));
         }
     }
@@ -104,8 +109,33 @@ impl Tending {
     pub(super) fn update_activity(&mut self, change: impl FnOnce(&mut Activity)) {
         let before = self.activity.clone();
         change(&mut self.activity);
+        self.note_status_change(&before);
         self.keep_activity(&before);
         self.tell_news(&before);
+    }
+
+    /// Notes the time of a change of status that did not come from the agent.
+    pub(super) fn track_status(&mut self) {
+        self.update_activity(|_| ());
+    }
+
+    fn note_status_change(&mut self, before: &Activity) {
+        let (activity, record) = (&mut self.activity, &*self.record);
+        // A new launch starts from an empty activity.
+        activity.shown = activity.shown.or(before.shown);
+        let at = if activity.changed_at > before.changed_at { activity.changed_at } else { now() };
+        self.shared.records().seen(|seen| {
+            // A new supervisor has yet to learn whether the branch is merged.
+            let may_be_merged = matches!(activity.shown, Some((Status::Merged, _)))
+                && activity.doing == before.doing
+                && !seen.branches.contains_key(record.id());
+            if let Some(facts) = seen.facts.get(record.id())
+                && !may_be_merged
+                && record.phase.report().is_none()
+            {
+                status::track(activity, record, facts, seen.runtime_problem.is_some(), at);
+            }
+        });
     }
 
     fn keep_activity(&self, before: &Activity) {
@@ -116,15 +146,11 @@ impl Tending {
     }
 
     fn tell_news(&self, before: &Activity) {
-        let Some(kind) = self.activity.news(before).filter(|_| self.record.phase.is_live()) else {
-            return;
-        };
-        let message = match (kind, &self.activity.remark) {
-            (NoticeKind::NeedsInput, Some(asks)) => format!("it needs input: {asks}"),
-            (NoticeKind::NeedsInput, None) => "it needs input".to_owned(),
-            (_, remark) => remark.clone().unwrap_or_else(|| "it finished its turn".to_owned()),
-        };
-        self.announce(kind, &self.own_signal(), &message);
+        if self.record.phase.is_live() {
+            for (kind, message) in self.activity.news(before) {
+                self.announce(kind, &self.own_signal(), &message);
+            }
+        }
     }
 
     pub(super) fn is_mid_turn(&self) -> bool {

@@ -13,6 +13,7 @@ mod news;
 mod orders;
 mod start;
 mod teardown;
+mod typing;
 
 use std::{
     sync::{Arc, PoisonError},
@@ -68,6 +69,8 @@ pub(crate) struct Tending {
     start: start::Progress,
     courier: courier::Progress,
     ending: endings::Progress,
+    /// When someone last used the agent's terminal in a way that sends no signal.
+    touched_at: Timestamp,
     paused_until: Option<Timestamp>,
 }
 
@@ -187,6 +190,7 @@ impl Tending {
             start: start::Progress::new(&record, is_newborn),
             courier: courier::Progress::default(),
             ending: endings::Progress::default(),
+            touched_at: Timestamp::default(),
             step: None,
             shared,
             myself,
@@ -214,6 +218,7 @@ impl Tending {
             alarms.extend(self.look_at_messages().await);
             self.look_at_screen();
         }
+        self.track_status();
         let step = match self.paused_until {
             Some(_) => Step::Rest,
             None => self.start.adjust(steps::next(&self.record, now())),

@@ -95,7 +95,10 @@ impl Tending {
             Request::Send(message) => self.send(message, cause).await?,
             Request::ReadNews => self.read_news().await?,
             Request::Hear => self.hear().await,
-            Request::MarkSeen => self.update_activity(|activity| activity.unseen = false),
+            Request::MarkSeen => {
+                self.update_activity(|activity| activity.unseen = false);
+                self.watch_screen();
+            }
             Request::Reconsider => self.ending.reconsider(),
             Request::Observation(seen, occasion) => {
                 self.take_observation(&seen, occasion, cause).await?
@@ -140,6 +143,10 @@ impl Tending {
     }
 
     async fn send(&mut self, message: Message, cause: &Cause) -> Result<()> {
+        // The screen may hold a dialog, which only a person may answer.
+        if let (true, Err(refusal)) = (message.anyway, guard::not_an_agent(cause, "use --anyway")) {
+            return Err(self.refuse(refusal, "message", cause).await);
+        }
         if message.raw {
             messages::accept(&self.record, &message)?;
             let locked = self.shared.is_locked(&self.record).await;

@@ -163,7 +163,7 @@ impl Tending {
             Outcome::Settled => {
                 self.hear().await;
                 if self.recipe.as_ref().is_ok_and(|recipe| recipe.profile.shows_readiness()) {
-                    self.update_activity(Activity::overdue);
+                    self.update_activity(|activity| activity.overdue(now()));
                 }
                 self.started().await
             }
@@ -209,6 +209,9 @@ impl Tending {
     async fn died(&mut self, exit: Exit, transcript: Transcript) -> Result<()> {
         if self.record.reports {
             self.hear().await;
+        }
+        if matches!(exit, Exit::Code(_)) {
+            self.update_activity(Activity::exited);
         }
         let was_running = self.is_running();
         let draft = steps::died(&self.record, exit.clone(), transcript, self.is_mid_turn());
@@ -343,13 +346,8 @@ impl Work {
         let mut prepared = recipe.prepare(&self.record, env.clone(), &places, conversation);
         let read = |path: &Path| String::from_utf8(config::read(path).ok()?).ok();
         recipe.profile.merge.apply(&mut prepared.launch, &env, &self.record.site, read)?;
-        let Launch { number, argv, env, directory, .. } = &prepared.launch;
-        programs::require(
-            argv.first().map_or("", String::as_str),
-            &recipe.profile,
-            env,
-            directory,
-        )?;
+        let Launch { number, env, directory, .. } = &prepared.launch;
+        programs::require(&prepared.program, &recipe.profile, env, directory)?;
         folder.save_signal_script(
             *number,
             &watch::signal_script(self.shared.home(), self.record.id(), *number),

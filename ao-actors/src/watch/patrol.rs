@@ -18,6 +18,13 @@ pub(super) async fn patrol(shared: Arc<Shared>) {
         if shared.records().seen(|seen| seen.runtime_problem != problem) {
             problem.iter().for_each(|problem| tracing::warn!("{problem}"));
             shared.records().observe(|seen| seen.runtime_problem = problem);
+            // Their status has changed, and each actor notes since when.
+            let observed = Cause::Observed { source: "the runtime".to_owned() };
+            for id in shared.records().seen(|seen| seen.facts.keys().cloned().collect::<Vec<_>>()) {
+                if shared.records().live_record(&id).is_some() {
+                    shared.tell(&id, observed.clone(), Request::Reconsider);
+                }
+            }
         }
         expire(&shared, &mut unexpirable).await;
         // The limit may have been raised.

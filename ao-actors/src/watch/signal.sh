@@ -2,11 +2,11 @@
 # Leaves one file for the supervisor, which need not be running. It prints nothing and never fails,
 # because agents act on a hook's output and status.
 # Words are split on purpose, and `spool` and `launch` are set above this text.
-# shellcheck disable=SC2046,SC2086,SC2116,SC2154
+# shellcheck disable=SC2015,SC2046,SC2086,SC2116,SC2154
 exec >/dev/null 2>&1
 PATH=/usr/bin:/bin:$PATH
 umask 077
-case $1 in *[!a-z_]* | "") exit 0 ;; esac
+case $1 in ready | prompted | working | needs_input | idle | failed) ;; *) exit 0 ;; esac
 
 # Sets parent, born, forked and words (a shell's arguments) for the process $1, if there is one.
 inspect() {
@@ -44,6 +44,19 @@ if [ "$first $first_born" != "$this" ]; then
     echo "$this" >"$0.emitter"
 fi
 
+# Unread signals take up a limited space. Only the first 4 may be large, and past 500 each one
+# replaces the last of its kind.
+count() { unread=$#; }
+set +f
+count "$spool/$launch".*
+largest=4194304 name=$launch.$1.$$
+[ "$unread" -ge 4 ] && largest=65536
+[ "$unread" -ge 500 ] && name=$launch.$1.0
+
 draft=$spool/.$launch.$$
-if [ "$2" = - ]; then cat; else printf %s "$2"; fi >"$draft" && mv -f "$draft" "$spool/$launch.$1.$$"
+case $2 in
+-) head -c $largest >"$draft" && cat ;;
+"") : >"$draft" ;;
+*) printf %s "$2" | head -c $largest >"$draft" ;;
+esac && mv -f "$draft" "$spool/$name" || rm -f "$draft"
 exit 0

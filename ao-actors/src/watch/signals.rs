@@ -5,9 +5,8 @@
 
 use std::{
     collections::BTreeSet,
-    fs::{self, DirEntry, File},
-    io::Read,
-    path::PathBuf,
+    fs::{self, DirEntry, Metadata},
+    path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
@@ -24,6 +23,7 @@ use crate::{
 
 /// An actor reads this many at a time, so that a kill gets in between.
 const BATCH: usize = 2000;
+/// A larger payload is not read. A batch also ends once its payloads add up to this.
 const LARGEST_PAYLOAD: u64 = 4 << 20;
 /// The check behind the file watch, which a machine may have run out of.
 const SLOW_CHECK: Duration = Duration::from_secs(5);
@@ -51,35 +51,40 @@ impl Waiting {
 }
 
 pub(crate) fn read(home: &Home, session: &SessionId) -> Waiting {
-    let mut files: Vec<_> =
-        entries(home).filter(|(id, _)| id == session).map(|(_, entry)| entry).collect();
+    let mut files: Vec<_> = entries(home)
+        .filter(|(id, _)| id == session)
+        .filter_map(|(_, entry)| Some((entry.path(), entry.metadata().ok()?)))
+        .collect();
     // File times are coarse, and within one tick the later hook has the higher pid.
-    let pid = |entry: &DirEntry| {
-        entry.path().extension().and_then(|pid| pid.to_str()?.parse::<u32>().ok())
-    };
-    files.sort_by_cached_key(|entry| {
-        (entry.metadata().and_then(|metadata| metadata.modified()).ok(), pid(entry))
-    });
-    let has_more = files.len() > BATCH;
-    files.truncate(BATCH);
-    Waiting {
-        signals: files.iter().filter_map(signal).collect(),
-        has_more,
-        files: files.iter().map(DirEntry::path).collect(),
+    let pid = |path: &Path| path.extension().and_then(|pid| pid.to_str()?.parse::<u32>().ok());
+    files.sort_by_cached_key(|(path, metadata)| (metadata.modified().ok(), pid(path)));
+    let (mut waiting, mut bytes) = (Waiting::default(), 0);
+    for (path, metadata) in files {
+        if waiting.files.len() == BATCH || bytes >= LARGEST_PAYLOAD {
+            waiting.has_more = true;
+            break;
+        }
+        if let Some(signal) = signal(&path, &metadata) {
+            bytes += signal.payload.len() as u64;
+            waiting.signals.push(signal);
+        }
+        waiting.files.push(path);
     }
+    waiting
 }
 
-fn signal(entry: &DirEntry) -> Option<Signal> {
-    let name = entry.file_name().into_string().ok()?;
-    let [_, launch, kind, _] = name.split('.').collect::<Vec<_>>()[..] else {
+fn signal(path: &Path, metadata: &Metadata) -> Option<Signal> {
+    let [_, launch, kind, _] = path.file_name()?.to_str()?.split('.').collect::<Vec<_>>()[..]
+    else {
         return None;
     };
-    let mut payload = Vec::new();
-    File::open(entry.path()).ok()?.take(LARGEST_PAYLOAD).read_to_end(&mut payload).ok()?;
+    let is_readable = metadata.is_file() && metadata.len() <= LARGEST_PAYLOAD;
+    let payload = if is_readable { fs::read(path).ok()? } else { Vec::new() };
     Some(Signal {
         launch: launch.parse().ok()?,
         kind: kind.parse().ok()?,
         payload: String::from_utf8_lossy(&payload).into_owned(),
+        at: metadata.modified().ok()?.into(),
     })
 }
 
@@ -109,7 +114,8 @@ pub(super) async fn watch(shared: Arc<Shared>) {
         for id in blocking(move || entries(&home).map(|(id, _)| id).collect::<BTreeSet<_>>()).await
         {
             if shared.records().live_record(&id).is_none() {
-                read(shared.home(), &id).discard();
+                let unwanted = entries(shared.home()).filter(|(session, _)| *session == id);
+                unwanted.for_each(|(_, entry)| drop(fs::remove_file(entry.path())));
             } else if asked.lock().is_ok_and(|mut asked| asked.insert(id.clone())) {
                 // One request at a time for each session, however fast its signals come.
                 let (shared, asked, arrived) = (shared.clone(), asked.clone(), arrived.clone());

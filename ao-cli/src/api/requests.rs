@@ -148,6 +148,10 @@ pub(crate) struct SendMessage {
     /// Hold it until the agent is idle.
     #[serde(default)]
     pub when_idle: bool,
+    /// Type it, and the messages that wait before it, although the agent's input box is not found
+    /// or seems to hold a draft. With an empty `message`, only those are typed.
+    #[serde(default)]
+    pub anyway: bool,
     /// Reply after the turn that it begins.
     #[serde(default)]
     pub wait: bool,

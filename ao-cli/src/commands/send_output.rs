@@ -1,21 +1,22 @@
 //! `send` and `output`: talking to an agent, and reading what it says.
 
+use std::thread;
 use std::time::Duration;
 
-use ao_core::{Delivery, LONGEST_MESSAGE, Result, Span, State};
+use ao_core::{Delivery, LONGEST_MESSAGE, Result, Span, State, Status};
 use clap::{ArgGroup, Args};
 
 use super::context::Context;
 use super::{completion, value_parsers};
-use crate::api::{self, KillTerms, SendMessage, Sent};
+use crate::api::{self, KillTerms, OneSession, SendMessage, Sent, WaitQuery};
 use crate::client::Backoff;
-use crate::format::Text;
+use crate::format::{Console, Text};
 use crate::format::exit_status::Outcome;
 
 #[derive(Debug, Args)]
 #[command(
     group = ArgGroup::new("to").args(["session", "session_flag"]).required(true),
-    group = ArgGroup::new("what").args(["text", "message"]).required(true),
+    group = ArgGroup::new("what").args(["text", "message"]),
     override_usage = "ao send [OPTIONS] <SESSION> <TEXT>",
 )]
 pub(crate) struct Send {
@@ -23,6 +24,7 @@ pub(crate) struct Send {
     #[arg(add = completion::unterminated_sessions())]
     session: Option<String>,
     /// The message, or - to read it from standard input
+    #[arg(required_unless_present_any = ["message", "anyway"])]
     text: Option<String>,
     /// The session, as a flag
     #[arg(long = "session", value_name = "SESSION", add = completion::unterminated_sessions())]
@@ -45,6 +47,9 @@ pub(crate) struct Send {
     /// Hold it until the agent is idle
     #[arg(long)]
     when_idle: bool,
+    /// Type the messages that wait, and TEXT if given, although the agent's input box is not found
+    #[arg(long)]
+    anyway: bool,
     /// Return after the turn that the message begins
     #[arg(long)]
     wait: bool,
@@ -63,11 +68,16 @@ impl Send {
                 message.pop();
             }
         }
-        let Self { raw, force, include_orchestrator, yes, when_idle, wait, timeout, .. } = self;
+        let Self {
+            raw, force, include_orchestrator, yes, when_idle, anyway, wait, timeout, ..
+        } = self;
         let session = context.session(&self.session.or(self.session_flag).unwrap_or_default())?;
         let terms = KillTerms { force, include_orchestrator, confirmed: yes, reason: None };
-        let message = SendMessage { message, raw, terms, when_idle, wait, timeout };
+        let message = SendMessage { message, raw, terms, when_idle, anyway, wait, timeout };
         let progress = || format!("waiting for {session}");
+        if wait && !context.console.is_json() {
+            tell_when_it_needs_input(context, &session);
+        }
         let sent =
             context.console.with_progress(progress, || context.client.send(&session, &message))?;
         context.console.print(&sent, |sent| sent_in_words(sent, wait));
@@ -86,7 +96,24 @@ pub(crate) fn sent_in_words(Sent { receipt, session }: &Sent, waited: bool) -> S
         (Delivery::Confirmed, _) => format!("Delivered to {id}, which confirmed it"),
         _ => format!("It may not have reached {id}, and is not sent again: see `ao output {id}`"),
     };
-    if waited { format!("{fate}; its status is now {}", session.status.label()) } else { fate }
+    let status = session.status.label();
+    match &session.note {
+        _ if !waited => fate,
+        Some(note) => format!("{fate}; its status is now {status} ({note})"),
+        None => format!("{fate}; its status is now {status}"),
+    }
+}
+
+/// Says once why a wait will not end without a person. The thread ends with the process.
+fn tell_when_it_needs_input(context: &Context, session: &str) {
+    let (client, session) = (context.client.clone(), session.to_owned());
+    thread::spawn(move || {
+        let query = WaitQuery { goal: Status::NeedsInput.into(), timeout: None };
+        if let Ok(OneSession { session }) = client.wait(&session, &query) {
+            let why = session.note.map(|note| format!(": {note}")).unwrap_or_default();
+            Console::new(false).note(format!("{} needs input{why}", session.id));
+        }
+    });
 }
 
 #[derive(Debug, Args)]

@@ -21,7 +21,7 @@ pub(crate) struct Wait {
     #[arg(value_name = "SESSION", default_value = ".", add = completion::unterminated_sessions())]
     sessions: Vec<String>,
     /// A state or status, or several with commas, such as idle,exited [default: until the agent is
-    /// idle, needs input or has ended]
+    /// idle, needs input or has ended]. A wait for an idle agent exits with 1 if its turn failed
     #[arg(long = "for", value_name = "STATE_OR_STATUS", value_parser = value_parsers::parsed::<Goal>)]
     #[arg(add = completion::statuses())]
     goal: Option<Goal>,

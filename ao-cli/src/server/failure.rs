@@ -51,6 +51,7 @@ fn status_of(code: ErrorCode) -> StatusCode {
         | FormatTooNew
         | VersionMismatch
         | AgentExited
+        | TurnFailed
         | BranchInUse
         | BranchMoved
         | UncommittedWork

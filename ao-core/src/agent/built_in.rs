@@ -166,3 +166,18 @@ fn a_users_arguments_add_to_a_built_in_profile_and_take_nothing_away() {
         }
     }
 }
+
+#[test]
+fn a_draft_is_told_from_an_agents_own_suggestion() {
+    let typed = |name, text: &str| {
+        profile(name).read_input(&Screen { text: text.to_owned(), ..Screen::default() })
+    };
+    let claude = |row: &str| typed("claude-code", &format!("❯ old\n────\n❯\u{a0}{row}\n────\n"));
+    assert_eq!(claude("\x1b[7mT\x1b[0m\x1b[2mry \"fix é\"\x1b[0m").unwrap(), "");
+    assert_eq!(claude("\x1b[7mh\x1b[0malf\n  a thought").unwrap(), "half\n  a thought");
+    assert_eq!(claude("\x1b[38;2;2;2;2mcoloured\x1b[39m").unwrap(), "coloured");
+    assert_eq!(typed("claude-code", "❯ old\n────\n  Showing detailed transcript"), None);
+    assert_eq!(typed("codex", "────\n\x1b[1m›\x1b[0m \x1b[2mAsk Codex\x1b[0m\n────").unwrap(), "");
+    assert_eq!(typed("gemini", "────\n plan\n\n >   Type your message or @path\n").unwrap(), "");
+    assert_eq!(typed("gemini", "────\n plan\n\n > a\n   b\n\n workspace").unwrap(), "a\n   b");
+}

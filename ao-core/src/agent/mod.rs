@@ -4,15 +4,17 @@
 
 #[cfg(test)]
 mod built_in;
+mod input_box;
 mod merge;
 mod signal;
 pub mod template;
 
 use std::{collections::BTreeMap, time::Duration};
 
+pub use input_box::InputBox;
 pub use merge::Merge;
 use serde::{Deserialize, Serialize};
-pub use signal::{Means, Pattern, Payload, ScreenRule, SignalKind};
+pub use signal::{BackgroundTask, Means, Pattern, Payload, ScreenRule, SignalKind};
 use template::{Template, Values};
 
 use crate::{AgentInfo, Span, ports::Screen, rules::steps::Transcript};
@@ -52,6 +54,9 @@ pub struct Profile {
     pub files: BTreeMap<String, Template>,
     /// Where the user's own values are merged with the profile's.
     pub merge: Merge,
+    /// A shell script to run in the worktree before each launch. Its arguments are the agent's
+    /// command, which it may change with `set --`.
+    pub before_launch: Option<Template>,
     /// How long the agent must stay alive to count as started, unless it says so sooner.
     pub settle: Span,
     /// The signals that it sends.
@@ -60,6 +65,10 @@ pub struct Profile {
     pub payload: Payload,
     /// What its screen means. The first rule that matches wins.
     pub screen: Vec<ScreenRule>,
+    /// Where its input box is. Nothing is typed while that is hidden, or holds a draft.
+    pub input: Option<InputBox>,
+    /// How long a turn waits for a command that it has left running in the background.
+    pub background_wait: Span,
     /// What it prints when it has no conversation of that id.
     pub no_conversation: Vec<Pattern>,
     /// Whether a prompt that is sent during a turn gets a turn, and an `idle`, of its own.
@@ -103,10 +112,13 @@ impl Default for Profile {
             env: BTreeMap::new(),
             files: BTreeMap::new(),
             merge: Merge::default(),
+            before_launch: None,
             settle: Span(Duration::from_millis(300)),
             signals: Vec::new(),
             payload: Payload::default(),
             screen: Vec::new(),
+            input: None,
+            background_wait: Span::seconds(30),
             no_conversation: Vec::new(),
             queues_prompts: false,
             command_prefixes: Vec::new(),
@@ -185,8 +197,14 @@ impl Profile {
         self.signals.contains(&kind)
     }
 
-    fn reads_screen(&self) -> bool {
+    /// Whether its screen rules can tell that it waits for a message.
+    pub fn reads_screen(&self) -> bool {
         self.screen.iter().any(|rule| rule.means == Means::Idle)
+    }
+
+    /// Whether its screen rules can tell that it is busy.
+    pub fn shows_work(&self) -> bool {
+        self.screen.iter().any(|rule| rule.means == Means::Working)
     }
 
     /// Whether it can be told when a new agent is ready for a message.
@@ -204,8 +222,22 @@ impl Profile {
     }
 
     pub fn read_screen(&self, screen: &Screen) -> Option<(Means, Option<String>)> {
-        let first = self.screen.iter().find_map(|rule| rule.read(screen));
+        let plain = input_box::plain(&screen.text);
+        let first = self.screen.iter().find_map(|rule| rule.read(screen, &plain));
         first.filter(|(means, _)| *means != Means::Unknown)
+    }
+
+    /// What has been typed into its input box, if the profile finds that on the screen.
+    pub fn read_input(&self, screen: &Screen) -> Option<String> {
+        self.input.as_ref()?.read(&screen.text)
+    }
+
+    /// Whether something that the profile does not know has taken the place of the input box.
+    pub fn hides_input(&self, screen: &Screen) -> bool {
+        match &self.input {
+            Some(_) => self.read_input(screen).is_none(),
+            None => self.reads_screen() && self.read_screen(screen).is_none(),
+        }
     }
 
     pub fn shows_dialog(&self, screen: &Screen) -> bool {
@@ -214,7 +246,8 @@ impl Profile {
 
     /// Whether it shows what it does between turns, as some agents do during one too.
     pub fn shows_prompt(&self, screen: &Screen) -> bool {
-        self.screen.iter().any(|rule| matches!(rule.read(screen), Some((Means::Idle, _))))
+        let plain = input_box::plain(&screen.text);
+        self.screen.iter().any(|rule| rule.read(screen, &plain).is_some_and(|it| it.0.is_idle()))
     }
 
     pub fn transcript(&self, last_screen: &str) -> Transcript {

@@ -2,11 +2,19 @@
 
 use std::str::FromStr;
 
-use regex_lite::Regex;
+use regex_lite::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 use serde_json::Value;
 
-use crate::{ports::Screen, text::last_lines};
+use crate::{
+    ports::Screen,
+    text::{last_lines, one_line},
+};
+
+/// The limits of one pattern. Matching takes memory in proportion to its size times its groups.
+const LONGEST_PATTERN: usize = 4096;
+const LARGEST_COMPILED: usize = 64 * 1024;
+const MOST_GROUPS: usize = 16;
 
 /// The first argument of `$AO_SIGNAL`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,7 +29,8 @@ pub enum SignalKind {
     NeedsInput,
     /// Its turn ended. Plain text with it is its answer.
     Idle,
-    /// Its turn ended in an error. Plain text with it is the error.
+    /// Its turn ended in an error. Plain text with it is the error, or `interrupted` if a person
+    /// stopped the turn.
     Failed,
 }
 
@@ -43,6 +52,18 @@ pub struct Payload {
     pub answer: Vec<String>,
     /// What the agent asks, or how its turn failed.
     pub remark: Vec<String>,
+    /// The id of the subagent that the signal is about, if it is about one.
+    pub subagent: Vec<String>,
+    /// The list of all that runs in the background, each with an `id` and a `type`.
+    pub tasks: Vec<String>,
+    /// The types in that list that are subagents. Any other is taken for a command.
+    pub subagent_types: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct BackgroundTask {
+    pub id: String,
+    pub is_subagent: bool,
 }
 
 #[derive(Debug, Default)]
@@ -51,6 +72,8 @@ pub struct Told {
     pub prompt: Option<String>,
     pub answer: Option<String>,
     pub remark: Option<String>,
+    pub subagent: Option<String>,
+    pub tasks: Option<Vec<BackgroundTask>>,
 }
 
 impl Payload {
@@ -71,8 +94,18 @@ impl Payload {
                 && !id.starts_with('-')
                 && !id.contains(|c: char| c.is_control() || c.is_whitespace())
         };
+        let task = |task: &Value| BackgroundTask {
+            id: one_line(task["id"].as_str().unwrap_or_default(), 200),
+            is_subagent: self.subagent_types.iter().any(|name| task["type"] == **name),
+        };
+        let tasks =
+            self.tasks.iter().find_map(|pointer| json.as_ref()?.pointer(pointer)?.as_array());
+        let subagent = find(&self.subagent, &[]).filter(is_id);
         Told {
-            conversation: find(&self.conversation, &[SignalKind::Ready]).filter(is_id),
+            conversation: find(&self.conversation, &[SignalKind::Ready])
+                .filter(|id| is_id(id) && subagent.is_none()),
+            subagent,
+            tasks: tasks.map(|tasks| tasks.iter().map(task).collect()),
             prompt: find(&self.prompt, &[SignalKind::Prompted]),
             answer: find(&self.answer, &[SignalKind::Idle]).filter(|_| kind == SignalKind::Idle),
             remark: find(&self.remark, &[SignalKind::NeedsInput, SignalKind::Failed]),
@@ -86,8 +119,20 @@ pub enum Means {
     Working,
     Idle,
     NeedsInput,
+    /// Idle, after a turn that ended in an error.
+    Failed,
+    /// Idle, after a turn that a person stopped.
+    Interrupted,
+    /// The agent looks idle and may still be loading. It counts as idle once this has lasted.
+    Starting,
     /// Nothing can be told yet, whatever later rules would say.
     Unknown,
+}
+
+impl Means {
+    pub fn is_idle(self) -> bool {
+        matches!(self, Self::Idle | Self::Failed | Self::Interrupted | Self::Starting)
+    }
 }
 
 /// What it means when the screen, its title, or both match.
@@ -99,18 +144,24 @@ pub struct ScreenRule {
     pub title: Option<Pattern>,
     /// Match `text` against only this many of the last lines, so that the conversation above cannot match.
     pub lines: Option<usize>,
+    /// Match only while the cursor is shown on the last line of text.
+    #[serde(default)]
+    pub cursor: bool,
     /// What to show the person. The default is the first group of `text`.
     pub remark: Option<String>,
 }
 
 impl ScreenRule {
-    pub(super) fn read(&self, screen: &Screen) -> Option<(Means, Option<String>)> {
-        if self.title.as_ref().is_some_and(|title| !title.matches(&screen.title)) {
+    pub(super) fn read(&self, screen: &Screen, plain: &str) -> Option<(Means, Option<String>)> {
+        let is_on_last_line = |(_, row)| usize::from(row) + 1 == plain.trim_end().lines().count();
+        if self.title.as_ref().is_some_and(|title| !title.matches(&screen.title))
+            || (self.cursor && !screen.cursor.is_some_and(is_on_last_line))
+        {
             return None;
         }
         let group = match &self.text {
             Some(text) => {
-                text.0.captures(last_lines(&screen.text, self.lines.unwrap_or(usize::MAX)))?.get(1)
+                text.0.captures(last_lines(plain, self.lines.unwrap_or(usize::MAX)))?.get(1)
             }
             None => None,
         };
@@ -127,6 +178,10 @@ impl Pattern {
     pub fn matches(&self, text: &str) -> bool {
         self.0.is_match(text)
     }
+
+    pub(super) fn regex(&self) -> &Regex {
+        &self.0
+    }
 }
 
 impl PartialEq for Pattern {
@@ -138,10 +193,24 @@ impl PartialEq for Pattern {
 impl Eq for Pattern {}
 
 impl TryFrom<String> for Pattern {
-    type Error = regex_lite::Error;
+    type Error = String;
 
     fn try_from(pattern: String) -> Result<Self, Self::Error> {
-        Regex::new(&pattern).map(Self)
+        if pattern.len() > LONGEST_PATTERN {
+            return Err(format!("the pattern is over the limit of {LONGEST_PATTERN} bytes"));
+        }
+        match RegexBuilder::new(&pattern).size_limit(LARGEST_COMPILED).build() {
+            Ok(regex) if regex.captures_len() > MOST_GROUPS + 1 => Err(format!(
+                "the pattern is over the limit of {MOST_GROUPS} groups; write (?:…) for the others"
+            )),
+            Ok(regex) => Ok(Self(regex)),
+            Err(error) if error.to_string().contains("size limit") => {
+                Err("the pattern is over the limit of 64 KiB once its repeats are written out; \
+                 write + or * for a large count"
+                    .to_owned())
+            }
+            Err(error) => Err(error.to_string()),
+        }
     }
 }
 

@@ -1,35 +1,28 @@
 //! What an agent is doing, from its signals and its screen.
 //!
-//! This changes too often for the journal. Only the latest value is kept.
+//! This changes too often for the journal. Only the latest value is kept. This file takes in
+//! signals and messages, and [`screen`] takes in looks at the screen.
 
-use std::{
-    hash::{DefaultHasher, Hash, Hasher},
-    time::Duration,
-};
+mod background;
+mod screen;
+#[cfg(test)]
+mod tests;
 
+use std::ops::RangeInclusive;
+
+pub use background::Background;
 use serde::{Deserialize, Serialize};
 
+use super::messages::{Hold, PromptEnd};
 use crate::{
-    NoticeKind, Timestamp,
-    agent::{Means, Profile, SignalKind},
-    ports::Screen,
+    NoticeKind, Status, Timestamp, TurnEnd,
+    agent::{Profile, SignalKind},
     text::one_line,
 };
 
-/// A signal outranks the screen for this long, since the screen may lag behind it.
-const SIGNAL_LEAD: Duration = Duration::from_secs(2);
-/// A new agent may look idle for this long before it is ready, or begins on its first prompt.
-const START_LEAD: Duration = Duration::from_secs(20);
-/// The same, for one whose first signal is that prompt. opencode takes 35 s on a busy machine.
-const SILENT_START_LEAD: Duration = Duration::from_secs(75);
-/// A new agent may draw its prompt this long before a start-up dialog that takes its place.
-const DIALOG_LAG: Duration = Duration::from_secs(2);
-/// An agent that has signalled a dialog may look busy for this long before it draws it.
-const ASKING_LEAD: Duration = Duration::from_secs(10);
-/// And for this long after a person's key. Codex holds its dialog back until typing has paused for
-/// a second, and tmux times keys to the second.
-const TYPING_LAG: Duration = Duration::from_secs(3);
 const LONGEST_REMARK: usize = 200;
+/// The text of a `failed` signal which says that a person stopped the turn.
+const INTERRUPTED: &str = "interrupted";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Doing {
@@ -45,14 +38,20 @@ pub enum Doing {
 pub struct Activity {
     pub launch: u32,
     pub doing: Doing,
-    /// What the agent asks, or how its turn failed.
+    /// What the agent asks or waits for, or how its last turn ended.
     pub remark: Option<String>,
-    /// When the last signal came, or the screen last changed `doing`.
+    /// When the last signal was read, or the screen last changed `doing`.
     pub since: Timestamp,
+    /// When the agent sent that signal, which may be long before a daemon reads it.
+    pub signalled_at: Timestamp,
+    /// When `doing` last changed.
+    pub changed_at: Timestamp,
     /// Whether any signal of this launch has come.
     pub heard: bool,
     /// Whether a prompt in the agent's arguments has yet to begin its turn.
     pub expects_turn: bool,
+    /// When the screen first showed that the agent is still loading.
+    pub loading_since: Option<Timestamp>,
     /// Whether the last signal told of a dialog that no look has found yet.
     pub expects_dialog: bool,
     /// Whether a turn has begun and not ended. A start-up dialog or spinner is no turn.
@@ -60,15 +59,41 @@ pub struct Activity {
     /// The prompts that the agent has taken, and that each await an `idle`.
     pub open_turns: u32,
     pub ended_turns: u64,
+    /// The end of this turn that the agent has signalled. The turn goes on until the screen agrees
+    /// and nothing runs in the background, since another hook may send the agent back to work.
+    pub signalled_end: Option<TurnResult>,
+    /// Whether a look has found the agent busy since that signal.
+    pub was_busy_after_end: bool,
+    pub background: Background,
+    /// How the latest turn ended, until the next one begins.
+    pub last_turn: Option<TurnResult>,
     /// The latest message that has reached the agent, and the latest whose turn has ended.
     pub answering: u64,
     pub answered: u64,
+    /// The messages of the latest turn that failed, and its error.
+    pub failed_messages: Option<(RangeInclusive<u64>, String)>,
+    /// The latest prompt, which an interrupt may put back into the input box.
+    pub last_prompt: Option<PromptEnd>,
+    /// Such a prompt that was set aside for a message, and that comes back after each message.
+    pub prompt_set_aside: Option<PromptEnd>,
+    /// What holds the next message back, if only a person can clear it.
+    pub blocked_by: Option<Hold>,
     /// Whether it has finished or died since a person last looked.
     pub unseen: bool,
-    /// What the last look at the screen said, where that was not `doing`.
+    /// What the last look at the screen said, where that was not believed.
     pub doubt: Option<Doing>,
-    /// A hash of the screen that raised the doubt.
+    /// A hash of the screen that raised the doubt, and when it was first seen.
     pub doubted_screen: u64,
+    pub doubted_screen_at: Timestamp,
+    /// The status that the session shows, and since when. See [`super::status::track`].
+    pub shown: Option<(Status, Timestamp)>,
+}
+
+/// How a turn ended, with a few words for a person unless it simply finished.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TurnResult {
+    pub end: TurnEnd,
+    pub remark: Option<String>,
 }
 
 /// One call of the signal script.
@@ -78,6 +103,8 @@ pub struct Signal {
     pub kind: SignalKind,
     /// A hook's JSON, or plain text.
     pub payload: String,
+    /// When it was sent.
+    pub at: Timestamp,
 }
 
 /// What a signal told, beside the change in activity.
@@ -87,6 +114,24 @@ pub struct Heard {
     /// The text that began a turn; empty if the agent does not say.
     pub prompt: Option<String>,
     pub answer: Option<String>,
+}
+
+impl TurnResult {
+    const FINISHED: Self = Self { end: TurnEnd::Finished, remark: None };
+
+    fn failed(error: Option<&str>) -> Self {
+        let remark = format!("its turn failed: {}", error.unwrap_or("see its screen"));
+        Self { end: TurnEnd::Failed, remark: shortened(Some(remark)) }
+    }
+
+    fn interrupted() -> Self {
+        Self { end: TurnEnd::Interrupted, remark: Some("its turn was interrupted".to_owned()) }
+    }
+
+    fn never_begun(what: &str) -> Self {
+        let remark = format!("it never took up {what}");
+        Self { end: TurnEnd::Failed, remark: Some(remark) }
+    }
 }
 
 impl Activity {
@@ -103,276 +148,181 @@ impl Activity {
         if signal.launch != self.launch {
             return None;
         }
-        let told = profile.payload.read(signal.kind, &signal.payload);
+        let (told, at) = (profile.payload.read(signal.kind, &signal.payload), signal.at.min(now));
         let is_first = !std::mem::replace(&mut self.heard, true);
-        (self.since, self.doubt) = (now, None);
+        (self.since, self.signalled_at) = (now, at);
+        (self.doubt, self.was_busy_after_end) = (None, false);
+        if let (Some(subagent), SignalKind::Prompted | SignalKind::Idle) =
+            (told.subagent, signal.kind)
+        {
+            self.background.set_running(subagent, signal.kind == SignalKind::Prompted);
+            return Some(Heard::default());
+        }
+        if let Some(tasks) = told.tasks {
+            self.background.replace(tasks, at);
+        }
         self.expects_dialog = signal.kind == SignalKind::NeedsInput;
         match signal.kind {
             // Agents also say this when they clear or compact, which is no news about the turn.
             SignalKind::Ready if !is_first => {}
-            SignalKind::Ready if self.in_turn => (self.doing, self.remark) = (Doing::Working, None),
-            SignalKind::Ready => (self.doing, self.remark) = (Doing::Idle, None),
+            SignalKind::Ready if self.in_turn => self.set(Doing::Working, None, at),
+            // A start-up dialog may be in the place of the input box, so the next look decides.
+            SignalKind::Ready if profile.input.is_some() && profile.reads_screen() => {}
+            SignalKind::Ready => self.set(Doing::Idle, None, at),
             SignalKind::Prompted => {
                 self.open_turns = if profile.queues_prompts { self.open_turns + 1 } else { 1 };
-                self.enter(Doing::Working, None);
+                (self.signalled_end, self.last_prompt) =
+                    (None, told.prompt.as_deref().map(PromptEnd::of));
+                self.enter_turn(Doing::Working, None, at);
             }
-            SignalKind::Working => self.enter(Doing::Working, None),
+            SignalKind::Working => self.enter_turn(Doing::Working, None, at),
             SignalKind::NeedsInput => {
-                self.enter(Doing::NeedsInput, told.remark.or_else(|| self.remark.clone()))
+                let asked = self.remark.clone().filter(|_| self.doing == Doing::NeedsInput);
+                self.enter_turn(Doing::NeedsInput, told.remark.or(asked), at);
             }
             SignalKind::Idle if self.open_turns > 1 => {
                 self.open_turns -= 1;
-                self.enter(Doing::Working, None);
+                self.enter_turn(Doing::Working, None, at);
+                // The second prompt may have joined this turn, and then no other `idle` comes.
+                self.signalled_end = Some(TurnResult::FINISHED);
             }
-            // It would erase the remark of the failure that ended the turn.
+            // It would erase the failure that ended the turn.
             SignalKind::Idle if self.doing == Doing::Idle => {}
-            SignalKind::Idle => self.enter(Doing::Idle, None),
-            SignalKind::Failed => self.enter(
-                Doing::Idle,
-                Some(format!(
-                    "its turn failed: {}",
-                    told.remark.as_deref().unwrap_or("see its screen")
-                )),
-            ),
+            SignalKind::Idle => {
+                let told_before = self.signalled_end.take();
+                self.hear_end(told_before.unwrap_or(TurnResult::FINISHED), profile, at);
+            }
+            SignalKind::Failed if told.remark.as_deref() == Some(INTERRUPTED) => {
+                self.hear_end(TurnResult::interrupted(), profile, at);
+            }
+            SignalKind::Failed => {
+                self.in_turn |= self.last_turn.as_ref().is_none_or(|it| it.end != TurnEnd::Failed);
+                self.hear_end(TurnResult::failed(told.remark.as_deref()), profile, at);
+            }
         }
         let prompt = (signal.kind == SignalKind::Prompted).then(|| told.prompt.unwrap_or_default());
         Some(Heard { conversation: told.conversation, prompt, answer: told.answer })
     }
 
-    /// Takes in a look at the screen that began at `at`. It covers what fires no hook: a start-up
-    /// dialog, an interrupt, an API error.
-    pub fn look(&mut self, screen: &Screen, profile: &Profile, at: Timestamp) {
-        let (means, remark) = profile.read_screen(screen).unwrap_or((Means::Unknown, None));
-        let doing = match means {
-            Means::Working => Doing::Working,
-            Means::Idle => Doing::Idle,
-            Means::NeedsInput => Doing::NeedsInput,
-            Means::Unknown => Doing::Unknown,
-        };
-        self.expects_dialog &= at < self.since || doing != Doing::NeedsInput;
-        if at < self.since || doing == Doing::Unknown || doing == self.doing {
-            (self.doubt, self.doubted_screen) = (None, 0);
-            return;
-        }
-        let mut hasher = DefaultHasher::new();
-        screen.text.hash(&mut hasher);
-        let is_still =
-            std::mem::replace(&mut self.doubted_screen, hasher.finish()) == hasher.finish();
-        let is_second_look = self.doubt.replace(doing) == Some(doing);
-        let is_first_sight = self.doing == Doing::Unknown && profile.signals.is_empty();
-        if is_first_sight && !is_second_look {
-            self.since = at;
-        }
-        let silence = at.since(self.since);
-        let awaits_ready = profile.sends(SignalKind::Ready) && !self.heard;
-        let starts_silently =
-            profile.sends(SignalKind::Prompted) && !profile.sends(SignalKind::Ready);
-        let is_typing = screen.typed_at.is_some_and(|typed| at.since(typed) < TYPING_LAG);
-        let believed = match doing {
-            Doing::Working if self.expects_dialog && (silence < ASKING_LEAD || is_typing) => false,
-            Doing::Idle if self.expects_turn && starts_silently => {
-                is_second_look && silence >= SILENT_START_LEAD
-            }
-            Doing::Idle if self.expects_turn || awaits_ready => {
-                is_second_look && silence >= START_LEAD
-            }
-            Doing::Idle if is_first_sight => silence >= DIALOG_LAG,
-            _ if self.heard && silence < SIGNAL_LEAD => false,
-            // A message typed into a dialog answers it, so one look is enough.
-            Doing::NeedsInput => true,
-            _ if !self.in_turn || self.doing == Doing::Unknown => true,
-            // An agent may hide its spinner while its answer streams in.
-            Doing::Idle if !is_still => false,
-            _ => is_second_look && silence >= SIGNAL_LEAD,
-        };
-        if !believed {
-            return;
-        }
-        (self.since, self.doubt, self.doubted_screen, self.expects_dialog) = (at, None, 0, false);
-        if doing == Doing::Idle || (doing == Doing::Working && !profile.sends(SignalKind::Prompted))
-        {
-            self.enter(doing, remark);
+    fn hear_end(&mut self, result: TurnResult, profile: &Profile, at: Timestamp) {
+        let waits_for = self.background.awaited(profile, at);
+        if self.in_turn && (profile.shows_work() || waits_for.is_some()) {
+            self.enter_turn(Doing::Working, waits_for, at);
+            (self.open_turns, self.signalled_end) = (0, Some(result));
         } else {
-            // A dialog, or the spinner of an agent that would have told of a prompt, begins no turn.
-            (self.doing, self.remark) = (doing, shortened(remark));
+            self.end_turn(result, at);
+        }
+    }
+
+    /// The agent has exited, so no look will confirm the end of a turn that it signalled.
+    pub fn exited(&mut self) {
+        if let Some(result) = self.signalled_end.take().filter(|_| self.open_turns == 0) {
+            self.end_turn(result, self.signalled_at);
         }
     }
 
     /// The settling time has passed with no word from an agent that should have said it is ready.
-    pub fn overdue(&mut self) {
-        if self.doing == Doing::Unknown && self.doubt != Some(Doing::Idle) {
-            self.doing = Doing::NeedsInput;
-            self.remark =
-                Some("it has not said that it is ready, and may be showing a dialog".to_owned());
+    pub fn overdue(&mut self, now: Timestamp) {
+        if self.doing == Doing::Unknown && self.doubt != Some(Doing::Idle) && !self.heard {
+            let remark = "it has not said that it is ready, and may be showing a dialog";
+            self.set(Doing::NeedsInput, Some(remark.to_owned()), now);
         }
     }
 
     /// A message has reached the agent, and begins or joins a turn.
     pub fn took(&mut self, message: u64, begins_turn: bool, now: Timestamp) {
         self.answering = message;
-        if begins_turn && self.doing == Doing::Idle {
-            self.enter(Doing::Working, None);
+        if begins_turn && (!self.is_mid_turn() || self.signalled_end.is_some()) {
+            self.enter_turn(Doing::Working, None, now);
             self.since = now;
         }
-        if self.doing == Doing::Idle {
+        if !self.in_turn {
             self.answered = message;
         }
     }
 
-    /// What a person should hear about the change from `before`.
-    pub fn news(&self, before: &Self) -> Option<NoticeKind> {
-        match self.doing {
-            Doing::NeedsInput if before.doing != Doing::NeedsInput => Some(NoticeKind::NeedsInput),
-            Doing::Idle if self.ended_turns > before.ended_turns => Some(NoticeKind::Finished),
-            _ => None,
+    /// The first prompt was typed in, and the agent did not report it.
+    pub fn missed_first_prompt(&mut self, now: Timestamp) {
+        if self.doing == Doing::Idle && self.ended_turns == 0 {
+            self.in_turn = true;
+            self.end_turn(TurnResult::never_begun("its first prompt"), now);
         }
     }
 
-    fn enter(&mut self, doing: Doing, remark: Option<String>) {
-        let was_in_turn = std::mem::replace(&mut self.in_turn, doing != Doing::Idle);
-        if doing == Doing::Idle {
-            self.ended_turns += u64::from(was_in_turn);
-            (self.open_turns, self.answered) = (0, self.answering);
+    /// The error that ended the turn of this message, if one did.
+    pub fn failure_of(&self, message: u64) -> Option<&str> {
+        let (messages, error) = self.failed_messages.as_ref()?;
+        messages.contains(&message).then_some(error)
+    }
+
+    /// Whether nothing more happens until a person acts in the agent's terminal.
+    pub fn needs_input(&self) -> bool {
+        self.doing == Doing::NeedsInput || (self.doing == Doing::Idle && self.blocked_by.is_some())
+    }
+
+    /// The few words to show beside the status.
+    pub fn note(&self) -> Option<String> {
+        match (self.doing, self.blocked_by) {
+            (Doing::Unknown, _) => None,
+            (Doing::Idle, Some(hold)) => Some(format!("a message waits for {hold}")),
+            _ => self.remark.clone(),
         }
-        self.unseen = doing == Doing::Idle && (self.unseen || was_in_turn);
-        (self.doing, self.remark, self.expects_turn) = (doing, shortened(remark), false);
+    }
+
+    /// What a person should hear about the change from `before`. An interrupt is their own doing.
+    pub fn news(&self, before: &Self) -> Vec<(NoticeKind, String)> {
+        let ended = self.last_turn.as_ref().filter(|_| self.ended_turns > before.ended_turns);
+        let of_turn = ended.and_then(|TurnResult { end, remark }| match (end, remark) {
+            (TurnEnd::Finished, None) => {
+                Some((NoticeKind::Finished, "it finished its turn".into()))
+            }
+            (TurnEnd::Finished, Some(remark)) => {
+                Some((NoticeKind::Finished, format!("it finished its turn; {remark}")))
+            }
+            (TurnEnd::Failed, _) => Some((NoticeKind::Failed, remark.clone().unwrap_or_default())),
+            (TurnEnd::Interrupted, _) => None,
+        });
+        let of_dialog = (self.needs_input() && !before.needs_input()).then(|| {
+            let asks = self.note().map(|asks| format!(": {asks}")).unwrap_or_default();
+            (NoticeKind::NeedsInput, format!("it needs input{asks}"))
+        });
+        of_turn.into_iter().chain(of_dialog).collect()
+    }
+
+    fn enter_turn(&mut self, doing: Doing, remark: Option<String>, at: Timestamp) {
+        // While subagents run, a sign of work may be theirs, and the agent's own turn still over.
+        if !self.background.has_subagents() {
+            self.signalled_end = None;
+        }
+        (self.in_turn, self.expects_turn) = (true, false);
+        (self.unseen, self.last_turn) = (false, None);
+        self.set(doing, remark, at);
+    }
+
+    fn end_turn(&mut self, mut result: TurnResult, at: Timestamp) {
+        if std::mem::take(&mut self.in_turn) {
+            result.remark = result.remark.or_else(|| self.background.still_running());
+            if let (TurnEnd::Failed, Some(error)) = (result.end, &result.remark) {
+                self.failed_messages = Some((self.answered + 1..=self.answering, error.clone()));
+            }
+            self.ended_turns += 1;
+            self.unseen = result.end != TurnEnd::Interrupted;
+            self.last_turn = Some(result);
+        }
+        (self.open_turns, self.answered) = (0, self.answering);
+        (self.signalled_end, self.expects_turn) = (None, false);
+        let remark = self.last_turn.as_ref().and_then(|turn| turn.remark.clone());
+        self.set(Doing::Idle, remark, at);
+    }
+
+    fn set(&mut self, doing: Doing, remark: Option<String>, at: Timestamp) {
+        if std::mem::replace(&mut self.doing, doing) != doing {
+            self.changed_at = at;
+        }
+        self.remark = shortened(remark);
     }
 }
 
 fn shortened(remark: Option<String>) -> Option<String> {
     remark.map(|remark| one_line(&remark, LONGEST_REMARK))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::rules::fixture::at;
-
-    fn signal(kind: SignalKind) -> Signal {
-        Signal { launch: 2, kind, payload: String::new() }
-    }
-
-    fn after(mut activity: Activity, profile: &Profile, kinds: &[SignalKind]) -> Activity {
-        for kind in kinds {
-            activity.hear(&signal(*kind), profile, at(0)).unwrap();
-        }
-        activity
-    }
-
-    fn working() -> Activity {
-        after(
-            Activity::launched(2, false, at(0)),
-            &Profile::default(),
-            &[SignalKind::Ready, SignalKind::Prompted],
-        )
-    }
-
-    #[test]
-    fn a_signal_of_an_earlier_launch_changes_nothing() {
-        let mut activity = working();
-        let stray = Signal { launch: 1, ..signal(SignalKind::Idle) };
-        assert_eq!(activity.hear(&stray, &Profile::default(), at(5)), None);
-        assert_eq!(activity, working());
-    }
-
-    #[test]
-    fn an_agent_with_a_prompt_is_not_idle_between_ready_and_its_first_turn() {
-        let ready = |prompted| {
-            after(Activity::launched(2, prompted, at(0)), &Profile::default(), &[SignalKind::Ready])
-                .doing
-        };
-        assert_eq!((ready(true), ready(false)), (Doing::Working, Doing::Idle));
-    }
-
-    #[test]
-    fn the_end_of_one_turn_is_not_the_end_of_a_prompt_queued_behind_it() {
-        let profile = Profile { queues_prompts: true, ..Profile::default() };
-        let queued = after(working(), &profile, &[SignalKind::Prompted, SignalKind::Idle]);
-        assert_eq!(queued.doing, Doing::Working);
-        assert_eq!(after(queued, &profile, &[SignalKind::Idle]).doing, Doing::Idle);
-    }
-
-    /// Looks at each of `screens`, a second apart, as a profile that sends `signals` reads them.
-    /// A person presses a key before each screen that ends in `_`.
-    fn seeing(mut activity: Activity, signals: &str, screens: &[&str]) -> Activity {
-        let profile = format!(
-            "signals = {signals}\nscreen = [{{means = 'idle', text = '>'}}, \
-             {{means = 'working', text = 'busy'}}, {{means = 'needs_input', text = '(.*[?])'}}]"
-        );
-        let mut typed_at = None;
-        for (second, text) in (3..).zip(screens) {
-            typed_at = text.ends_with('_').then(|| at(second)).or(typed_at);
-            let screen = Screen { text: (*text).to_owned(), typed_at, ..Screen::default() };
-            activity.look(&screen, &toml::from_str(&profile).unwrap(), at(second));
-        }
-        activity
-    }
-
-    #[test]
-    fn two_looks_at_a_still_and_idle_screen_end_a_turn_that_fired_no_hook() {
-        let news = |screens| seeing(working(), "[]", screens).news(&working());
-        assert_eq!([news(&[">"]), news(&["an >", "an answer >"])], [None; 2]);
-        assert_eq!(news(&[">", ">"]), Some(NoticeKind::Finished));
-    }
-
-    #[test]
-    fn a_dialog_that_was_signalled_and_is_drawn_late_is_not_taken_for_answered() {
-        let asking = after(working(), &Profile::default(), &[SignalKind::NeedsInput]);
-        let doing = |screens: &[&[&str]]| seeing(asking.clone(), "[]", &screens.concat()).doing;
-        assert_eq!(doing(&[&["busy"; 7]]), Doing::NeedsInput);
-        assert_eq!(doing(&[&["busy_"; 20], &["busy"; 2]]), Doing::NeedsInput);
-        assert_eq!(doing(&[&["may I?", "busy_", "busy_"]]), Doing::Working);
-        // It may have been answered between two looks.
-        assert_eq!(doing(&[&["busy"; 8]]), Doing::Working);
-        assert_eq!(doing(&[&["busy_"; 20], &["busy"; 3]]), Doing::Working);
-    }
-
-    #[test]
-    fn a_start_up_dialog_needs_input_and_answering_it_finishes_nothing() {
-        let dialog = seeing(Activity::launched(2, false, at(0)), "[]", &["trust this folder?"]);
-        assert_eq!(
-            (dialog.doing, dialog.remark.as_deref()),
-            (Doing::NeedsInput, Some("trust this folder?"))
-        );
-        let ready = after(dialog.clone(), &Profile::default(), &[SignalKind::Ready]);
-        assert_eq!((ready.doing, ready.news(&dialog), ready.unseen), (Doing::Idle, None, false));
-    }
-
-    #[test]
-    fn the_first_prompt_of_an_agent_with_no_hooks_must_last_in_case_a_dialog_follows() {
-        let doing = |screens| seeing(Activity::launched(2, false, at(0)), "[]", screens).doing;
-        assert_eq!((doing(&[">"; 2]), doing(&[">"; 3])), (Doing::Unknown, Doing::Idle));
-        assert_eq!(doing(&[">", "trust this folder?"]), Doing::NeedsInput);
-    }
-
-    #[test]
-    fn a_spinner_at_start_up_is_no_turn_for_an_agent_that_tells_of_its_prompts() {
-        let ended = |prompted, signals| {
-            let screens = ["busy", ">", ">", ">"];
-            seeing(Activity::launched(2, prompted, at(0)), signals, &screens).ended_turns
-        };
-        assert_eq!([ended(false, "['prompted']"), ended(true, "['prompted']")], [0, 0]);
-        assert_eq!(ended(false, "[]"), 1);
-    }
-
-    #[test]
-    fn an_agent_that_will_say_it_is_ready_is_taken_at_its_screen_only_after_a_while() {
-        let doing =
-            |screens| seeing(Activity::launched(2, false, at(0)), "['ready']", screens).doing;
-        assert_eq!((doing(&[">"; 3]), doing(&[">"; 30])), (Doing::Unknown, Doing::Idle));
-    }
-
-    #[test]
-    fn an_agent_that_is_slow_to_take_up_its_first_prompt_has_not_finished() {
-        let ended = |screens| {
-            seeing(Activity::launched(2, true, at(0)), "['prompted']", screens).ended_turns
-        };
-        assert_eq!((ended(&[">"; 40]), ended(&[">"; 80])), (0, 1));
-    }
-
-    #[test]
-    fn a_failed_turn_keeps_its_remark_through_a_later_idle() {
-        let failed = after(working(), &Profile::default(), &[SignalKind::Failed, SignalKind::Idle]);
-        assert_eq!((failed.remark.is_some(), failed.ended_turns), (true, 1));
-    }
 }

@@ -40,7 +40,7 @@ pub fn instructions(record: &Record, standing: Option<&str>) -> String {
              - ao ls lists the sessions, ao output ID shows a worker's screen, and ao diff ID its work.\n\
              - ao send ID \"TEXT\" gives a worker a message.\n\
              - ao kill ID --reason \"WHY\" ends a worker and saves its work. ao restore ID brings it back.\n\
-             You get one message that starts with [ao] whenever a worker of yours finishes, needs input or dies, so end your turn rather than poll. \
+             You get one message that starts with [ao] whenever a worker of yours finishes, fails, needs input or dies, so end your turn rather than poll. \
              Only a person can answer a worker's permission dialog or end a pinned worker. If ao refuses an order, tell the person; do not work around it."
         ),
     };
@@ -58,6 +58,7 @@ pub fn for_orchestrator(notice: &Notice) -> Option<String> {
     let id = notice.session_id.as_ref()?;
     let next = match notice.kind {
         NoticeKind::Finished => "read its report and its diff",
+        NoticeKind::Failed => "read its last output; a message has it try again",
         NoticeKind::NeedsInput => "only a person can answer",
         NoticeKind::Died => "read its last output; you may restore it",
         _ => return None,

@@ -4,18 +4,21 @@ use std::time::Duration;
 
 use super::{
     activity::{Activity, Doing},
-    messages::is_typing,
+    messages::{is_typing, returned_prompt},
     pulls::Tracked,
     record::{Phase, Record},
 };
 use crate::{
     Cause, Timestamp,
+    agent::{Means, Profile},
     ports::{Branch, PullState, Screen},
     settings::{OnEnding, Settings},
 };
 
 /// An agent that reports nothing is taken to have finished once it has printed nothing for this long.
 const QUIET: Duration = Duration::from_secs(3);
+/// See [`reason_to_linger`].
+const LINGER: Duration = Duration::from_secs(600);
 
 /// The evidence that the session's work is over, unless it has had its effect already.
 pub fn evidence(record: &Record, branch: Option<&Branch>) -> Option<Cause> {
@@ -108,10 +111,37 @@ pub fn is_busy(record: &Record, activity: &Activity) -> bool {
     record.phase == Phase::Running && (is_engaged || record.mailbag.sending.is_some())
 }
 
-/// Whether the screen shows a person typing, or output from an agent that reports no status.
-pub fn is_in_use(screen: &Screen, activity: &Activity, now: Timestamp) -> bool {
-    let printing = screen.printed_at.is_some_and(|at| now.since(at) < QUIET);
-    is_typing(screen, now) || (printing && activity.doing != Doing::Idle)
+/// Whether the screen shows a person typing, a dialog, or an agent at work.
+pub fn is_in_use(screen: &Screen, activity: &Activity, profile: &Profile, now: Timestamp) -> bool {
+    let is_printing = screen.printed_at.is_some_and(|at| now.since(at) < QUIET);
+    is_typing(screen, now)
+        || match profile.read_screen(screen) {
+            Some((Means::NeedsInput, _)) => true,
+            Some((Means::Working, _)) => is_printing,
+            _ => is_printing && activity.doing != Doing::Idle,
+        }
+}
+
+/// What an ending would cut short, though the agent is idle. Any of these can last for ever, so they
+/// hold the ending back only for a while after `first_due`. The teardown saves the screen, and with
+/// it a draft.
+pub fn reason_to_linger(
+    screen: &Screen,
+    activity: &Activity,
+    profile: &Profile,
+    first_due: Timestamp,
+    now: Timestamp,
+) -> Option<&'static str> {
+    let is_draft = |typed: String| !typed.is_empty() && returned_prompt(activity, &typed).is_none();
+    if now.since(first_due) >= LINGER {
+        None
+    } else if activity.background.has_commands() {
+        Some("a background command")
+    } else if profile.hides_input(screen) {
+        Some("a screen that no rule knows")
+    } else {
+        profile.read_input(screen).is_some_and(is_draft).then_some("the draft in its input box")
+    }
 }
 
 #[cfg(test)]

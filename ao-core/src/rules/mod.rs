@@ -18,6 +18,7 @@ pub mod recipe;
 pub mod record;
 pub mod status;
 pub mod steps;
+pub mod waiting;
 
 #[cfg(test)]
 mod fixture;

@@ -64,6 +64,8 @@ pub struct Places {
 #[derive(Clone, Debug)]
 pub struct Prepared {
     pub launch: Launch,
+    /// The agent's own program, which the launch may run through a shell.
+    pub program: String,
     pub files: BTreeMap<String, String>,
     pub change: Change,
     /// A message to queue with it: the prompt, where that is typed in, or the word to go on.
@@ -187,15 +189,10 @@ impl Recipe {
         let instructions = briefing::instructions(record, self.instructions.as_deref());
         let prompt = match (&self.prompt, opening) {
             (_, Opening::Resumed) => None,
-            (prompt, _)
-                if profile.instructions_in_prompt
-                    && (prompt.is_some() || record.kind == Kind::Orchestrator) =>
-            {
-                Some(format!(
-                    "{instructions}\n\n{}",
-                    prompt.as_deref().unwrap_or("Wait for your first task.")
-                ))
-            }
+            (prompt, _) if profile.instructions_in_prompt => Some(format!(
+                "{instructions}\n\n{}",
+                prompt.as_deref().unwrap_or("Wait for your first task.")
+            )),
             (prompt, _) => prompt.clone(),
         };
         let by_argument = profile.uses("prompt");
@@ -228,7 +225,13 @@ impl Recipe {
         ]);
         env.extend(profile.environment(self.permission.as_deref(), &values));
         env.set("AO_SIGNAL", text(&places.signal));
-        let argv = profile.argv(opening == Opening::Resumed, self.permission.as_deref(), &values);
+        let mut argv =
+            profile.argv(opening == Opening::Resumed, self.permission.as_deref(), &values);
+        let program = argv.first().cloned().unwrap_or_default();
+        if let Some(script) = &profile.before_launch {
+            let script = format!("{}\nexec \"$@\"", script.render(&values));
+            argv.splice(..0, ["/bin/sh".to_owned(), "-c".to_owned(), script, "sh".to_owned()]);
+        }
 
         let entry = Queued { id: record.mailbag.last_id + 1, ..Queued::default() };
         let is_queued = record.mailbag.waiting.iter().any(|message| message.is_prompt);
@@ -244,6 +247,7 @@ impl Recipe {
         let number = record.launch + 1;
         Prepared {
             launch: Launch { number, directory: record.site.path.clone(), argv, env },
+            program,
             files: profile.render_files(&values),
             change: Change::AgentLaunching {
                 launch: number,

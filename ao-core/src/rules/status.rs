@@ -7,6 +7,7 @@ use super::{
 };
 use crate::{
     Error, Notice, NoticeKind, ProjectId, SessionId, SessionInfo, Status, TeardownStep, Timestamp,
+    TurnEnd,
     ports::{Checks, Exit, Mergeability, PullRequest, PullState, Review, TmuxAddress},
     text::{counted, one_line},
 };
@@ -46,13 +47,8 @@ pub fn describe(
     tmux: Option<TmuxAddress>,
 ) -> SessionInfo {
     let unreachable = unreachable.filter(|_| record.phase == Phase::Running);
-    let running = record.phase == Phase::Running;
-    let doing = if running && facts.activity.launch == record.launch {
-        facts.activity.doing
-    } else {
-        Doing::Unknown
-    };
-    let status = status(record, facts, doing, unreachable.is_some());
+    let doing = doing(record, &facts.activity);
+    let status = status(record, facts, &facts.activity, unreachable.is_some());
     let exit = if let Phase::Exited { exit, .. } = &record.phase { exit.clone() } else { None };
     let stored_problem = match &record.phase {
         Phase::Exited { error: Some(error), .. } => Some(error.clone()),
@@ -75,7 +71,7 @@ pub fn describe(
         harness: record.harness.clone(),
         state: record.phase.state(),
         status,
-        status_since: if doing == Doing::Unknown { record.since } else { facts.activity.since },
+        status_since: since(record, &facts.activity, status),
         note: note(record, facts, doing).or_else(|| {
             // "Done" alone would hide that it still has a worktree.
             let is_held = status == Status::Merged && record.phase.report().is_none();
@@ -86,6 +82,12 @@ pub fn describe(
         is_pinned: record.pinned,
         is_terminated: record.phase.report().is_some(),
         is_idle: doing == Doing::Idle && record.mailbag.pending() == 0,
+        last_turn: facts
+            .activity
+            .last_turn
+            .as_ref()
+            .filter(|_| doing != Doing::Unknown)
+            .map(|it| it.end),
         is_mid_turn: record.phase == Phase::Stopped { mid_turn: true },
         branch: record.site.branch.clone(),
         base: record.site.base.clone(),
@@ -111,7 +113,43 @@ pub fn describe(
     }
 }
 
-fn status(record: &Record, facts: &Facts, doing: Doing, unreachable: bool) -> Status {
+/// Notes in `activity` that the status changed at `at`, if it has changed. The status is derived
+/// from many facts that carry no time, so the session's actor calls this after each change to them.
+pub fn track(
+    activity: &mut Activity,
+    record: &Record,
+    facts: &Facts,
+    unreachable: bool,
+    at: Timestamp,
+) {
+    let status = status(record, facts, activity, unreachable);
+    activity.shown = Some(match activity.shown {
+        Some((shown, since)) if shown != status => (status, at.max(since)),
+        _ => (status, since(record, activity, status)),
+    });
+}
+
+fn since(record: &Record, activity: &Activity, status: Status) -> Timestamp {
+    match activity.shown {
+        Some((shown, since)) if shown == status && record.phase.report().is_none() => since,
+        _ if doing(record, activity) == Doing::Unknown => record.since,
+        // A release that kept no `changed_at` has only the time of the last signal.
+        _ if activity.changed_at == Timestamp::default() => record.since.max(activity.since),
+        _ => record.since.max(activity.changed_at),
+    }
+}
+
+fn doing(record: &Record, activity: &Activity) -> Doing {
+    match activity.doing {
+        _ if record.phase != Phase::Running || activity.launch != record.launch => Doing::Unknown,
+        _ if activity.needs_input() => Doing::NeedsInput,
+        doing => doing,
+    }
+}
+
+fn status(record: &Record, facts: &Facts, activity: &Activity, unreachable: bool) -> Status {
+    let doing = doing(record, activity);
+    let has_failed = activity.last_turn.as_ref().is_some_and(|turn| turn.end == TurnEnd::Failed);
     let open = || record.pulls.in_state(PullState::Open).map(|tracked| pull_status(&tracked.pull));
     let done = is_done(record) || (facts.is_merged && open().next().is_none());
     match (&record.phase, doing) {
@@ -122,6 +160,7 @@ fn status(record: &Record, facts: &Facts, doing: Doing, unreachable: bool) -> St
         (Phase::Running, _) if unreachable || facts.trouble.is_some() => Status::Unknown,
         (Phase::Running, Doing::NeedsInput) => Status::NeedsInput,
         (Phase::Running, Doing::Working) => Status::Working,
+        (Phase::Running, Doing::Idle) if has_failed => Status::Failed,
         _ if done => Status::Merged,
         (Phase::Exited { .. }, _) => Status::Exited,
         (Phase::Stopped { .. }, _) => Status::Stopped,
@@ -172,7 +211,7 @@ fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
             }
             .to_owned(),
         ),
-        Phase::Running => facts.activity.remark.clone().filter(|_| doing != Doing::Unknown),
+        Phase::Running => facts.activity.note().filter(|_| doing != Doing::Unknown),
         Phase::Suspending { .. } => Some("stopping".to_owned()),
         Phase::Exited { exit, .. } => {
             Some(exit.as_ref().map_or_else(|| "could not start".to_owned(), ToString::to_string))

@@ -16,6 +16,7 @@ use crate::{
 };
 
 const LARGEST_FILE: usize = 1024 * 1024;
+const MOST_PATTERNS: usize = 256;
 /// The keys of `ao.toml` that run something, or change what runs.
 const COMMANDS: [&str; 4] = ["setup", "teardown", "env", "agents"];
 /// The keys that hold for all projects at once.
@@ -77,13 +78,20 @@ impl SettingsFile {
             let (message, hint) = explain(error.message());
             at(error.span().unwrap_or_default(), &message).hint(hint)
         };
+        let table: Table = text.parse().map_err(explain)?;
+        // Before any is compiled, since each takes up to 64 KiB.
+        if count_patterns(&table) > MOST_PATTERNS {
+            let message = format!("{path} is over the limit of {MOST_PATTERNS} patterns");
+            return Err(Error::new(ErrorCode::TooLarge, message)
+                .hint("join screen rules that mean the same with `|`, or remove some"));
+        }
         toml::from_str::<Settings>(&text).map_err(explain)?;
         let spanned = DeTable::parse(&text).map_err(explain)?;
         if let Some((key, span, place)) = misplaced(spanned.get_ref(), scope) {
             return Err(at(span, &format!("`{key}` cannot be set here"))
                 .hint(format!("move it to {place}")));
         }
-        Ok(Self { table: text.parse().map_err(explain)? })
+        Ok(Self { table })
     }
 
     /// What in this file needs approval, if anything does.
@@ -137,6 +145,27 @@ impl Approval {
 fn decode(bytes: &[u8]) -> Option<String> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     (!is_malformed).then(|| text.replace("\r\n", "\n"))
+}
+
+/// How many regular expressions the agent profiles in a settings table hold, those of its projects too.
+fn count_patterns(table: &Table) -> usize {
+    fn texts(value: &Value) -> usize {
+        match value {
+            Value::Array(items) => items.iter().map(texts).sum(),
+            Value::Table(rule) => ["text", "title", "placeholder"]
+                .iter()
+                .filter(|key| rule.contains_key(**key))
+                .count(),
+            _ => 1,
+        }
+    }
+    let tables = |key| {
+        let members = table.get(key).and_then(Value::as_table).into_iter().flat_map(Table::values);
+        members.filter_map(Value::as_table)
+    };
+    let lists = tables("agents")
+        .flat_map(|agent| ["screen", "input", "no_conversation"].map(|key| agent.get(key)));
+    lists.flatten().map(texts).chain(tables("projects").map(count_patterns)).sum()
 }
 
 /// Serde lists every name that it expected. The nearest one is of more use.

@@ -7,6 +7,7 @@ mod orchestrator;
 mod profiles;
 mod real;
 mod signals;
+mod turns;
 
 use ao_tests::{Sandbox, Value, eventually};
 

@@ -71,3 +71,18 @@ fn the_manuals_own_profile_reports_takes_messages_in_its_first_turn_and_resumes(
         "{launches}"
     );
 }
+
+#[test]
+fn screen_patterns_past_a_limit_are_refused_in_an_unapproved_file() {
+    let sandbox = sandbox();
+    for (pattern, count, limit) in [
+        ("(a{300}){300}", 200, "64 KiB"),
+        (&*"(a)".repeat(17), 1, "16 groups"),
+        (&"a".repeat(5000), 1, "4096 bytes"),
+        ("a", 257, "256 patterns"),
+    ] {
+        let rules = format!("{{ means = 'idle', text = '{pattern}' }},").repeat(count);
+        sandbox.app().write("ao.toml", format!("agents.big.screen = [{rules}]"));
+        assert_has(&sandbox.ao(["spawn", "--", "true"]).run().stderr, &format!("limit of {limit}"));
+    }
+}

@@ -134,6 +134,40 @@ fn twenty_thousand_signals_leave_the_store_no_larger() {
 }
 
 #[test]
+fn unread_signals_take_a_limited_space_and_the_last_one_is_kept() {
+    let sandbox = puppet_theatre();
+    let flood = r#"run hold go; for i in $(seq 520); do head -c $((i < 7 ? 5000000 : 70000)) /dev/zero | "$AO_SIGNAL" working -; done; "$AO_SIGNAL" needs_input Well?; echo asked > ~/said; hold never"#;
+    let id = sandbox.ao(["spawn", flood]).ok();
+    sandbox.daemon().kill();
+    sandbox.write("home/go", "");
+    sandbox.await_file("home/said", "asked");
+    let files = fs::read_dir(sandbox.home().join("signals")).unwrap();
+    let sizes: Vec<u64> = files.map(|file| file.unwrap().metadata().unwrap().len()).collect();
+    assert_eq!(sizes.len(), 502);
+    assert!(sizes.iter().sum::<u64>() < 48 << 20);
+
+    sandbox.ao(["start"]).ok();
+    assert_eq!(sandbox.await_status(&id, "needs_input")["note"], "Well?");
+}
+
+#[test]
+fn large_signals_from_an_older_script_are_read_a_few_at_a_time() {
+    let sandbox = puppet_theatre();
+    let id = sandbox.ao(["spawn"]).ok();
+    sandbox.daemon().kill();
+    for number in 0..100 {
+        let file = fs::File::create(sandbox.home().join(format!("signals/{id}.1.working.{number}")));
+        file.unwrap().set_len(3 << 20).unwrap();
+    }
+    sandbox.ao(["start"]).ok();
+    await_spool_read(&sandbox);
+    let status = sandbox.read(format!("/proc/{}/status", sandbox.status()["pid"]));
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    let kilobytes: u64 = peak.trim_end_matches("kB").trim().parse().unwrap();
+    assert!(kilobytes < 150_000, "{peak}");
+}
+
+#[test]
 fn a_breaker_that_opens_gives_one_notice() {
     let sandbox = puppet_theatre();
     sandbox.settings(&format!("breaker.limit = 1\n{PUPPET}"));

@@ -26,6 +26,10 @@ pub enum Move {
     Say(String),
     /// Answers with an HTTP 400.
     Fail,
+    /// Ends the turn once [`Model::release`] has been called. Other requests are answered meanwhile.
+    Stall,
+    /// Answers with an HTTP 503 until then, which has the agent try again.
+    Overload,
 }
 
 /// One request, whatever API it came through.
@@ -61,6 +65,7 @@ struct State {
     scripts: Vec<(String, Vec<Move>)>,
     requests: Vec<Request>,
     is_paused: bool,
+    is_released: bool,
     is_stopped: bool,
 }
 
@@ -100,6 +105,12 @@ impl Model {
     /// Keeps every answer back, or lets them go again.
     pub fn set_paused(&self, is_paused: bool) {
         self.shared.lock().is_paused = is_paused;
+        self.shared.woken.notify_all();
+    }
+
+    /// Ends every [`Move::Stall`] and [`Move::Overload`], now and from now on.
+    pub fn release(&self) {
+        self.shared.lock().is_released = true;
         self.shared.woken.notify_all();
     }
 
@@ -156,18 +167,24 @@ impl Shared {
         let mut state = self.lock();
         state.requests.push(request.clone());
         let (next, serial) = (state.next_move(&request, turn_start), state.requests.len());
+        let stalls = matches!(next, Move::Stall);
         let events = match next {
-            Move::Fail => None,
-            Move::Say(words) => Some(dialect.say(serial, &words)),
-            Move::Run(command) => Some(dialect.run(serial, &request, &command)),
-            Move::Call(tool, arguments) => Some(dialect.call(serial, &request, tool, &arguments)),
+            Move::Fail => Err(("400 Bad Request", "invalid_request_error")),
+            Move::Overload if !state.is_released => Err(("503 Unavailable", "api_error")),
+            Move::Stall | Move::Overload => Ok(dialect.say(serial, REPORT)),
+            Move::Say(words) => Ok(dialect.say(serial, &words)),
+            Move::Run(command) => Ok(dialect.run(serial, &request, &command)),
+            Move::Call(tool, arguments) => Ok(dialect.call(serial, &request, tool, &arguments)),
         };
-        drop(self.woken.wait_while(state, |state| state.is_paused && !state.is_stopped));
-        let Some(events) = events else {
-            let error =
-                json!({"type": "invalid_request_error", "message": "the mock model refuses"});
-            let body = json!({"type": "error", "error": error}).to_string();
-            return respond(stream, "400 Bad Request", "application/json", &body);
+        let is_held = |state: &mut State| state.is_paused || (stalls && !state.is_released);
+        drop(self.woken.wait_while(state, |state| is_held(state) && !state.is_stopped));
+        let events = match events {
+            Ok(events) => events,
+            Err((status, kind)) => {
+                let error = json!({"type": kind, "message": "the mock model refuses"});
+                let body = json!({"type": "error", "error": error}).to_string();
+                return respond(stream, status, "application/json", &body);
+            }
         };
         let lines = events.iter().map(|event| match event["type"].as_str() {
             Some(name) => format!("event: {name}\ndata: {event}\n\n"),

@@ -186,6 +186,7 @@ pub(crate) async fn send(
     message.terms = (&send.terms).into();
     let cause = caller.because(send.terms.reason);
     message.when_idle = send.when_idle;
+    message.anyway = send.anyway;
     let receipt = if send.wait {
         app.wait(send.timeout, session.ask(message, cause)).await?.ok_or_else(|| {
             let id = session.id();

@@ -1,8 +1,9 @@
 //! Routes that read sessions.
 
 use ao_actors::{Session, SessionFilter};
+use ao_core::rules::waiting;
 use ao_core::text::last_lines;
-use ao_core::{Error, ErrorCode, SessionInfo, Status, Transcript};
+use ao_core::{SessionInfo, Transcript};
 use axum::Json;
 
 use crate::api::{
@@ -60,28 +61,14 @@ pub(crate) async fn wait(
     session: Session,
     Params(WaitQuery { goal, timeout }): Params<WaitQuery>,
 ) -> Reply<OneSession> {
-    let is_over = |now: &SessionInfo| goal.is_met(now) || goal.is_out_of_reach(now);
+    let goal = goal.statuses();
+    let is_over = |now: &SessionInfo| waiting::result(goal, now).is_some();
     let session = match app.wait(timeout, session.wait_until(is_over)).await? {
         Some(over) => over,
         None => session.info()?,
     };
-    if goal.is_met(&session) {
-        return Ok(Json(OneSession { session }));
-    }
-    let (id, wanted) = (&session.id, goal.in_words());
-    // "Done" says nothing of the agent.
-    let status = match session.status {
-        Status::Merged => session.state.as_str(),
-        status => status.label(),
-    };
-    let error = if goal.is_out_of_reach(&session) {
-        Error::new(ErrorCode::WrongState, format!("{id} is {status}, and so will not be {wanted}"))
-            .hint(format!("`ao why {id}` says what happened"))
-    } else {
-        Error::new(ErrorCode::TimedOut, format!("time is up, and {id} is {status}, not {wanted}"))
-            .hint(format!("`ao output {id}` shows what it is doing"))
-    };
-    Err(error.into())
+    waiting::result(goal, &session).unwrap_or_else(|| Err(waiting::timed_out(goal, &session)))?;
+    Ok(Json(OneSession { session }))
 }
 
 pub(crate) async fn why(app: App, session: Session) -> Reply<Why> {

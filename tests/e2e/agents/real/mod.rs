@@ -3,12 +3,17 @@
 //! Claude Code and Codex run wherever they are installed. The other three are slow, and run only
 //! if `AO_TEST_MORE_AGENTS` is set.
 
+mod input_box;
 mod own_settings;
 mod scenes;
 mod stage;
 mod transcripts;
+mod turns;
 
+use input_box::*;
+use scenes::*;
 use stage::Agent;
+use turns::*;
 
 /// A module for each agent, with a test for each scene that it plays.
 macro_rules! cast {
@@ -16,7 +21,7 @@ macro_rules! cast {
         mod $module {$(
             #[test]
             fn $scene() {
-                super::stage::play(super::Agent::$agent, super::scenes::$scene);
+                super::stage::play(super::Agent::$agent, super::$scene);
             }
         )*}
     )*};
@@ -24,22 +29,36 @@ macro_rules! cast {
 
 cast! {
     claude_code: ClaudeCode plays [
+        is_working_and_is_not_ended_until_its_subagent_is_done,
+        is_working_while_a_stop_hook_sends_it_on,
+        gets_no_message_while_a_person_has_a_menu_open,
+        is_working_while_it_compacts,
+        waits_a_limited_time_for_a_background_command,
+        loses_no_message_to_its_offer_of_auto_mode,
         commits_and_keeps_its_conversation_through_kills_and_stops,
         is_restored_before_its_first_prompt,
         is_restored_to_the_conversation_that_followed_a_clear,
         gets_no_message_until_a_person_has_answered_its_dialog,
-        is_idle_after_an_interrupt_or_an_api_error,
+        has_failed_after_an_api_error_and_not_after_an_interrupt,
+        is_working_while_it_retries_a_request,
+        keeps_a_persons_draft_and_gets_the_message_once_that_is_gone,
         takes_commands_as_text_and_messages_in_mid_turn,
         orchestrates_two_workers_through_mcp,
         waits_at_its_trust_dialog_and_says_so,
         says_that_it_is_not_logged_in,
     ]
     codex: Codex plays [
+        is_working_and_is_not_ended_until_its_subagent_is_done,
+        is_working_while_a_stop_hook_sends_it_on,
+        gets_no_message_while_a_person_has_a_menu_open,
+        is_working_while_it_compacts,
         commits_and_keeps_its_conversation_through_kills_and_stops,
         is_restored_before_its_first_prompt,
         is_restored_to_the_conversation_that_followed_a_clear,
         gets_no_message_until_a_person_has_answered_its_dialog,
-        is_idle_after_an_interrupt_or_an_api_error,
+        has_failed_after_an_api_error_and_not_after_an_interrupt,
+        is_working_while_it_retries_a_request,
+        keeps_a_persons_draft_and_gets_the_message_once_that_is_gone,
         takes_commands_as_text_and_messages_in_mid_turn,
         orchestrates_two_workers_through_mcp,
         waits_at_its_trust_dialog_and_says_so,
@@ -47,28 +66,41 @@ cast! {
         can_commit_from_its_sandbox_and_cannot_write_a_git_hook,
     ]
     opencode: Opencode plays [
+        gets_no_message_while_a_person_has_a_menu_open,
+        is_working_while_it_compacts,
         commits_and_keeps_its_conversation_through_kills_and_stops,
         is_restored_before_its_first_prompt,
         is_restored_to_the_conversation_that_followed_a_clear,
         gets_no_message_until_a_person_has_answered_its_dialog,
-        is_idle_after_an_interrupt_or_an_api_error,
+        has_failed_after_an_api_error_and_not_after_an_interrupt,
+        is_working_while_it_retries_a_request,
+        keeps_a_persons_draft_and_gets_the_message_once_that_is_gone,
         takes_commands_as_text_and_messages_in_mid_turn,
         orchestrates_two_workers_through_mcp,
     ]
     gemini: Gemini plays [
+        gets_no_message_while_a_person_has_a_menu_open,
+        is_restored_to_the_conversation_that_followed_a_clear,
+        is_restored_to_an_empty_conversation_straight_after_a_clear,
         commits_and_keeps_its_conversation_through_kills_and_stops,
         is_restored_before_its_first_prompt,
         gets_no_message_until_a_person_has_answered_its_dialog,
-        is_idle_after_an_interrupt_or_an_api_error,
+        has_failed_after_an_api_error_and_not_after_an_interrupt,
+        is_working_while_it_retries_a_request,
+        keeps_a_persons_draft_and_gets_the_message_once_that_is_gone,
         takes_commands_as_text_and_messages_in_mid_turn,
         waits_at_its_trust_dialog_and_says_so,
         says_that_it_is_not_logged_in,
     ]
     aider: Aider plays [
+        is_restored_to_the_conversation_that_followed_a_clear,
+        is_restored_to_an_empty_conversation_straight_after_a_clear,
         commits_and_keeps_its_conversation_through_kills_and_stops,
         is_restored_before_its_first_prompt,
         gets_no_message_until_a_person_has_answered_its_dialog,
-        is_idle_after_an_interrupt_or_an_api_error,
+        has_failed_after_an_api_error_and_not_after_an_interrupt,
+        is_working_while_it_retries_a_request,
+        keeps_a_persons_draft_and_gets_the_message_once_that_is_gone,
         takes_commands_as_text_and_messages_in_mid_turn,
     ]
 }

@@ -27,6 +27,7 @@ pub(super) fn commits_and_keeps_its_conversation_through_kills_and_stops(stage: 
     assert_has(&first.model, "mock-model");
     assert_has(&format!("{first:?}"), &format!("You are the worker session {id}"));
     assert_eq!(worktree.git(["show", "HEAD:work.txt"]), "done");
+    // aider keeps a cache there.
     let ignored = if stage.agent == Agent::Aider { "--ignored=no" } else { "--ignored" };
     assert_eq!(worktree.git(["status", "--porcelain", ignored]), "");
 
@@ -52,7 +53,8 @@ pub(super) fn is_restored_before_its_first_prompt(stage: &mut Stage) {
     let id = stage.spawn("plan").ok();
     await_idle(&stage.sandbox, &id);
     assert_eq!(kill_and_restore(&stage.sandbox, &id)["state"], "running");
-    stage.converse(&id, "first words");
+    let first = stage.converse(&id, "first words");
+    assert_has(&format!("{first:?}"), &format!("You are the worker session {id}"));
     assert_eq!(kill_and_restore(&stage.sandbox, &id)["opening"], "resumed");
     assert_eq!(stage.converse(&id, "later words").count("first words"), 1);
 }
@@ -62,16 +64,22 @@ pub(super) fn is_restored_to_the_conversation_that_followed_a_clear(stage: &mut 
     let id = stage.spawn("edits").args(["old words"]).ok();
     let old = await_idle(sandbox, &id)["conversationId"].take();
     sandbox.await_output(&id, REPORT);
-    let clear = if stage.agent == Agent::Opencode { "/new" } else { "/clear" };
-    sandbox.ao(["send", &id, "--raw", clear]).ok();
-    eventually("the screen was cleared", || {
-        !sandbox.tmux(&["capture-pane", "-p", "-t", &format!("={id}:")]).ok().contains("old words")
-    });
+    stage.clear(&id, "old words");
     stage.converse(&id, "new words");
 
-    assert_ne!(kill_and_restore(sandbox, &id)["conversationId"], old);
+    let restored = kill_and_restore(sandbox, &id);
+    let reports_ids = !matches!(stage.agent, Agent::Gemini | Agent::Aider);
+    assert!(restored["conversationId"] != old || !reports_ids);
     let request = stage.converse(&id, "last words");
     assert_eq!((request.count("old words"), request.count("new words")), (0, 1));
+}
+
+pub(super) fn is_restored_to_an_empty_conversation_straight_after_a_clear(stage: &mut Stage) {
+    let id = stage.spawn("edits").args(["old words"]).ok();
+    await_idle(&stage.sandbox, &id);
+    stage.clear(&id, "old words");
+    kill_and_restore(&stage.sandbox, &id);
+    assert_eq!(stage.converse(&id, "new words").count("old words"), 0);
 }
 
 pub(super) fn gets_no_message_until_a_person_has_answered_its_dialog(stage: &mut Stage) {
@@ -111,32 +119,11 @@ pub(super) fn gets_no_message_until_a_person_has_answered_its_dialog(stage: &mut
     assert_eq!(stage.request("yes, all of it").count("yes, all of it"), 1);
 }
 
-pub(super) fn is_idle_after_an_interrupt_or_an_api_error(stage: &mut Stage) {
-    let Stage { sandbox, model, agent } = &*stage;
-    model.on("Now fail", [Move::Fail]);
-    let id = stage.spawn("edits").args(["Now fail"]).ok();
-    let failed = await_idle(sandbox, &id);
-    if !matches!(agent, Agent::Gemini | Agent::Aider) {
-        assert_has(text(&failed["note"]), "the mock model refuses");
-    }
-
-    model.set_paused(true);
-    sandbox.ao(["send", &id, "Now think"]).ok();
-    stage.request("Now think");
-    sandbox.await_status(&id, "working");
-    press(sandbox, &id, &[if *agent == Agent::Aider { "C-c" } else { "Escape" }]);
-    if *agent == Agent::Opencode {
-        sandbox.await_output(&id, "again to interrupt");
-        press(sandbox, &id, &["Escape"]);
-    }
-    await_idle(sandbox, &id);
-}
-
 pub(super) fn takes_commands_as_text_and_messages_in_mid_turn(stage: &mut Stage) {
     let Stage { sandbox, model, .. } = &*stage;
     let id = stage.spawn("edits").ok();
     let long = "a line of a long message\n".repeat(400) + "and its end";
-    for message in ["!touch ran", "/exit", "a backslash \\", &long] {
+    for message in ["!touch ran", "/exit", "quit", "a backslash \\", &long] {
         stage.converse(&id, message);
     }
     assert!(!sandbox.worktree(&id).path.join("ran").exists());

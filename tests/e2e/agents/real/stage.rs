@@ -178,7 +178,6 @@ impl Stage {
                     "home/.aider/caches/model_prices_and_context_window.json",
                     prices.to_string(),
                 );
-                sandbox.write("home/.config/git/ignore", ".aider.tags.cache.*\n");
                 &[
                     ("ANTHROPIC_API_BASE", &url),
                     ("ANTHROPIC_API_KEY", key),
@@ -222,6 +221,21 @@ impl Stage {
                 "echo done > work.txt && git add work.txt && git commit -m Work".to_owned(),
             ),
         }
+    }
+
+    /// Has the agent begin a new conversation, in the place of the one that holds `words`.
+    pub(super) fn clear(&self, id: &str, words: &str) {
+        let command = if self.agent == Agent::Opencode { "/new" } else { "/clear" };
+        self.sandbox.ao(["send", id, "--raw", command]).ok();
+        eventually("the conversation was cleared", || {
+            let screen = self.screen(id);
+            !screen.contains(words) || screen.contains("chat history cleared")
+        });
+    }
+
+    /// The visible rows of the agent's terminal.
+    pub(super) fn screen(&self, id: &str) -> String {
+        self.sandbox.tmux(&["capture-pane", "-p", "-t", &format!("={id}:")]).ok()
     }
 
     /// Waits until the model is asked about `words`. Agents also ask for titles, with fewer tools.
