@@ -10,8 +10,8 @@ use super::context::Context;
 use super::{completion, value_parsers};
 use crate::api::{self, KillTerms, OneSession, SendMessage, Sent, WaitQuery};
 use crate::client::Backoff;
-use crate::format::{Console, Text};
 use crate::format::exit_status::Outcome;
+use crate::format::{Console, Text};
 
 #[derive(Debug, Args)]
 #[command(

@@ -156,7 +156,8 @@ fn large_signals_from_an_older_script_are_read_a_few_at_a_time() {
     let id = sandbox.ao(["spawn"]).ok();
     sandbox.daemon().kill();
     for number in 0..100 {
-        let file = fs::File::create(sandbox.home().join(format!("signals/{id}.1.working.{number}")));
+        let file =
+            fs::File::create(sandbox.home().join(format!("signals/{id}.1.working.{number}")));
         file.unwrap().set_len(3 << 20).unwrap();
     }
     sandbox.ao(["start"]).ok();

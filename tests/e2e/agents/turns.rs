@@ -46,8 +46,10 @@ fn the_status_is_dated_by_its_last_change_across_signals_and_restarts() {
 fn boxed(draws: &str) -> Sandbox {
     let sandbox = puppet_theatre();
     let reading = format!("while printf '{draws}'; IFS= read -r line");
-    sandbox.program("puppet", &include_str!("puppet.sh").replace("while IFS= read -r line", &reading));
-    let rules = "screen = [{ means = 'idle', text = '^>', lines = 1 }]\ninput.text = '(?m)^>(.*)\\z'";
+    sandbox
+        .program("puppet", &include_str!("puppet.sh").replace("while IFS= read -r line", &reading));
+    let rules =
+        "screen = [{ means = 'idle', text = '^>', lines = 1 }]\ninput.text = '(?m)^>(.*)\\z'";
     sandbox.settings(&format!("{PUPPET}{rules}"));
     sandbox
 }
