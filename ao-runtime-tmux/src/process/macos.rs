@@ -73,8 +73,10 @@ pub(crate) fn status(pid: u32) -> io::Result<Option<Status>> {
     if sysctl(&mut [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_PID, raw], &mut bytes)? == 0 {
         return Ok(None);
     }
-    // SAFETY: the struct is plain integers, and `getsid` takes no pointer.
-    let (info, leader): (KernelProcess, _) = unsafe { (mem::transmute(bytes), libc::getsid(raw)) };
+    // SAFETY: the struct is plain integers, and has the same size as the bytes.
+    let info: KernelProcess = unsafe { mem::transmute(bytes) };
+    // SAFETY: the call takes no pointer.
+    let leader = unsafe { libc::getsid(raw) };
     let start = info.started.tv_sec as u64 * 1_000_000 + info.started.tv_usec as u64;
     Ok(Some(Status {
         identity: Identity { pid, start },
