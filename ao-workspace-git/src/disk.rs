@@ -4,7 +4,7 @@ use std::{
     ffi::OsStr,
     fs::{self, DirBuilder, DirEntry, Metadata, Permissions},
     io::{self, ErrorKind},
-    os::unix::prelude::*,
+    os::unix::{fs::DirBuilderExt, prelude::*},
     path::{Path, PathBuf},
 };
 
@@ -94,7 +94,6 @@ pub(crate) fn make_folder(path: &Path) -> Result<()> {
 }
 
 pub(crate) fn make_private_folder(path: &Path) -> Result<()> {
-    use std::os::unix::fs::DirBuilderExt;
     DirBuilder::new().recursive(true).mode(0o700).create(path).context("make", path)
 }
 

@@ -38,12 +38,11 @@ mod watching;
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
-    sync::{Arc, Weak},
+    sync::Arc,
 };
 
 use ao_core::{Environment, Error, ErrorCode, Permit, ProjectId, Result, SessionId, ports::*};
 use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
 
 use crate::{
     git::{Operation, Repository, remotes},
@@ -56,24 +55,32 @@ use crate::{
 };
 
 /// Worktrees of git repos.
-#[derive(Debug)]
 pub struct Git {
     home: Arc<Path>,
     trash: Trash,
     version: tokio::sync::OnceCell<String>,
     /// One for each worktree that is being changed. It is held until the change has really ended,
     /// which may be after its future is dropped.
-    locks: Mutex<HashMap<PathBuf, Weak<tokio::sync::Mutex<()>>>>,
-    branches: Arc<branch_status::Cache>,
+    locks: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
+    configs: Arc<git::ConfigCache>,
+    checks: Arc<branch_status::MergeChecks>,
     watcher: Arc<RefWatcher>,
+}
+
+/// It leaves out the cached settings, which may hold tokens.
+impl std::fmt::Debug for Git {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Git").field("home", &self.home).finish_non_exhaustive()
+    }
 }
 
 impl Git {
     /// The workspace of the data folder `home`, in which it uses the folders `trash`, `deeds` and
     /// `scratch`. Nothing is read or made yet.
     pub fn new(home: impl Into<PathBuf>) -> Self {
-        let (home, (version, locks, branches, watcher)) = (home.into(), Default::default());
-        Self { trash: Trash::new(&home), home: home.into(), version, locks, branches, watcher }
+        let (version, locks, configs, checks, watcher) = Default::default();
+        let home: Arc<Path> = home.into().into();
+        Self { trash: Trash::new(&home), home, version, locks, configs, checks, watcher }
     }
 
     /// Runs `work` on a blocking thread, and cancels it if the returned future is dropped.
@@ -82,9 +89,10 @@ impl Git {
         env: Option<&Environment>,
         work: impl FnOnce(Operation) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (env, cancellation) = (env.cloned().unwrap_or_default(), CancellationToken::new());
-        let _cancel_on_drop = cancellation.clone().drop_guard();
-        let operation = Operation { home: self.home.clone(), env: env.into(), cancellation };
+        let (home, configs) = (self.home.clone(), self.configs.clone());
+        let env = Arc::new(env.cloned().unwrap_or_default());
+        let operation = Operation { home, env, configs, cancellation: Default::default() };
+        let _cancel_on_drop = operation.cancellation.clone().drop_guard();
         tokio::task::spawn_blocking(|| operation.check_cancelled().and_then(|()| work(operation)))
             .await
             .map_err(|error| Error::new(ErrorCode::Internal, format!("git work broke: {error}")))?
@@ -120,17 +128,15 @@ impl Git {
         work: impl FnOnce(&Folder<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let lock = self.lock_for(&worktree.site.path).lock_owned().await;
-        self.branches.forget(&worktree.site.session);
+        self.checks.lock().remove(&worktree.site.session);
         let work_then_unlock = move |folder: &Folder<'_>| (work(folder), drop(lock)).0;
         self.read(worktree, work_then_unlock).await
     }
 
     fn lock_for(&self, path: &Path) -> Arc<tokio::sync::Mutex<()>> {
         let mut locks = self.locks.lock();
-        locks.retain(|_, lock| lock.strong_count() > 0);
-        let lock = locks.get(path).and_then(Weak::upgrade).unwrap_or_default();
-        locks.insert(path.to_owned(), Arc::downgrade(&lock));
-        lock
+        locks.retain(|_, lock| Arc::strong_count(lock) > 1);
+        locks.entry(path.to_owned()).or_default().clone()
     }
 }
 
@@ -245,8 +251,8 @@ impl Workspace for Git {
     }
 
     async fn branch(&self, site: &Site) -> Result<Branch> {
-        let (site, cache) = (site.clone(), self.branches.clone());
-        self.run(None, move |it| branch_status::status(&Session::new(it, site), &cache)).await
+        let (site, checks) = (site.clone(), self.checks.clone());
+        self.run(None, move |it| branch_status::status(&Session::new(it, site), &checks)).await
     }
 
     async fn compare(&self, site: &Site, commit: &str) -> Result<Comparison> {

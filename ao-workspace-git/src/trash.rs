@@ -22,7 +22,7 @@ const ELSEWHERE: &str = "elsewhere";
 /// How its new name starts.
 const DISCARDED: &str = ".ao-trash-";
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Trash {
     folder: PathBuf,
     /// The items that this process has tried to delete and could not.

@@ -19,6 +19,8 @@ use rustix::{
 };
 use tokio_util::sync::CancellationToken;
 
+use super::config::ConfigCache;
+
 /// The oldest git that has every option used here. The newest is `git merge-tree --write-tree`.
 const OLDEST_GIT: [u32; 2] = [2, 38];
 /// The setting with which git runs no hook.
@@ -42,6 +44,7 @@ pub(crate) struct Operation {
     pub(crate) home: Arc<Path>,
     /// What its programs get on top of this process's environment.
     pub(crate) env: Arc<Environment>,
+    pub(crate) configs: Arc<ConfigCache>,
     /// Cancelled when the call's future is dropped, which ends its programs.
     pub(crate) cancellation: CancellationToken,
 }

@@ -1,6 +1,7 @@
 //! Running git and reading repos. Nothing here knows about sessions.
 
 mod command;
+mod config;
 mod ids;
 mod index;
 mod path;
@@ -12,5 +13,6 @@ mod trees;
 pub(crate) mod worktree_entry;
 
 pub(crate) use self::{
-    command::*, ids::*, index::*, path::*, refs::*, repository::*, scratch::*, trees::*,
+    command::*, config::ConfigCache, ids::*, index::*, path::*, refs::*, repository::*, scratch::*,
+    trees::*,
 };

@@ -2,24 +2,17 @@
 
 use std::{
     cell::OnceCell,
-    collections::HashMap,
     fs::{File, TryLockError},
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use ao_core::{Error, ErrorCode, Result, ports::Repo};
 
-use super::{command::*, ids::*, path::records, refs::Refs};
-use crate::disk::{self, ChangeTime, IoContext};
+use super::{command::*, config::Config, ids::*, path::records, refs::Refs};
+use crate::disk::{self, IoContext};
 
 /// The file that names a ref while `ao` changes it. A branch may be given by its short name.
 const MOVING: &str = "moving";
-
-/// All of git's settings, the strongest last.
-type Config = Arc<[(String, String)]>;
-/// For each repo's `config` file, its change time and the settings that were read at that time.
-pub(crate) type ConfigCache = parking_lot::Mutex<HashMap<PathBuf, (Option<ChangeTime>, Config)>>;
 
 /// A repo, opened for one operation.
 pub(crate) struct Repository {
@@ -159,28 +152,20 @@ impl Repository {
         self.update_ref(name, &["core.fsync=reference"], &[commit])
     }
 
+    /// The [cached](super::config) settings. For one that a user sets globally, ask git instead.
     pub(crate) fn config(&self) -> Result<&Config> {
         if let Some(config) = self.config.get() {
             return Ok(config);
         }
-        let listed = self.git(&["config", "--list", "-z"]).bytes()?;
-        let settings = records(&listed).map(text).map(|setting| {
-            let (key, value) = setting.split_once('\n').unwrap_or((&setting, "true"));
-            (key.to_owned(), value.to_owned())
-        });
-        Ok(self.config.get_or_init(|| settings.collect()))
-    }
-
-    /// Takes the settings from `cache` while the repo's `config` file is unchanged.
-    pub(crate) fn use_cached_config(&self, cache: &ConfigCache) -> Result<()> {
-        let file = self.common_dir.join("config");
-        let changed = file.metadata().ok().map(|it| disk::change_time(&it));
-        if let Some((_, config)) = cache.lock().get(&file).filter(|it| it.0 == changed) {
-            self.config.get_or_init(|| config.clone());
-        }
-        let config = self.config()?.clone();
-        cache.lock().insert(file, (changed, config));
-        Ok(())
+        let config = self.operation.configs.get(&self.common_dir.join("config"), || {
+            let listed = self.git(&["config", "--list", "-z"]).bytes()?;
+            let settings = records(&listed).map(text).map(|setting| {
+                let (key, value) = setting.split_once('\n').unwrap_or((&setting, "true"));
+                (key.to_owned(), value.to_owned())
+            });
+            Ok(settings.collect())
+        })?;
+        Ok(self.config.get_or_init(|| config))
     }
 
     /// One setting. The section and the last part of `key` must be in lower case.

@@ -73,8 +73,8 @@ impl<'a> Scratch<'a> {
         if ids.len() == paths.len() { Ok(ids) } else { Err(incomplete) }
     }
 
-    /// Copies `objects`, one id to a line, into the repo, and then runs `set_ref`. Only one call at
-    /// a time may use the name `owner`.
+    /// Copies the objects `ids`, one to a line, into the repo, and then runs `set_ref`. `by` names
+    /// the caller, and only one call at a time may use that name.
     ///
     /// A `git gc --prune=now` first reads the refs and then deletes what they did not reach, so it
     /// can delete loose objects even after a new ref to them has been written and checked. It never
@@ -82,16 +82,16 @@ impl<'a> Scratch<'a> {
     /// into a pack that has a `.keep` file until their ref exists, as with `git fetch`.
     pub(crate) fn publish(
         &self,
-        objects: &str,
-        owner: &str,
+        ids: &str,
+        by: &str,
         set_ref: impl Fn() -> Result<()>,
     ) -> Result<()> {
         let pack = self.git(&["pack-objects", "--quiet", "--window=0"]).args([self.path("pack")]);
-        let name = format!("pack-{}", pack.input(format!("{objects}\n")).text()?);
+        let name = format!("pack-{}", pack.input(format!("{ids}\n")).text()?);
         let folder = self.repo.common_dir.join("objects/pack");
-        let note = format!("ao is saving {owner}\n");
+        let note = format!("ao is saving {by}\n");
         // git finds a pack by its index, so that comes last.
-        let drafts = ["pack", "idx"].map(|it| folder.join(format!("ao-{owner}.{it}-draft")));
+        let drafts = ["pack", "idx"].map(|it| folder.join(format!("ao-{by}.{it}-draft")));
         let parts = [(format!("{name}.pack"), &drafts[0]), (format!("{name}.idx"), &drafts[1])];
         let published = (|| {
             disk::write(&folder.join(format!("{name}.keep")), &note)?;

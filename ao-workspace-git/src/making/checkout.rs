@@ -62,12 +62,12 @@ fn check_out(folder: &Folder<'_>, state: &State) -> Result<ChangeTime> {
     };
     let from_index = ["checkout-index", "--all", "--force", "--index"];
     let from_head = ["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"];
-    folder
-        .git(&entry, if entry.join("index").exists() { &from_index } else { &from_head })
-        .run()?;
+    let git =
+        folder.git(&entry, if entry.join("index").exists() { &from_index } else { &from_head });
+    let hook = hook::find_during(folder.repo, || git.run())?;
     let checked_out = folder.now()?;
     included_files::copy(folder)?;
-    hook::run_post_checkout(folder).and(Ok(checked_out))
+    hook::run(folder, &hook).and(Ok(checked_out))
 }
 
 /// Adds a new entry to the repo, first making the branch and the folder if they are missing.

@@ -1,24 +1,29 @@
 //! Running the project's post-checkout hook, as `git worktree add` does.
 
+use std::path::{Path, PathBuf};
+
 use ao_core::Result;
 use rustix::fs::{Access, access};
 
 use crate::{git::*, ownership::Folder};
 
-pub(super) fn run_post_checkout(folder: &Folder<'_>) -> Result<()> {
-    let repo = folder.repo;
-    let hook = match repo.setting("core.hookspath")? {
-        Some(_) => {
-            repo.checkout.join(repo.git(&["config", "--type=path", "core.hooksPath"]).text()?)
-        }
-        None => repo.common_dir.join("hooks"),
-    };
-    let hook = hook.join("post-checkout");
-    let head = access(&hook, Access::EXEC_OK).map_or(Ok(None), |()| folder.session.head())?;
+/// Does `work`, and returns the hook's path. git is asked for that meanwhile, to save time.
+pub(super) fn find_during(repo: &Repository, work: impl FnOnce() -> Result<()>) -> Result<PathBuf> {
+    let git = repo.git(&["config", "--type=path", "core.hooksPath"]);
+    let asked = std::thread::spawn(|| git.optional());
+    work()?;
+    let setting = asked.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    let hooks = setting.map_or(repo.common_dir.join("hooks"), |path| repo.checkout.join(path));
+    Ok(hooks.join("post-checkout"))
+}
+
+pub(super) fn run(folder: &Folder<'_>, hook: &Path) -> Result<()> {
+    let head = access(hook, Access::EXEC_OK).map_or(Ok(None), |()| folder.session.head())?;
     let Some(head) = head else { return Ok(()) };
     // The shell also runs a script that names no interpreter.
-    let shell = repo.operation.program("/bin/sh", folder.path).args(["-c", r#""$0" "$@" 2>&1"#]);
-    let output = shell.args([&hook]).args([&"0".repeat(head.len()), &*head, "1"]).output()?;
+    let shell = folder.repo.operation.program("/bin/sh", folder.path);
+    let shell = shell.args(["-c", r#""$0" "$@" 2>&1"#]).args([hook]);
+    let output = shell.args([&"0".repeat(head.len()), &*head, "1"]).output()?;
     if output.status.success() {
         return Ok(());
     }

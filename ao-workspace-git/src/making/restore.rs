@@ -40,10 +40,10 @@ pub(super) fn restore(folder: &Folder<'_>, state: &State, commit: &CommitId) -> 
     files.retain(|path, _| manifest.absent.binary_search(path).is_err());
     let mut scratch = Scratch::new(repo)?;
     (scratch.git_dir, scratch.work_tree) = (entry.clone(), path.into());
-    extract::check_out(&scratch, commit, &files)?;
+    let hook = hook::find_during(repo, || extract::check_out(&scratch, commit, &files))?;
     let checked_out = folder.now()?;
     manifest.folders.iter().try_for_each(|it| disk::make_folder(&it.under(path)))?;
-    hook::run_post_checkout(folder)?;
+    hook::run(folder, &hook)?;
     extract::fix_verbatim(&scratch, &manifest, &files)?;
     kept_files::bring_back(folder, &manifest, &entry)?;
     included_files::copy(folder)?;

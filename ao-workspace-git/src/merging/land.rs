@@ -67,7 +67,8 @@ fn merged_tree(session: &Session, ours: &CommitId, theirs: &CommitId) -> Result<
 /// The command that makes a commit as the user.
 fn commit_tree(repo: &Repository, tree: &ObjectId, parents: &[&str]) -> Result<Command> {
     let git = repo.git(&["commit-tree", tree]).args(parents.iter().flat_map(|it| ["-p", it]));
-    Ok(git.args((repo.flag("commit.gpgsign")? == Some(true)).then_some("-S")))
+    let signs = repo.git(&["config", "--type=bool", "commit.gpgSign"]).optional()?;
+    Ok(git.args(signs.filter(|it| it == "true").and(Some("-S"))))
 }
 
 fn describe(repo: &Repository, commits: &[CommitId], format: &str) -> Result<String> {

@@ -9,33 +9,21 @@ use ao_core::{
 
 use crate::{git::*, merging::detect::merged_into, session::*};
 
-/// Every session is checked whenever any branch moves. With this, that rarely starts a process.
-#[derive(Debug, Default)]
-pub(crate) struct Cache {
-    configs: ConfigCache,
-    checks: parking_lot::Mutex<HashMap<SessionId, MergeCheck>>,
-}
+/// Each session's last check, which is not repeated while its branch and its bases stay still.
+pub(crate) type MergeChecks = parking_lot::Mutex<HashMap<SessionId, MergeCheck>>;
 
 /// Whether a branch was merged, with all that the answer depends on.
-#[derive(Debug)]
-struct MergeCheck {
+pub(crate) struct MergeCheck {
     tip: CommitId,
     bases: Vec<BaseTip>,
     merged_into: Option<BaseTip>,
 }
 
-impl Cache {
-    pub(crate) fn forget(&self, session: &SessionId) {
-        self.checks.lock().remove(session);
-    }
-}
-
-pub(crate) fn status(session: &Session, cache: &Cache) -> Result<Branch> {
+pub(crate) fn status(session: &Session, checks: &MergeChecks) -> Result<Branch> {
     // It is put back only on success: if its commits have gone, it would fail every later check.
     let id = &session.site.session;
-    let last = cache.checks.lock().remove(id);
+    let last = checks.lock().remove(id);
     let repo = session.repo.require()?;
-    repo.use_cached_config(&cache.configs)?;
     let (own, mut status) = (session.worktree_refs()?, Branch::default());
     status.names = names(session, own.as_ref())?;
     let Some(tip) = repo.tip(&session.branch)? else { return Ok(status) };
@@ -55,7 +43,7 @@ pub(crate) fn status(session: &Session, cache: &Cache) -> Result<Branch> {
         let has_all = repo.refs.contains(&tip, &head)? || repo.refs.contains(base, &head)?;
         status.merged_into = has_all.then(|| name.clone());
     }
-    cache.checks.lock().insert(id.clone(), MergeCheck { tip, bases, merged_into });
+    checks.lock().insert(id.clone(), MergeCheck { tip, bases, merged_into });
     Ok(status)
 }
 

@@ -26,21 +26,20 @@ const FOLDERS: [(&str, RecursiveMode); 5] = [
     ("reftable", RecursiveMode::NonRecursive),
 ];
 
-/// For each common directory, a count that grows with each change.
-type Counts = Arc<Mutex<HashMap<PathBuf, watch::Sender<u64>>>>;
-
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct RefWatcher {
-    counts: Counts,
+    /// For each common directory, a count that grows with each change.
+    counts: Arc<Mutex<HashMap<PathBuf, watch::Sender<u64>>>>,
     /// The folders being watched. The watcher's thread takes out those that are deleted.
     watched: Arc<Mutex<HashSet<PathBuf>>>,
     watcher: Mutex<Option<RecommendedWatcher>>,
 }
 
-fn holds_branches(common_dir: &Path, path: &Path) -> bool {
+fn moves_branches(event: &Event, common_dir: &Path) -> bool {
     let stores = ["packed-refs", "refs/heads", "refs/remotes", "reftable"];
-    path.extension().is_none_or(|extension| extension != "lock")
-        && stores.iter().any(|store| path.starts_with(common_dir.join(store)))
+    let paths = event.paths.iter().filter(|path| path.extension().is_none_or(|it| it != "lock"));
+    let mut paths = paths.filter_map(|path| path.strip_prefix(common_dir).ok());
+    paths.any(|path| stores.iter().any(|store| path.starts_with(store)))
 }
 
 impl RefWatcher {
@@ -67,10 +66,8 @@ impl RefWatcher {
     async fn watch(self: Arc<Self>, common_dir: &Path) -> bool {
         let common_dir = common_dir.to_owned();
         let result = tokio::task::spawn_blocking(move || self.try_watch(&common_dir)).await;
-        if let Ok(Err(error)) = &result {
-            tracing::debug!(%error, "branches are checked on a timer");
-        }
-        matches!(result, Ok(Ok(())))
+        let log = |error: &notify::Error| tracing::debug!(%error, "branches are polled instead");
+        result.is_ok_and(|watched| watched.inspect_err(log).is_ok())
     }
 
     fn try_watch(&self, common_dir: &Path) -> notify::Result<()> {
@@ -96,15 +93,11 @@ impl RefWatcher {
             let event = event.ok().filter(|event| !event.need_rescan());
             match &event {
                 Some(event) if event.kind.is_access() => return,
-                Some(it) if it.kind.is_remove() => {
-                    watched.lock().retain(|path| !it.paths.contains(path))
-                }
+                Some(it) if it.kind.is_remove() => watched.lock().retain(|p| !it.paths.contains(p)),
                 _ => {}
             }
             for (common_dir, count) in counts.lock().iter() {
-                let concerns =
-                    |it: &Event| it.paths.iter().any(|path| holds_branches(common_dir, path));
-                if event.as_ref().is_none_or(concerns) {
+                if event.as_ref().is_none_or(|event| moves_branches(event, common_dir)) {
                     count.send_modify(|count| *count += 1);
                 }
             }

@@ -160,6 +160,14 @@ async fn the_hook_runs_as_under_git_worktree_add() {
 }
 
 #[tokio::test]
+async fn a_relative_hooks_path_is_found_from_the_projects_checkout() {
+    let scene =
+        Scene::new("mkdir hooks; echo 'touch ran' > hooks/post-checkout; chmod +x hooks/*").await;
+    scene.spawn("test ! -e ran; git config core.hooksPath hooks").await;
+    scene.spawn("test -e ran").await;
+}
+
+#[tokio::test]
 async fn a_failed_hook_shows_its_output_and_leaves_nothing() {
     let scene = Scene::new("").await;
     scene.hook("#!/bin/sh\necho out; echo err >&2; exit 3");
