@@ -19,7 +19,7 @@ mod views;
 
 use std::process::ExitCode;
 
-use format::exit_status::Outcome;
+use format::Outcome;
 
 fn main() -> ExitCode {
     let subreaper = ao_runtime_tmux::subreaper();
@@ -28,5 +28,5 @@ fn main() -> ExitCode {
         console.fail(&error);
         Outcome::of(&error)
     });
-    console.finish(outcome).into()
+    ExitCode::from(console.finish(outcome) as u8)
 }

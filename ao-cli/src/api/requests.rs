@@ -239,7 +239,7 @@ pub(crate) struct AgentsQuery {
 }
 
 /// What a bulk order does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum BulkAction {
     /// Terminates all that are not terminated.
@@ -249,6 +249,7 @@ pub(crate) enum BulkAction {
     /// Suspends those that are starting or running.
     Stop,
     /// Restores the stopped or, with `since`, all that have ended since then.
+    #[default]
     Restore,
     /// Forgets those that were terminated before `before`.
     Purge,
@@ -256,7 +257,7 @@ pub(crate) enum BulkAction {
 
 /// A bulk order. Ask with `dryRun`, show the plan, and ask again with the ids that it listed.
 // Here a misspelt field is refused, because ignoring it would widen the order.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct Bulk {
     /// What to do.
@@ -286,25 +287,6 @@ pub(crate) struct Bulk {
     pub confirmed: Option<Vec<SessionId>>,
     /// The caller's own words, for the record.
     pub reason: Option<String>,
-}
-
-impl Bulk {
-    /// The order for every project, sparing pins and orchestrators.
-    pub(crate) fn new(action: BulkAction) -> Self {
-        Self {
-            action,
-            project_id: None,
-            force: false,
-            include_orchestrator: false,
-            since: None,
-            restore: RestoreTerms::default(),
-            before: None,
-            merged: false,
-            dry_run: false,
-            confirmed: None,
-            reason: None,
-        }
-    }
 }
 
 /// A cleanup. The call is its own confirmation.

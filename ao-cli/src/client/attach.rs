@@ -34,16 +34,11 @@ pub(crate) fn attach(
     let id = &session.id;
     let has_agent = matches!(session.state, State::Starting | State::Running);
     let Some(address) = session.tmux.as_ref().filter(|_| has_agent) else {
-        let next = if has_agent {
-            format!("ao wait {id} --for running")
-        } else {
-            format!("ao restore {id}")
-        };
-        return Err(Error::new(
-            ErrorCode::WrongState,
-            format!("{id} is {}, and has no terminal", session.state),
-        )
-        .hint(format!("run `{next}` first; `ao output {id}` shows what it printed")));
+        let message = format!("{id} is {}, and has no terminal", session.state);
+        let next =
+            if has_agent { format!("wait {id} --for running") } else { format!("restore {id}") };
+        let hint = format!("run `ao {next}` first; `ao output {id}` shows what it printed");
+        return Err(Error::new(ErrorCode::WrongState, message).hint(hint));
     };
     check_for_a_terminal()?;
     // tmux can show the terminal even if the daemon has gone or is frozen.

@@ -1,6 +1,6 @@
 //! The command line: its tree of commands, and what runs for each.
 
-use ao_core::{Error, ErrorCode, Result};
+use ao_core::{Error, ErrorCode, Kind, Result};
 use ao_runtime_tmux::Subreaper;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
@@ -8,14 +8,14 @@ use clap_complete::CompleteEnv;
 
 use super::completion::SessionArg;
 use super::context::Context;
+use super::list::Orchestrators;
 use super::top::Top;
 use super::{
     attach_exec, board, completion, diff_merge, doctor, kill, list, mcp, pin_rename, project,
     restore, send_output, spawn, start_stop, status, transcript, wait, why_log,
 };
 use crate::client::Client;
-use crate::format::Console;
-use crate::format::exit_status::Outcome;
+use crate::format::{Console, Outcome};
 use crate::server;
 use crate::system::paths::Paths;
 use crate::views::top;
@@ -77,7 +77,7 @@ enum Command {
     Agent(list::AgentCommand),
     /// List orchestrators
     #[command(subcommand)]
-    Orchestrator(list::OrchestratorCommand),
+    Orchestrator(Orchestrators),
     /// Open the board: the whole fleet, live, in your browser
     Board(board::Board),
     /// Serve the session commands as MCP tools, on standard input and output
@@ -182,7 +182,7 @@ impl Command {
             Self::Session(SessionCommand::ClaimPr(claim)) => claim.run(context),
             Self::Project(command) => command.run(context),
             Self::Agent(command) => command.run(context),
-            Self::Orchestrator(command) => command.run(context),
+            Self::Orchestrator(Orchestrators::Ls(ls)) => ls.run(context, Some(Kind::Orchestrator)),
             Self::Board(board) => board.run(context),
             Self::Mcp => mcp::serve(context.client.clone()).map(|()| Outcome::Done),
             Self::Start(start) => start.run(context),

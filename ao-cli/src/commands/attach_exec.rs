@@ -14,8 +14,7 @@ use super::completion;
 use super::context::Context;
 use crate::api::{OneSession, SessionsQuery};
 use crate::client::attach::{attach, not_run};
-use crate::format::exit_status::Outcome;
-use crate::format::{Text, session};
+use crate::format::{Outcome, Text, session};
 
 #[derive(Debug, Args)]
 pub(crate) struct Attach {
@@ -110,9 +109,6 @@ fn with_a_worktree(context: &Context, name: &str) -> Result<SessionInfo> {
         State::Running => format!("`ao kill {id}` and then `ao restore {id}` make it again"),
         _ => format!("run `ao restore {id}` to make it again"),
     };
-    Err(Error::new(
-        ErrorCode::WrongState,
-        format!("{id} is {}, and has no worktree", session.state),
-    )
-    .hint(hint))
+    let message = format!("{id} is {}, and has no worktree", session.state);
+    Err(Error::new(ErrorCode::WrongState, message).hint(hint))
 }

@@ -10,8 +10,7 @@ use clap::Args;
 
 use super::context::Context;
 use crate::client::Backoff;
-use crate::format::Text;
-use crate::format::exit_status::Outcome;
+use crate::format::{Outcome, Text};
 
 /// A program that opens a page may exit at once, or be the browser and stay.
 const WAIT_FOR_FAILURE: Duration = Duration::from_secs(1);

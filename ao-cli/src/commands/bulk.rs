@@ -10,9 +10,8 @@ use serde::Serialize;
 
 use super::context::Context;
 use crate::api::{Bulk, BulkAction, SessionsQuery};
-use crate::format::exit_status::Outcome;
 use crate::format::session::{joined, title};
-use crate::format::{PLAIN, Text, URGENT, lists};
+use crate::format::{Outcome, PLAIN, Text, URGENT, lists};
 
 #[derive(Clone, Copy, Debug, Default, Args)]
 pub(super) struct Consent {

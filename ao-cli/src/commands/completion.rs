@@ -10,7 +10,7 @@ use clap_complete::{ArgValueCandidates, CompletionCandidate};
 use super::context::Context;
 use crate::api::SessionsQuery;
 use crate::client::Client;
-use crate::format::exit_status::Outcome;
+use crate::format::Outcome;
 use crate::system::paths::Paths;
 
 /// The script sets this when it calls back.

@@ -7,8 +7,7 @@ use ao_core::{Environment, Error, ErrorCode, Result, SessionId};
 use serde::Serialize;
 
 use crate::client::Client;
-use crate::format::exit_status::Outcome;
-use crate::format::{Console, Text, lists};
+use crate::format::{Console, Outcome, Text, lists};
 use crate::system::environment;
 use crate::system::paths::current_dir;
 

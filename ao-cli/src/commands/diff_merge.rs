@@ -10,9 +10,8 @@ use clap::Args;
 use super::completion;
 use super::context::Context;
 use crate::api::{self, Landed};
-use crate::format::exit_status::Outcome;
 use crate::format::session::title;
-use crate::format::{Text, replies};
+use crate::format::{Outcome, Text, replies};
 
 pub(crate) fn diff(context: &Context, name: &str) -> Result<Outcome> {
     let reply = context.client.diff(&context.session(name)?)?;

@@ -5,8 +5,7 @@ use ao_core::{Error, ErrorCode, Result};
 use clap::Args;
 
 use super::context::Context;
-use crate::format::exit_status::Outcome;
-use crate::format::{BOLD, Column, GOOD, PLAIN, Table, Text, units};
+use crate::format::{BOLD, Column, GOOD, Outcome, PLAIN, Table, Text, units};
 
 #[derive(Debug, Args)]
 pub(crate) struct Doctor {

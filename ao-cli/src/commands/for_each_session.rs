@@ -8,8 +8,7 @@ use ao_core::{Error, Result, SessionInfo};
 use serde::Serialize;
 
 use super::context::Context;
-use crate::format::Text;
-use crate::format::exit_status::Outcome;
+use crate::format::{Outcome, Text};
 
 /// How many orders are under way at once.
 pub(super) const ORDERS_AT_ONCE: usize = 8;

@@ -8,11 +8,10 @@ use super::context::Context;
 use super::for_each_session::{ForEachSession, ORDERS_AT_ONCE};
 use super::{bulk, completion, value_parsers};
 use crate::api::{Bulk, BulkAction, KillTerms, Ordered};
-use crate::format::exit_status::Outcome;
-use crate::format::{Text, replies, session};
+use crate::format::{Outcome, Text, replies, session};
 
 /// The flags that override the guard, and the reason to record.
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub(super) struct Overrides {
     /// Pinned sessions too
     #[arg(long)]
@@ -27,22 +26,13 @@ pub(super) struct Overrides {
 
 impl Overrides {
     pub(super) fn bulk(&self, action: BulkAction, project_id: Option<String>) -> Bulk {
-        Bulk {
-            project_id,
-            force: self.force,
-            include_orchestrator: self.include_orchestrator,
-            reason: self.reason.clone(),
-            ..Bulk::new(action)
-        }
+        let Self { force, include_orchestrator, reason } = self.clone();
+        Bulk { action, project_id, force, include_orchestrator, reason, ..Bulk::default() }
     }
 
     fn terms(&self, consent: Consent) -> KillTerms {
-        KillTerms {
-            force: self.force,
-            include_orchestrator: self.include_orchestrator,
-            confirmed: consent.yes,
-            reason: self.reason.clone(),
-        }
+        let Self { force, include_orchestrator, reason } = self.clone();
+        KillTerms { force, include_orchestrator, confirmed: consent.yes, reason }
     }
 }
 

@@ -1,5 +1,7 @@
 //! `ls`, `session get`, `agent ls` and `orchestrator ls`.
 
+use std::time::Duration;
+
 use ao_core::text::counted;
 use ao_core::{Kind, Result};
 use clap::{Args, Subcommand};
@@ -7,8 +9,7 @@ use clap::{Args, Subcommand};
 use super::completion;
 use super::context::Context;
 use crate::api::{Agents, AgentsQuery, Sessions, SessionsQuery};
-use crate::format::exit_status::Outcome;
-use crate::format::{BOLD, Column, DIM, PLAIN, Table, Text, lists, session};
+use crate::format::{BOLD, Column, DIM, Outcome, PLAIN, Table, Text, lists, session};
 use crate::system::paths::current_dir;
 
 #[derive(Debug, Args)]
@@ -23,17 +24,15 @@ pub(crate) struct Ls {
 
 impl Ls {
     pub(crate) fn run(self, context: &Context, kind: Option<Kind>) -> Result<Outcome> {
-        // The list itself says which are stopped.
-        let client = context.daemon_without_warning()?;
-        let project = context.only_project(self.project.as_deref())?;
-        let query = SessionsQuery {
-            project,
-            kind,
-            include_terminated: self.include_terminated,
-            latest: None,
-        };
-        context
-            .finish(&client.sessions(&query)?, |list| words(list, &query, context.console.width()))
+        let Self { project, include_terminated } = self;
+        // The list itself shows which sessions are stopped, so there is no need for a warning.
+        project.as_ref().map(|_| context.daemon_without_warning()).transpose()?;
+        let project = context.only_project(project.as_deref())?;
+        let query = SessionsQuery { project, kind, include_terminated, latest: None };
+        // A daemon is nearly always running, so asking before checking for one saves a request.
+        let list = context.client.with_timeout(Some(Duration::from_secs(1))).sessions(&query);
+        let list = list.or_else(|_| context.daemon_without_warning()?.sessions(&query))?;
+        context.finish(&list, |list| words(list, &query, context.console.width()))
     }
 }
 
@@ -58,17 +57,10 @@ pub(crate) fn get(context: &Context, name: &str) -> Result<Outcome> {
 }
 
 #[derive(Debug, Subcommand)]
-pub(crate) enum OrchestratorCommand {
+pub(crate) enum Orchestrators {
     /// List the orchestrators of every project
     #[command(alias = "list")]
     Ls(Ls),
-}
-
-impl OrchestratorCommand {
-    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
-        let Self::Ls(ls) = self;
-        ls.run(context, Some(Kind::Orchestrator))
-    }
 }
 
 #[derive(Debug, Subcommand)]

@@ -8,9 +8,8 @@ use super::context::Context;
 use super::for_each_session::ForEachSession;
 use crate::api::{self, Ordered};
 use crate::client::Client;
-use crate::format::exit_status::Outcome;
-use crate::format::replies;
 use crate::format::session::title;
+use crate::format::{Outcome, replies};
 
 #[derive(Debug, Args)]
 pub(crate) struct Pin {

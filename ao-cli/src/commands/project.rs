@@ -13,9 +13,8 @@ use super::context::Context;
 use super::kill::Overrides;
 use super::{bulk, completion};
 use crate::api::{AddProject, Approval, BulkAction, OneProject};
-use crate::format::exit_status::Outcome;
 use crate::format::session::joined;
-use crate::format::{BOLD, Text, lists, units};
+use crate::format::{BOLD, Outcome, Text, lists, units};
 use crate::system::paths::real_path;
 
 #[derive(Debug, Subcommand)]

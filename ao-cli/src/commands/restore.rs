@@ -8,8 +8,7 @@ use super::context::Context;
 use super::for_each_session::{ForEachSession, ORDERS_AT_ONCE};
 use super::{bulk, completion, value_parsers};
 use crate::api::{Bulk, BulkAction, RestoreTerms};
-use crate::format::exit_status::Outcome;
-use crate::format::replies;
+use crate::format::{Outcome, replies};
 
 #[derive(Debug, Args)]
 #[command(group = ArgGroup::new("which").args(["sessions", "all", "since"]).required(true))]
@@ -58,7 +57,8 @@ impl Restore {
                 since: self.since,
                 restore: terms,
                 reason: self.reason,
-                ..Bulk::new(BulkAction::Restore)
+                action: BulkAction::Restore,
+                ..Bulk::default()
             };
             return bulk::run(context, &bulk, self.consent);
         }

@@ -10,8 +10,7 @@ use super::context::Context;
 use super::{completion, value_parsers};
 use crate::api::{self, KillTerms, OneSession, SendMessage, Sent, WaitQuery};
 use crate::client::Backoff;
-use crate::format::exit_status::Outcome;
-use crate::format::{Console, Text};
+use crate::format::{Console, Outcome, Text};
 
 #[derive(Debug, Args)]
 #[command(

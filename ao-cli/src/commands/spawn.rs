@@ -12,8 +12,7 @@ use super::context::Context;
 use super::{completion, value_parsers};
 use crate::api::{self, AddProject, OneSession};
 use crate::client::attach;
-use crate::format::exit_status::Outcome;
-use crate::format::{Text, replies};
+use crate::format::{Outcome, Text, replies};
 use crate::system::paths::current_dir;
 
 #[derive(Debug, Args)]

@@ -10,9 +10,8 @@ use super::bulk::{BulkResult, Consent};
 use super::context::Context;
 use super::{bulk, completion};
 use crate::api::{Bulk, BulkAction, Identity, RestoreTerms};
-use crate::format::exit_status::Outcome;
 use crate::format::session::joined;
-use crate::format::{Text, URGENT, lists};
+use crate::format::{Outcome, Text, URGENT, lists};
 
 #[derive(Debug, Args)]
 pub(crate) struct Start {
@@ -43,7 +42,7 @@ impl Start {
         let client = context.daemon_without_warning()?;
         let environment = Some(context.environment());
         let restore = RestoreTerms { go_on: self.go_on, environment, ..RestoreTerms::default() };
-        let bulk = Bulk { restore, ..Bulk::new(BulkAction::Restore) };
+        let bulk = Bulk { restore, action: BulkAction::Restore, ..Bulk::default() };
         let plan = client.plan(&bulk)?;
         let consent = Consent { dry_run: self.dry_run, yes: self.restore };
         let result = match self.no_restore && !plan.sessions.is_empty() {
@@ -167,7 +166,8 @@ impl Stop {
             client.restart_daemon()?;
         }
         let project_id = context.only_project(self.project.as_deref())?;
-        let bulk = Bulk { project_id, force: self.force, ..Bulk::new(BulkAction::Stop) };
+        let bulk =
+            Bulk { project_id, force: self.force, action: BulkAction::Stop, ..Bulk::default() };
         let consent = Consent { dry_run: self.dry_run, yes: self.yes };
         bulk::confirm_and_run(context, &bulk, client.plan(&bulk)?, consent)
     }

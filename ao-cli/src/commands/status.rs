@@ -10,8 +10,7 @@ use serde::Serialize;
 
 use super::context::Context;
 use crate::api::{self, Overview};
-use crate::format::exit_status::Outcome;
-use crate::format::{Text, lists, units};
+use crate::format::{Outcome, Text, lists, units};
 
 /// A daemon that is silent for this long is reported as such.
 const TIMEOUT: Duration = Duration::from_secs(3);

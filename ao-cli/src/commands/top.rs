@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::completion;
 use super::context::Context;
-use crate::format::exit_status::Outcome;
+use crate::format::Outcome;
 use crate::views::top;
 
 #[derive(Debug, Default, Args)]

@@ -3,7 +3,7 @@
 use ao_core::Result;
 
 use super::context::Context;
-use crate::format::exit_status::Outcome;
+use crate::format::Outcome;
 
 pub(crate) fn transcript(context: &Context, name: &str) -> Result<Outcome> {
     let session = context.session(name)?;

@@ -9,7 +9,7 @@ use super::context::Context;
 use super::for_each_session::ForEachSession;
 use super::{completion, value_parsers};
 use crate::api::{Goal, OneSession, WaitQuery};
-use crate::format::exit_status::Outcome;
+use crate::format::Outcome;
 use crate::format::session::title;
 
 /// Each wait holds a connection, and a process may have as few as 256 files open.

@@ -10,8 +10,7 @@ use super::context::{Context, session_named};
 use super::{completion, value_parsers};
 use crate::api::{self, LogQuery, history};
 use crate::client::Backoff;
-use crate::format::exit_status::Outcome;
-use crate::format::{Text, events, lists, session};
+use crate::format::{Outcome, Text, events, lists, session};
 
 fn resolve_session(context: &Context, name: &str) -> Result<String> {
     session_named(name, |path| {

@@ -1,7 +1,5 @@
 //! How a command ended, which is its exit status.
 
-use std::process::ExitCode;
-
 use ao_core::{Error, ErrorCode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,11 +27,5 @@ impl Outcome {
     pub(crate) fn of_all<'a>(errors: impl IntoIterator<Item = &'a Error>) -> Self {
         let common = |a, b| if a == b { a } else { Self::Failed };
         errors.into_iter().map(Self::of).reduce(common).unwrap_or(Self::Done)
-    }
-}
-
-impl From<Outcome> for ExitCode {
-    fn from(outcome: Outcome) -> Self {
-        Self::from(outcome as u8)
     }
 }

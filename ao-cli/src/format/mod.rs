@@ -2,7 +2,7 @@
 
 mod console;
 pub(crate) mod events;
-pub(crate) mod exit_status;
+mod exit_status;
 pub(crate) mod lists;
 pub(crate) mod replies;
 pub(crate) mod session;
@@ -11,5 +11,6 @@ mod text;
 pub(crate) mod units;
 
 pub(crate) use console::{Console, has_colour, is_dumb};
+pub(crate) use exit_status::Outcome;
 pub(crate) use table::{Column, Table};
 pub(crate) use text::{BAD, BOLD, DIM, GOOD, PLAIN, Text, URGENT};

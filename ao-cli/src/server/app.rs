@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use ao_actors::{Records, Supervisor};
+use ao_actors::Supervisor;
 use ao_core::{Cause, Error, ErrorCode, ProjectId, Result, Span};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -28,18 +28,6 @@ impl App {
         let (pid, started_at) = (std::process::id(), SystemTime::now().into());
         let identity = Identity { pid, version: api::version(), started_at };
         Self { ao, identity, port, limits: Limits::new(), shutdown, closing: Default::default() }
-    }
-
-    /// Runs a read that may go to disk, without holding up other requests.
-    pub(super) async fn read<T: Send + 'static>(
-        &self,
-        read: impl FnOnce(&Records) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let records = self.ao.records().clone();
-        tokio::task::spawn_blocking(move || read(&records)).await.map_err(|error| {
-            Error::new(ErrorCode::Internal, format!("reading the records failed: {error}"))
-                .hint("run `ao restart`")
-        })?
     }
 
     /// Waits for `work`, but not past a shutdown. Returns `None` after `timeout`.

@@ -82,7 +82,7 @@ pub(crate) async fn serve(
         let accepted = closing.run_until_cancelled(listener.accept()).await;
         let Some((stream, caller)) = accepted else { break };
         if table.0.lock().len() >= most {
-            table.close_longest_waiting();
+            table.longest_waiting(0).inspect(|(_, number)| table.close(*number));
         }
         // This waits until a connection that was just closed has given up its descriptor.
         let Ok(slot) = slots.clone().acquire_owned().await else { break };
@@ -105,9 +105,9 @@ pub(crate) async fn serve(
                 served.await.ok();
             }
         }));
-        // A second task, so that the entry goes even if a handler panics.
+        // A second task, so that the entry and the slot go even if a handler panics.
         let table = table.clone();
-        tokio::spawn(task.map(move |_| drop((table.0.lock().remove(&number), slot))));
+        tokio::spawn(task.map(move |_| (table.close(number), drop(slot))));
     }
     drop(listener);
     tasks.close();
@@ -115,34 +115,30 @@ pub(crate) async fn serve(
 }
 
 impl Table {
-    fn close_longest_waiting(&self) {
-        let mut open = self.0.lock();
-        let waiting = open.iter().filter_map(|(number, it)| Some((it.waiting_since?, *number)));
-        let longest = waiting.min().and_then(|(_, number)| open.remove(&number));
-        longest.inspect(|entry| entry.close.cancel());
+    /// The connection that has waited longest, of those that hold at least `bytes`.
+    fn longest_waiting(&self, bytes: usize) -> Option<(Instant, u64)> {
+        let open = self.0.lock();
+        let holders = open.iter().filter(|(_, entry)| entry.bytes >= bytes);
+        holders.filter_map(|(number, entry)| Some((entry.waiting_since?, *number))).min()
+    }
+
+    fn close(&self, number: u64) {
+        self.0.lock().remove(&number).inspect(|entry| entry.close.cancel());
     }
 
     /// Closes connections until the bytes that they hold are within the limit. Returns false if
     /// requests that are being worked on hold too many.
     async fn free_memory(&self) -> bool {
         loop {
-            let due = {
-                let mut open = self.0.lock();
-                // The largest is not counted, so that a reply of any size can be read.
-                let sizes = || open.values().map(|entry| entry.bytes);
-                if sizes().sum::<usize>() - sizes().max().unwrap_or(0) <= MAX_HELD_BYTES {
-                    return true;
-                }
-                let holders = open.iter().filter(|(_, entry)| entry.bytes > 0);
-                let waiting = holders.filter_map(|(number, it)| Some((it.waiting_since?, *number)));
-                let Some((since, number)) = waiting.min() else { return false };
-                if since.elapsed() >= GRACE {
-                    open.remove(&number).inspect(|entry| entry.close.cancel());
-                    continue;
-                }
-                since + GRACE
-            };
-            tokio::time::sleep_until(due.into()).await;
+            // The largest is not counted, so that a reply of any size can be read.
+            let add = |(sum, max): (usize, usize), it: &Entry| (sum + it.bytes, max.max(it.bytes));
+            let (total, largest) = self.0.lock().values().fold((0, 0), add);
+            match self.longest_waiting(1) {
+                _ if total - largest <= MAX_HELD_BYTES => return true,
+                Some((since, number)) if since.elapsed() >= GRACE => self.close(number),
+                Some((since, _)) => tokio::time::sleep_until((since + GRACE).into()).await,
+                None => return false,
+            }
         }
     }
 }
@@ -156,7 +152,7 @@ impl Connection {
         self.update(|entry| (entry.waiting_since, entry.bytes) = (Some(Instant::now()), bytes));
     }
 
-    /// The last connection is never worked on, so that there is one to refuse the next caller on.
+    /// One connection is always left over, so that the next caller can be told of the limit.
     fn start_working(&self) -> Result<(), Error> {
         let working = self.table.0.lock().values().filter(|it| it.waiting_since.is_none()).count();
         if working + 1 >= self.most {

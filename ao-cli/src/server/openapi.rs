@@ -108,33 +108,23 @@ pub(super) trait Described {
 impl Described for App {}
 impl Described for Attributed {}
 
-impl Described for Session {
-    fn describe(document: &mut Document) {
-        let about = "A session's id, its name, or `project:name`.";
-        document.parameter("path", "id", true, json!({ "type": "string", "description": about }));
-    }
+/// Describes an argument that is a parameter, given its place, its name and its schema.
+macro_rules! parameter {
+    ($type:ty, $place:literal, $name:literal, $($schema:tt)*) => {
+        impl Described for $type {
+            fn describe(document: &mut Document) {
+                document.parameter($place, $name, $place == "path", json!({ $($schema)* }));
+            }
+        }
+    };
 }
 
-impl Described for SessionName {
-    fn describe(document: &mut Document) {
-        Session::describe(document);
-    }
-}
-
-impl Described for Project {
-    fn describe(document: &mut Document) {
-        let about = "A project's id.";
-        document.parameter("path", "id", true, json!({ "type": "string", "description": about }));
-    }
-}
-
-impl Described for LastEventId {
-    fn describe(document: &mut Document) {
-        let about = "The `seq` of the last event that was read. It wins over `after`.";
-        let schema = json!({ "type": "integer", "minimum": 0, "description": about });
-        document.parameter("header", "Last-Event-ID", false, schema);
-    }
-}
+const SESSION: &str = "A session's id, its name, or `project:name`.";
+const LAST_EVENT: &str = "The `seq` of the last event that was read. It wins over `after`.";
+parameter!(Session, "path", "id", "type": "string", "description": SESSION);
+parameter!(SessionName, "path", "id", "type": "string", "description": SESSION);
+parameter!(Project, "path", "id", "type": "string", "description": "A project's id.");
+parameter!(LastEventId, "header", "Last-Event-ID", "type": "integer", "minimum": 0, "description": LAST_EVENT);
 
 impl<T: JsonSchema> Described for Params<T> {
     fn describe(document: &mut Document) {

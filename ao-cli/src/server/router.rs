@@ -24,7 +24,7 @@ use crate::api;
 /// Any release may call these, or `ao restart` could not replace an older daemon.
 const FOR_ANY_RELEASE: [&str; 3] = ["/healthz", "/readyz", "/api/v1/shutdown"];
 
-/// The endings of the paths whose replies are large or costly to make.
+/// The endings of the paths whose replies are large or costly to make. Their handlers may block.
 #[rustfmt::skip]
 const COSTLY: &[&str] =
     &["/transcript", "/sessions", "/log", "/why", "/timeline", "/output", "/screen", "/diff", "/disk", "/doctor"];

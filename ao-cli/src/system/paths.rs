@@ -42,11 +42,8 @@ impl Paths {
             Some(base.or_else(|| Some(env::home_dir()?.join(default)))?.join("ao"))
         };
         let Some(home) = given("AO_HOME").or_else(|| xdg("XDG_STATE_HOME", ".local/state")) else {
-            return Err(Error::new(
-                ErrorCode::InvalidInput,
-                "there is no place for the data folder",
-            )
-            .hint("set AO_HOME or HOME"));
+            let message = "there is no place for the data folder";
+            return Err(Error::new(ErrorCode::InvalidInput, message).hint("set AO_HOME or HOME"));
         };
         let home = real_path(&home).map_err(|error| Error::io("find", &home, &error))?;
         let settings = xdg("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("config.toml"));
@@ -63,15 +60,6 @@ impl Paths {
         make_private(&self.home.join("daemon"))?;
         let path = self.file(name);
         open_private(&path).map_err(|error| Error::io("open", &path, &error))
-    }
-
-    /// Replaces one of the daemon's own files with this line, atomically.
-    pub(crate) fn replace(&self, name: &str, line: &str) -> Result<()> {
-        let (path, draft) = (self.file(name), format!("{name}.new"));
-        self.remove(&draft)?;
-        writeln!(self.open(&draft)?, "{line}")
-            .and_then(|()| fs::rename(self.file(&draft), &path))
-            .map_err(|error| Error::io("write", &path, &error))
     }
 
     /// Removes one of the daemon's own files, if it is there.

@@ -4,8 +4,9 @@
 //! A link reaches the browser as an argument, which other users can see, and stays in its history.
 //! So it holds a ticket that works once, and never the token.
 
+use std::fs;
+use std::io::Write;
 use std::time::{Duration, SystemTime};
-use std::{fmt, fs};
 
 use ao_core::{Error, ErrorCode, Result};
 use parking_lot::{Mutex, MutexGuard};
@@ -19,7 +20,6 @@ const API: &str = "api-token";
 const SECRET_BYTES: usize = 32;
 const TICKET_LIFE: Duration = Duration::from_secs(10 * 60);
 
-#[derive(Debug)]
 pub(super) struct Credentials {
     board: Secret,
     api: Secret,
@@ -66,7 +66,7 @@ impl Credentials {
     }
 }
 
-/// Random bytes in hexadecimal. It has no `==`, whose time would tell how much of a guess is right.
+/// Random bytes in hexadecimal. It has no `Debug`, and no `==`, whose timing would help a guesser.
 #[derive(Clone)]
 struct Secret(String);
 
@@ -82,20 +82,17 @@ impl Secret {
 
     /// Reads a token. A missing or truncated file gets a new one, so an empty token is never valid.
     fn load(paths: &Paths, name: &str) -> Result<Self> {
-        match fs::read_to_string(paths.file(name)) {
-            Ok(kept) if kept.trim().len() == 2 * SECRET_BYTES => Ok(Self(kept.trim().to_owned())),
-            _ => Self::new().and_then(|new| paths.replace(name, &new.0).map(|()| new)),
+        let path = paths.file(name);
+        let kept = fs::read_to_string(&path).unwrap_or_default();
+        if kept.trim().len() == 2 * SECRET_BYTES {
+            return Ok(Self(kept.trim().to_owned()));
         }
+        let (new, mut file) = (Self::new()?, paths.remove(name).and_then(|()| paths.open(name))?);
+        writeln!(file, "{}", new.0).map(|()| new).map_err(|error| Error::io("write", &path, &error))
     }
 
     fn is(&self, guess: &str) -> bool {
         self.0.as_bytes().ct_eq(guess.as_bytes()).into()
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Secret")
     }
 }
 

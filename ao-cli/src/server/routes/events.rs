@@ -42,7 +42,7 @@ impl IntoResponse for EventStream {
 }
 
 pub(crate) async fn log(app: App, Params(query): Params<LogQuery>) -> Reply<Log> {
-    Ok(Json(app.read(move |records| history::log(records, &query)).await?))
+    Ok(Json(history::log(app.ao.records(), &query)?))
 }
 
 /// Each event of the journal has its `seq` as its id. Among them come `changed` ticks with no id:
@@ -57,7 +57,7 @@ pub(crate) async fn stream(
     let permit = app.limits.event_streams.take()?;
     query.after = last.or(query.after);
     let after = query.after.unwrap_or_else(|| app.ao.records().last_seq());
-    let filter = app.read(move |records| history::filter(records, &query)).await?;
+    let filter = history::filter(app.ao.records(), &query)?;
 
     let journal = app.ao.records().follow(filter.after(after)).into_stream().then(async |event| {
         // A reader that is far behind must not keep this thread from other requests.

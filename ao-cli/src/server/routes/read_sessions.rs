@@ -22,7 +22,7 @@ pub(crate) async fn list(app: App, Params(query): Params<SessionsQuery>) -> Repl
 
     let mut projects = app.ao.records().projects();
     projects.retain(|project| filter.project.as_ref().is_none_or(|only| *only == project.id));
-    let mut sessions = app.read(move |records| records.sessions(&filter)).await?;
+    let mut sessions = app.ao.records().sessions(&filter)?;
     sessions.retain(|session| query.kind.is_none_or(|only| only == session.kind));
     for session in &mut sessions {
         notice_lost_worktree(&app, session).await;
@@ -72,11 +72,11 @@ pub(crate) async fn wait(
 }
 
 pub(crate) async fn why(app: App, session: Session) -> Reply<Why> {
-    Ok(Json(app.read(move |records| history::why(records, session.id().as_str())).await?))
+    Ok(Json(history::why(app.ao.records(), session.id().as_str())?))
 }
 
 pub(crate) async fn timeline(app: App, session: Session) -> Reply<Timeline> {
-    Ok(Json(app.read(move |records| history::timeline(records, session.id().as_str())).await?))
+    Ok(Json(history::timeline(app.ao.records(), session.id().as_str())?))
 }
 
 pub(crate) async fn output(session: Session, Params(query): Params<OutputQuery>) -> Reply<Output> {

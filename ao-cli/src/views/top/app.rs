@@ -118,10 +118,7 @@ impl App {
             }
             (Message::Agents(agents), Mode::Spawn(form)) => form.set_agents(agents),
             (Message::Done(number, result), _) => self.finish_action(number, result),
-            (
-                Message::Page(..) | Message::Agents(_) | Message::Input(_) | Message::ChildChanged,
-                _,
-            ) => {}
+            _ => {}
         }
         Next::Stay
     }
