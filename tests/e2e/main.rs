@@ -16,6 +16,7 @@ mod limits;
 mod listing;
 mod main_job;
 mod manual;
+mod manual_commands;
 mod names;
 mod pulls;
 mod released;

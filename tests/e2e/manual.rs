@@ -1,4 +1,4 @@
-//! The manual against the code. The commands' page is checked beside their definition.
+//! The manual against the code. `manual_commands` checks the commands and routes.
 
 use std::{collections::BTreeMap, fs, path::PathBuf};
 

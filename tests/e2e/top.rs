@@ -139,6 +139,22 @@ fn those_who_need_a_person_rise_and_the_selection_stays_where_it_was() {
 }
 
 #[test]
+fn the_manual_has_every_key() {
+    let manual =
+        std::fs::read_to_string(crate::source("docs/commands.md")).unwrap().replace('`', "");
+    let sandbox = sandbox();
+    let pane = Pane::top(&sandbox, "No sessions");
+    let screen = pane.press(&["?"]).expect("Quit; the agents keep running").screen();
+    let rows = screen.lines().skip_while(|row| !row.contains("Keys")).skip(1);
+    let rows = Vec::from_iter(rows.take_while(|row| !row.trim().is_empty()));
+    assert!(rows.len() >= 18, "{screen}");
+    for row in rows {
+        let (keys, job) = row.trim().split_once("  ").unwrap();
+        assert!(manual.contains(&format!("| {keys} | {} |", job.trim())), "{keys}");
+    }
+}
+
+#[test]
 fn its_keys_send_attach_pin_kill_restore_and_explain() {
     let sandbox = sandbox();
     let id = sandbox.spawn(ECHO);

@@ -267,55 +267,8 @@ fn explain_usage(console: &Console, error: &clap::Error) -> Outcome {
 mod tests {
     use super::*;
 
-    /// The commands that do something, each with its words, such as `ao session kill`.
-    fn leaves(words: &str, command: &clap::Command) -> Vec<(String, clap::Command)> {
-        if !command.has_subcommands() {
-            return vec![(words.to_owned(), command.clone())];
-        }
-        let below = command.get_subcommands();
-        below.flat_map(|next| leaves(&format!("{words} {}", next.get_name()), next)).collect()
-    }
-
     #[test]
     fn the_definition_is_consistent() {
         Cli::command().debug_assert();
-    }
-
-    /// In the manual, a command's synopsis begins a line of a `text` block, and may go on below.
-    #[test]
-    fn the_manual_has_every_command_with_exactly_its_flags() {
-        let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/commands.md");
-        let manual = std::fs::read_to_string(manual).unwrap();
-        let blocks = manual.split("```text").skip(1).filter_map(|rest| rest.split("```").next());
-        let mut documented: Vec<(String, Vec<String>)> = blocks
-            .flat_map(|block| block.split("\nao ").skip(1))
-            .map(|synopsis| {
-                let is_name = |word: &&str| word.starts_with(|c: char| c.is_ascii_lowercase());
-                let words: Vec<_> = synopsis.split_whitespace().take_while(is_name).collect();
-                let parts = synopsis.split(|c: char| !c.is_ascii_lowercase() && c != '-');
-                let flags = parts.filter_map(|part| part.strip_prefix("--"));
-                let flags = flags.filter(|flag| !flag.is_empty()).map(str::to_owned);
-                (format!("ao {}", words.join(" ")), flags.collect())
-            })
-            .collect();
-
-        let mut defined: Vec<(String, Vec<String>)> = leaves("ao", &Cli::command())
-            .into_iter()
-            .filter(|(words, _)| !SharedCommand::has_subcommand(&words["ao ".len()..]))
-            .map(|(words, command)| {
-                let shown = command.get_arguments().filter(|argument| !argument.is_hide_set());
-                let flags = shown.filter_map(clap::Arg::get_long_and_visible_aliases).flatten();
-                (words, flags.map(str::to_owned).collect())
-            })
-            .collect();
-
-        for list in [&mut documented, &mut defined] {
-            list.iter_mut().for_each(|(_, flags)| flags.sort());
-            list.sort();
-        }
-        for (documented, defined) in documented.iter().zip(&defined) {
-            assert_eq!(documented, defined);
-        }
-        assert_eq!(documented.len(), defined.len());
     }
 }

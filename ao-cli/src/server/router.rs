@@ -148,33 +148,14 @@ mod tests {
 
     use super::*;
 
-    fn documented() -> serde_json::Map<String, Value> {
-        table().document.finish()["paths"].as_object().unwrap().clone()
-    }
-
     /// A router lists its paths only in its `Debug`. An end-to-end test compares the methods.
     #[test]
     fn the_document_has_exactly_the_routers_paths() {
         let router = format!("{:?}", table().router);
         let is_path = |quoted: &&str| quoted.len() > 1 && quoted.starts_with('/');
         let served = router.split('"').filter(is_path).filter(|path| !path.contains("__private"));
-        let documented = documented();
+        let document = table().document.finish();
+        let documented = document["paths"].as_object().unwrap();
         assert_eq!(served.collect::<BTreeSet<_>>(), documented.keys().map(|it| &**it).collect());
-    }
-
-    /// In the manual, a route's row begins with its methods and its path.
-    #[test]
-    fn the_manual_has_exactly_the_documents_routes() {
-        let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/http-api.md");
-        let manual = std::fs::read_to_string(manual).unwrap();
-        let rows = manual.lines().filter_map(|row| row.strip_prefix("| `")?.split('`').next());
-        let told = rows.filter_map(|route| route.split_once(" /")).flat_map(|(methods, path)| {
-            methods.split(' ').map(move |method| format!("{} /{path}", method.to_lowercase()))
-        });
-        let documented = documented();
-        let routes = documented.iter().flat_map(|(path, methods)| {
-            methods.as_object().unwrap().keys().map(move |method| format!("{method} {path}"))
-        });
-        assert_eq!(told.collect::<BTreeSet<_>>(), routes.collect());
     }
 }

@@ -160,17 +160,3 @@ fn help() -> Page {
     page.fill(styled_lines::of(&text));
     page
 }
-
-#[cfg(test)]
-mod tests {
-    use super::HELP;
-
-    #[test]
-    fn the_manual_has_every_key() {
-        let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/commands.md");
-        let manual = std::fs::read_to_string(manual).unwrap().replace('`', "");
-        for (keys, job) in HELP {
-            assert!(manual.contains(&format!("| {keys} | {job} |")), "{keys}");
-        }
-    }
-}
