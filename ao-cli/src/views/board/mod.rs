@@ -1,5 +1,5 @@
 //! The board's page, which is a client of the API like any other. Its files are served as they are
-//! written, so building `ao` needs no Node.
+//! written, so building `ao` needs no Node. The types in their comments are in `tests/board/types.d.ts`.
 
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
@@ -41,7 +41,9 @@ mod tests {
         let folder =
             std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/views/board/page"));
         let names = folder.unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
-        let written: BTreeSet<_> = names.filter(|name| !name.ends_with(".d.ts")).collect();
-        assert_eq!(written, FILES.iter().map(|(name, _)| (*name).to_owned()).collect());
+        assert_eq!(
+            BTreeSet::from_iter(names),
+            FILES.iter().map(|(name, _)| (*name).to_owned()).collect()
+        );
     }
 }
