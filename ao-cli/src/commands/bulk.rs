@@ -168,9 +168,7 @@ pub(super) fn report_failures(context: &Context, plan: &Plan) -> Outcome {
     for left in &plan.failed {
         let mut error = left.error.clone();
         error.message = format!("{} is {}: {error}", title(&left.session), left.session.state);
-        let mut text = Text::default();
-        text.error(&error);
-        context.console.note(text);
+        context.console.note(Text::default().error(&error).clone());
     }
     // Sparing a pinned session is what was asked for. An agent's order is refused outright.
     match plan.skipped.iter().find(|left| left.error.code == ErrorCode::NotPermitted) {

@@ -3,7 +3,7 @@
 use ao_actors::{Records, SessionFilter};
 use ao_core::text::one_line;
 use ao_core::{Error, ProjectInfo, Result, SessionInfo, Status};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use clap_complete::env::{Bash, EnvCompleter, Fish, Zsh};
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
 
@@ -16,28 +16,22 @@ use crate::system::paths::Paths;
 /// The script sets this when it calls back.
 pub(crate) const VARIABLE: &str = "AO_COMPLETE";
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum Shell {
-    Bash,
-    Zsh,
-    Fish,
-}
-
 #[derive(Debug, Args)]
 #[command(after_help = "\
 In ~/.bashrc or ~/.zshrc:     eval \"$(ao completion bash)\"    (or zsh)
 In fish's config.fish:        ao completion fish | source")]
 pub(crate) struct Completion {
     /// The shell
-    shell: Shell,
+    #[arg(value_parser = ["bash", "zsh", "fish"])]
+    shell: String,
 }
 
 impl Completion {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
-        let shell: &dyn EnvCompleter = match self.shell {
-            Shell::Bash => &Bash,
-            Shell::Zsh => &Zsh,
-            Shell::Fish => &Fish,
+        let shell: &dyn EnvCompleter = match self.shell.as_str() {
+            "bash" => &Bash,
+            "zsh" => &Zsh,
+            _ => &Fish,
         };
         let mut script = Vec::new();
         shell

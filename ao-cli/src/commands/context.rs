@@ -28,10 +28,8 @@ impl<'a> Context<'a> {
     /// The client, after starting a daemon if need be. Starting one restores nothing, so this warns
     /// of any stopped sessions.
     pub(crate) fn daemon(&self) -> Result<&Client> {
-        if self.ensure_daemon()?
-            && let Some(waiting) = lists::stopped_warning(&self.client.projects()?.projects)
-        {
-            self.console.eprint(Text::default().warning(&waiting));
+        if self.ensure_daemon()? {
+            self.console.warn(lists::stopped_warning(&self.client.projects()?.projects));
         }
         Ok(&self.client)
     }

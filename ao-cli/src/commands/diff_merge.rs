@@ -15,11 +15,7 @@ use crate::format::{Outcome, Text, replies};
 
 pub(crate) fn diff(context: &Context, name: &str) -> Result<Outcome> {
     let reply = context.client.diff(&context.session(name)?)?;
-    if let Some(problem) = &reply.problem {
-        let mut text = Text::default();
-        text.warning(problem);
-        context.console.note(text);
-    }
+    context.console.warn(reply.problem.clone().filter(|_| !context.console.is_json()));
     if context.console.is_json() || io::stdout().is_terminal() {
         context.console.print(&reply, |reply| replies::diff(&reply.diff));
     } else {

@@ -56,9 +56,7 @@ fn words(diagnosis: &Diagnosis, room: Option<usize>) -> Text {
     for note in notes {
         text.push(BOLD, "note: ").explain(note);
     }
-    for fault in faults {
-        text.warning(fault);
-    }
+    text.warn_of(faults);
     if is_healthy(diagnosis) {
         let nothing = if diagnosis.findings.is_empty() { "Nothing" } else { "Nothing else" };
         text.push(GOOD, format!("{nothing} is wrong.")).line("");

@@ -4,8 +4,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use ao_core::{Error, Result, SessionInfo};
+use ao_core::{Result, SessionInfo};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::context::Context;
 use crate::format::{Outcome, Text};
@@ -21,19 +22,6 @@ pub(super) struct ForEachSession<'a> {
     pub at_once: usize,
 }
 
-/// The JSON for more than one name. For one, it is the daemon's reply or error.
-#[derive(Debug, Default, Serialize)]
-struct Summary<'a> {
-    sessions: Vec<&'a SessionInfo>,
-    failed: Vec<Failed<'a>>,
-}
-
-#[derive(Debug, Serialize)]
-struct Failed<'a> {
-    name: &'a str,
-    error: &'a Error,
-}
-
 impl ForEachSession<'_> {
     /// Makes every `call`, whichever fail, and then reports on them in the order of the names.
     pub(super) fn run<T: Serialize + Send + Sync>(
@@ -47,13 +35,12 @@ impl ForEachSession<'_> {
         let console = context.console;
         let results = self.call_all(context, |name| call(&context.session(name)?));
         if console.is_json() && results.len() > 1 {
-            let mut summary = Summary::default();
-            for (name, result) in self.names.iter().zip(&results) {
-                match result {
-                    Ok(reply) => summary.sessions.push(session_of(reply)),
-                    Err(error) => summary.failed.push(Failed { name, error }),
-                }
-            }
+            // For one name, the JSON is the daemon's own reply or error.
+            let sessions: Vec<_> = results.iter().flatten().map(session_of).collect();
+            let failed = self.names.iter().zip(&results).filter_map(|(name, result)| {
+                Some(json!({ "name": name, "error": result.as_ref().err()? }))
+            });
+            let summary = json!({ "sessions": sessions, "failed": Value::from_iter(failed) });
             console.print(&summary, |_| Text::default());
         } else {
             for result in &results {

@@ -5,6 +5,7 @@ use ao_core::text::counted;
 use ao_core::{Error, ErrorCode, Left, Plan, Result, SessionId, SessionInfo, State};
 use clap::Args;
 use serde::Serialize;
+use serde_json::json;
 
 use super::bulk::{BulkResult, Consent};
 use super::context::Context;
@@ -45,10 +46,8 @@ impl Start {
         let bulk = Bulk { restore, action: BulkAction::Restore, ..Bulk::default() };
         let plan = client.plan(&bulk)?;
         let consent = Consent { dry_run: self.dry_run, yes: self.restore };
-        let result = match self.no_restore && !plan.sessions.is_empty() {
-            true => None,
-            false => bulk::confirm_and_run(context, &bulk, plan.clone(), consent)?,
-        };
+        let run = || bulk::confirm_and_run(context, &bulk, plan.clone(), consent);
+        let result = if self.no_restore && !plan.sessions.is_empty() { None } else { run()? };
         let was_declined = result.is_none();
         let result =
             result.unwrap_or_else(|| BulkResult { plan: unrestored(plan), dry_run: self.dry_run });
@@ -84,13 +83,13 @@ fn not_restored(plan: &Plan, was_declined: bool) -> Text {
     let left: Vec<_> = plan.skipped.iter().chain(&plan.failed).map(|left| &left.session).collect();
     let mut text = Text::default();
     if !left.is_empty() {
-        let (why, command) = match was_declined {
-            true => ("left stopped, as you chose", "ao restore --all".to_owned()),
-            false => (
-                "not restored",
-                format!("ao restore {}", joined(left.iter().map(|it| &it.id), " ")),
-            ),
+        let ids = joined(left.iter().map(|session| &session.id), " ");
+        let (why, which) = if was_declined {
+            ("left stopped, as you chose", "--all")
+        } else {
+            ("not restored", &*ids)
         };
+        let command = format!("ao restore {which}");
         text.push(URGENT, format!("warning: {} {why}:", counted(left.len(), "session"))).line("");
         let them = if left.len() == 1 { "it" } else { "them" };
         text.append(lists::by_project(left)).line(format!("Run `{command}` to bring {them} back."));
@@ -215,24 +214,14 @@ fn may_have_agents(context: &Context) -> bool {
     paths.journal().exists() && !sessions().is_ok_and(|all| all.iter().all(is_at_rest))
 }
 
-#[derive(Debug, Serialize)]
-struct Restarted {
-    running: bool,
-    #[serde(flatten)]
-    daemon: Identity,
-}
-
 pub(crate) fn restart(context: &Context) -> Result<Outcome> {
     let (client, console) = (&context.client, context.console);
     let was_running =
         console.with_progress(|| "restarting the daemon".into(), || client.restart_daemon())?;
-    console.print(&Restarted { running: true, daemon: client.identity()? }, |restarted| {
-        let Identity { pid, version, .. } = &restarted.daemon;
-        let verb = if was_running { "Restarted" } else { "Started" };
-        format!("{verb} the daemon (pid {pid}, ao {version}).")
-    });
-    if let Some(waiting) = lists::stopped_warning(&client.projects()?.projects) {
-        console.eprint(Text::default().warning(&waiting));
-    }
+    let Identity { pid, version, started_at } = client.identity()?;
+    let verb = if was_running { "Restarted" } else { "Started" };
+    let result = json!({"running": true, "pid": pid, "version": version, "startedAt": started_at});
+    console.print(&result, |_| format!("{verb} the daemon (pid {pid}, ao {version})."));
+    console.warn(lists::stopped_warning(&client.projects()?.projects));
     Ok(Outcome::Done)
 }

@@ -54,13 +54,11 @@ pub(crate) fn status(context: &Context) -> Result<Outcome> {
         status.saved_bytes = disk.map(|all| all.disk.iter().map(|one| one.saved_bytes).sum());
         Ok(())
     };
-    let problem = pid.and_then(|pid| {
+    status.problem = pid.and_then(|pid| {
         let problem: Error = ask().err()?;
-        let way_out =
-            format!("if this lasts, end it with `kill -9 {pid}`; the agents keep running");
-        Some(if problem.code == ErrorCode::Unavailable { problem.hint(way_out) } else { problem })
+        let hint = format!("if this lasts, end it with `kill -9 {pid}`; the agents keep running");
+        Some(if problem.code == ErrorCode::Unavailable { problem.hint(hint) } else { problem })
     });
-    status.problem = problem;
     context.finish(&status, words)
 }
 
@@ -81,9 +79,7 @@ fn words(status: &Status) -> Text {
     fields.extend(status.saved_bytes.map(|bytes| ("saved work", units::bytes(bytes))));
     let mut text = Text::from(format!("The daemon is running (pid {pid})."));
     text.fields(&fields);
-    if let Some(problem) = &status.problem {
-        text.warning(problem);
-    }
+    text.warn_of(&status.problem);
     let Some(overview) = &status.overview else { return text };
     for project in &overview.projects {
         let sessions = counted(project.sessions, "session");
@@ -94,9 +90,7 @@ fn words(status: &Status) -> Text {
         }
     }
     text.append(lists::warnings(&overview.projects, &overview.health));
-    for problem in overview.settings_problem.iter().chain(&overview.port_problem) {
-        text.warning(problem);
-    }
+    text.warn_of(overview.settings_problem.iter().chain(&overview.port_problem));
     text
 }
 
@@ -110,9 +104,7 @@ fn last_known(home: &Path) -> Text {
         let running = counted(running, "session");
         text.line(format!("{running} last seen running; `ao ls` starts the daemon and checks."));
     }
-    if let Some(waiting) = lists::stopped_warning(&records.projects()) {
-        text.warning(&waiting);
-    }
+    text.warn_of(&lists::stopped_warning(&records.projects()));
     text
 }
 

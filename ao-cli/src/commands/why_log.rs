@@ -10,7 +10,7 @@ use super::context::{Context, session_named};
 use super::{completion, value_parsers};
 use crate::api::{self, LogQuery, history};
 use crate::client::Backoff;
-use crate::format::{Outcome, Text, events, lists, session};
+use crate::format::{Outcome, events, lists, session};
 
 fn resolve_session(context: &Context, name: &str) -> Result<String> {
     session_named(name, |path| {
@@ -24,14 +24,13 @@ fn resolve_session(context: &Context, name: &str) -> Result<String> {
 
 pub(crate) fn why(context: &Context, name: &str) -> Result<Outcome> {
     let name = resolve_session(context, name)?;
-    let why = context
-        .client
-        .ask_or_read_disk(|client| client.why(&name), |records| history::why(records, &name))?
-        .ok_or_else(|| {
-            let home = context.client.paths.home.display();
-            Error::new(ErrorCode::SessionNotFound, format!("{home} holds no sessions"))
-                .hint("check AO_HOME, or start a session with `ao spawn`")
-        })?;
+    let client = &context.client;
+    let why = client.ask_or_read_disk(|it| it.why(&name), |it| history::why(it, &name))?;
+    let why = why.ok_or_else(|| {
+        let message = format!("{} holds no sessions", client.paths.home.display());
+        Error::new(ErrorCode::SessionNotFound, message)
+            .hint("check AO_HOME, or start a session with `ao spawn`")
+    })?;
     context.console.print(&why, |why| session::why(&why.session, &why.events));
     warn_of_damage(context, &why.damaged_lines);
     Ok(Outcome::Done)
@@ -88,11 +87,7 @@ fn catch_up(context: &Context, query: &mut LogQuery) -> Result<Vec<u64>> {
 }
 
 fn warn_of_damage(context: &Context, lines: &[u64]) {
-    if let Some(warning) = lists::damage(lines, "events may be missing here") {
-        let mut text = Text::default();
-        text.warning(&warning);
-        context.console.eprint(&text);
-    }
+    context.console.warn(lists::damage(lines, "events may be missing here"));
 }
 
 /// It starts no daemon, or a forgotten `log --follow` would undo every `ao stop`.

@@ -75,6 +75,11 @@ impl Console {
         io::stderr().write_all(text.render(has_colour(&io::stderr())).as_bytes()).ok();
     }
 
+    /// Prints the warning, if there is one, to standard error.
+    pub(crate) fn warn(&self, warning: Option<Error>) {
+        warning.inspect(|warning| self.eprint(Text::default().warning(warning)));
+    }
+
     pub(crate) fn fail(&self, error: &Error) {
         if self.json {
             self.print(error, |_| Text::default());

@@ -80,9 +80,7 @@ pub(crate) fn by_project<'a>(sessions: impl IntoIterator<Item = &'a SessionInfo>
 /// Warnings of open breakers, damage, lost folders and stopped sessions.
 pub(crate) fn warnings(projects: &[ProjectInfo], health: &Health) -> Text {
     let mut text = Text::default();
-    for warning in faults(projects, health).into_iter().chain(stopped_warning(projects)) {
-        text.warning(&warning);
-    }
+    text.warn_of(&faults(projects, health)).warn_of(&stopped_warning(projects));
     text
 }
 

@@ -88,9 +88,7 @@ pub(crate) fn details(session: &SessionInfo) -> Text {
         ("issue", joined(issue, "\n")),
         ("spawned", format!("{}{by}", units::ago(session.created_at))),
     ]);
-    if let Some(problem) = &session.problem {
-        text.warning(problem);
-    }
+    text.warn_of(&session.problem);
     text
 }
 
@@ -163,9 +161,7 @@ pub(crate) fn why(session: &SessionInfo, events: &[Event]) -> Text {
     let mut text = Text::default();
     text.push(BOLD, title(session)).line(format!(" {what} {}", units::ago(session.changed_at)));
     text.fields(&fields);
-    if let Some(problem) = &session.problem {
-        text.warning(problem);
-    }
+    text.warn_of(&session.problem);
     if !next.is_empty() {
         text.line(next);
     }

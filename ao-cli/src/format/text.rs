@@ -53,6 +53,10 @@ impl Text {
         self.push(URGENT, "warning: ").explain(error)
     }
 
+    pub(crate) fn warn_of<'a>(&mut self, all: impl IntoIterator<Item = &'a Error>) -> &mut Self {
+        all.into_iter().fold(self, Self::warning)
+    }
+
     /// A warning of one line each, for those that have no hint.
     pub(crate) fn warnings(&mut self, all: impl IntoIterator<Item = impl AsRef<str>>) -> &mut Self {
         for warning in all {

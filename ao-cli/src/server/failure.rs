@@ -28,6 +28,7 @@ impl IntoResponse for Failure {
     }
 }
 
+#[rustfmt::skip]
 fn status_of(code: ErrorCode) -> StatusCode {
     use ErrorCode::*;
     match code {

@@ -69,7 +69,8 @@ impl Tty {
                 }
             }
         });
-        assert!(!panics_for_a_test(), "AO_PANIC_IN_TOP is set");
+        let is_asked_to_panic = || std::env::var_os("AO_PANIC_IN_TOP").is_some();
+        assert!(!(fail::has_failpoints() && is_asked_to_panic()), "AO_PANIC_IN_TOP is set");
         drawn.map(drop)
     }
 
@@ -131,8 +132,4 @@ fn forward_signals(outbox: Sender<Message>) -> io::Result<()> {
         }
     });
     Ok(())
-}
-
-fn panics_for_a_test() -> bool {
-    fail::has_failpoints() && std::env::var_os("AO_PANIC_IN_TOP").is_some()
 }
