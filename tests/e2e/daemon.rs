@@ -96,6 +96,20 @@ fn a_daemon_depends_on_nothing_of_the_command_that_started_it() {
 }
 
 #[test]
+fn each_agent_gets_its_own_spawners_umask_and_a_hard_limit_is_reported() {
+    let sandbox = sandbox();
+    for (umask, files) in [("0077", 300), ("0002", 400)] {
+        let agent = "echo $(umask) $(ulimit -Sn).; exec cat";
+        let id =
+            sandbox.sh(&format!("umask {umask}; ulimit -Sn {files}; ao spawn -- sh -c '{agent}'"));
+        sandbox.await_output(&id.ok(), &format!("{umask} {files}."));
+    }
+    // A daemon that root starts would raise the limit, so it is set afterwards.
+    sandbox.command("prlimit", ["--cpu=9000", "--pid", &sandbox.daemon().pid.to_string()]).ok();
+    assert_has(&sandbox.ao(["doctor"]).exits(1).stdout, "hard limit of 9000 on processor time");
+}
+
+#[test]
 fn the_daemon_gets_the_variables_that_the_settings_name() {
     let sandbox = sandbox();
     sandbox.settings(
