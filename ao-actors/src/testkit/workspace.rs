@@ -23,9 +23,9 @@ use super::{
 pub struct FakeWorkspace(pub(super) World);
 
 /// Marks a worktree as being changed, until the call returns, panics or is dropped.
-struct Turn<'a>(&'a World, &'a SessionId);
+struct ChangeGuard<'a>(&'a World, &'a SessionId);
 
-impl Drop for Turn<'_> {
+impl Drop for ChangeGuard<'_> {
     fn drop(&mut self) {
         self.0.change(|state| state.changing.remove(self.1));
     }
@@ -42,7 +42,7 @@ impl FakeWorkspace {
             let overlaps = !state.changing.insert(site.session.clone());
             state.note_breach_if(overlaps, &site.session, "two calls changed its worktree at once");
         });
-        let _turn = Turn(&self.0, &site.session);
+        let _guard = ChangeGuard(&self.0, &site.session);
         self.0.call(call, Some(&site.session), effect).await
     }
 

@@ -67,9 +67,9 @@ pub trait WorkspaceFixture {
 pub async fn workspace(fixture: &impl WorkspaceFixture) {
     let workspace = &fixture.workspace();
     let repo = workspace.open(&fixture.repo()).await.expect("the fixture's repo to open");
-    let bench = Bench { fixture, workspace, repo };
+    let harness = Harness { fixture, workspace, repo };
     rules!(
-        &bench,
+        &harness,
         async {},
         [
             a_repo_is_the_same_from_each_of_its_worktrees,
@@ -93,13 +93,13 @@ pub async fn workspace(fixture: &impl WorkspaceFixture) {
     );
 }
 
-struct Bench<'a, F> {
+struct Harness<'a, F> {
     fixture: &'a F,
     workspace: &'a dyn Workspace,
     repo: Repo,
 }
 
-impl<F: WorkspaceFixture> Bench<'_, F> {
+impl<F: WorkspaceFixture> Harness<'_, F> {
     fn wish(&self, branch: Option<&str>, base: Option<&str>) -> Wish {
         let mut wish = Wish::default();
         (wish.branch, wish.base) = (branch.map(Into::into), base.map(Into::into));
@@ -153,31 +153,32 @@ fn project() -> ProjectId {
 }
 
 async fn a_repo_is_the_same_from_each_of_its_worktrees(
-    bench: &Bench<'_, impl WorkspaceFixture>,
+    harness: &Harness<'_, impl WorkspaceFixture>,
 ) -> Result<()> {
-    assert_ne!(bench.workspace.check().await?, "");
-    assert_eq!(bench.workspace.open(&bench.with(&[]).await?.site.path).await?, bench.repo);
-    assert_eq!(code(bench.workspace.open("/".as_ref()).await), Some(ErrorCode::NotARepo));
+    assert_ne!(harness.workspace.check().await?, "");
+    assert_eq!(harness.workspace.open(&harness.with(&[]).await?.site.path).await?, harness.repo);
+    assert_eq!(code(harness.workspace.open("/".as_ref()).await), Some(ErrorCode::NotARepo));
     Ok(())
 }
 
-async fn an_id_is_claimed_once(bench: &Bench<'_, impl WorkspaceFixture>) -> Result<()> {
-    let (other, project) = (bench.fixture.workspace(), project());
-    bench.fixture.move_branch("ao/suite-501/taken");
+async fn an_id_is_claimed_once(harness: &Harness<'_, impl WorkspaceFixture>) -> Result<()> {
+    let (other, project) = (harness.fixture.workspace(), project());
+    harness.fixture.move_branch("ao/suite-501/taken");
     let (one, two) = tokio::try_join!(
-        bench.workspace.claim(&bench.repo, &project, 500),
-        other.claim(&bench.repo, &project, 500)
+        harness.workspace.claim(&harness.repo, &project, 500),
+        other.claim(&harness.repo, &project, 500)
     )?;
     assert_eq!((one.number().min(two.number()), one.number().max(two.number())), (500, 502));
     Ok(())
 }
 
 async fn a_plan_checks_its_base_and_knows_an_existing_branch(
-    bench: &Bench<'_, impl WorkspaceFixture>,
+    harness: &Harness<'_, impl WorkspaceFixture>,
 ) -> Result<()> {
-    let plan =
-        async |branch, base| bench.workspace.plan(&bench.repo, &bench.wish(branch, base)).await;
-    bench.fixture.move_branch("old");
+    let plan = async |branch, base| {
+        harness.workspace.plan(&harness.repo, &harness.wish(branch, base)).await
+    };
+    harness.fixture.move_branch("old");
     assert_eq!(plan(None, None).await?.base, "main");
     assert_ne!(plan(None, Some("old")).await?.commit, plan(None, None).await?.commit);
     assert_eq!(code(plan(None, Some("no-such-base")).await), Some(ErrorCode::InvalidRef));
@@ -187,112 +188,116 @@ async fn a_plan_checks_its_base_and_knows_an_existing_branch(
     Ok(())
 }
 
-async fn making_twice_keeps_the_work(bench: &Bench<'_, impl WorkspaceFixture>) -> Result<()> {
-    let (workspace, worktree) = (bench.workspace, bench.named(None).await?);
+async fn making_twice_keeps_the_work(harness: &Harness<'_, impl WorkspaceFixture>) -> Result<()> {
+    let (workspace, worktree) = (harness.workspace, harness.named(None).await?);
     assert_eq!(workspace.inspect(&worktree.site).await, Presence::Missing);
     workspace.make(&worktree, None).await?;
     assert_eq!(workspace.inspect(&worktree.site).await, Presence::Present);
     assert!(!workspace.is_dirty(&worktree).await?);
-    bench.fixture.write(&worktree.site, "new", "new\n");
-    bench.fixture.workspace().make(&worktree, None).await?;
-    assert!(bench.has(&worktree, "new") && workspace.is_dirty(&worktree).await?);
+    harness.fixture.write(&worktree.site, "new", "new\n");
+    harness.fixture.workspace().make(&worktree, None).await?;
+    assert!(harness.has(&worktree, "new") && workspace.is_dirty(&worktree).await?);
     Ok(())
 }
 
-async fn saved_work_comes_back_whole(bench: &Bench<'_, impl WorkspaceFixture>) -> Result<()> {
-    let worktree = bench.with(&["committed"]).await?;
-    let tip = bench.fixture.commit(&worktree.site);
+async fn saved_work_comes_back_whole(harness: &Harness<'_, impl WorkspaceFixture>) -> Result<()> {
+    let worktree = harness.with(&["committed"]).await?;
+    let tip = harness.fixture.commit(&worktree.site);
     for generation in 1..=2 {
         let loose = format!("src/loose-{generation}");
         for name in [&loose, ".env", "node_modules/cache"] {
-            bench.fixture.write(&worktree.site, name, &format!("{name}\n"));
+            harness.fixture.write(&worktree.site, name, &format!("{name}\n"));
         }
-        let saved = bench.save(&worktree, generation).await?;
+        let saved = harness.save(&worktree, generation).await?;
         assert_eq!(saved.reference, format!("refs/ao/{}/{generation}", worktree.site.session));
         assert_eq!((saved.tip.as_ref(), saved.changed_files), (Some(&tip), generation as usize));
         assert!(
             matches!(&saved.kept[..], [it] if it.path == ".env" && it.kind == KeptKind::Ignored)
         );
-        assert!(bench.has(&worktree, ".env"), "saving changed the worktree");
+        assert!(harness.has(&worktree, ".env"), "saving changed the worktree");
 
-        let live = bench.workspace.diff(&worktree, None).await?;
-        bench.remove(&worktree, Some(&saved)).await?;
-        for diff in [live, bench.workspace.diff(&worktree, Some(&saved)).await?] {
+        let live = harness.workspace.diff(&worktree, None).await?;
+        harness.remove(&worktree, Some(&saved)).await?;
+        for diff in [live, harness.workspace.diff(&worktree, Some(&saved)).await?] {
             assert!(diff.contains("\n+committed\n") && diff.contains("\n+src/loose-1\n"), "{diff}");
             assert!(!diff.contains(".env"), "{diff}");
         }
-        bench.fixture.workspace().make(&worktree, Some(&saved)).await?;
+        harness.fixture.workspace().make(&worktree, Some(&saved)).await?;
         let found = ["committed", "src/loose-1", &loose, ".env", "node_modules/cache"];
-        assert_eq!(found.map(|name| bench.has(&worktree, name)), [true, true, true, true, false]);
+        assert_eq!(found.map(|name| harness.has(&worktree, name)), [true, true, true, true, false]);
     }
     Ok(())
 }
 
 async fn every_step_of_a_teardown_can_be_repeated(
-    bench: &Bench<'_, impl WorkspaceFixture>,
+    harness: &Harness<'_, impl WorkspaceFixture>,
 ) -> Result<()> {
-    let worktree = bench.with(&["loose", ".env"]).await?;
-    bench.save(&worktree, 1).await?;
-    let saved = bench.save(&worktree, 1).await?;
-    let remove = async || bench.remove(&worktree, Some(&saved)).await;
+    let worktree = harness.with(&["loose", ".env"]).await?;
+    harness.save(&worktree, 1).await?;
+    let saved = harness.save(&worktree, 1).await?;
+    let remove = async || harness.remove(&worktree, Some(&saved)).await;
     assert_eq!(remove().await?, (Removal::Removed, BranchFate::Deleted));
     assert_eq!(remove().await?, (Removal::AlreadyGone, BranchFate::AlreadyGone));
-    assert_eq!(bench.workspace.inspect(&worktree.site).await, Presence::Missing);
-    bench.workspace.empty_trash().await?;
+    assert_eq!(harness.workspace.inspect(&worktree.site).await, Presence::Missing);
+    harness.workspace.empty_trash().await?;
 
     // A restore that is killed before it is recorded is torn down with the same snapshot.
-    bench.workspace.make(&worktree, Some(&saved)).await?;
+    harness.workspace.make(&worktree, Some(&saved)).await?;
     remove().await?;
     for _ in 0..2 {
-        bench.workspace.make(&worktree, Some(&saved)).await?;
-        assert!(bench.has(&worktree, "loose") && bench.has(&worktree, ".env"));
+        harness.workspace.make(&worktree, Some(&saved)).await?;
+        assert!(harness.has(&worktree, "loose") && harness.has(&worktree, ".env"));
     }
     Ok(())
 }
 
-async fn a_later_save_has_the_later_work(bench: &Bench<'_, impl WorkspaceFixture>) -> Result<()> {
-    let worktree = bench.with(&["early"]).await?;
-    let first = bench.save(&worktree, 1).await?;
+async fn a_later_save_has_the_later_work(
+    harness: &Harness<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let worktree = harness.with(&["early"]).await?;
+    let first = harness.save(&worktree, 1).await?;
     ["late", ".env"]
         .iter()
-        .for_each(|it| bench.fixture.write(&worktree.site, it, &format!("{it}\n")));
-    bench.save(&worktree, 2).await?;
-    let last = bench.save(&worktree, 3).await?;
-    bench.remove(&worktree, Some(&last)).await?;
-    assert!(bench.workspace.diff(&worktree, Some(&first)).await?.contains("\n+early\n"));
-    bench.workspace.make(&worktree, Some(&last)).await?;
-    assert_eq!(["early", "late", ".env"].map(|name| bench.has(&worktree, name)), [true; 3]);
-    assert_eq!(bench.workspace.leftovers().await.len(), 0);
+        .for_each(|it| harness.fixture.write(&worktree.site, it, &format!("{it}\n")));
+    harness.save(&worktree, 2).await?;
+    let last = harness.save(&worktree, 3).await?;
+    harness.remove(&worktree, Some(&last)).await?;
+    assert!(harness.workspace.diff(&worktree, Some(&first)).await?.contains("\n+early\n"));
+    harness.workspace.make(&worktree, Some(&last)).await?;
+    assert_eq!(["early", "late", ".env"].map(|name| harness.has(&worktree, name)), [true; 3]);
+    assert_eq!(harness.workspace.leftovers().await.len(), 0);
     Ok(())
 }
 
-async fn discarded_work_is_written_again(bench: &Bench<'_, impl WorkspaceFixture>) -> Result<()> {
-    let worktree = bench.with(&["reverted", "edited"]).await?;
-    let write = |name, text| bench.fixture.write(&worktree.site, name, text);
-    bench.fixture.commit(&worktree.site);
+async fn discarded_work_is_written_again(
+    harness: &Harness<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let worktree = harness.with(&["reverted", "edited"]).await?;
+    let write = |name, text| harness.fixture.write(&worktree.site, name, text);
+    harness.fixture.commit(&worktree.site);
     write("reverted", "work");
     write("edited", "work");
-    let saved = bench.save(&worktree, 1).await?;
+    let saved = harness.save(&worktree, 1).await?;
     write("reverted", "reverted\n");
     write("edited", "later");
     write("added", "later");
     for _ in 0..2 {
-        bench.workspace.restore_discarded(&worktree, &saved).await?;
+        harness.workspace.restore_discarded(&worktree, &saved).await?;
         let texts =
-            ["reverted", "edited", "added"].map(|it| bench.fixture.read(&worktree.site, it));
+            ["reverted", "edited", "added"].map(|it| harness.fixture.read(&worktree.site, it));
         assert_eq!(texts, ["work", "later", "later"].map(|text| Some(text.to_owned())));
     }
     Ok(())
 }
 
 async fn a_removal_that_is_dropped_at_any_moment_can_be_called_off(
-    bench: &Bench<'_, impl WorkspaceFixture>,
+    harness: &Harness<'_, impl WorkspaceFixture>,
 ) -> Result<()> {
-    let (workspace, worktree) = (bench.workspace, bench.with(&["loose", ".env"]).await?);
+    let (workspace, worktree) = (harness.workspace, harness.with(&["loose", ".env"]).await?);
     let permit = Permit::for_testing(worktree.site.session.clone());
     let mut time_limit = Duration::ZERO;
     for generation in 1.. {
-        let saved = bench.save(&worktree, generation).await?;
+        let saved = harness.save(&worktree, generation).await?;
         let remove = workspace.remove(&permit, &worktree, Some(&saved));
         let finished = match generation {
             1 => remove.now_or_never(),
@@ -302,7 +307,7 @@ async fn a_removal_that_is_dropped_at_any_moment_can_be_called_off(
         if workspace.inspect(&worktree.site).await == Presence::Missing {
             workspace.make(&worktree, Some(&saved)).await?;
         }
-        assert!(bench.has(&worktree, "loose") && bench.has(&worktree, ".env"));
+        assert!(harness.has(&worktree, "loose") && harness.has(&worktree, ".env"));
         if finished.transpose()?.is_some() {
             break;
         }
@@ -312,70 +317,70 @@ async fn a_removal_that_is_dropped_at_any_moment_can_be_called_off(
 }
 
 async fn a_hung_save_holds_up_nothing_else_and_can_be_dropped(
-    bench: &Bench<'_, impl WorkspaceFixture>,
+    harness: &Harness<'_, impl WorkspaceFixture>,
 ) -> Result<()> {
-    let (workspace, worktree) = (bench.workspace, bench.with(&["loose"]).await?);
-    let Some(block) = bench.fixture.block_saving(&worktree.site) else { return Ok(()) };
+    let (workspace, worktree) = (harness.workspace, harness.with(&["loose"]).await?);
+    let Some(block) = harness.fixture.block_saving(&worktree.site) else { return Ok(()) };
     let other_calls = async {
-        bench.tear_down(&bench.with(&["loose"]).await?).await?;
+        harness.tear_down(&harness.with(&["loose"]).await?).await?;
         assert_eq!(workspace.inspect(&worktree.site).await, Presence::Present);
         workspace.branch(&worktree.site).await
     };
     tokio::select! {
         biased;
-        saved = bench.save(&worktree, 1) => panic!("the save did not hang: {saved:?}"),
+        saved = harness.save(&worktree, 1) => panic!("the save did not hang: {saved:?}"),
         branch = other_calls => branch?,
     };
     workspace.make(&worktree, None).await?;
     drop(block);
-    let (saved, _) = bench.tear_down(&worktree).await?;
+    let (saved, _) = harness.tear_down(&worktree).await?;
     workspace.make(&worktree, Some(&saved)).await?;
-    assert!(bench.has(&worktree, "loose"));
+    assert!(harness.has(&worktree, "loose"));
     Ok(())
 }
 
 async fn a_worktree_that_has_gone_is_no_failure(
-    bench: &Bench<'_, impl WorkspaceFixture>,
+    harness: &Harness<'_, impl WorkspaceFixture>,
 ) -> Result<()> {
-    let never_made = bench.remove(&bench.named(None).await?, None).await?;
+    let never_made = harness.remove(&harness.named(None).await?, None).await?;
     assert_eq!(never_made, (Removal::AlreadyGone, BranchFate::AlreadyGone));
 
-    let worktree = bench.with(&["committed"]).await?;
-    bench.fixture.commit(&worktree.site);
-    bench.fixture.delete(&worktree.site);
-    assert_eq!(bench.workspace.inspect(&worktree.site).await, Presence::Missing);
-    bench.workspace.make(&worktree, None).await?;
-    assert!(bench.has(&worktree, "committed"));
-    bench.fixture.delete(&worktree.site);
-    let (saved, _) = bench.tear_down(&worktree).await?;
-    bench.workspace.make(&worktree, Some(&saved)).await?;
-    assert!(bench.has(&worktree, "committed"));
+    let worktree = harness.with(&["committed"]).await?;
+    harness.fixture.commit(&worktree.site);
+    harness.fixture.delete(&worktree.site);
+    assert_eq!(harness.workspace.inspect(&worktree.site).await, Presence::Missing);
+    harness.workspace.make(&worktree, None).await?;
+    assert!(harness.has(&worktree, "committed"));
+    harness.fixture.delete(&worktree.site);
+    let (saved, _) = harness.tear_down(&worktree).await?;
+    harness.workspace.make(&worktree, Some(&saved)).await?;
+    assert!(harness.has(&worktree, "committed"));
     Ok(())
 }
 
 async fn only_a_branch_with_nothing_to_lose_is_deleted(
-    bench: &Bench<'_, impl WorkspaceFixture>,
+    harness: &Harness<'_, impl WorkspaceFixture>,
 ) -> Result<()> {
-    let unmerged = bench.with(&["unmerged"]).await?;
-    let tip = bench.fixture.commit(&unmerged.site);
-    assert!(matches!(bench.tear_down(&unmerged).await?.1, BranchFate::Kept(_)));
+    let unmerged = harness.with(&["unmerged"]).await?;
+    let tip = harness.fixture.commit(&unmerged.site);
+    assert!(matches!(harness.tear_down(&unmerged).await?.1, BranchFate::Kept(_)));
     let permit = Permit::for_testing(unmerged.site.session.clone());
-    let merged_at_a_forge = bench.workspace.retire_branch(&permit, &unmerged, Some(&tip)).await?;
+    let merged_at_a_forge = harness.workspace.retire_branch(&permit, &unmerged, Some(&tip)).await?;
     assert_eq!(merged_at_a_forge, BranchFate::Deleted);
 
-    bench.fixture.move_branch("users-own");
-    let borrowed = bench.named(Some("users-own")).await?;
-    bench.workspace.make(&borrowed, None).await?;
-    assert!(matches!(bench.tear_down(&borrowed).await?.1, BranchFate::Kept(_)));
+    harness.fixture.move_branch("users-own");
+    let borrowed = harness.named(Some("users-own")).await?;
+    harness.workspace.make(&borrowed, None).await?;
+    assert!(matches!(harness.tear_down(&borrowed).await?.1, BranchFate::Kept(_)));
     Ok(())
 }
 
 async fn a_moved_branch_is_never_overwritten(
-    bench: &Bench<'_, impl WorkspaceFixture>,
+    harness: &Harness<'_, impl WorkspaceFixture>,
 ) -> Result<()> {
-    let (workspace, worktree) = (bench.workspace, bench.with(&["loose"]).await?);
-    let (saved, _) = bench.tear_down(&worktree).await?;
-    bench.fixture.move_branch(&worktree.site.branch);
+    let (workspace, worktree) = (harness.workspace, harness.with(&["loose"]).await?);
+    let (saved, _) = harness.tear_down(&worktree).await?;
+    harness.fixture.move_branch(&worktree.site.branch);
     let moved = workspace.branch(&worktree.site).await?.tip;
     assert_eq!(code(workspace.make(&worktree, Some(&saved)).await), Some(ErrorCode::BranchMoved));
     assert_eq!(workspace.inspect(&worktree.site).await, Presence::Missing);
@@ -383,42 +388,44 @@ async fn a_moved_branch_is_never_overwritten(
     Ok(())
 }
 
-async fn expiry_takes_only_ignored_files(bench: &Bench<'_, impl WorkspaceFixture>) -> Result<()> {
-    let worktree = bench.with(&["loose", ".env"]).await?;
-    let (saved, _) = bench.tear_down(&worktree).await?;
+async fn expiry_takes_only_ignored_files(
+    harness: &Harness<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let worktree = harness.with(&["loose", ".env"]).await?;
+    let (saved, _) = harness.tear_down(&worktree).await?;
     for _ in 0..2 {
-        bench.workspace.expire(&worktree, &saved).await?;
+        harness.workspace.expire(&worktree, &saved).await?;
     }
-    bench.workspace.make(&worktree, Some(&saved)).await?;
-    assert_eq!(["loose", ".env"].map(|name| bench.has(&worktree, name)), [true, false]);
+    harness.workspace.make(&worktree, Some(&saved)).await?;
+    assert_eq!(["loose", ".env"].map(|name| harness.has(&worktree, name)), [true, false]);
     Ok(())
 }
 
 async fn a_purged_snapshot_is_gone_and_its_id_stays_claimed(
-    bench: &Bench<'_, impl WorkspaceFixture>,
+    harness: &Harness<'_, impl WorkspaceFixture>,
 ) -> Result<()> {
-    let worktree = bench.with(&["loose", ".env"]).await?;
-    let (saved, _) = bench.tear_down(&worktree).await?;
+    let worktree = harness.with(&["loose", ".env"]).await?;
+    let (saved, _) = harness.tear_down(&worktree).await?;
     for _ in 0..2 {
-        bench.workspace.purge(&worktree).await?;
+        harness.workspace.purge(&worktree).await?;
     }
     let id = &worktree.site.session;
-    assert_ne!(bench.workspace.claim(&bench.repo, &project(), id.number()).await?, *id);
+    assert_ne!(harness.workspace.claim(&harness.repo, &project(), id.number()).await?, *id);
     // The commit may linger until it is collected.
-    let _ = bench.workspace.make(&worktree, Some(&saved)).await;
-    assert!(!bench.has(&worktree, ".env"));
+    let _ = harness.workspace.make(&worktree, Some(&saved)).await;
+    assert!(!harness.has(&worktree, ".env"));
     Ok(())
 }
 
 async fn a_merge_is_seen_and_a_fresh_branch_is_not_merged(
-    bench: &Bench<'_, impl WorkspaceFixture>,
+    harness: &Harness<'_, impl WorkspaceFixture>,
 ) -> Result<()> {
-    let (workspace, worktree) = (bench.workspace, bench.with(&["landed"]).await?);
+    let (workspace, worktree) = (harness.workspace, harness.with(&["landed"]).await?);
     let site = &worktree.site;
     assert_eq!(workspace.branch(site).await?.merged_into, None);
-    let first = bench.fixture.commit(site);
-    bench.fixture.write(site, "later", "later\n");
-    let tip = bench.fixture.commit(site);
+    let first = harness.fixture.commit(site);
+    harness.fixture.write(site, "later", "later\n");
+    let tip = harness.fixture.commit(site);
     let branch = workspace.branch(site).await?;
     assert_eq!((branch.tip, branch.merged_into), (Some(tip), None));
     assert_eq!(branch.names, [site.branch.as_str()]);
@@ -431,24 +438,24 @@ async fn a_merge_is_seen_and_a_fresh_branch_is_not_merged(
         assert_eq!((comparison.is_ours, comparison.later), expected, "against {commit}");
     }
 
-    let seen = workspace.branches_moved(&bench.repo, 0).await;
+    let seen = workspace.branches_moved(&harness.repo, 0).await;
     let landed = workspace.merge(&worktree, MergeMethod::Merge).await?;
-    assert_ne!(workspace.branches_moved(&bench.repo, seen).await, seen);
+    assert_ne!(workspace.branches_moved(&harness.repo, seen).await, seen);
     assert_eq!(workspace.branch(site).await?.merged_into.as_deref(), Some("main"));
-    assert_eq!(bench.tear_down(&worktree).await?.1, BranchFate::Deleted);
-    let next = bench.with(&[]).await?;
-    assert!(next.site.base_commit == landed && bench.has(&next, "landed"));
+    assert_eq!(harness.tear_down(&worktree).await?.1, BranchFate::Deleted);
+    let next = harness.with(&[]).await?;
+    assert!(next.site.base_commit == landed && harness.has(&next, "landed"));
     Ok(())
 }
 
-async fn a_conflict_lands_nothing(bench: &Bench<'_, impl WorkspaceFixture>) -> Result<()> {
-    let (first, second) = (bench.with(&["contested"]).await?, bench.with(&[]).await?);
-    bench.fixture.write(&second.site, "contested", "mine\n");
-    bench.fixture.commit(&first.site);
-    bench.fixture.commit(&second.site);
-    let landed = bench.workspace.merge(&first, MergeMethod::Merge).await?;
-    let refused = bench.workspace.merge(&second, MergeMethod::Merge).await;
+async fn a_conflict_lands_nothing(harness: &Harness<'_, impl WorkspaceFixture>) -> Result<()> {
+    let (first, second) = (harness.with(&["contested"]).await?, harness.with(&[]).await?);
+    harness.fixture.write(&second.site, "contested", "mine\n");
+    harness.fixture.commit(&first.site);
+    harness.fixture.commit(&second.site);
+    let landed = harness.workspace.merge(&first, MergeMethod::Merge).await?;
+    let refused = harness.workspace.merge(&second, MergeMethod::Merge).await;
     assert_eq!(code(refused), Some(ErrorCode::MergeRefused));
-    assert_eq!(bench.named(None).await?.site.base_commit, landed);
+    assert_eq!(harness.named(None).await?.site.base_commit, landed);
     Ok(())
 }
