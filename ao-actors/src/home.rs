@@ -241,7 +241,7 @@ mod tests {
     #[test]
     fn a_newer_format_is_refused_untouched() {
         let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("format"), "2\n").unwrap();
+        fs::write(folder.path().join("format"), format!("{}\n", FORMAT + 1)).unwrap();
         assert_eq!(Home::take(folder.path()).unwrap_err().code, ErrorCode::FormatTooNew);
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
     }

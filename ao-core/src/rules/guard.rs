@@ -249,10 +249,10 @@ mod tests {
 
     #[test]
     fn only_a_stored_intent_gives_a_permit_back() {
-        assert!(stored_permit(&running()).is_none());
-        assert!(
-            stored_permit(&after(running(), [crate::Change::TerminationOrdered { forced: false }]))
-                .is_some()
-        );
+        let issuer = PermitIssuer::take().unwrap();
+        let ordered = crate::Change::TerminationOrdered { forced: false };
+        assert!(issuer.permit(&running()).is_none());
+        assert!(issuer.permit(&after(running(), [ordered])).is_some());
+        assert!(PermitIssuer::take().is_none());
     }
 }
