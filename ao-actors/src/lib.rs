@@ -69,37 +69,37 @@
 //! - `testkit`: in-memory ports for your tests, and the conformance suites for your own adapters.
 //! - `schema`: JSON Schemas, from `schemars`, for the types that are serialised.
 
-mod api;
-mod clock;
-mod config;
-mod environments;
-mod folder;
-mod home;
-mod mail;
-mod pending_restores;
-mod port_blocks;
-mod programs;
-mod project;
-mod root;
-mod session;
-mod shared;
-mod store;
+// Each module uses only those that are listed after it.
 #[cfg(feature = "testkit")]
 pub mod testkit;
-mod wards;
-mod watch;
+
+mod api;
+
+mod actors;
+
+mod watchers;
+
+mod context;
+
+mod mailbox;
+mod session_locks;
+mod store;
+
+mod clock;
+mod files;
 
 pub use ao_core::{
-    Action, AgentInfo, Birth, Breaker, Caller, Cause, Change, CommandResult, Delivery, Environment,
-    Error, ErrorCode, Event, Kill, Kind, LONGEST_MESSAGE, LONGEST_PROMPT, Left, Message, Notice,
-    NoticeKind, Opening, Permit, Plan, ProjectId, ProjectInfo, Queued, Receipt, Report, Restore,
-    Result, SessionId, SessionInfo, Span, Speaker, State, Status, Sweep, Task, TeardownStep,
-    Timestamp, Transcript, TranscriptEntry, ports, settings, settings::AgentProfile, text,
+    Action, AgentInfo, Breaker, Caller, Cause, Change, CommandResult, Delivery, Environment, Error,
+    ErrorCode, Event, Kill, Kind, LONGEST_MESSAGE, LONGEST_PROMPT, Left, Message, NewSession,
+    Notice, NoticeKind, Opening, Permit, Plan, ProjectId, ProjectInfo, Queued, Receipt, Report,
+    Restore, Result, SessionId, SessionInfo, Span, Speaker, State, Status, Sweep, Task,
+    TeardownStep, Timestamp, Transcript, TranscriptEntry, TurnEnd, ports, settings,
+    settings::AgentProfile, text,
 };
 pub use api::{
     Builder, Diagnosis, DiskUse, Health, Merged, Project, Session, Sessions, Supervisor, Unapproved,
 };
-pub use config::read_settings;
+pub use files::settings::read_settings;
 pub use store::{Changes, EventFilter, Events, Records, SessionFilter};
 
 /// The points before and after each step of a spawn, a teardown, a stop and a restore. They exist

@@ -91,7 +91,7 @@ pub enum Change {
     /// A session was named. Nothing of it has been made yet.
     SessionSpawned {
         /// Its names.
-        session: Box<Birth>,
+        session: Box<NewSession>,
     },
     /// The session left the queue.
     SessionAdmitted,
@@ -296,7 +296,7 @@ impl Change {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct Birth {
+pub struct NewSession {
     /// Its id, branch, path and base.
     pub site: Site,
     /// What its processes carry.
@@ -323,7 +323,7 @@ pub struct Birth {
     pub warnings: Vec<String>,
 }
 
-impl Birth {
+impl NewSession {
     /// An unnamed worker at `site`.
     pub(crate) fn new(site: Site, marker: Marker) -> Self {
         Self {

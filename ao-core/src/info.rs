@@ -1,216 +1,14 @@
 //! What a reader is told about sessions and projects. The JSON of these types is a promise.
 
-use std::{fmt, path::PathBuf, str::FromStr};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cause, Error, ErrorCode, ProjectId, Report, SessionId, Timestamp,
+    Breaker, Cause, Delivery, Error, Kind, NoticeKind, Opening, ProjectId, Report, SessionId,
+    State, Status, Timestamp, TurnEnd,
     ports::{Exit, Issue, PullRequest, TmuxAddress},
 };
-
-/// Declares an enum whose variants are words, the same in JSON, on a command line and on screen.
-macro_rules! words {
-    ($(#[$meta:meta])* $name:ident, $what:literal { $($(#[$doc:meta])* $variant:ident = $word:literal,)* }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-        #[non_exhaustive]
-        pub enum $name {
-            $($(#[$doc])* #[serde(rename = $word)] $variant,)*
-        }
-
-        impl $name {
-            /// Every value that this release knows.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// The word for it in JSON.
-            pub fn as_str(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $word,)*
-                }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
-
-        impl FromStr for $name {
-            type Err = Error;
-
-            fn from_str(text: &str) -> Result<Self, Error> {
-                Self::ALL.iter().copied().find(|known| known.as_str() == text).ok_or_else(|| {
-                    Error::new(ErrorCode::InvalidInput, format!("{text:?} is not {}", $what))
-                        .hint(format!("use one of: {}", [$($word),*].join(", ")))
-                })
-            }
-        }
-    };
-}
-
-words! {
-    /// What a session is for.
-    #[derive(Default)]
-    Kind, "a kind of session" {
-        /// It does one task.
-        #[default]
-        Worker = "worker",
-        /// It spawns and steers workers. Sweeps and automatic endings pass it by.
-        Orchestrator = "orchestrator",
-    }
-}
-
-words! {
-    /// Where a session is in its life.
-    State, "a state" {
-        /// Its worktree is being made, or its agent started.
-        Starting = "starting",
-        /// Its agent is alive.
-        Running = "running",
-        /// Its agent ended by itself or failed to start. The worktree is there.
-        Exited = "exited",
-        /// Its agent was suspended or lost, and it is owed a restore. The worktree is there.
-        Stopped = "stopped",
-        /// Its teardown has begun.
-        Terminating = "terminating",
-        /// Its teardown has finished: it holds nothing, and its work is saved.
-        Terminated = "terminated",
-    }
-}
-
-words! {
-    /// What to show for a session: its state, or something that says more.
-    Status, "a status" {
-        /// It waits for a place under `max_running`.
-        Queued = "queued",
-        /// See [`State::Starting`].
-        Starting = "starting",
-        /// The agent is alive, and is of a kind that reports nothing more.
-        Running = "running",
-        /// The agent is in the middle of a turn.
-        Working = "working",
-        /// The agent waits for a message.
-        Idle = "idle",
-        /// The agent waits for a person's answer.
-        NeedsInput = "needs_input",
-        /// The agent's latest turn ended in an error. It waits for a message.
-        Failed = "failed",
-        /// The agent has reported nothing yet, or its terminal cannot be reached.
-        Unknown = "unknown",
-        /// A pull request is open.
-        PrOpen = "pr_open",
-        /// Its pull request is a draft.
-        Draft = "draft",
-        /// A check of its pull request failed.
-        CiFailed = "ci_failed",
-        /// Its pull request waits for a review.
-        ReviewPending = "review_pending",
-        /// A reviewer has asked for changes.
-        ChangesRequested = "changes_requested",
-        /// Its pull request is approved, but cannot be merged yet.
-        Approved = "approved",
-        /// Its pull request can be merged.
-        Mergeable = "mergeable",
-        /// Its pull request conflicts with its base.
-        MergeConflict = "merge_conflict",
-        /// Its work was merged. People read this as "Done".
-        Merged = "merged",
-        /// See [`State::Exited`].
-        Exited = "exited",
-        /// See [`State::Stopped`].
-        Stopped = "stopped",
-        /// See [`State::Terminating`].
-        Terminating = "terminating",
-        /// See [`State::Terminated`].
-        Terminated = "terminated",
-    }
-}
-
-impl Status {
-    /// The word for people.
-    pub fn label(self) -> &'static str {
-        if self == Self::Merged { "Done" } else { self.as_str() }
-    }
-}
-
-words! {
-    /// How an agent's turn ended.
-    TurnEnd, "the end of a turn" {
-        /// The agent had no more to do.
-        Finished = "finished",
-        /// An error ended it, or the agent never took up its prompt.
-        Failed = "failed",
-        /// A person stopped it.
-        Interrupted = "interrupted",
-    }
-}
-
-words! {
-    /// How an agent's conversation began at a launch.
-    Opening, "an opening" {
-        /// For the first time.
-        First = "first",
-        /// It went on from where it was, without the first prompt.
-        Resumed = "resumed",
-        /// It began again, with the first prompt if there is one.
-        Fresh = "fresh",
-    }
-}
-
-words! {
-    /// The callers whose unconfirmed endings one breaker counts.
-    Breaker, "a breaker" {
-        /// Agents.
-        Agents = "agents",
-        /// Scripts that run the `ao` command.
-        Scripts = "scripts",
-        /// Clients of the API.
-        Api = "api",
-        /// Automatic endings, other than merges.
-        Automatic = "automatic",
-    }
-}
-
-words! {
-    /// Where a message stands.
-    Delivery, "a delivery" {
-        /// It waits in the session's queue.
-        Queued = "queued",
-        /// It was typed, and the agent has yet to confirm it.
-        Sending = "sending",
-        /// It was typed into a live agent of a kind that cannot confirm.
-        Delivered = "delivered",
-        /// The agent confirmed that it has it.
-        Confirmed = "confirmed",
-        /// It may or may not have arrived, and is not sent again.
-        Uncertain = "uncertain",
-    }
-}
-
-words! {
-    /// What a [`Notice`] is about.
-    NoticeKind, "a kind of notice" {
-        /// An agent waits for a person's answer.
-        NeedsInput = "needs_input",
-        /// An agent finished its turn, or exited with status 0.
-        Finished = "finished",
-        /// An agent's turn ended in an error.
-        Failed = "failed",
-        /// An agent exited with a failure, was killed or was lost.
-        Died = "died",
-        /// A breaker opened.
-        BreakerOpened = "breaker_opened",
-        /// A teardown cannot go on.
-        TeardownStuck = "teardown_stuck",
-        /// A session's work was merged or closed.
-        Ending = "ending",
-        /// A pull request has feedback that was not sent to the agent.
-        Feedback = "feedback",
-    }
-}
 
 /// A session as it is now.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -248,9 +46,9 @@ pub struct SessionInfo {
     pub is_terminated: bool,
     /// Whether its agent is known to be between turns, with no message waiting for it.
     pub is_idle: bool,
-    /// How its running agent's latest turn ended, until the next one begins.
+    /// How its agent's latest turn ended, until the next one begins. It outlasts a stop and a restore.
     pub last_turn: Option<TurnEnd>,
-    /// Whether it was stopped in the middle of a turn.
+    /// Whether it was stopped in the middle of a turn, and no turn has begun since.
     pub is_mid_turn: bool,
     /// Its branch.
     pub branch: String,

@@ -25,6 +25,7 @@ mod event;
 mod event_text;
 mod id;
 mod info;
+mod keywords;
 mod orders;
 mod permit;
 pub mod ports;
@@ -43,12 +44,10 @@ mod transcript;
 pub use cause::{Caller, Cause};
 pub use environment::Environment;
 pub use error::{Error, ErrorCode, Result};
-pub use event::{Birth, Change, Event, Queued};
+pub use event::{Change, Event, NewSession, Queued};
 pub use id::{ProjectId, SessionId};
-pub use info::{
-    AgentInfo, Breaker, Delivery, Kind, Notice, NoticeKind, Opening, ProjectInfo, Receipt,
-    SessionInfo, State, Status, TurnEnd,
-};
+pub use info::{AgentInfo, Notice, ProjectInfo, Receipt, SessionInfo};
+pub use keywords::{Breaker, Delivery, Kind, NoticeKind, Opening, State, Status, TurnEnd};
 pub use orders::{Action, Kill, LONGEST_MESSAGE, Left, Message, Plan, Restore, Sweep};
 pub use permit::Permit;
 pub use report::{CommandResult, Report, TeardownStep};

@@ -122,7 +122,7 @@ impl Runtime for Tmux {
         probe::wait(&RunFiles::of_launch(&self.folder(seat), launch), &seat.marker).await
     }
 
-    async fn patrol(&self) -> Result<()> {
+    async fn health_check(&self) -> Result<()> {
         self.server().health_check().await?;
         self.server().retry_removals().await
     }

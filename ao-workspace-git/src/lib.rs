@@ -159,8 +159,8 @@ impl Workspace for Git {
         self.run(None, move |operation| git::discover(&operation, &path)).await
     }
 
-    async fn plan(&self, repo: &Repo, wish: &Wish) -> Result<Origin> {
-        let Wish { branch, base, env, .. } = wish.clone();
+    async fn plan(&self, repo: &Repo, request: &BranchRequest) -> Result<Origin> {
+        let BranchRequest { branch, base, env, .. } = request.clone();
         let plan = move |repo: &Repository| plan::plan(repo, branch.as_deref(), base.as_deref());
         self.in_repo(repo, Some(&env), plan).await
     }

@@ -64,7 +64,7 @@ export interface Project {
 export interface Fleet {
   sessions: Session[];
   projects: Project[];
-  health: { damagedLines: number[]; storeProblem: Problem | null; runtimeProblem: Problem | null };
+  health: { damagedLines: number[]; storeProblem: Problem | null; runtimeProblem: Problem | null; leftovers: Problem[] };
 }
 
 export interface Plan {

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use crate::source;
 
-const OURS: [&str; 6] =
+pub(crate) const OURS: [&str; 6] =
     ["ao-core", "ao-actors", "ao-runtime-tmux", "ao-workspace-git", "ao-forge", "ao-cli"];
 
 /// Which of `among` a program compiles if it depends on `package`.

@@ -10,6 +10,7 @@ mod callers;
 mod daemon;
 mod fleet;
 mod guide;
+mod imports;
 mod layout;
 mod leaks;
 mod limits;

@@ -95,7 +95,8 @@ fn format_1_is_read_with_every_event_and_session_as_it_was() {
     }
 }
 
-/// Each fixture's `samples.jsonl` has lines from the journals of these end-to-end tests.
+/// Each fixture's `samples.jsonl` has lines from the journals of these end-to-end tests. To collect
+/// those, name a folder in `AO_TEST_KEEP_JOURNALS`.
 #[test]
 fn every_type_of_event_and_kind_of_cause_has_a_sample_that_still_reads_whole() {
     let fixtures = fs::read_dir(source("tests/fixtures")).unwrap().map(|it| it.unwrap().path());

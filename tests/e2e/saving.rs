@@ -183,6 +183,7 @@ fn roots_files_hold_up_no_kill_restore_or_purge_and_what_stays_is_reported() {
     eventually("the rest was deleted", || {
         user.0.app().sh("find ../data/trash -type f -user nobody").is_empty()
     });
+    eventually("ls warned of it", || user.sh("ao ls").exits(0).all().contains("cannot be deleted"));
     user.follow_hints(&report);
     user.sh("ao doctor").ok();
 }

@@ -80,7 +80,7 @@ fn a_projects_copy_from_the_first_format_is_deleted_when_the_folder_is_opened() 
 
 #[test]
 fn a_key_that_an_agent_or_a_command_printed_goes_with_the_session_too() {
-    let sandbox = crate::agents::puppet_theatre();
+    let sandbox = crate::agents::puppet_sandbox();
     let show_and_fail = "'echo $MY_API_KEY; exit 3'";
     let settings = sandbox.read("home/.config/ao/config.toml").replace("notify.command", "#");
     let settings = format!("notify.desktop = false\nteardown = [{show_and_fail}]\n{settings}");

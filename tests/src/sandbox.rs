@@ -182,5 +182,9 @@ impl Drop for Sandbox {
             }
         }
         processes::end_all(&self.path("home"));
+        if let Some(folder) = env::var_os("AO_TEST_KEEP_JOURNALS") {
+            let copy = Path::new(&folder).join(self.root.file_name().unwrap());
+            fs::copy(self.home().join("journal.jsonl"), copy).ok();
+        }
     }
 }

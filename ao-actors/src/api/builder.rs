@@ -10,17 +10,19 @@ use std::{
 use ao_core::{
     Cause, Change, Environment, Error, ErrorCode, Notice, Result, State,
     ports::{Forge, Runtime, Workspace},
-    rules::{Draft, guard::PermitIssuer},
+    rules::{NewEvent, guard::PermitIssuer},
     settings::AgentProfile,
 };
 
-use super::{Hold, Supervisor, doctor::report_damage, spawn};
+use super::{Supervisor, doctor::report_damage, handle::ContextHandle, spawn};
 use crate::{
-    config::Config,
-    environments::{DefaultEnvironments, Fallback},
-    home::{Home, blocking},
-    root, session,
-    shared::{Listener, Shared, Wiring},
+    actors::{note_restart_policy, root},
+    context::{Context, Listener},
+    files::{
+        DataFolder, blocking,
+        environments::{DefaultEnvironments, Fallback},
+        settings::SettingsFiles,
+    },
     store::Store,
 };
 
@@ -38,10 +40,11 @@ pub struct Builder {
     listener: Option<Listener>,
 }
 
-impl Builder {
-    pub(super) fn new(home: PathBuf) -> Self {
-        Self {
-            home,
+impl Supervisor {
+    /// Begins a supervisor for the data folder `home`.
+    pub fn builder(home: impl Into<PathBuf>) -> Builder {
+        Builder {
+            home: home.into(),
             runtime: None,
             workspace: None,
             forge: None,
@@ -52,7 +55,9 @@ impl Builder {
             listener: None,
         }
     }
+}
 
+impl Builder {
     /// Sets where agents run. To choose at run time, pass a `Box<dyn Runtime>` or an
     /// `Arc<dyn Runtime>`. The same goes for the workspace and the forge.
     pub fn runtime(self, runtime: impl Runtime) -> Self {
@@ -137,26 +142,34 @@ impl Builder {
         let permits = permit_issuer()?;
         let addresses = runtime.clone();
         let (store, bin) = blocking(move || {
-            let (home, lock) = Home::take(&home)?;
+            let (home, lock) = DataFolder::take(&home)?;
             let bin = program.map(|program| home.link_program(&program)).transpose()?;
             Ok::<_, Error>((Store::open(home, lock, Some(addresses))?, bin))
         })
         .await?;
-        let config = Config::new(settings_file, agents);
+        let settings_files = SettingsFiles::new(settings_file, agents);
         let environments = DefaultEnvironments::open(store.records().home().clone(), environment);
-        let shared = Arc::new(Shared {
+        let context = Arc::new(Context {
             store,
             runtime,
             workspace,
             forge,
-            config,
+            settings_files,
             environments,
             bin,
             listener,
             permits,
             started_by: cause,
             started_at: crate::clock::now(),
-            wiring: Wiring::default(),
+            root: Default::default(),
+            stopping: Default::default(),
+            stopped: Default::default(),
+            naming: Default::default(),
+            admitting: Default::default(),
+            poll_soon: Default::default(),
+            just_spawned: Default::default(),
+            pending_restores: Default::default(),
+            locks: Default::default(),
         });
 
         // On a full disk there is still much to read, and agents to watch.
@@ -164,21 +177,22 @@ impl Builder {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             pid: std::process::id(),
         };
-        if let Err(error) = shared
+        if let Err(error) = context
             .store
-            .commit([Draft::global(started, &shared.started_by)])
+            .commit([NewEvent::global(started, &context.started_by)])
             .await
-            .and(report_damage(&shared).await)
+            .and(report_damage(&context).await)
         {
             tracing::error!("{error}");
         }
-        spawn::settle_all(&shared);
-        for exited in shared.records().live_where(|record| record.phase.state() == State::Exited) {
-            session::note_restart_budget(&shared, &exited);
+        spawn::clean_up_all(&context);
+        for exited in context.records().active_where(|record| record.phase.state() == State::Exited)
+        {
+            note_restart_policy(&context, &exited);
         }
-        let last_one_out = Arc::new(shared.wiring.stopping.clone().drop_guard());
-        root::start(&shared).await?;
-        Ok(Supervisor { hold: Hold { shared, _last_one_out: last_one_out } })
+        let handle = ContextHandle::new(context.clone());
+        root::start(&context).await?;
+        Ok(Supervisor { context: handle })
     }
 }
 

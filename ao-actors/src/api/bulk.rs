@@ -6,7 +6,7 @@ use ao_core::{
     Action, Cause, Change, Error, Left, Plan, Result, SessionId, Sweep,
     agent::COMMAND,
     rules::{
-        Draft, bulk,
+        NewEvent, bulk,
         lifecycle::{self, Order},
         record::{Checkout, Phase, Record},
     },
@@ -14,8 +14,8 @@ use ao_core::{
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::sync::Semaphore;
 
-use super::{Session, Supervisor, to_the_end};
-use crate::session::{Accepted, Request};
+use super::{Session, Supervisor, handle::run_detached};
+use crate::mailbox::{Accepted, SessionRequest};
 
 /// How many sessions are worked on at once. Most of that time is waiting, for a grace period or a
 /// settling time, so it is well above the number of cores.
@@ -27,7 +27,7 @@ impl Supervisor {
     /// What the order would do now, and which sessions the guard would spare. Nothing changes.
     pub async fn plan(&self, sweep: &Sweep, cause: &Cause) -> Result<Plan> {
         let mut plan = Plan::default();
-        for (record, refusal) in self.weigh(sweep, cause).await? {
+        for (record, refusal) in self.select(sweep, cause).await? {
             let session = self.records().describe(&record);
             match refusal {
                 None => plan.sessions.push(session),
@@ -46,7 +46,7 @@ impl Supervisor {
         cause: Cause,
     ) -> Result<Plan> {
         let this = self.clone();
-        to_the_end(
+        run_detached(
             async move { this.sweep(&sweep, &confirmed.into_iter().collect(), &cause).await },
         )
         .await
@@ -62,31 +62,31 @@ impl Supervisor {
             self.forbid_agents(cause, &format!("{} sessions in bulk", sweep.action.trigger()))
                 .await?;
         }
-        let mut weighed = self.weigh(sweep, cause).await?;
-        weighed.retain(|(record, refusal)| refusal.is_some() || confirmed.contains(record.id()));
-        let sessions: Vec<SessionId> = weighed
+        let mut selected = self.select(sweep, cause).await?;
+        selected.retain(|(record, refusal)| refusal.is_some() || confirmed.contains(record.id()));
+        let sessions: Vec<SessionId> = selected
             .iter()
             .filter(|(_, refusal)| refusal.is_none())
             .map(|(record, _)| record.id().clone())
             .collect();
         let trigger = sweep.action.trigger();
-        let refusals = weighed.iter().filter_map(|(record, refusal)| {
-            Some(Draft::session(
+        let refusals = selected.iter().filter_map(|(record, refusal)| {
+            Some(NewEvent::session(
                 record.id(),
                 Change::OrderRefused { order: trigger.to_owned(), error: refusal.clone()? },
                 cause,
             ))
         });
-        let ordered = (!sessions.is_empty()).then(|| Draft {
+        let ordered = (!sessions.is_empty()).then(|| NewEvent {
             project: sweep.project.clone(),
-            ..Draft::global(Change::BulkOrdered { trigger: trigger.to_owned(), sessions }, cause)
+            ..NewEvent::global(Change::BulkOrdered { trigger: trigger.to_owned(), sessions }, cause)
         });
-        self.hold.store.commit(ordered.into_iter().chain(refusals).collect::<Vec<_>>()).await?;
+        self.context.store.commit(ordered.into_iter().chain(refusals).collect::<Vec<_>>()).await?;
 
         // No queued spawn may take a place under `max_running` that is free only in mid-sweep. So
         // those are the first to be ended, and the last to be restored.
         let (first, last): (Vec<_>, Vec<_>) =
-            weighed.into_iter().partition(|(record, _)| record.is_unadmitted != is_restore(sweep));
+            selected.into_iter().partition(|(record, _)| record.is_unadmitted != is_restore(sweep));
         let places = &Semaphore::new((AT_ONCE * LIGHT_PER_PLACE) as usize);
         let mut results = Vec::new();
         for round in [first, last] {
@@ -119,7 +119,7 @@ impl Supervisor {
         refusal: Option<Error>,
         cause: &Cause,
     ) -> (Arc<Record>, Result<()>) {
-        let session = Session { hold: self.hold.clone(), id: record.id().clone() };
+        let session = Session { context: self.context.clone(), id: record.id().clone() };
         let result = match (refusal, &sweep.action) {
             (Some(refusal), _) => Err(refusal),
             (None, Action::Restore(restore) | Action::RestoreSince(_, restore)) => {
@@ -127,13 +127,15 @@ impl Supervisor {
                 restore.undo = bulk::is_undo(&sweep.action);
                 session.restore_with(restore, cause.clone()).await.map(drop)
             }
-            (None, _) => session.obey(bulk::order(sweep, &record, false), cause.clone()).await,
+            (None, _) => {
+                session.order_and_wait(bulk::order(sweep, &record, false), cause.clone()).await
+            }
         };
         (record, result)
     }
 
     /// The sessions that the order is for, each with the guard's refusal if it has one.
-    async fn weigh(
+    async fn select(
         &self,
         sweep: &Sweep,
         cause: &Cause,
@@ -145,26 +147,26 @@ impl Supervisor {
         {
             self.records().project(project.as_str())?;
         }
-        let mut records = self.records().live();
+        let mut records = self.records().active();
         if let Some((from, to)) = bulk::terminated_between(&sweep.action) {
             records.extend(self.records().terminated_between(from, to)?);
         }
         records.retain(|record| bulk::selects(sweep, record, self.records().is_restarting(record)));
         records.sort_by(|a, b| a.id().cmp(b.id()));
         records.dedup_by(|a, b| a.id() == b.id());
-        let mut weighed = Vec::new();
+        let mut selected = Vec::new();
         for record in records {
             let order = bulk::order(
                 sweep,
                 &record,
-                !is_restore(sweep) && self.hold.is_locked(&record).await,
+                !is_restore(sweep) && self.context.is_locked(&record).await,
             );
             let refusal = lifecycle::decide(&record, order, cause)
                 .err()
                 .filter(|error| error.code.is_refusal());
-            weighed.push((record, refusal));
+            selected.push((record, refusal));
         }
-        Ok(weighed)
+        Ok(selected)
     }
 }
 
@@ -182,8 +184,8 @@ fn share(sweep: &Sweep, record: &Record) -> u32 {
 
 impl Session {
     /// Gives the order, and waits until whatever intent the session then has is carried out.
-    async fn obey(&self, order: Order, cause: Cause) -> Result<()> {
-        let Accepted { record, seq } = self.request(cause, Request::Order(order)).await?;
+    async fn order_and_wait(&self, order: Order, cause: Cause) -> Result<()> {
+        let Accepted { record, seq } = self.request(cause, SessionRequest::Order(order)).await?;
         match record.phase {
             Phase::Suspending { .. } => self.outcome(seq).stopped().await,
             Phase::Terminating(_) => self.outcome(seq).terminated().await.map(drop),

@@ -6,7 +6,7 @@ use ao_core::{
     Cause, Change, Error, ErrorCode, Result, SessionId, Span, State,
     ports::Presence,
     rules::{
-        Draft, breaker,
+        NewEvent, breaker,
         record::{Checkout, Phase, Record},
     },
     text::{counted, one_line},
@@ -15,9 +15,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Session, Supervisor,
-    disk::{DiskUse, children},
+    disk_use::{DiskUse, children},
 };
-use crate::{SessionFilter, clock::now, home::blocking, session::Request, shared::Shared};
+use crate::{
+    SessionFilter, clock::now, context::Context, files::blocking, mailbox::SessionRequest,
+};
 
 /// A step of a teardown that has taken this long is reported.
 const SLOW_STEP: Duration = Duration::from_secs(5);
@@ -34,6 +36,9 @@ pub struct Health {
     pub store_problem: Option<Error>,
     /// Why terminals cannot be reached, if they cannot.
     pub runtime_problem: Option<Error>,
+    /// What a teardown or a purge could not delete, such as another user's files.
+    #[serde(default)]
+    pub leftovers: Vec<Error>,
 }
 
 /// What [`Supervisor::doctor`] found.
@@ -53,21 +58,22 @@ impl Supervisor {
     /// What is known to be wrong. It answers at once.
     pub fn health(&self) -> Health {
         let damaged_lines = self.records().damaged_lines();
-        self.records().seen(|seen| Health {
+        self.records().observed(|seen| Health {
             damaged_lines,
             store_problem: seen.store_problem.clone(),
             runtime_problem: seen.runtime_problem.clone(),
+            leftovers: seen.leftovers.clone(),
         })
     }
 
     /// Checks the tools, the whole journal, the settings, and `ao`'s places against the store.
     pub async fn doctor(&self) -> Diagnosis {
-        let shared = &self.hold;
+        let context = &self.context;
         let mut diagnosis = Diagnosis::default();
         let (workspace, runtime, terminals) = tokio::join!(
-            shared.workspace.check(),
-            shared.runtime.check(),
-            shared.runtime.terminals()
+            context.workspace.check(),
+            context.runtime.check(),
+            context.runtime.terminals()
         );
         for tool in [workspace, runtime] {
             match tool {
@@ -77,13 +83,13 @@ impl Supervisor {
         }
         let records = self.records().clone();
         diagnosis.findings.extend(
-            blocking(move || records.verify()).await.and(report_damage(shared).await).err(),
+            blocking(move || records.verify()).await.and(report_damage(context).await).err(),
         );
         diagnosis.findings.extend(self.store_findings());
         diagnosis.findings.extend(self.slow_teardowns());
         diagnosis.findings.extend(self.project_findings());
         diagnosis.findings.extend(self.broken_worktrees().await);
-        diagnosis.findings.extend(shared.workspace.leftovers().await);
+        diagnosis.findings.extend(context.workspace.leftovers().await);
         match terminals {
             Ok(names) => diagnosis
                 .findings
@@ -91,12 +97,12 @@ impl Supervisor {
             Err(error) => diagnosis.findings.push(error),
         }
         let this = self.clone();
-        let (unknown, live_disk) =
-            blocking(move || (this.unknown_worktrees(), this.live_disk_use())).await;
+        let (unknown, active_disk) =
+            blocking(move || (this.unknown_worktrees(), this.active_disk_use())).await;
         diagnosis.findings.extend(unknown);
         let mut told = HashSet::new();
         diagnosis.findings.retain(|finding| told.insert(finding.message.clone()));
-        diagnosis.disk = [live_disk, self.disk_use().await].concat();
+        diagnosis.disk = [active_disk, self.disk_use().await].concat();
         diagnosis
             .disk
             .sort_by_key(|disk| std::cmp::Reverse(disk.worktree_bytes + disk.saved_bytes));
@@ -106,22 +112,21 @@ impl Supervisor {
     /// Says that a person has looked at the journal's damage, so that automatic endings go on.
     pub async fn accept_damage(&self, cause: Cause) -> Result<()> {
         self.forbid_agents(&cause, "accept damage to the journal").await?;
-        report_damage(&self.hold).await?;
+        report_damage(&self.context).await?;
         let accepted = (!self.records().damaged_lines().is_empty())
-            .then(|| Draft::global(Change::DamageAccepted, &cause));
-        self.hold.store.commit(accepted).await?;
-        self.records()
-            .live()
-            .iter()
-            .for_each(|record| self.hold.tell(record.id(), cause.clone(), Request::Reconsider));
+            .then(|| NewEvent::global(Change::DamageAccepted, &cause));
+        self.context.store.commit(accepted).await?;
+        self.records().active().iter().for_each(|record| {
+            self.context.tell(record.id(), cause.clone(), SessionRequest::Reconsider)
+        });
         Ok(())
     }
 
     fn store_findings(&self) -> Vec<Error> {
-        let Health { damaged_lines, store_problem, runtime_problem } = self.health();
+        let Health { damaged_lines, store_problem, runtime_problem, .. } = self.health();
         let damage = (!damaged_lines.is_empty()).then(|| {
             let first: Vec<String> = damaged_lines.iter().take(10).map(u64::to_string).collect();
-            let journal = self.hold.home().journal();
+            let journal = self.context.home().journal();
             Error::new(ErrorCode::StoreFailed, format!("{} has {} ({}), so nothing ends automatically", journal.display(), counted(damaged_lines.len(), "damaged line"), first.join(", ")))
                 .hint("one may have been a pin: check the pins in `ao ls`, then run `ao doctor --accept-damage`")
         });
@@ -163,7 +168,7 @@ impl Supervisor {
                     ))
             })
         };
-        self.records().live().iter().filter_map(report).collect()
+        self.records().active().iter().filter_map(report).collect()
     }
 
     fn project_findings(&self) -> Vec<Error> {
@@ -177,7 +182,7 @@ impl Supervisor {
                 );
                 findings.push(error.hint(format!("put it back, or run `ao project rm {id}`")));
             }
-            findings.extend(self.hold.settings(id).err());
+            findings.extend(self.context.settings(id).err());
             findings.extend(project.open_breakers.iter().map(|open| breaker::refusal(id, *open)));
             findings.extend(project.not_watched.map(|mut problem| {
                 problem.message =
@@ -190,21 +195,21 @@ impl Supervisor {
 
     async fn broken_worktrees(&self) -> Vec<Error> {
         let mut findings = Vec::new();
-        for record in self.records().live() {
-            findings.extend(worktree_problem(&self.hold, &record).await);
+        for record in self.records().active() {
+            findings.extend(worktree_problem(&self.context, &record).await);
         }
         findings
     }
 
     fn unknown_terminal(&self, name: &str) -> Option<Error> {
         let id = name.parse::<SessionId>().ok();
-        if id.as_ref().is_some_and(|id| self.records().live_record(id).is_some()) {
+        if id.as_ref().is_some_and(|id| self.records().active_record(id).is_some()) {
             return None;
         }
         // Every session's terminal is at the same socket.
         let anyone = id.or_else(|| "any-1".parse().ok())?;
         let socket =
-            self.hold.runtime.address(&anyone).map(|address| address.socket).unwrap_or_default();
+            self.context.runtime.address(&anyone).map(|address| address.socket).unwrap_or_default();
         let (socket, target) = (quoted(&socket.to_string_lossy()), quoted(&format!("={name}:")));
         let error = Error::new(
             ErrorCode::RuntimeFailed,
@@ -217,11 +222,11 @@ impl Supervisor {
     }
 
     fn unknown_worktrees(&self) -> Vec<Error> {
-        let found: Vec<PathBuf> = children(&self.hold.home().worktrees())
+        let found: Vec<PathBuf> = children(&self.context.home().worktrees())
             .flat_map(|project| children(&project))
             .collect();
         let known: HashSet<PathBuf> =
-            self.records().live().iter().map(|record| record.site.path.clone()).collect();
+            self.records().active().iter().map(|record| record.site.path.clone()).collect();
         let unknown = found
             .into_iter()
             .filter(|path| !known.contains(path) && path.symlink_metadata().is_ok());
@@ -242,13 +247,13 @@ impl Supervisor {
 }
 
 /// Stores the damage that has been found, so that it is not forgotten before a person has looked.
-pub(super) async fn report_damage(shared: &Shared) -> Result<()> {
-    let lines = shared.records().unreported_damage();
+pub(super) async fn report_damage(context: &Context) -> Result<()> {
+    let lines = context.records().unreported_damage();
     if !lines.is_empty() {
         tracing::error!("the journal is damaged in lines {lines:?}");
-        shared
+        context
             .store
-            .commit([Draft::global(
+            .commit([NewEvent::global(
                 Change::JournalDamaged { lines },
                 &Cause::Observed { source: "the journal".to_owned() },
             )])
@@ -265,19 +270,19 @@ fn quoted(text: &str) -> String {
 impl Session {
     /// Looks at the worktree, and says what is wrong if it has been deleted or broken from outside.
     pub async fn check_worktree(&self) -> Result<()> {
-        let record = self.hold.records().record(&self.id)?;
-        worktree_problem(&self.hold, &record).await.map_or(Ok(()), Err)
+        let record = self.context.records().record(&self.id)?;
+        worktree_problem(&self.context, &record).await.map_or(Ok(()), Err)
     }
 }
 
-async fn worktree_problem(shared: &Shared, record: &Record) -> Option<Error> {
+async fn worktree_problem(context: &Context, record: &Record) -> Option<Error> {
     let id = record.id();
     let is_at_rest =
         matches!(record.phase, Phase::Running | Phase::Exited { .. } | Phase::Stopped { .. });
     if !is_at_rest || record.checkout == Checkout::Unmade {
         return None;
     }
-    let message = match shared.workspace.inspect(&record.site).await {
+    let message = match context.workspace.inspect(&record.site).await {
         Presence::Missing => format!("the worktree of {id} has gone"),
         // A repo that has gone is its project's finding.
         Presence::Foreign(what) if record.site.repo.common_dir.exists() => {
@@ -288,6 +293,6 @@ async fn worktree_problem(shared: &Shared, record: &Record) -> Option<Error> {
     let hint =
         format!("to save what is left and make it again, run `ao kill {id} && ao restore {id}`");
     // A teardown may have begun meanwhile.
-    let is_unchanged = shared.records().live_record(id)?.since == record.since;
+    let is_unchanged = context.records().active_record(id)?.since == record.since;
     is_unchanged.then(|| Error::new(ErrorCode::WorkspaceFailed, message).hint(hint))
 }

@@ -14,8 +14,8 @@ use ao_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Session, to_the_end};
-use crate::{session::Request, watch};
+use super::{Session, handle::run_detached};
+use crate::{mailbox::SessionRequest, watchers};
 
 /// Where a session's work has landed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,19 +58,19 @@ impl Session {
     /// Uncommitted or unpushed work and conflicts refuse it, with everything as it was.
     pub async fn merge(&self, method: MergeMethod, cause: Cause) -> Result<Merged> {
         let this = self.clone();
-        to_the_end(async move {
-            let record = this.hold.records().record(&this.id)?;
+        run_detached(async move {
+            let record = this.context.records().record(&this.id)?;
             this.allow_merge(&record, &cause).await?;
             this.require_committed(&record).await?;
-            let (merged, changes) = match this.way_in(&record).await? {
+            let (merged, changes) = match this.pull_request_to_use(&record).await? {
                 Some(pull) => this.merge_pull(&record, pull, method).await?,
                 None => this.merge_branch(&record, method).await?,
             };
             for change in changes {
-                this.request(cause.clone(), Request::Store(change)).await?;
+                this.request(cause.clone(), SessionRequest::Store(change)).await?;
             }
             if merged.pull_request.is_some() {
-                this.hold.wiring.poll_soon.notify_one();
+                this.context.poll_soon.notify_one();
             }
             Ok(merged)
         })
@@ -85,7 +85,7 @@ impl Session {
     ) -> Result<(Merged, Vec<Change>)> {
         let (merged, mut changes) = (Merged::through(&pull), Vec::new());
         if !merged.was_merged {
-            watch::forge(&self.hold)?.merge(&pull, method).await?;
+            self.context.forge()?.merge(&pull, method).await?;
             changes.push(Change::MergeMade { target: pull.url.clone(), commit: pull.head.clone() });
         }
         // A live session is updated by the next poll instead, because it may have another open
@@ -102,7 +102,7 @@ impl Session {
         record: &Record,
         method: MergeMethod,
     ) -> Result<(Merged, Vec<Change>)> {
-        let (id, site, workspace) = (&self.id, &record.site, &self.hold.workspace);
+        let (id, site, workspace) = (&self.id, &record.site, &self.context.workspace);
         let landed = |target: &str, commit: &str, was_merged| Merged {
             target: target.to_owned(),
             commit: commit.to_owned(),
@@ -130,18 +130,18 @@ impl Session {
             }
             (None, ..) => {}
         }
-        let commit = workspace.merge(&self.hold.worktree(record), method).await?;
+        let commit = workspace.merge(&self.context.worktree(record), method).await?;
         let merged = landed(&site.base, &commit, false);
         Ok((merged, vec![Change::MergeMade { target: site.base.clone(), commit }]))
     }
 
     /// The pull request that the work is to go through, or has gone through.
-    async fn way_in(&self, record: &Arc<Record>) -> Result<Option<PullRequest>> {
+    async fn pull_request_to_use(&self, record: &Arc<Record>) -> Result<Option<PullRequest>> {
         let id = &self.id;
         let mut pulls: Vec<_> = record.pulls.tracked.iter().map(|it| it.pull.clone()).collect();
         if record.pulls.in_state(PullState::Open).next().is_none() {
             // One may be newer than the last poll. With no forge to ask, a local merge still works.
-            let fresh = watch::pulls_now(&self.hold, record).await.unwrap_or_default();
+            let fresh = watchers::pulls_now(&self.context, record).await.unwrap_or_default();
             pulls.retain(|known| !fresh.iter().any(|pull| pull.is(known)));
             pulls.extend(fresh);
         }
@@ -155,7 +155,7 @@ impl Session {
         let Some(pull) = in_state(PullState::Open).next().or(newest_merged) else {
             return Ok(None);
         };
-        match self.hold.workspace.compare(&record.site, &pull.head).await?.later {
+        match self.context.workspace.compare(&record.site, &pull.head).await?.later {
             None | Some(0) => Ok(Some(pull.clone())),
             Some(_) if pull.state == PullState::Merged => Ok(None),
             Some(later) => refused(
@@ -170,7 +170,7 @@ impl Session {
     }
 
     async fn allow_merge(&self, record: &Record, cause: &Cause) -> Result<()> {
-        let allowed = if self.hold.settings_or_default(self.id.project()).orchestrator_merges {
+        let allowed = if self.context.settings_or_default(self.id.project()).orchestrator_merges {
             guard::allow_leader(record, cause, "merge")
         } else {
             guard::not_an_agent(cause, "merge a session")
@@ -187,7 +187,7 @@ impl Session {
             ),
             None if record.checkout == Checkout::Unmade => return Ok(()),
             None => (
-                self.hold.workspace.is_dirty(&self.hold.worktree(record)).await?,
+                self.context.workspace.is_dirty(&self.context.worktree(record)).await?,
                 format!("ask its agent to commit, or do it with `ao exec {id}`"),
             ),
         };

@@ -1,7 +1,7 @@
 //! Waiting for what comes of an order.
 //!
-//! It is read from the journal and not told by the actor, so it is right whichever actor, the first
-//! or one that took over, did the work.
+//! The outcome is read from the journal, so it is right even if the actor that took the order failed
+//! and another finished the work.
 
 use std::time::Duration;
 
@@ -11,25 +11,25 @@ use ao_core::{
     text::last_lines,
 };
 
-use crate::{EventFilter, Events, shared::Shared, store::shut_down};
+use crate::{EventFilter, Events, context::Context, store::shut_down};
 
 /// How long a sender waits for a message that nothing is known to hold up.
-const PATIENCE: Duration = Duration::from_secs(10);
+const WAIT_FOR_DELIVERY: Duration = Duration::from_secs(10);
 const LAST_LINES: usize = 20;
 
 /// One session's events from some point on.
 pub(super) struct Outcome<'a> {
-    shared: &'a Shared,
+    context: &'a Context,
     id: &'a SessionId,
     events: Events,
 }
 
 impl<'a> Outcome<'a> {
-    pub(super) fn after(shared: &'a Shared, id: &'a SessionId, seq: u64) -> Self {
+    pub(super) fn after(context: &'a Context, id: &'a SessionId, seq: u64) -> Self {
         Self {
-            shared,
+            context,
             id,
-            events: shared.records().follow(EventFilter::default().session(id.clone()).after(seq)),
+            events: context.records().follow(EventFilter::default().session(id.clone()).after(seq)),
         }
     }
 
@@ -41,7 +41,7 @@ impl<'a> Outcome<'a> {
     ) -> Result<T> {
         let mut is_open = true;
         loop {
-            let facts = self.shared.records().facts(self.id);
+            let facts = self.context.records().facts(self.id);
             while let Some(event) = self.events.ready()? {
                 if let Some(answer) = by_event(event) {
                     return answer;
@@ -67,12 +67,12 @@ impl<'a> Outcome<'a> {
             }
             Change::TerminationOrdered { .. }
             | Change::SuspendOrdered { .. }
-            | Change::SessionStopped { .. } => Some(Err(overtaken(id, "did not start", &event))),
+            | Change::SessionStopped { .. } => Some(Err(superseded(id, "did not start", &event))),
             _ => None,
         };
         let Some(mut error) = self.first(by_event, |_| None).await? else { return Ok(()) };
         if matches!(error.code, ErrorCode::AgentExited | ErrorCode::SetupFailed) {
-            error = error.detail(last_lines(&self.shared.records().saved_output(id), LAST_LINES));
+            error = error.detail(last_lines(&self.context.records().saved_output(id), LAST_LINES));
         }
         // A failed start that is torn down has left nothing behind by the time its caller hears of it.
         if let Some(Event {
@@ -99,7 +99,7 @@ impl<'a> Outcome<'a> {
                 Some(Err(error))
             }
             ref change if change.is_restore() => {
-                Some(Err(overtaken(id, "was not terminated", &event)))
+                Some(Err(superseded(id, "was not terminated", &event)))
             }
             _ => None,
         };
@@ -112,7 +112,7 @@ impl<'a> Outcome<'a> {
             Change::SessionStopped { .. } | Change::SessionTerminated { .. } => Some(Ok(())),
             Change::RestoreOrdered { .. }
             | Change::UndoOrdered { .. }
-            | Change::TeardownStuck { .. } => Some(Err(overtaken(id, "was not stopped", &event))),
+            | Change::TeardownStuck { .. } => Some(Err(superseded(id, "was not stopped", &event))),
             _ => None,
         };
         self.first(by_event, |_| None).await
@@ -126,11 +126,13 @@ impl<'a> Outcome<'a> {
     /// Where the message stands, once it has arrived or is known to be held up.
     pub(super) async fn sent(mut self, message: u64) -> Result<Receipt> {
         let (id, mut delivery) = (self.id, Delivery::Queued);
-        let held =
-            |facts: &Facts| facts.held.map(|why| receipt(message, Delivery::Queued, Some(why)));
-        let settled = self.first(|event| settles(id, message, &event, &mut delivery), held);
-        let settled = tokio::time::timeout(PATIENCE, settled).await;
-        settled.unwrap_or_else(|_| {
+        let held = |facts: &Facts| {
+            facts.message_waits_for.map(|why| receipt(message, Delivery::Queued, Some(why)))
+        };
+        let receipt_now =
+            self.first(|event| final_receipt(id, message, &event, &mut delivery), held);
+        let receipt_now = tokio::time::timeout(WAIT_FOR_DELIVERY, receipt_now).await;
+        receipt_now.unwrap_or_else(|_| {
             Ok(receipt(
                 message,
                 delivery,
@@ -147,7 +149,7 @@ impl<'a> Outcome<'a> {
     pub(super) async fn answered(mut self, message: u64) -> Result<Receipt> {
         let (id, mut delivery) = (self.id, Delivery::Queued);
         let receipt =
-            self.first(|event| settles(id, message, &event, &mut delivery), |_| None).await?;
+            self.first(|event| final_receipt(id, message, &event, &mut delivery), |_| None).await?;
         if receipt.delivery != Delivery::Uncertain {
             let result = |facts: &Facts| {
                 let failure = facts.activity.failure_of(message);
@@ -155,16 +157,16 @@ impl<'a> Outcome<'a> {
                     .then(|| failure.map_or(Ok(()), |error| Err(waiting::turn_failed(id, error))))
             };
             let by_event = |event: Event| {
-                ends_agent(&event).then(|| Err(overtaken(id, "did not finish that turn", &event)))
+                ends_agent(&event).then(|| Err(superseded(id, "did not finish that turn", &event)))
             };
             let ended = self.first(by_event, result).await;
-            ended.or_else(|error| result(&self.shared.records().facts(id)).ok_or(error))??;
+            ended.or_else(|error| result(&self.context.records().facts(id)).ok_or(error))??;
         }
         Ok(receipt)
     }
 }
 
-fn settles(
+fn final_receipt(
     id: &SessionId,
     message: u64,
     event: &Event,
@@ -176,9 +178,9 @@ fn settles(
             (!matches!(delivery, Delivery::Queued | Delivery::Sending))
                 .then(|| Ok(receipt(message, delivery, None)))
         }
-        // One that is being typed is settled next, whatever has become of the agent.
+        // One that is being typed gets its result next, whatever has become of the agent.
         _ if *latest == Delivery::Queued && ends_agent(event) => {
-            Some(Err(overtaken(id, "did not get the message", event)))
+            Some(Err(superseded(id, "did not get the message", event)))
         }
         Change::SessionTerminated { .. } => Some(Ok(receipt(message, Delivery::Uncertain, None))),
         _ => None,
@@ -194,7 +196,7 @@ fn ends_agent(event: &Event) -> bool {
     )
 }
 
-fn overtaken(id: &SessionId, what: &str, event: &Event) -> Error {
+fn superseded(id: &SessionId, what: &str, event: &Event) -> Error {
     let code =
         if event.change.is_restore() { ErrorCode::WrongState } else { ErrorCode::AgentExited };
     Error::new(code, format!("{id} {what} ({}), because {}", event.change, event.cause))

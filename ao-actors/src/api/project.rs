@@ -1,15 +1,15 @@
 //! The handle on one project.
 
 use ao_core::{
-    Cause, Environment, Error, ErrorCode, ProjectId, ProjectInfo, Result, Task, settings::Approval,
+    Cause, Environment, Error, ErrorCode, ProjectId, ProjectInfo, Result, settings::Approval,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Hold, Session, spawn, to_the_end};
+use super::{Session, handle::ContextHandle};
 use crate::{
-    home::{self, Keep},
-    project::ProjectOrder,
-    shared::Shared,
+    context::Context,
+    files::{Durability, disk},
+    mailbox::ProjectRequest,
 };
 
 /// What was approved last, kept only to show what has changed. The journal has its digest.
@@ -18,7 +18,7 @@ const APPROVED: &str = "approved.json";
 /// A repo whose sessions are supervised.
 #[derive(Clone, Debug)]
 pub struct Project {
-    pub(super) hold: Hold,
+    pub(super) context: ContextHandle,
     pub(super) id: ProjectId,
 }
 
@@ -34,8 +34,8 @@ pub struct Unapproved {
 }
 
 impl Unapproved {
-    pub(super) fn new(shared: &Shared, project: &ProjectId, approval: &Approval) -> Self {
-        let earlier = home::read_json(&shared.home().project_file(project, APPROVED))
+    pub(super) fn new(context: &Context, project: &ProjectId, approval: &Approval) -> Self {
+        let earlier = disk::read_json(&context.home().project_file(project, APPROVED))
             .ok()
             .flatten()
             .unwrap_or_default();
@@ -51,44 +51,26 @@ impl Project {
 
     /// The project as it is now.
     pub fn info(&self) -> Result<ProjectInfo> {
-        Ok(self.hold.records().describe_project(&self.hold.records().project(self.id.as_str())?))
-    }
-
-    /// Gives the task a worktree and an agent, and returns once that agent is verified to be up.
-    ///
-    /// It also returns for a command that finished at once with status 0, and for a session that
-    /// waits under `max_running`. [`Session::info`] tells which.
-    ///
-    /// # Errors
-    ///
-    /// What can be checked is checked before anything is made. A spawn whose checkout or set-up
-    /// fails is torn down. An agent that exits as it starts leaves its session `exited`. The error's
-    /// `detail` has the last lines of either.
-    pub async fn spawn(&self, task: Task, cause: Cause) -> Result<Session> {
-        let session = self.begin_spawn(task, cause).await?;
-        session.started().await?;
-        Ok(session)
-    }
-
-    /// Returns as soon as the session is named and stored. [`Session::started`] waits for the rest.
-    pub async fn begin_spawn(&self, task: Task, cause: Cause) -> Result<Session> {
-        to_the_end(spawn::in_project(self.clone(), task, cause)).await
+        Ok(self
+            .context
+            .records()
+            .describe_project(&self.context.records().project(self.id.as_str())?))
     }
 
     /// What in `ao.toml` awaits approval, if anything does. Until then, spawns fail.
     pub fn unapproved(&self) -> Result<Option<Unapproved>> {
         Ok(self
-            .hold
+            .context
             .settings(&self.id)?
             .unapproved
-            .map(|approval| Unapproved::new(&self.hold, &self.id, &approval)))
+            .map(|approval| Unapproved::new(&self.context, &self.id, &approval)))
     }
 
     /// Approves what `ao.toml` holds now, and returns that, unless it was approved already.
     /// With a `digest` from [`unapproved`](Self::unapproved), it fails if the file has changed since.
     pub async fn trust(&self, digest: Option<String>, cause: Cause) -> Result<Option<Unapproved>> {
-        let Some(approval) = self.hold.settings(&self.id)?.unapproved else { return Ok(None) };
-        let unapproved = Unapproved::new(&self.hold, &self.id, &approval);
+        let Some(approval) = self.context.settings(&self.id)?.unapproved else { return Ok(None) };
+        let unapproved = Unapproved::new(&self.context, &self.id, &approval);
         if digest.is_some_and(|digest| digest != approval.digest) {
             return Err(Error::new(
                 ErrorCode::NotTrusted,
@@ -97,15 +79,15 @@ impl Project {
             .hint(format!("run `ao project trust {}` to see and approve it", self.id))
             .detail(unapproved.changes));
         }
-        self.hold
+        self.context
             .ask_project(&self.id, cause, |reply| {
-                ProjectOrder::Trust(approval.digest.clone(), reply)
+                ProjectRequest::Trust(approval.digest.clone(), reply)
             })
             .await?;
-        home::write_json(
-            &self.hold.home().project_file(&self.id, APPROVED),
+        disk::write_json(
+            &self.context.home().project_file(&self.id, APPROVED),
             &approval,
-            Keep::Cached,
+            Durability::Cached,
         )?;
         Ok(Some(unapproved))
     }
@@ -114,26 +96,26 @@ impl Project {
     /// It is kept in memory only.
     #[doc(hidden)]
     pub fn set_environment(&self, environment: Environment) {
-        self.hold.environments.set(&self.id, environment);
+        self.context.environments.set(&self.id, environment);
     }
 
     /// Gives this project's spawns that bring no environment that of `session`, until the session
     /// is purged or expires.
     #[doc(hidden)]
     pub fn use_environment_of(&self, session: &Session) -> Result<()> {
-        self.hold.environments.follow(session.id())
+        self.context.environments.follow(session.id())
     }
 
     /// Closes the project's breakers, and starts their counts anew.
     pub async fn reset_breaker(&self, cause: Cause) -> Result<()> {
-        self.hold.ask_project(&self.id, cause, ProjectOrder::ResetBreaker).await
+        self.context.ask_project(&self.id, cause, ProjectRequest::ResetBreaker).await
     }
 
     /// Stops supervising the project, all of whose sessions must be terminated. Their saved work
     /// stays, and they can be restored once the repo is added again.
     pub async fn remove(&self, cause: Cause) -> Result<()> {
-        self.hold.ask_project(&self.id, cause, ProjectOrder::Remove).await?;
-        self.hold.environments.forget(&self.id);
+        self.context.ask_project(&self.id, cause, ProjectRequest::Remove).await?;
+        self.context.environments.forget(&self.id);
         Ok(())
     }
 }

@@ -6,32 +6,33 @@ use ao_core::{
     rules::pulls::{self, Occasion},
 };
 
-use super::{Session, to_the_end};
-use crate::{session::Request, shared::Shared, watch};
+use super::{Session, handle::run_detached};
+use crate::{context::Context, mailbox::SessionRequest, watchers};
 
 impl Session {
     /// Makes a pull request of the project's, named by its number or URL, one of this session's.
     pub async fn claim_pr(&self, reference: &str, cause: Cause) -> Result<SessionInfo> {
         let (this, reference) = (self.clone(), reference.to_owned());
-        to_the_end(async move { this.claim(&reference, cause).await }).await
+        run_detached(async move { this.claim(&reference, cause).await }).await
     }
 
     async fn claim(&self, reference: &str, cause: Cause) -> Result<SessionInfo> {
-        let record = self.hold.records().record(&self.id)?;
+        let record = self.context.records().record(&self.id)?;
         if record.phase.report().is_some() {
             return Err(Error::new(ErrorCode::WrongState, format!("{} is terminated", self.id))
                 .hint(format!("run `ao restore {}` first", self.id)));
         }
-        let (pull, _) = find_pull(&self.hold, &record.site.repo, reference, Some(&self.id)).await?;
+        let (pull, _) =
+            find_pull(&self.context, &record.site.repo, reference, Some(&self.id)).await?;
         let mut seen = Observation::default();
         seen.pulls.push((pull, Vec::new()));
-        self.change(cause, Request::Observation(Box::new(seen), Occasion::Claim)).await
+        self.change(cause, SessionRequest::Observation(Box::new(seen), Occasion::Claim)).await
     }
 }
 
 /// Tells a new session about the issue and the pull request that it was spawned for, if any.
 pub(super) async fn report_origin(
-    shared: &Shared,
+    context: &Context,
     id: &SessionId,
     issue: Option<Issue>,
     pull: Option<PullRequest>,
@@ -43,18 +44,21 @@ pub(super) async fn report_origin(
     let mut seen = Observation::default();
     seen.pulls.extend(pull.map(|pull| (pull, Vec::new())));
     seen.issues.extend(issue);
-    shared.ask(id, cause, Request::Observation(Box::new(seen), Occasion::Spawn)).await.map(drop)
+    context
+        .ask(id, cause, SessionRequest::Observation(Box::new(seen), Occasion::Spawn))
+        .await
+        .map(drop)
 }
 
 /// The project's pull request that a person names, and whether one of the remotes has its branch.
 pub(super) async fn find_pull(
-    shared: &Shared,
+    context: &Context,
     repo: &Repo,
     reference: &str,
     claimant: Option<&SessionId>,
 ) -> Result<(PullRequest, bool)> {
     let (number, url) = pulls::parse_reference(reference)?;
-    let (forge, project_repos) = (watch::forge(shared)?, watch::locate(shared, repo).await?);
+    let (forge, project_repos) = (context.forge()?, watchers::locate(context, repo).await?);
     let mut repos = project_repos.all.clone();
     if let Some(url) = url {
         let names = repos.iter().map(|repo| repo.name.as_str()).collect::<Vec<_>>().join(" or ");
@@ -77,9 +81,9 @@ pub(super) async fn find_pull(
     }
     let pull =
         first_found(&repos, ErrorCode::PrNotFound, |repo| forge.pull_request(repo, number)).await?;
-    if let Some(holder) = shared
+    if let Some(holder) = context
         .records()
-        .live_where(|record| Some(record.id()) != claimant && record.pulls.find(&pull).is_some())
+        .active_where(|record| Some(record.id()) != claimant && record.pulls.find(&pull).is_some())
         .first()
     {
         return Err(Error::new(
@@ -92,8 +96,8 @@ pub(super) async fn find_pull(
     Ok((pull, is_from_remote))
 }
 
-pub(super) async fn find_issue(shared: &Shared, repo: &Repo, number: u64) -> Result<Issue> {
-    let (forge, repos) = (watch::forge(shared)?, watch::locate(shared, repo).await?);
+pub(super) async fn find_issue(context: &Context, repo: &Repo, number: u64) -> Result<Issue> {
+    let (forge, repos) = (context.forge()?, watchers::locate(context, repo).await?);
     first_found(&repos.all, ErrorCode::IssueNotFound, |repo| forge.issue(repo, number)).await
 }
 

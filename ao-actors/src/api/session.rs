@@ -5,21 +5,22 @@ use ao_core::{
     SessionId, SessionInfo, Transcript,
     ports::{Extent, Input, Screen, Typed},
     rules::{
-        Draft,
-        guard::{self, Terms, Who},
+        NewEvent,
+        guard::{self, Terms},
         lifecycle::Order,
         messages,
-        recipe::{Places, Variables},
+        recipe::{SessionPaths, Variables},
         record::{Checkout, Phase},
+        who::Who,
     },
 };
 
-use super::{Hold, outcome::Outcome};
+use super::{handle::ContextHandle, outcome::Outcome};
 use crate::{
     EventFilter,
     clock::now,
-    home::blocking,
-    session::{Accepted, Request},
+    files::blocking,
+    mailbox::{Accepted, SessionRequest},
     store::shut_down,
 };
 
@@ -47,7 +48,7 @@ use crate::{
 /// ```
 #[derive(Clone, Debug)]
 pub struct Session {
-    pub(super) hold: Hold,
+    pub(super) context: ContextHandle,
     pub(super) id: SessionId,
 }
 
@@ -59,14 +60,14 @@ impl Session {
 
     /// The session as it is now.
     pub fn info(&self) -> Result<SessionInfo> {
-        Ok(self.hold.records().describe(&*self.hold.records().record(&self.id)?))
+        Ok(self.context.records().describe(&*self.context.records().record(&self.id)?))
     }
 
     /// Waits for the outcome of its latest spawn or restore, as [`Project::spawn`](crate::Project::spawn) does.
     pub async fn started(&self) -> Result<SessionInfo> {
-        if self.hold.records().record(&self.id)?.phase != Phase::Queued {
+        if self.context.records().record(&self.id)?.phase != Phase::Queued {
             let events =
-                self.hold.records().events(&EventFilter::default().session(self.id.clone()))?;
+                self.context.records().events(&EventFilter::default().session(self.id.clone()))?;
             let start = events.iter().rfind(|event| {
                 matches!(event.change, Change::SessionSpawned { .. }) || event.change.is_restore()
             });
@@ -88,7 +89,7 @@ impl Session {
 
     /// The same, on other terms.
     pub async fn terminate_with(&self, kill: Kill, cause: Cause) -> Result<Report> {
-        let Accepted { record, seq } = self.request(cause, Request::kill(kill)).await?;
+        let Accepted { record, seq } = self.request(cause, SessionRequest::kill(kill)).await?;
         match record.phase.report() {
             Some(report) => Ok(report.clone()),
             None => self.outcome(seq).terminated().await,
@@ -109,7 +110,7 @@ impl Session {
     pub async fn suspend_with(&self, kill: Kill, cause: Cause) -> Result<SessionInfo> {
         let terms = Terms { kill, ..Terms::default() };
         let order = Order::Suspend { terms, mid_turn: false, is_restarting: false };
-        let Accepted { record, seq } = self.request(cause, Request::Order(order)).await?;
+        let Accepted { record, seq } = self.request(cause, SessionRequest::Order(order)).await?;
         if matches!(record.phase, Phase::Suspending { .. }) {
             self.outcome(seq).stopped().await?;
         }
@@ -131,12 +132,12 @@ impl Session {
     pub async fn restore_with(&self, restore: Restore, cause: Cause) -> Result<SessionInfo> {
         // An order that will be refused must not interrupt a teardown.
         let allowed =
-            guard::allow_leader(&*self.hold.records().record(&self.id)?, &cause, "restore");
-        let pending = allowed.is_ok().then(|| self.hold.wiring.pending_restores.add(&self.id));
+            guard::allow_leader(&*self.context.records().record(&self.id)?, &cause, "restore");
+        let pending = allowed.is_ok().then(|| self.context.pending_restores.add(&self.id));
         let Accepted { record, seq } =
-            self.request(cause, Request::Restore(restore, pending)).await?;
+            self.request(cause, SessionRequest::Restore(restore, pending)).await?;
         if record.phase == Phase::Queued {
-            crate::watch::admit(&self.hold).await;
+            crate::watchers::admit(&self.context).await;
             return self.started().await;
         }
         if matches!(record.phase, Phase::Starting(_)) {
@@ -147,17 +148,17 @@ impl Session {
 
     /// Protects the session from every order that is not forced, and from every automatic ending.
     pub async fn pin(&self, cause: Cause) -> Result<SessionInfo> {
-        self.change(cause, Request::Order(Order::Pin)).await
+        self.change(cause, SessionRequest::Order(Order::Pin)).await
     }
 
-    /// Takes the pin away. An automatic ending that it held back is weighed afresh.
+    /// Takes the pin away. An automatic ending that it held back is decided again.
     pub async fn unpin(&self, cause: Cause) -> Result<SessionInfo> {
-        self.change(cause, Request::Order(Order::Unpin)).await
+        self.change(cause, SessionRequest::Order(Order::Unpin)).await
     }
 
     /// Gives the session a name to use in place of its id.
     pub async fn rename(&self, name: impl Into<String>, cause: Cause) -> Result<SessionInfo> {
-        self.change(cause, Request::Rename(name.into())).await
+        self.change(cause, SessionRequest::Rename(name.into())).await
     }
 
     /// Deletes a terminated session's saved work for good. Its events stay in the journal.
@@ -168,15 +169,16 @@ impl Session {
     /// The same, on the terms of a kill: a pinned session needs [`Kill::forced`].
     pub async fn purge_with(&self, kill: Kill, cause: Cause) -> Result<()> {
         let Accepted { seq, .. } = self
-            .request(cause, Request::Order(Order::Purge(Terms { kill, ..Terms::default() })))
+            .request(cause, SessionRequest::Order(Order::Purge(Terms { kill, ..Terms::default() })))
             .await?;
         self.outcome(seq).purged().await
     }
 
     /// Queues a message, and returns when it has arrived or is known to be held up.
     pub async fn send(&self, message: impl Into<Message>, cause: Cause) -> Result<Receipt> {
-        let Accepted { record, seq } = self.request(cause, Request::Send(message.into())).await?;
-        self.outcome(seq).sent(record.mailbag.last_id).await
+        let Accepted { record, seq } =
+            self.request(cause, SessionRequest::Send(message.into())).await?;
+        self.outcome(seq).sent(record.messages.last_id).await
     }
 
     /// Sends a message once the agent is idle, and returns after the turn that it began.
@@ -189,7 +191,7 @@ impl Session {
     pub async fn ask(&self, message: impl Into<Message>, cause: Cause) -> Result<Receipt> {
         let mut message = message.into();
         message.when_idle = true;
-        let record = self.hold.records().record(&self.id)?;
+        let record = self.context.records().record(&self.id)?;
         messages::accept(&record, &message)?;
         if !record.reports {
             return Err(Error::new(
@@ -201,8 +203,8 @@ impl Session {
             )
             .hint("nothing was sent; send the message without waiting"));
         }
-        let Accepted { record, seq } = self.request(cause, Request::Send(message)).await?;
-        self.outcome(seq).answered(record.mailbag.last_id).await
+        let Accepted { record, seq } = self.request(cause, SessionRequest::Send(message)).await?;
+        self.outcome(seq).answered(record.messages.last_id).await
     }
 
     /// Waits until `done` says so. It is asked now and after every change.
@@ -210,7 +212,7 @@ impl Session {
         &self,
         mut done: impl FnMut(&SessionInfo) -> bool + Send,
     ) -> Result<SessionInfo> {
-        let (mut changes, mut is_open) = (self.hold.records().changes(), true);
+        let (mut changes, mut is_open) = (self.context.records().changes(), true);
         loop {
             match self.info()? {
                 info if done(&info) => return Ok(info),
@@ -227,7 +229,7 @@ impl Session {
     pub async fn output(&self) -> Result<String> {
         let screen = self.read_terminal(Extent::History).await?;
         let screen =
-            screen.map_or_else(|| self.hold.records().saved_output(&self.id), |it| it.text);
+            screen.map_or_else(|| self.context.records().saved_output(&self.id), |it| it.text);
         Ok(match self.transcript().await {
             Ok(said) if said.last_answer().is_some() => format!("{said}--- screen\n{screen}"),
             _ => screen,
@@ -236,7 +238,7 @@ impl Session {
 
     /// Its whole task, and the prompts and answers that its agent has reported, in any state.
     pub async fn transcript(&self) -> Result<Transcript> {
-        let folder = self.hold.home().session(&self.id);
+        let folder = self.context.home().session(&self.id);
         blocking(move || Ok(Transcript::new(folder.recipe()?.prompt, folder.transcript()))).await
     }
 
@@ -258,20 +260,20 @@ impl Session {
     async fn type_in(&self, keys: String, input: fn(String) -> Input, cause: Cause) -> Result<()> {
         self.require(guard::not_an_agent(&cause, "press keys in a session"), "key press", &cause)
             .await?;
-        let (record, mut keys) = (self.hold.records().record(&self.id)?, Message::from(keys));
+        let (record, mut keys) = (self.context.records().record(&self.id)?, Message::from(keys));
         // A person could attach and press the same keys. For a program they are raw input.
         if Who::of(&cause) != Who::Person {
-            let terms = Terms { locked: self.hold.is_locked(&record).await, ..Terms::default() };
+            let terms = Terms { locked: self.context.is_locked(&record).await, ..Terms::default() };
             self.require(guard::allow_raw_input(&record, &cause, terms), "key press", &cause)
                 .await?;
         }
         keys.raw = true;
         messages::accept(&record, &keys)?;
         if Who::of(&cause) == Who::Person {
-            self.hold.records().note(&self.id, |facts| facts.typed_at = Some(now()));
+            self.context.records().update_facts(&self.id, |facts| facts.typed_at = Some(now()));
         }
         if keys.text.is_empty()
-            || self.hold.runtime.type_in(&record.seat(), &input(keys.text)).await? == Typed::Sent
+            || self.context.runtime.type_in(&record.seat(), &input(keys.text)).await? == Typed::Sent
         {
             return Ok(());
         }
@@ -286,32 +288,33 @@ impl Session {
     #[doc(hidden)]
     pub fn mark_seen(&self) {
         // The person may open a menu, so a live agent's screen is watched too.
-        let is_live =
-            self.hold.records().live_record(&self.id).is_some_and(|it| it.phase.is_live());
-        if is_live || self.hold.records().facts(&self.id).activity.unseen {
-            self.hold.tell(
+        let has_agent =
+            self.context.records().active_record(&self.id).is_some_and(|it| it.phase.has_agent());
+        if has_agent || self.context.records().facts(&self.id).activity.unseen {
+            self.context.tell(
                 &self.id,
                 Cause::Observed { source: "a person's look".to_owned() },
-                Request::MarkSeen,
+                SessionRequest::MarkSeen,
             );
         }
     }
 
     /// The `AO_*` variables that the session's commands get. They do not make a process the session's.
     pub fn environment(&self) -> Result<Environment> {
-        let places = Places { home: self.hold.home().path().to_owned(), ..Places::default() };
-        let mut env = Variables::default().of(&*self.hold.records().record(&self.id)?, &places);
+        let paths =
+            SessionPaths { home: self.context.home().path().to_owned(), ..SessionPaths::default() };
+        let mut env = Variables::default().of(&*self.context.records().record(&self.id)?, &paths);
         env.remove("PATH");
         Ok(env)
     }
 
     /// All of its work against its base as a unified diff, uncommitted work too, in any state.
     pub async fn diff(&self) -> Result<String> {
-        let record = self.hold.records().record(&self.id)?;
+        let record = self.context.records().record(&self.id)?;
         if record.checkout == Checkout::Unmade && record.saved.is_none() {
             return Ok(String::new());
         }
-        self.hold.workspace.diff(&self.hold.worktree(&record), record.saved.as_ref()).await
+        self.context.workspace.diff(&self.context.worktree(&record), record.saved.as_ref()).await
     }
 
     /// Passes on the guard's verdict on an order that goes through no actor, and stores a refusal.
@@ -323,25 +326,29 @@ impl Session {
     ) -> Result<()> {
         let Err(refusal) = verdict else { return Ok(()) };
         Err(self
-            .hold
-            .refuse(refusal, order, |change| Draft::session(&self.id, change, cause))
+            .context
+            .refuse(refusal, order, |change| NewEvent::session(&self.id, change, cause))
             .await)
     }
 
     async fn read_terminal(&self, extent: Extent) -> Result<Option<Screen>> {
-        let record = self.hold.records().record(&self.id)?;
-        if record.occupied { self.hold.screen(&record.seat(), extent).await } else { Ok(None) }
+        let record = self.context.records().record(&self.id)?;
+        if record.occupied { self.context.screen(&record.seat(), extent).await } else { Ok(None) }
     }
 
-    pub(super) async fn change(&self, cause: Cause, request: Request) -> Result<SessionInfo> {
-        Ok(self.hold.records().describe(&self.request(cause, request).await?.record))
+    pub(super) async fn change(
+        &self,
+        cause: Cause,
+        request: SessionRequest,
+    ) -> Result<SessionInfo> {
+        Ok(self.context.records().describe(&self.request(cause, request).await?.record))
     }
 
-    pub(super) async fn request(&self, cause: Cause, request: Request) -> Result<Accepted> {
-        self.hold.ask(&self.id, cause, request).await
+    pub(super) async fn request(&self, cause: Cause, request: SessionRequest) -> Result<Accepted> {
+        self.context.ask(&self.id, cause, request).await
     }
 
     pub(super) fn outcome(&self, seq: u64) -> Outcome<'_> {
-        Outcome::after(&self.hold, &self.id, seq)
+        Outcome::after(&self.context, &self.id, seq)
     }
 }

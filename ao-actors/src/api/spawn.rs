@@ -5,24 +5,22 @@ use std::path::{Path, PathBuf};
 use ao_core::{
     Cause, Error, ErrorCode, Kind, ProjectId, Result, SessionId, Task,
     agent::{COMMAND, Profile},
-    ports::{Issue, Marker, Origin, PullRequest, Wish},
+    ports::{BranchRequest, Issue, Marker, Origin, PullRequest},
     rules::{
-        Draft, briefing, guard,
-        project::{Claims, ProjectRecord},
-        recipe::{Conception, Recipe, Variables},
+        NewEvent, briefing, guard,
+        project::{Claims, ProjectRecord, choose_id},
+        recipe::{Recipe, SpawnPlan, Variables},
     },
     text::short_commit,
 };
 
-use super::{Project, Session, Supervisor, Unapproved, pulls};
+use super::{Project, Session, Supervisor, Unapproved, handle::run_detached, pulls};
 use crate::{
     clock::now,
-    home::{self, blocking},
-    programs,
-    project::ProjectOrder,
-    root,
-    shared::Shared,
-    watch,
+    context::Context,
+    files::{blocking, disk, programs},
+    mailbox::ProjectRequest,
+    watchers,
 };
 
 /// A task that has passed every check.
@@ -37,7 +35,55 @@ struct Checked {
     is_limited: bool,
 }
 
-pub(super) async fn in_repo(
+impl Supervisor {
+    /// [`Project::spawn`] in the repo that holds `path`, which becomes a project if it is none and
+    /// the task is sound.
+    pub async fn spawn_in(
+        &self,
+        path: impl AsRef<Path>,
+        task: Task,
+        cause: Cause,
+    ) -> Result<Session> {
+        let session = self.begin_spawn_in(path, task, cause).await?;
+        session.started().await?;
+        Ok(session)
+    }
+
+    /// The same for [`Project::begin_spawn`].
+    pub async fn begin_spawn_in(
+        &self,
+        path: impl AsRef<Path>,
+        task: Task,
+        cause: Cause,
+    ) -> Result<Session> {
+        run_detached(in_repo(self.clone(), path.as_ref().to_owned(), task, cause)).await
+    }
+}
+
+impl Project {
+    /// Gives the task a worktree and an agent, and returns once that agent is verified to be up.
+    ///
+    /// It also returns for a command that finished at once with status 0, and for a session that
+    /// waits under `max_running`. [`Session::info`] tells which.
+    ///
+    /// # Errors
+    ///
+    /// What can be checked is checked before anything is made. A spawn whose checkout or set-up
+    /// fails is torn down. An agent that exits as it starts leaves its session `exited`. The error's
+    /// `detail` has the last lines of either.
+    pub async fn spawn(&self, task: Task, cause: Cause) -> Result<Session> {
+        let session = self.begin_spawn(task, cause).await?;
+        session.started().await?;
+        Ok(session)
+    }
+
+    /// Returns as soon as the session is named and stored. [`Session::started`] waits for the rest.
+    pub async fn begin_spawn(&self, task: Task, cause: Cause) -> Result<Session> {
+        run_detached(in_project(self.clone(), task, cause)).await
+    }
+}
+
+async fn in_repo(
     supervisor: Supervisor,
     path: PathBuf,
     task: Task,
@@ -46,9 +92,9 @@ pub(super) async fn in_repo(
     task.check()?;
     let (repo, records) = (supervisor.open(&path).await?, supervisor.records());
     // A spawn that runs beside this one may register the repo first, at any point.
-    if let Ok(id) = root::project_id(&records.project_records(), &repo, None) {
+    if let Ok(id) = choose_id(&records.project_records(), &repo, None) {
         // Approval is given to a project, so a repo that needs it must become one.
-        match check(&supervisor.hold, &ProjectRecord::new(id, repo.clone(), now()), task.clone())
+        match check(&supervisor.context, &ProjectRecord::new(id, repo.clone(), now()), task.clone())
             .await
         {
             Err(error) if error.code != ErrorCode::NotTrusted => return Err(error),
@@ -64,22 +110,22 @@ pub(super) async fn in_repo(
 }
 
 /// An agent's spawn starts from what that agent has, and cannot loosen the permission mode.
-async fn of_agent(
-    shared: &Shared,
+async fn as_spawned_by_agent(
+    context: &Context,
     project: &ProjectId,
     mut task: Task,
     cause: &Cause,
 ) -> Result<Task> {
     let Cause::Agent { session_id, role, .. } = cause else { return Ok(task) };
     let (spawner, folder) =
-        (shared.records().record(session_id)?, shared.home().session(session_id));
+        (context.records().record(session_id)?, context.home().session(session_id));
     if task.permission.is_some()
         && task.permission != folder.recipe()?.permission
         && let Err(refusal) =
             guard::not_an_agent(cause, "choose a permission mode other than its own")
     {
-        return Err(shared
-            .refuse(refusal, "spawn", |change| Draft::project(project, change, cause))
+        return Err(context
+            .refuse(refusal, "spawn", |change| NewEvent::project(project, change, cause))
             .await);
     }
     // Its process's own environment holds its profile's variables, and a sandbox may have emptied it.
@@ -90,18 +136,18 @@ async fn of_agent(
     Ok(task)
 }
 
-pub(super) async fn in_project(
-    Project { hold, id: project_id }: Project,
+async fn in_project(
+    Project { context, id: project_id }: Project,
     task: Task,
     cause: Cause,
 ) -> Result<Session> {
-    let task = of_agent(&hold, &project_id, task, &cause).await?;
-    let project = hold.records().project(project_id.as_str())?;
+    let task = as_spawned_by_agent(&context, &project_id, task, &cause).await?;
+    let project = context.records().project(project_id.as_str())?;
     let Checked { task, harness, recipe, variables, origin, issue, pull, is_limited } =
-        check(&hold, &project, task).await?;
+        check(&context, &project, task).await?;
 
-    let id = hold.workspace.claim(&project.repo, &project.id, project.last_number + 1).await?;
-    let conception = Conception {
+    let id = context.workspace.claim(&project.repo, &project.id, project.last_number + 1).await?;
+    let plan = SpawnPlan {
         task: &task,
         harness: &harness,
         recipe: &recipe,
@@ -109,14 +155,14 @@ pub(super) async fn in_project(
         origin,
         issue: issue.as_ref().map(Issue::without_text),
     };
-    let mut birth = conception.birth(
+    let mut spawned = plan.into_session(
         id.clone(),
-        hold.home().worktree(&id),
+        context.home().worktree(&id),
         Marker::new(uuid::Uuid::new_v4().simple().to_string()),
     );
-    birth.queued = is_limited;
-    let folder = hold.home().session(&id);
-    home::make_folder(&hold.home().spawning().join(id.as_str()))?;
+    spawned.queued = is_limited;
+    let folder = context.home().session(&id);
+    disk::make_folder(&context.home().spawning().join(id.as_str()))?;
     let (first, second) = (folder.clone(), folder.clone());
     let (recipe_saved, variables_saved) = tokio::join!(
         blocking(move || first.save_recipe(&recipe)),
@@ -124,52 +170,54 @@ pub(super) async fn in_project(
     );
     let stored = match recipe_saved.and(variables_saved) {
         Ok(()) => {
-            hold.ask_project(&project.id, cause.clone(), |reply| {
-                ProjectOrder::Spawn(Box::new(birth), reply)
-            })
-            .await
+            context
+                .ask_project(&project.id, cause.clone(), |reply| {
+                    ProjectRequest::Spawn(Box::new(spawned), reply)
+                })
+                .await
         }
         Err(error) => Err(error),
     };
     if stored.is_err() {
         // An actor that failed may have stored the session first, and the spawn then goes on.
-        hold.store.settle().await;
+        context.store.flush().await;
     }
-    settle(&hold, &id);
-    stored.or_else(|error| hold.records().record(&id).map(drop).map_err(|_| error))?;
+    clean_up(&context, &id);
+    stored.or_else(|error| context.records().record(&id).map(drop).map_err(|_| error))?;
 
-    pulls::report_origin(&hold, &id, issue, pull, cause).await?;
+    pulls::report_origin(&context, &id, issue, pull, cause).await?;
     if is_limited {
-        watch::admit(&hold).await;
+        watchers::admit(&context).await;
     }
     // So that `status` can say at once whether a project's first session is watched.
-    if hold.records().live_in(&project.id).len() == 1 {
-        hold.wiring.poll_soon.notify_one();
+    if context.records().active_in(&project.id).len() == 1 {
+        context.poll_soon.notify_one();
     }
-    Ok(Session { hold, id })
+    Ok(Session { context, id })
 }
 
-/// Removes the folder of a spawn that was never stored, for it holds the spawner's environment.
-fn settle(shared: &Shared, id: &SessionId) {
-    let (home, record) = (shared.home(), shared.records().record(id));
+/// Removes the folder of a spawn that was never stored, because it holds the spawner's environment.
+fn clean_up(context: &Context, id: &SessionId) {
+    let (home, record) = (context.home(), context.records().record(id));
     if record.is_err_and(|error| error.code == ErrorCode::SessionNotFound) {
-        let _ = home::remove(home.session(id).path());
+        let _ = disk::remove(home.session(id).path());
     }
-    let _ = home::remove(&home.spawning().join(id.as_str()));
+    let _ = disk::remove(&home.spawning().join(id.as_str()));
 }
 
-/// The same for the spawns that a crash cut off. A damaged line may be what stored one.
-pub(super) fn settle_all(shared: &Shared) {
-    if shared.records().damaged_lines().is_empty() {
-        let marks = std::fs::read_dir(shared.home().spawning()).into_iter().flatten().flatten();
+/// The same for the spawns that a crash cut off. It is skipped while the journal is
+/// damaged, because the damaged line may be the one that stored the session.
+pub(super) fn clean_up_all(context: &Context) {
+    if context.records().damaged_lines().is_empty() {
+        let marks = std::fs::read_dir(context.home().spawning()).into_iter().flatten().flatten();
         let ids = marks.filter_map(|mark| mark.file_name().to_str()?.parse().ok());
-        ids.for_each(|id| settle(shared, &id));
+        ids.for_each(|id| clean_up(context, &id));
     }
 }
 
-async fn check(shared: &Shared, project: &ProjectRecord, mut task: Task) -> Result<Checked> {
+async fn check(context: &Context, project: &ProjectRecord, mut task: Task) -> Result<Checked> {
     task.check()?;
-    let loaded = shared.config.project(project)?;
+    let loaded = context.settings_files.project(project)?;
     if let Some(approval) = &loaded.unapproved {
         return Err(Error::new(
             ErrorCode::NotTrusted,
@@ -179,12 +227,12 @@ async fn check(shared: &Shared, project: &ProjectRecord, mut task: Task) -> Resu
             ),
         )
         .hint(format!("read them, then run `ao project trust {}`", project.id))
-        .detail(Unapproved::new(shared, &project.id, approval).changes));
+        .detail(Unapproved::new(context, &project.id, approval).changes));
     }
     let settings = loaded.settings;
     let inherited = match &task.environment {
         Some(own) => own.clone(),
-        None => shared.environments.of(&project.id).await,
+        None => context.environments.of(&project.id).await,
     };
     let variables =
         Variables { inherited, settings: settings.env.clone(), given: task.vars.clone() };
@@ -213,10 +261,10 @@ async fn check(shared: &Shared, project: &ProjectRecord, mut task: Task) -> Resu
     if !waits_for_worktree {
         programs::require(&program, &profile, &env, Path::new("/"))?;
     }
-    tokio::try_join!(shared.workspace.check(), shared.runtime.check())?;
+    tokio::try_join!(context.workspace.check(), context.runtime.check())?;
 
     let issue = match task.issue {
-        Some(number) => Some(pulls::find_issue(shared, &project.repo, number).await?),
+        Some(number) => Some(pulls::find_issue(context, &project.repo, number).await?),
         None => None,
     };
     if let Some(issue) = &issue {
@@ -227,10 +275,10 @@ async fn check(shared: &Shared, project: &ProjectRecord, mut task: Task) -> Resu
     let mut pull = None;
     if let Some(reference) = &task.pull_request {
         let (claimed, is_from_remote) =
-            pulls::find_pull(shared, &project.repo, reference, None).await?;
+            pulls::find_pull(context, &project.repo, reference, None).await?;
         if is_from_remote && task.branch.is_none() {
             // Its branch may be newer than the last fetch.
-            let _ = shared.workspace.fetch(&project.repo, &variables.inherited).await;
+            let _ = context.workspace.fetch(&project.repo, &variables.inherited).await;
             (task.branch, task.base) = (
                 Some(claimed.head_branch.clone()),
                 task.base.or_else(|| Some(claimed.base_branch.clone())),
@@ -240,19 +288,19 @@ async fn check(shared: &Shared, project: &ProjectRecord, mut task: Task) -> Resu
     }
     let recipe = Recipe::new(&task, profile, &settings)?;
 
-    let is_free = |claims: Claims<'_>| shared.records().check(claims, &project.id, None);
+    let is_free = |claims: Claims<'_>| context.records().check(claims, &project.id, None);
     is_free(Claims {
         name: task.name.as_deref(),
         branch: task.branch.as_deref(),
         orchestrates: None,
     })?;
-    let mut wish = Wish::default();
-    (wish.branch, wish.base, wish.env) = (
+    let mut request = BranchRequest::default();
+    (request.branch, request.base, request.env) = (
         task.branch.clone(),
         task.base.clone().or_else(|| settings.base.clone()),
         variables.inherited.clone(),
     );
-    let mut origin = shared.workspace.plan(&project.repo, &wish).await?;
+    let mut origin = context.workspace.plan(&project.repo, &request).await?;
     if let Some(pull) = pull.as_ref().filter(|pull| pull.head != origin.commit) {
         let (number, head) = (pull.number, short_commit(&pull.head));
         origin.warnings.push(format!(
@@ -265,6 +313,6 @@ async fn check(shared: &Shared, project: &ProjectRecord, mut task: Task) -> Resu
         ..Claims::default()
     })?;
 
-    let is_limited = settings.max_running.or(shared.config.fleet()?.max_running).is_some();
+    let is_limited = settings.max_running.or(context.settings_files.fleet()?.max_running).is_some();
     Ok(Checked { task, harness, recipe, variables, origin, issue, pull, is_limited })
 }

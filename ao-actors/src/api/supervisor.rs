@@ -1,17 +1,24 @@
 //! The handle on the whole fleet.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use ao_core::{
     Action, AgentInfo, Caller, Cause, Change, Environment, Error, ErrorCode, Left, Plan, ProjectId,
-    Result, Sweep, Task,
+    Result, Sweep,
     ports::Repo,
-    rules::{Draft, guard},
+    rules::{NewEvent, guard},
     settings::Settings,
 };
 
-use super::{Builder, Hold, Project, Session, spawn, to_the_end};
-use crate::{Changes, EventFilter, Events, Records, mail::Reply, programs, root::RootOrder};
+use super::{
+    Project, Session,
+    handle::{ContextHandle, run_detached},
+};
+use crate::{
+    Changes, EventFilter, Events, Records,
+    files::programs,
+    mailbox::{Reply, RootRequest},
+};
 
 /// A running supervisor: one root actor over the projects and sessions of one data folder.
 ///
@@ -20,7 +27,7 @@ use crate::{Changes, EventFilter, Events, Records, mail::Reply, programs, root::
 /// a [`shutdown`](Self::shutdown), the supervisor stops and leaves its agents running.
 #[derive(Clone, Debug)]
 pub struct Supervisor {
-    pub(super) hold: Hold,
+    pub(super) context: ContextHandle,
 }
 
 /// What a [shutdown](Supervisor::shutdown) does with the sessions. The guard spares pinned ones.
@@ -36,24 +43,19 @@ pub enum Sessions {
 }
 
 impl Supervisor {
-    /// Begins a supervisor for the data folder `home`.
-    pub fn builder(home: impl Into<PathBuf>) -> Builder {
-        Builder::new(home.into())
-    }
-
     /// The data folder, with links resolved.
     pub fn home(&self) -> &Path {
-        self.hold.home().path()
+        self.context.home().path()
     }
 
     /// The sessions, projects and events, as they are at each call.
     pub fn records(&self) -> &Records {
-        self.hold.records()
+        self.context.records()
     }
 
     /// The user's settings, as the file has them now.
     pub fn settings(&self) -> Result<Settings> {
-        Ok((*self.hold.config.fleet()?).clone())
+        Ok((*self.context.settings_files.fleet()?).clone())
     }
 
     /// Makes the repo that holds `path` a project, with an id from its folder's name.
@@ -78,7 +80,7 @@ impl Supervisor {
 
     async fn add(&self, path: &Path, id: Option<ProjectId>, cause: Cause) -> Result<Project> {
         let (this, path) = (self.clone(), path.to_owned());
-        to_the_end(async move {
+        run_detached(async move {
             this.forbid_agents(&cause, "add a project").await?;
             this.register(this.open(&path).await?, id, cause).await
         })
@@ -92,13 +94,13 @@ impl Supervisor {
         cause: Cause,
     ) -> Result<Project> {
         let (reply, answer) = Reply::channel();
-        self.hold.tell_root(cause, RootOrder::AddProject(repo, id, reply));
-        Ok(Project { hold: self.hold.clone(), id: self.hold.answer(answer).await? })
+        self.context.root.send(cause, RootRequest::AddProject(repo, id, reply));
+        Ok(Project { context: self.context.clone(), id: self.context.answer(answer).await? })
     }
 
     pub(super) async fn open(&self, path: &Path) -> Result<Repo> {
-        self.hold.workspace.check().await?;
-        self.hold.workspace.open(path).await
+        self.context.workspace.check().await?;
+        self.context.workspace.open(path).await
     }
 
     /// The project of the repo that holds `path`, if it is one.
@@ -107,48 +109,25 @@ impl Supervisor {
         Ok(self
             .records()
             .project_of(&repo)
-            .map(|project| Project { hold: self.hold.clone(), id: project.id }))
+            .map(|project| Project { context: self.context.clone(), id: project.id }))
     }
 
     /// The project with this id.
     pub fn project(&self, id: impl AsRef<str>) -> Result<Project> {
-        Ok(Project { hold: self.hold.clone(), id: self.records().project(id.as_ref())?.id })
+        Ok(Project { context: self.context.clone(), id: self.records().project(id.as_ref())?.id })
     }
 
     /// The session with this id, name or `project:name`.
     pub fn session(&self, name: impl AsRef<str>) -> Result<Session> {
         let id = self.records().resolve(name.as_ref())?.id().clone();
-        Ok(Session { hold: self.hold.clone(), id })
-    }
-
-    /// [`Project::spawn`] in the repo that holds `path`, which becomes a project if it is none and
-    /// the task is sound.
-    pub async fn spawn_in(
-        &self,
-        path: impl AsRef<Path>,
-        task: Task,
-        cause: Cause,
-    ) -> Result<Session> {
-        let session = self.begin_spawn_in(path, task, cause).await?;
-        session.started().await?;
-        Ok(session)
-    }
-
-    /// The same for [`Project::begin_spawn`].
-    pub async fn begin_spawn_in(
-        &self,
-        path: impl AsRef<Path>,
-        task: Task,
-        cause: Cause,
-    ) -> Result<Session> {
-        to_the_end(spawn::in_repo(self.clone(), path.as_ref().to_owned(), task, cause)).await
+        Ok(Session { context: self.context.clone(), id })
     }
 
     /// The agent profiles of a project, or of the user alone, and which are installed on `env`'s `PATH`.
     pub fn agents(&self, project: Option<&ProjectId>, env: &Environment) -> Result<Vec<AgentInfo>> {
         let settings = project.map_or_else(
-            || self.hold.config.fleet(),
-            |project| Ok(self.hold.settings(project)?.settings),
+            || self.context.settings_files.fleet(),
+            |project| Ok(self.context.settings(project)?.settings),
         )?;
         let default = programs::default_agent(&settings, env).ok();
         let describe = |(name, profile): (&String, &ao_core::agent::Profile)| {
@@ -162,8 +141,8 @@ impl Supervisor {
 
     /// The cause for a call from this process, if the kernel says that it belongs to a session.
     pub async fn agent_cause(&self, caller: &Caller) -> Option<Cause> {
-        let seats: Vec<_> = self.records().live().iter().map(|record| record.seat()).collect();
-        let id = self.hold.runtime.owner(caller.pid?, &seats).await?;
+        let seats: Vec<_> = self.records().active().iter().map(|record| record.seat()).collect();
+        let id = self.context.runtime.owner(caller.pid?, &seats).await?;
         let role = self.records().record(&id).ok()?.kind;
         Some(Cause::agent(id, role, caller.clone()))
     }
@@ -184,7 +163,7 @@ impl Supervisor {
     /// [`Plan::into_result`].
     pub async fn shutdown(&self, sessions: Sessions, cause: Cause) -> Result<Plan> {
         let this = self.clone();
-        to_the_end(async move {
+        run_detached(async move {
             this.forbid_agents(&cause, "stop the supervisor").await?;
             let action = match sessions {
                 Sessions::LeaveRunning => None,
@@ -194,16 +173,20 @@ impl Supervisor {
             let mut done = Plan::default();
             if let Some(mut sweep) = action.map(Sweep::new) {
                 sweep.include_orchestrator = true;
-                let all = this.records().live().iter().map(|record| record.id().clone()).collect();
+                let all =
+                    this.records().active().iter().map(|record| record.id().clone()).collect();
                 done = this.carry_out(sweep, all, cause.clone()).await?;
             }
             // A full disk must not keep the supervisor from stopping.
-            let _ =
-                this.hold.store.commit([Draft::global(Change::SupervisorStopped, &cause)]).await;
-            this.hold.wiring.stopping.cancel();
-            this.hold.wiring.stopped.cancelled().await;
+            let _ = this
+                .context
+                .store
+                .commit([NewEvent::global(Change::SupervisorStopped, &cause)])
+                .await;
+            this.context.stopping.cancel();
+            this.context.stopped.cancelled().await;
             if sessions != Sessions::LeaveRunning {
-                done.failed.extend(this.latecomers(&done));
+                done.failed.extend(this.started_during_shutdown(&done));
             }
             Ok(done)
         })
@@ -211,10 +194,10 @@ impl Supervisor {
     }
 
     /// The sessions that a spawn, a restore or a restart made live behind a shutdown's sweep.
-    fn latecomers(&self, done: &Plan) -> Vec<Left> {
+    fn started_during_shutdown(&self, done: &Plan) -> Vec<Left> {
         let is_named = |id| done.skipped.iter().chain(&done.failed).any(|it| it.session.id == id);
-        let live = self.records().live_where(|record| record.phase.is_live());
-        let unnamed = live.iter().filter(|record| !is_named(record.id().clone()));
+        let active = self.records().active_where(|record| record.phase.has_agent());
+        let unnamed = active.iter().filter(|record| !is_named(record.id().clone()));
         let left = unnamed.map(|record| {
             let message = format!("{} began during the shutdown, and was not ended", record.id());
             let error = Error::new(ErrorCode::WrongState, message)
@@ -229,9 +212,10 @@ impl Supervisor {
     pub async fn forbid_agents(&self, cause: &Cause, verb: &str) -> Result<()> {
         match guard::not_an_agent(cause, verb) {
             Ok(()) => Ok(()),
-            Err(refusal) => {
-                Err(self.hold.refuse(refusal, verb, |change| Draft::global(change, cause)).await)
-            }
+            Err(refusal) => Err(self
+                .context
+                .refuse(refusal, verb, |change| NewEvent::global(change, cause))
+                .await),
         }
     }
 }

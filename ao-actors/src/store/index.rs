@@ -91,7 +91,7 @@ impl Index {
         let Self::Memory(map) = self else {
             return Err(IndexError("only an index in memory is copied".to_owned()));
         };
-        crate::home::remove(path)?;
+        crate::files::disk::remove(path)?;
         let mut copy = Self::open(path)?;
         let mut entries =
             map.iter().map(|(key, value)| (key.clone(), Some(value.clone()))).peekable();

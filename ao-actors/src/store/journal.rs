@@ -110,7 +110,7 @@ impl Appender {
     /// was done because of it; it goes to `journal.torn` all the same.
     pub(super) fn open(path: &Path) -> io::Result<Self> {
         let is_new = !path.exists();
-        let file = crate::home::private().read(true).truncate(false).open(path)?;
+        let file = crate::files::disk::private().read(true).truncate(false).open(path)?;
         if let Some(folder) = path.parent().filter(|_| is_new) {
             File::open(folder)?.sync_all()?;
         }
@@ -135,7 +135,8 @@ impl Appender {
                 appender.append(&line.bytes)?;
             } else {
                 tracing::warn!("the journal's last line is torn, and is set aside");
-                let aside = crate::home::private().append(true).open(path.with_extension("torn"));
+                let aside =
+                    crate::files::disk::private().append(true).open(path.with_extension("torn"));
                 let _ = aside.and_then(|mut aside| io::Write::write_all(&mut aside, &line.bytes));
                 appender.file.set_len(end)?;
             }

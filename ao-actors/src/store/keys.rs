@@ -3,7 +3,7 @@
 //! | key | value |
 //! |---|---|
 //! | `m` | the summary: the journal position, the projects |
-//! | `l<id>`, `t<id>` | a live session's record, a terminated one's |
+//! | `l<id>`, `t<id>` | a active session's record, a terminated one's |
 //! | `w<time><id>`, `x<time><id>`, `n<name>\0<id>` | a terminated session, by its end, its expiry and its name |
 //! | `e<id>\0<seq>` | the offset of one of a session's events |
 //! | `s<seq>` | the offset of every 256th event |

@@ -50,7 +50,7 @@ impl Records {
                     projection.latest_terminated(filter.project.as_ref(), count)?
                 }
             };
-            Ok(projection.live.values().cloned().chain(terminated).collect::<Vec<_>>())
+            Ok(projection.active.values().cloned().chain(terminated).collect::<Vec<_>>())
         })?;
         records.retain(|record| {
             filter.project.as_ref().is_none_or(|project| project == record.id().project())
@@ -86,9 +86,9 @@ impl Records {
     }
 
     pub(crate) fn describe_project(&self, project: &ProjectRecord) -> ProjectInfo {
-        let mut info = project.info(self.live_in(&project.id).iter().map(Arc::as_ref));
+        let mut info = project.info(self.active_in(&project.id).iter().map(Arc::as_ref));
         info.is_missing = !project.repo.common_dir.exists();
-        info.not_watched = self.seen(|seen| seen.not_watched.get(&project.id).cloned());
+        info.not_watched = self.observed(|seen| seen.not_watched.get(&project.id).cloned());
         info
     }
 
@@ -104,7 +104,7 @@ impl Records {
             record.name.as_deref() == Some(name)
                 && project.is_none_or(|project| record.id().project().as_str() == project)
         };
-        let mut found: Vec<_> = self.live().into_iter().filter(fits).collect();
+        let mut found: Vec<_> = self.active().into_iter().filter(fits).collect();
         if found.is_empty() {
             found = self
                 .query(|projection| projection.pointed_to(keys::named(name)))?
@@ -135,9 +135,9 @@ impl Records {
     pub fn purged(&self, id: &SessionId) -> Option<SessionInfo> {
         let events = self.events(&EventFilter::default().session(id.clone())).ok()?;
         let purge = events.iter().position(|event| event.change == Change::SessionPurged)?;
-        let (birth, life) = events[..purge].split_first()?;
-        let Change::SessionSpawned { session } = &birth.change else { return None };
-        let mut record = Record::born(session, &birth.cause, birth.at);
+        let (spawned, life) = events[..purge].split_first()?;
+        let Change::SessionSpawned { session } = &spawned.change else { return None };
+        let mut record = Record::new(session, &spawned.cause, spawned.at);
         life.iter().for_each(|event| record.apply(event));
         Some(self.describe(&record))
     }
@@ -151,8 +151,8 @@ impl Records {
 
     fn not_found(&self, given: &str) -> Error {
         let projection = self.projection();
-        let live = projection
-            .live
+        let active = projection
+            .active
             .values()
             .flat_map(|record| [Some(record.id().as_str()), record.name.as_deref()])
             .flatten();
@@ -162,7 +162,7 @@ impl Records {
             .rev()
             .filter_map(|event| event.session_id.as_ref())
             .map(SessionId::as_str);
-        let hint = match nearest(given, live.chain(lately).filter(|known| *known != given)) {
+        let hint = match nearest(given, active.chain(lately).filter(|known| *known != given)) {
             Some(near) => {
                 format!("did you mean `{near}`? `ao ls --include-terminated` lists them all")
             }
@@ -179,21 +179,21 @@ impl Records {
         self.query(|projection| projection.record(id))?.ok_or_else(|| self.not_found(id.as_str()))
     }
 
-    /// The session, if it needs an actor.
-    pub(crate) fn live_record(&self, id: &SessionId) -> Option<Arc<Record>> {
-        self.projection().live.get(id).cloned()
+    /// The session, if it is active: not terminated, or being purged. Each active session has an actor.
+    pub(crate) fn active_record(&self, id: &SessionId) -> Option<Arc<Record>> {
+        self.projection().active.get(id).cloned()
     }
 
-    pub(crate) fn live(&self) -> Vec<Arc<Record>> {
-        self.live_where(|_| true)
+    pub(crate) fn active(&self) -> Vec<Arc<Record>> {
+        self.active_where(|_| true)
     }
 
-    pub(crate) fn live_in(&self, project: &ProjectId) -> Vec<Arc<Record>> {
-        self.live_where(|record| record.id().project() == project)
+    pub(crate) fn active_in(&self, project: &ProjectId) -> Vec<Arc<Record>> {
+        self.active_where(|record| record.id().project() == project)
     }
 
-    pub(crate) fn live_where(&self, wanted: impl Fn(&Record) -> bool) -> Vec<Arc<Record>> {
-        self.projection().live.values().filter(|record| wanted(record)).cloned().collect()
+    pub(crate) fn active_where(&self, wanted: impl Fn(&Record) -> bool) -> Vec<Arc<Record>> {
+        self.projection().active.values().filter(|record| wanted(record)).cloned().collect()
     }
 
     /// Whether a session of `project` may have these. The `claimant` does not stand in its own way.
@@ -204,8 +204,8 @@ impl Records {
         claimant: Option<&SessionId>,
     ) -> Result<()> {
         let projects: Vec<_> = self.projection().summary.projects.keys().cloned().collect();
-        let live = self.live_in(project);
-        let others = live.iter().map(Arc::as_ref).filter(|other| Some(other.id()) != claimant);
+        let active = self.active_in(project);
+        let others = active.iter().map(Arc::as_ref).filter(|other| Some(other.id()) != claimant);
         claims.check(project, &projects, others)
     }
 

@@ -18,14 +18,15 @@ use std::{
     sync::{Arc, mpsc},
 };
 
-use ao_core::{Change, Error, ErrorCode, Result, ports::Runtime, rules::Draft};
+use ao_core::{Change, Error, Result, ports::Runtime, rules::NewEvent};
 pub use history::{Changes, EventFilter, Events};
 pub use lookup::SessionFilter;
 pub use records::Records;
+pub(crate) use records::shut_down;
 use tokio::sync::oneshot;
 use writer::{Job, Writer};
 
-use crate::home::Home;
+use crate::files::DataFolder;
 
 /// The right to write. The writer ends, and the data folder is free, when this is closed or dropped.
 #[derive(Debug)]
@@ -36,7 +37,11 @@ pub(crate) struct Store {
 
 impl Store {
     /// It blocks.
-    pub(crate) fn open(home: Home, lock: File, runtime: Option<Arc<dyn Runtime>>) -> Result<Self> {
+    pub(crate) fn open(
+        home: DataFolder,
+        lock: File,
+        runtime: Option<Arc<dyn Runtime>>,
+    ) -> Result<Self> {
         let path = home.journal();
         let (projection, appender) =
             recovery::open(&home).map_err(|error| Error::io("open", &path, &error))?;
@@ -55,19 +60,19 @@ impl Store {
     }
 
     /// Returns once the events are synced and visible to readers, with the number of the last.
-    pub(crate) async fn commit(&self, drafts: impl IntoIterator<Item = Draft>) -> Result<u64> {
-        let drafts: Vec<Draft> = drafts.into_iter().collect();
-        if drafts.is_empty() {
+    pub(crate) async fn commit(&self, events: impl IntoIterator<Item = NewEvent>) -> Result<u64> {
+        let events: Vec<NewEvent> = events.into_iter().collect();
+        if events.is_empty() {
             return Ok(self.records.last_seq());
         }
-        let points: Vec<_> = drafts
+        let points: Vec<_> = events
             .iter()
             .filter(|_| fail::has_failpoints())
             .map(|draft| fail_points(&draft.change))
             .collect();
         points.iter().for_each(|(_before, _)| fail::fail_point!(_before));
         let (reply, answer) = oneshot::channel();
-        self.jobs.send(Job::Commit(drafts, reply)).map_err(|_| shut_down())?;
+        self.jobs.send(Job::Commit(events, reply)).map_err(|_| shut_down())?;
         let seq = answer.await.map_err(|_| shut_down())??;
         points.iter().for_each(|(_, _after)| fail::fail_point!(_after));
         Ok(seq)
@@ -75,8 +80,8 @@ impl Store {
 
     /// Returns once every commit that has begun is over. One whose caller was killed still lands,
     /// so whoever takes over from that caller must not read before this.
-    pub(crate) async fn settle(&self) {
-        fail::fail_point!("store:settle");
+    pub(crate) async fn flush(&self) {
+        fail::fail_point!("store:flush");
         let (reply, answer) = oneshot::channel();
         if self.jobs.send(Job::Commit(Vec::new(), reply)).is_ok() {
             let _ = answer.await;
@@ -96,9 +101,4 @@ fn fail_points(change: &Change) -> (String, String) {
     let json = serde_json::to_value(change).unwrap_or_default();
     let name = json["type"].as_str().unwrap_or_default();
     (format!("before:{name}"), format!("after:{name}"))
-}
-
-pub(crate) fn shut_down() -> Error {
-    Error::new(ErrorCode::Unavailable, "the supervisor shut down before that was finished")
-        .hint("start it again; `ao log` shows how far it got")
 }

@@ -1,4 +1,4 @@
-//! The sum of the journal so far: live sessions and projects in memory, the rest in the index.
+//! The sum of the journal so far: active sessions and projects in memory, the rest in the index.
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -41,8 +41,8 @@ pub(super) struct Summary {
     /// The lines that were reported as damaged, and those of them that a person has accepted.
     pub(super) reported: BTreeSet<u64>,
     pub(super) accepted: BTreeSet<u64>,
-    /// The checksums of the live records, folded, so that a lost or stale one shows.
-    live_sum: u32,
+    /// The checksums of the active records, folded, so that a lost or stale one shows.
+    active_sum: u32,
 }
 
 /// An event, and where the journal has it.
@@ -57,7 +57,7 @@ pub(super) struct Entry {
 pub(super) struct Projection {
     pub(super) summary: Summary,
     /// The sessions that need an actor: all but the terminated.
-    pub(super) live: BTreeMap<SessionId, Arc<Record>>,
+    pub(super) active: BTreeMap<SessionId, Arc<Record>>,
     sums: BTreeMap<SessionId, u32>,
     pub(super) index: Index,
     pub(super) recent: VecDeque<Event>,
@@ -79,10 +79,10 @@ impl Projection {
         })? {
             let record = record?;
             projection.sums.insert(record.id().clone(), sum);
-            projection.live.insert(record.id().clone(), Arc::new(record));
+            projection.active.insert(record.id().clone(), Arc::new(record));
         }
-        if projection.sums.values().fold(0, |all, sum| all ^ sum) != projection.summary.live_sum {
-            return Err(IndexError("it has lost a live session".to_owned()));
+        if projection.sums.values().fold(0, |all, sum| all ^ sum) != projection.summary.active_sum {
+            return Err(IndexError("it has lost a active session".to_owned()));
         }
         Ok(Self { index, ..projection })
     }
@@ -151,7 +151,7 @@ impl Projection {
                 batch.insert(keys::event(id, event.seq), place());
                 match (&event.change, slot.as_mut()) {
                     (Change::SessionSpawned { session }, _) => {
-                        *slot = Some(Arc::new(Record::born(session, &event.cause, event.at)))
+                        *slot = Some(Arc::new(Record::new(session, &event.cause, event.at)))
                     }
                     (Change::SessionPurged, _) => *slot = None,
                     (_, Some(record)) => Arc::make_mut(record).apply(&event),
@@ -220,8 +220,8 @@ impl Projection {
             terminated.iter_mut().for_each(|count| **count = count.saturating_sub(1));
         }
         if let Some(sum) = self.sums.remove(id) {
-            self.summary.live_sum ^= sum;
-            self.live.remove(id);
+            self.summary.active_sum ^= sum;
+            self.active.remove(id);
             batch.insert(keys::record(keys::LIVE, id), None);
         }
         let Some(new) = new else { return Ok(()) };
@@ -234,16 +234,16 @@ impl Projection {
             terminated.into_iter().for_each(|count| *count += 1);
         } else {
             let sum = crc32fast::hash(&value);
-            self.summary.live_sum ^= sum;
+            self.summary.active_sum ^= sum;
             self.sums.insert(id.clone(), sum);
-            self.live.insert(id.clone(), new);
+            self.active.insert(id.clone(), new);
             batch.insert(keys::record(keys::LIVE, id), Some(value));
         }
         Ok(())
     }
 
     pub(super) fn record(&self, id: &SessionId) -> Result<Option<Arc<Record>>, IndexError> {
-        if let Some(record) = self.live.get(id) {
+        if let Some(record) = self.active.get(id) {
             return Ok(Some(record.clone()));
         }
         if let Some(value) = self.index.get(&keys::record(keys::TERMINATED, id))? {

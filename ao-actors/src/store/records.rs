@@ -1,10 +1,6 @@
 //! The reader's side of the store: what the journal adds up to, and what has been seen since.
 
-use std::{
-    collections::HashMap,
-    path::Path,
-    sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
-};
+use std::{collections::HashMap, path::Path, sync::Arc};
 
 use ao_core::{
     Error, ErrorCode, ProjectId, Result, SessionId, SessionInfo,
@@ -15,6 +11,7 @@ use ao_core::{
         steps,
     },
 };
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use tokio::sync::watch;
 
 use super::{
@@ -22,7 +19,7 @@ use super::{
     projection::Projection,
     recovery,
 };
-use crate::home::Home;
+use crate::files::DataFolder;
 
 /// Every read of sessions, projects and events. None of them waits for tmux, git or an actor.
 ///
@@ -33,7 +30,7 @@ pub struct Records(Arc<Inner>);
 
 #[derive(Debug)]
 struct Inner {
-    home: Home,
+    home: DataFolder,
     projection: RwLock<Projection>,
     /// Every change to the projection is followed by one here, so this is all that a waiter watches.
     seen: watch::Sender<Observed>,
@@ -48,6 +45,7 @@ pub(crate) struct Observed {
     pub(crate) not_watched: HashMap<ProjectId, Error>,
     pub(crate) runtime_problem: Option<Error>,
     pub(crate) store_problem: Option<Error>,
+    pub(crate) leftovers: Vec<Error>,
     pub(crate) is_closed: bool,
 }
 
@@ -59,7 +57,7 @@ impl Records {
     ///
     /// A folder with no journal is refused, so that a wrong path does not read as an empty fleet.
     pub fn read(home: impl AsRef<Path>) -> Result<Self> {
-        let home = Home::find(home.as_ref())?;
+        let home = DataFolder::find(home.as_ref())?;
         if matches!(home.journal().try_exists(), Ok(false)) {
             let message = format!("{} has no journal", home.path().display());
             return Err(Error::new(ErrorCode::InvalidInput, message)
@@ -89,7 +87,7 @@ impl Records {
     }
 
     pub(super) fn new(
-        home: Home,
+        home: DataFolder,
         projection: Projection,
         runtime: Option<Arc<dyn Runtime>>,
     ) -> Self {
@@ -101,16 +99,16 @@ impl Records {
         }))
     }
 
-    pub(crate) fn home(&self) -> &Home {
+    pub(crate) fn home(&self) -> &DataFolder {
         &self.0.home
     }
 
     pub(super) fn projection(&self) -> RwLockReadGuard<'_, Projection> {
-        self.0.projection.read().unwrap_or_else(PoisonError::into_inner)
+        self.0.projection.read()
     }
 
     pub(super) fn projection_mut(&self) -> RwLockWriteGuard<'_, Projection> {
-        self.0.projection.write().unwrap_or_else(PoisonError::into_inner)
+        self.0.projection.write()
     }
 
     /// Asks the index. If it fails, it is built again and asked once more.
@@ -125,7 +123,7 @@ impl Records {
         })
     }
 
-    /// Puts an index from the journal, in memory, in place of one that has failed. The live records
+    /// Puts an index from the journal, in memory, in place of one that has failed. The active records
     /// stay: they may know of a pin that a damaged line has lost. The next start repairs sled.
     pub(super) fn rebuild_index(
         &self,
@@ -163,7 +161,7 @@ impl Records {
         projection.damaged.difference(&projection.summary.reported).copied().collect()
     }
 
-    pub(crate) fn seen<T>(&self, read: impl FnOnce(&Observed) -> T) -> T {
+    pub(crate) fn observed<T>(&self, read: impl FnOnce(&Observed) -> T) -> T {
         read(&self.0.seen.borrow())
     }
 
@@ -173,7 +171,7 @@ impl Records {
     }
 
     pub(crate) fn facts(&self, id: &SessionId) -> Facts {
-        self.seen(|seen| seen.facts.get(id).cloned().unwrap_or_default())
+        self.observed(|seen| seen.facts.get(id).cloned().unwrap_or_default())
     }
 
     /// Whether the restart policy will start the session's dead agent again.
@@ -182,7 +180,7 @@ impl Records {
     }
 
     /// Changes a session's facts, and wakes nobody if that changed nothing.
-    pub(crate) fn note(&self, id: &SessionId, change: impl FnOnce(&mut Facts)) {
+    pub(crate) fn update_facts(&self, id: &SessionId, change: impl FnOnce(&mut Facts)) {
         self.0.seen.send_if_modified(|seen| {
             let facts = seen.facts.entry(id.clone()).or_default();
             let before = facts.clone();
@@ -197,7 +195,7 @@ impl Records {
 
     pub(crate) fn describe(&self, record: &Record) -> SessionInfo {
         let address = self.0.runtime.as_ref().and_then(|runtime| runtime.address(record.id()));
-        self.seen(|seen| {
+        self.observed(|seen| {
             status::describe(
                 record,
                 seen.facts.get(record.id()).unwrap_or(&Facts::default()),
@@ -206,4 +204,9 @@ impl Records {
             )
         })
     }
+}
+
+pub(crate) fn shut_down() -> Error {
+    Error::new(ErrorCode::Unavailable, "the supervisor shut down before that was finished")
+        .hint("start it again; `ao log` shows how far it got")
 }

@@ -7,9 +7,9 @@ use super::{
     journal::{self, Appender, Position},
     projection::Projection,
 };
-use crate::home::Home;
+use crate::files::DataFolder;
 
-pub(super) fn open(home: &Home) -> io::Result<(Projection, Appender)> {
+pub(super) fn open(home: &DataFolder) -> io::Result<(Projection, Appender)> {
     let (journal, index, dirty) = (home.journal(), home.index(), DirtyMarker::of(&home.index()));
     let appender = Appender::open(&journal)?;
     let was_dirty = dirty.is_set();

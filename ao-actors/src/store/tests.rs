@@ -2,20 +2,20 @@
 
 use std::{fs, path::Path};
 
-use ao_core::{Cause, Change, ports::Repo, rules::Draft};
+use ao_core::{Cause, Change, ports::Repo, rules::NewEvent};
 use tempfile::TempDir;
 
 use super::{EventFilter, Records, Store};
-use crate::home::Home;
+use crate::files::DataFolder;
 
 fn open(path: &Path) -> Store {
-    let (home, lock) = Home::take(path).unwrap();
+    let (home, lock) = DataFolder::take(path).unwrap();
     Store::open(home, lock, None).unwrap()
 }
 
 async fn add(store: &Store, projects: std::ops::Range<usize>) {
     let added = |n| {
-        Draft::project(
+        NewEvent::project(
             &format!("p{n}").parse().unwrap(),
             Change::ProjectAdded { repo: Repo::default() },
             &Cause::embedder("test"),

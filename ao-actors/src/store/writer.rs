@@ -2,7 +2,7 @@
 
 use std::{fs::File, io, sync::mpsc};
 
-use ao_core::{Error, ErrorCode, Result, rules::Draft};
+use ao_core::{Error, ErrorCode, Result, rules::NewEvent};
 use tokio::sync::oneshot;
 
 use super::{
@@ -19,7 +19,7 @@ const FLUSH_EVERY: u64 = 512;
 #[derive(Debug)]
 pub(super) enum Job {
     /// The answer is the number of the last of the events.
-    Commit(Vec<Draft>, oneshot::Sender<Result<u64>>),
+    Commit(Vec<NewEvent>, oneshot::Sender<Result<u64>>),
     Close(oneshot::Sender<()>),
 }
 
@@ -37,20 +37,20 @@ impl Writer {
         let mut flushed = self.records.last_seq();
         while closer.is_none() {
             let Ok(first) = jobs.recv() else { break };
-            let (mut drafts, mut callers) = (Vec::new(), Vec::new());
+            let (mut events, mut callers) = (Vec::new(), Vec::new());
             for job in std::iter::once(first).chain(jobs.try_iter()) {
                 match job {
                     Job::Commit(more, reply) => {
-                        drafts.extend(more);
-                        callers.push((drafts.len() as u64, reply));
+                        events.extend(more);
+                        callers.push((events.len() as u64, reply));
                     }
                     Job::Close(reply) => closer = Some(reply),
                 }
             }
             let before = self.records.last_seq();
             let mut result = Ok(());
-            if !drafts.is_empty() {
-                result = self.write(drafts);
+            if !events.is_empty() {
+                result = self.write(events);
                 self.records.observe(|seen| seen.store_problem = result.clone().err());
             }
             for (count, reply) in callers {
@@ -65,7 +65,7 @@ impl Writer {
         closer.map(|reply| reply.send(()));
     }
 
-    fn write(&mut self, drafts: Vec<Draft>) -> Result<()> {
+    fn write(&mut self, events: Vec<NewEvent>) -> Result<()> {
         fail::fail_point!(&format!("write:{}", self.records.home().path().display()), |_| {
             Err(self.failed(&io::ErrorKind::StorageFull.into()))
         });
@@ -75,7 +75,7 @@ impl Writer {
         };
         let at = now();
         let (mut bytes, mut entries) = (Vec::new(), Vec::new());
-        for draft in drafts {
+        for draft in events {
             seq += 1;
             let (event, from) = (draft.number(seq, at), bytes.len());
             journal::encode(&event, &mut bytes).map_err(|error| self.failed(&error))?;

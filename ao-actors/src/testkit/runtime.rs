@@ -111,8 +111,8 @@ impl Runtime for FakeRuntime {
         self.0.watch(Call::Wait, Some(&seat.session), exit).await
     }
 
-    async fn patrol(&self) -> Result<()> {
-        self.0.call(Call::Patrol, None, |_| Ok(())).await
+    async fn health_check(&self) -> Result<()> {
+        self.0.call(Call::HealthCheck, None, |_| Ok(())).await
     }
 
     async fn screen(&self, seat: &Seat, _: Extent) -> Result<Option<Screen>> {

@@ -34,7 +34,7 @@ macro_rules! calls {
 
 calls! {
     Runtime, RuntimeFailed {
-        CheckRuntime = check, Launch = launch, Probe = probe, Wait = wait, Patrol = patrol,
+        CheckRuntime = check, Launch = launch, Probe = probe, Wait = wait, HealthCheck = health_check,
         Screen = screen, TypeIn = type_in, Run = run, End = end, Owner = owner,
         Terminals = terminals, Release = release,
     }

@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, path::Path};
 use ao_core::{
     Environment, Error, ErrorCode, Permit, ProjectId, Result, SessionId,
     ports::{
-        Branch, BranchFate, Comparison, MergeMethod, Origin, Presence, Removal, Repo, Saved, Site,
-        Wish, Workspace, Worktree, async_trait,
+        Branch, BranchFate, BranchRequest, Comparison, MergeMethod, Origin, Presence, Removal,
+        Repo, Saved, Site, Workspace, Worktree, async_trait,
     },
     text::counted,
 };
@@ -91,13 +91,13 @@ impl Workspace for FakeWorkspace {
         self.0.call(Call::Open, None, open).await
     }
 
-    async fn plan(&self, repo: &Repo, wish: &Wish) -> Result<Origin> {
+    async fn plan(&self, repo: &Repo, request: &BranchRequest) -> Result<Origin> {
         let plan = |state: &mut State| {
             let mut origin = Origin::default();
-            origin.base = wish.base.as_deref().unwrap_or(MAIN).to_owned();
+            origin.base = request.base.as_deref().unwrap_or(MAIN).to_owned();
             let as_commit = Some(&origin.base).filter(|base| state.history.has(base));
             let branches = &state.repo(&repo.checkout)?.branches;
-            let existing = wish.branch.as_ref().and_then(|branch| branches.get(branch));
+            let existing = request.branch.as_ref().and_then(|branch| branches.get(branch));
             let base = branches.get(&origin.base).or(as_commit).ok_or_else(|| {
                 Error::new(ErrorCode::InvalidRef, format!("there is no base {}", origin.base))
             })?;

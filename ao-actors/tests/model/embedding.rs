@@ -147,7 +147,7 @@ async fn a_newer_format_is_refused_untouched() {
     let (machine, ao, app) = Machine::running("").await;
     let session = spawn(&app).await;
     ao.shutdown(Sessions::LeaveRunning, me()).await.unwrap();
-    fs::write(machine.home().join("format"), "2\n").unwrap();
+    fs::write(machine.home().join("format"), "1000\n").unwrap();
     // This release would set a torn line aside, and build a missing index.
     let journal = machine.home().join("journal.jsonl");
     fs::write(&journal, fs::read_to_string(&journal).unwrap() + "{\"torn").unwrap();

@@ -93,13 +93,13 @@ pub(crate) enum Act {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Fault {
-    Port { call: Call, harm: Harm, afterwards: bool },
+    Port { call: Call, failure: Failure, afterwards: bool },
     FullDisk,
     SlowDisk,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Harm {
+pub(crate) enum Failure {
     Fail,
     Hang,
     Panic,
@@ -150,11 +150,13 @@ fn hindered_order() -> impl Strategy<Value = Vec<Step>> {
         2 => (select(teardown), Just(kill)),
         1 => (select(start), prop_oneof![Just(Order::Restore), spawn()]),
     ];
-    let harm = select(vec![Harm::Fail, Harm::Fail, Harm::Hang, Harm::Panic]);
-    (meeting, harm, weighted(0.3), slot()).prop_map(|((call, order), harm, afterwards, slot)| {
-        let fault = Step::Fault(Fault::Port { call, harm, afterwards }, 3);
-        vec![fault, Step::Order(Who::Person, order, slot, Pace::Answered)]
-    })
+    let failure = select(vec![Failure::Fail, Failure::Fail, Failure::Hang, Failure::Panic]);
+    (meeting, failure, weighted(0.3), slot()).prop_map(
+        |((call, order), failure, afterwards, slot)| {
+            let fault = Step::Fault(Fault::Port { call, failure, afterwards }, 3);
+            vec![fault, Step::Order(Who::Person, order, slot, Pace::Answered)]
+        },
+    )
 }
 
 fn step() -> impl Strategy<Value = Step> {
@@ -221,9 +223,9 @@ fn act() -> impl Strategy<Value = Act> {
 
 fn fault() -> impl Strategy<Value = Fault> {
     let call = prop_oneof![3 => select(STEPS.to_vec()), 1 => select(Call::ALL)];
-    let harm = select(vec![Harm::Fail, Harm::Hang, Harm::Panic]);
+    let failure = select(vec![Failure::Fail, Failure::Hang, Failure::Panic]);
     prop_oneof![
-        12 => (call, harm, weighted(0.4)).prop_map(|(call, harm, afterwards)| Fault::Port { call, harm, afterwards }),
+        12 => (call, failure, weighted(0.4)).prop_map(|(call, failure, afterwards)| Fault::Port { call, failure, afterwards }),
         1 => Just(Fault::FullDisk),
         1 => Just(Fault::SlowDisk),
     ]

@@ -139,7 +139,7 @@ thread_local! {
 pub(crate) fn waits_for_store() -> usize {
     static INSTALL: Once = Once::new();
     let count = || WAITS_FOR_STORE.set(WAITS_FOR_STORE.get() + 1);
-    INSTALL.call_once(|| fail::cfg_callback("store:settle", count).unwrap());
+    INSTALL.call_once(|| fail::cfg_callback("store:flush", count).unwrap());
     WAITS_FOR_STORE.get()
 }
 

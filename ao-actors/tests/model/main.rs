@@ -16,7 +16,7 @@ mod machine;
 mod play;
 mod promises;
 mod races;
-mod story;
+mod replay;
 
 use std::{
     collections::BTreeMap,

@@ -17,14 +17,14 @@ use proptest::test_runner::{TestCaseError, TestCaseResult};
 use tokio::{runtime::Runtime, task::JoinHandle, time::timeout};
 
 use crate::{
-    history::{Act, Bulk, Fault, Harm, History, Order, Pace, Slot, Step, Terms, Who},
+    history::{Act, Bulk, Failure, Fault, History, Order, Pace, Slot, Step, Terms, Who},
     machine::{self, DiskFault, Machine, PATIENCE, me},
     promises::{self, require},
-    story::{Blow, Deeds, Given, tell},
+    replay::{DestructiveCall, GivenOrder, TestLog, replay_session},
 };
 
 const PROJECTS: [&str; 2] = ["app", "lib"];
-const OUTRIGHT: Terms = Terms { force: true, orchestrators: true };
+const FORCED: Terms = Terms { force: true, orchestrators: true };
 
 struct Play {
     runtime: Runtime,
@@ -37,7 +37,7 @@ struct Play {
     has_panicked: bool,
     at: usize,
     sessions: Vec<SessionInfo>,
-    deeds: Deeds,
+    log: TestLog,
     machine: Machine,
 }
 
@@ -58,13 +58,13 @@ pub(crate) fn play(history: &History) -> Result<Vec<Event>, TestCaseError> {
         has_panicked: false,
         at: 0,
         sessions: Vec::new(),
-        deeds: Deeds::default(),
+        log: TestLog::default(),
         machine,
     };
     let _spies = [Call::End, Call::Remove].map(|call| play.spy(call));
     let kept = history.steps.iter().try_for_each(|step| play.step(step));
     let kept = kept.and_then(|()| play.finish());
-    play.mend();
+    play.clear_faults();
     kept.map_err(|why| {
         let events =
             Records::read(play.machine.home()).unwrap().events(&EventFilter::default()).unwrap();
@@ -114,12 +114,12 @@ impl Play {
         let fakes = &self.machine.fakes;
         self.sessions = self.ao().records().sessions(&SessionFilter::all())?;
         promises::terminated_means_nothing_is_held(&self.sessions, fakes)?;
-        promises::nothing_is_removed_before_it_is_saved(&self.sessions, fakes, &self.deeds)?;
+        promises::nothing_is_removed_before_it_is_saved(&self.sessions, fakes, &self.log)?;
         for SessionInfo { id, .. } in &self.sessions {
             let text = format!("as of step {}", self.at - 1);
             for name in [format!("{id}.txt"), ".env".to_owned()] {
                 if fakes.agent(id).write(&name, &text) {
-                    self.deeds.work.entry(id.clone()).or_default().insert(name, text.clone());
+                    self.log.work.entry(id.clone()).or_default().insert(name, text.clone());
                 }
             }
         }
@@ -133,7 +133,7 @@ impl Play {
         }
         if let (Order::Merge, Some(id)) = (order, &session) {
             self.act(Act::Commit, slot);
-            self.deeds.merged.insert(id.clone());
+            self.log.merged.insert(id.clone());
         }
         let cause = self.give(who, order, session.clone());
         let call = call(self.ao().clone(), order, PROJECTS[slot % 2], session, cause);
@@ -159,62 +159,67 @@ impl Play {
         };
         let cause = cause.because(format!("step {}", self.at - 1));
         let session = session.filter(|_| !matches!(order, Order::Sweep(..)));
-        self.deeds.orders.push(Given { cause: cause.clone(), who, order, session });
+        self.log.orders.push(GivenOrder { cause: cause.clone(), who, order, session });
         cause
     }
 
     fn act(&mut self, act: Act, slot: Slot) {
         let Some(SessionInfo { id, branch, state, .. }) = self.pick(slot).cloned() else { return };
         let (agent, worktree) = (self.machine.fakes.agent(&id), self.machine.fakes.worktree(&id));
-        let (repo, deeds) = (self.machine.repo(id.project().as_str()), &mut self.deeds);
+        let (repo, log) = (self.machine.repo(id.project().as_str()), &mut self.log);
         match act {
-            Act::Exit(code) => deeds.exits.extend(agent.exit(code).then_some((id, code))),
+            Act::Exit(code) => log.exits.extend(agent.exit(code).then_some((id, code))),
             Act::LoseTerminal => {
-                deeds.lost.extend(agent.die(Exit::Lost("tmux died".to_owned())).then_some(id));
+                log.lost.extend(agent.die(Exit::Lost("tmux died".to_owned())).then_some(id));
             }
             Act::Commit if agent.is_alive() => drop(worktree.commit()),
             Act::MergePull if agent.is_alive() && worktree.commit().is_some() => {
                 repo.merge_pull(repo.open_pull(&branch));
-                deeds.merged.insert(id);
+                log.merged.insert(id);
             }
-            Act::DeleteWorktree if worktree.delete() => drop(deeds.work.remove(&id)),
+            Act::DeleteWorktree if worktree.delete() => drop(log.work.remove(&id)),
             Act::MoveBranch if state == State::Terminated => {
                 repo.commit(&branch, "moved", "by hand");
-                deeds.moved.insert(id);
+                log.moved.insert(id);
             }
             Act::Commit | Act::MergePull | Act::DeleteWorktree | Act::MoveBranch => {}
         }
     }
 
     fn arm(&mut self, fault: Fault, until: usize) {
-        let Fault::Port { call, harm, afterwards } = fault else {
+        let Fault::Port { call, failure, afterwards } = fault else {
             self.disk = None;
             let is_full = matches!(fault, Fault::FullDisk);
             let fault = if is_full { self.machine.fill_disk() } else { self.machine.slow_disk() };
             return self.disk = Some((until, fault));
         };
-        self.has_panicked |= harm == Harm::Panic;
-        let trap = match harm {
-            Harm::Fail => Trap::fail(call),
-            Harm::Hang => Trap::hang(call),
-            Harm::Panic => Trap::panic(call).once(),
+        self.has_panicked |= failure == Failure::Panic;
+        let trap = match failure {
+            Failure::Fail => Trap::fail(call),
+            Failure::Hang => Trap::hang(call),
+            Failure::Panic => Trap::panic(call).once(),
         };
         let trap = if afterwards { trap.afterwards() } else { trap };
         self.traps.push((until, self.machine.fakes.arm(trap)));
     }
 
     fn spy(&self, call: Call) -> Armed {
-        let (fakes, blows) = (self.machine.fakes.clone(), self.deeds.blows.clone());
+        let (fakes, destructive_calls) =
+            (self.machine.fakes.clone(), self.log.destructive_calls.clone());
         let journal = self.machine.home().join("journal.jsonl");
         self.machine.fakes.arm(Trap::spy(call, move |session| {
             if call == Call::Remove || fakes.agent(session).is_alive() {
                 let events = std::fs::read_to_string(&journal).unwrap().matches('\n').count();
-                blows.lock().unwrap().push(Blow { call, session: session.clone(), events });
+                destructive_calls.lock().unwrap().push(DestructiveCall {
+                    call,
+                    session: session.clone(),
+                    events,
+                });
             }
         }))
     }
 
-    fn mend(&mut self) {
+    fn clear_faults(&mut self) {
         (self.traps, self.disk) = (Vec::new(), None);
         machine::call_off_panics();
     }
@@ -229,7 +234,7 @@ impl Play {
         let ao = self.ao().clone();
         let mut shutdown = self.runtime.spawn(async move { ao.shutdown(sessions, cause).await });
         if self.run_for(100, &mut shutdown).is_none() {
-            self.mend();
+            self.clear_faults();
             require!(self.run(shutdown).is_some(), "the shutdown never ended");
         }
         self.crash(false, false)
@@ -243,7 +248,7 @@ impl Play {
             let fakes = &self.machine.fakes;
             let ids =
                 self.ao().records().sessions(&SessionFilter::all())?.into_iter().map(|it| it.id);
-            self.deeds.lost.extend(ids.filter(|id| fakes.agent(id).is_alive()));
+            self.log.lost.extend(ids.filter(|id| fakes.agent(id).is_alive()));
             fakes.reboot();
         }
         self.supervisor = None;
@@ -258,7 +263,7 @@ impl Play {
 
     /// With the faults gone, all must come to rest. Then every session is ended and brought back.
     fn finish(&mut self) -> Result<Vec<Event>, TestCaseError> {
-        self.mend();
+        self.clear_faults();
         self.come_to_rest()?;
         self.await_answers()?;
         self.replay()?;
@@ -268,7 +273,7 @@ impl Play {
         self.crash(false, false)?;
         self.come_to_rest()?;
         self.until("every session is terminated", |play| {
-            play.order(Who::Person, Order::Sweep(Bulk::Kill, OUTRIGHT), 0, Pace::Answered);
+            play.order(Who::Person, Order::Sweep(Bulk::Kill, FORCED), 0, Pace::Answered);
             play.sessions.iter().all(|it| it.state == State::Terminated)
         })?;
         self.await_answers()?;
@@ -279,9 +284,9 @@ impl Play {
         require!(terminals.is_empty(), "complete: the terminals {terminals:?} are left");
 
         let events = self.replay()?;
-        promises::every_ending_has_a_cause(&events, &self.deeds)?;
-        promises::no_pinned_session_ends_without_force(&events, &self.deeds)?;
-        promises::no_message_is_typed_twice(&self.machine.fakes, &self.deeds)?;
+        promises::every_ending_has_a_cause(&events, &self.log)?;
+        promises::no_pinned_session_ends_without_force(&events, &self.log)?;
+        promises::no_message_is_typed_twice(&self.machine.fakes, &self.log)?;
         Ok(events)
     }
 
@@ -303,7 +308,8 @@ impl Play {
             let mut is_at_rest = true;
             for (slot, it) in play.sessions.clone().into_iter().enumerate() {
                 let agent = play.machine.fakes.agent(&it.id);
-                is_at_rest &= tell(&events, &it.id).is_some_and(|told| told.intent.is_none());
+                is_at_rest &=
+                    replay_session(&events, &it.id).is_some_and(|then| then.intent.is_none());
                 is_at_rest &= match it.state {
                     State::Starting => it.status == Status::Queued,
                     State::Running => agent.is_alive(),
@@ -317,7 +323,7 @@ impl Play {
                 };
                 if it.state == State::Terminating && events.iter().filter(is_stuck).count() > 1 {
                     play.at += 1;
-                    play.order(Who::Person, Order::Kill(OUTRIGHT), slot, Pace::Answered);
+                    play.order(Who::Person, Order::Kill(FORCED), slot, Pace::Answered);
                 }
             }
             is_at_rest
@@ -330,12 +336,12 @@ impl Play {
         match self.run(session.restore(me())) {
             Some(Ok(_)) => self.look()?,
             Some(Err(error)) if error.code == ErrorCode::BranchMoved => {
-                require!(self.deeds.moved.contains(id), "lossless: {error}");
+                require!(self.log.moved.contains(id), "lossless: {error}");
             }
             other => require!(false, "lossless: {id} did not come back: {other:?}"),
         }
         self.at += 1;
-        let cause = self.give(Who::Person, Order::Kill(OUTRIGHT), Some(id.clone()));
+        let cause = self.give(Who::Person, Order::Kill(FORCED), Some(id.clone()));
         let ended = self.run(session.terminate_with(Kill::forced(), cause));
         require!(matches!(ended, Some(Ok(_))), "complete: {id} did not end: {ended:?}");
         self.look()

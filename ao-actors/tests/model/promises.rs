@@ -12,7 +12,7 @@ use proptest::test_runner::{TestCaseError, TestCaseResult};
 
 use crate::{
     history::{Bulk, Order, Terms, Who},
-    story::{Deeds, Given, Told, tell},
+    replay::{GivenOrder, Replayed, TestLog, replay_session},
 };
 
 macro_rules! require {
@@ -25,16 +25,16 @@ macro_rules! require {
 pub(crate) use require;
 
 /// Each event of a session, with the session as it was just before.
-fn moments(events: &[Event]) -> impl Iterator<Item = (&Event, &SessionId, Told)> {
+fn moments(events: &[Event]) -> impl Iterator<Item = (&Event, &SessionId, Replayed)> {
     events.iter().enumerate().filter_map(|(at, event)| {
         let id = event.session_id.as_ref()?;
-        Some((event, id, tell(&events[..at], id)?))
+        Some((event, id, replay_session(&events[..at], id)?))
     })
 }
 
 /// The order behind an intent, and its terms, if the test gave one that calls for that intent.
-fn order_behind<'a>(event: &Event, deeds: &'a Deeds) -> Option<(&'a Given, Terms)> {
-    let given = deeds.orders.iter().find(|given| given.cause == event.cause)?;
+fn order_behind<'a>(event: &Event, log: &'a TestLog) -> Option<(&'a GivenOrder, Terms)> {
+    let given = log.orders.iter().find(|given| given.cause == event.cause)?;
     let is_its = given.session.is_none() || given.session == event.session_id;
     match (&event.change, given.order) {
         (
@@ -55,24 +55,24 @@ fn is_intent(change: &Change) -> bool {
 }
 
 /// The cause must be the true one, and be stored before the effect.
-pub(crate) fn every_ending_has_a_cause(events: &[Event], deeds: &Deeds) -> TestCaseResult {
+pub(crate) fn every_ending_has_a_cause(events: &[Event], log: &TestLog) -> TestCaseResult {
     for (event, id, before) in moments(events) {
         let is_true = match (&event.change, &event.cause) {
             (Change::TerminationOrdered { .. }, cause) if cause.is_merge() => {
-                deeds.merged.contains(id)
+                log.merged.contains(id)
             }
             (
                 Change::TerminationOrdered { .. },
                 Cause::Timeout { .. } | Cause::StartFailed { .. },
             ) => before.state == State::Exited,
-            (change, _) if is_intent(change) => order_behind(event, deeds).is_some(),
+            (change, _) if is_intent(change) => order_behind(event, log).is_some(),
             (Change::SessionExited { .. }, Cause::AgentExited { exit: Exit::Code(code) }) => {
-                deeds.exits.contains(&(id.clone(), *code))
+                log.exits.contains(&(id.clone(), *code))
             }
             (Change::SessionExited { .. }, cause) => {
                 matches!(cause, Cause::StartFailed { .. }) && before.state == State::Starting
             }
-            (Change::SessionStopped { .. }, Cause::RuntimeLost { .. }) => deeds.lost.contains(id),
+            (Change::SessionStopped { .. }, Cause::RuntimeLost { .. }) => log.lost.contains(id),
             (Change::SessionStopped { .. } | Change::SessionTerminated { .. }, cause) => {
                 before.intent.as_ref() == Some(cause)
             }
@@ -85,16 +85,16 @@ pub(crate) fn every_ending_has_a_cause(events: &[Event], deeds: &Deeds) -> TestC
             event.cause
         );
     }
-    for blow in deeds.blows.lock().unwrap().iter() {
-        let (id, at) = (&blow.session, blow.events);
-        let is_called_for = tell(&events[..at], id).is_some_and(|told| match blow.call {
-            Call::Remove => told.state == State::Terminating,
-            _ => told.state != State::Running || told.intent.is_some(),
+    for made in log.destructive_calls.lock().unwrap().iter() {
+        let (id, at) = (&made.session, made.events);
+        let is_called_for = replay_session(&events[..at], id).is_some_and(|then| match made.call {
+            Call::Remove => then.state == State::Terminating,
+            _ => then.state != State::Running || then.intent.is_some(),
         });
         require!(
             is_called_for,
             "attributed: {id} met {:?} with no intent at event {at}",
-            blow.call
+            made.call
         );
     }
     Ok(())
@@ -102,12 +102,14 @@ pub(crate) fn every_ending_has_a_cause(events: &[Event], deeds: &Deeds) -> TestC
 
 pub(crate) fn no_pinned_session_ends_without_force(
     events: &[Event],
-    deeds: &Deeds,
+    log: &TestLog,
 ) -> TestCaseResult {
     for (event, id, before) in moments(events).filter(|(event, ..)| is_intent(&event.change)) {
-        let (over_pin, over_orchestrator) = match order_behind(event, deeds) {
-            Some((Given { who: Who::Agent(_), .. }, _)) => (false, false),
-            Some((Given { who: Who::Person, session: Some(_), .. }, terms)) => (terms.force, true),
+        let (over_pin, over_orchestrator) = match order_behind(event, log) {
+            Some((GivenOrder { who: Who::Agent(_), .. }, _)) => (false, false),
+            Some((GivenOrder { who: Who::Person, session: Some(_), .. }, terms)) => {
+                (terms.force, true)
+            }
             Some((_, terms)) => (terms.force, terms.orchestrators),
             // A failed start takes away only what it has made itself.
             None if matches!(event.cause, Cause::StartFailed { .. }) => {
@@ -145,12 +147,12 @@ pub(crate) fn terminated_means_nothing_is_held(
 pub(crate) fn nothing_is_removed_before_it_is_saved(
     sessions: &[SessionInfo],
     fakes: &Fakes,
-    deeds: &Deeds,
+    log: &TestLog,
 ) -> TestCaseResult {
     require!(fakes.breaches().is_empty(), "lossless: {}", fakes.breaches().join("; "));
     for SessionInfo { id, .. } in sessions.iter().filter(|it| fakes.agent(&it.id).is_alive()) {
         let files = fakes.worktree(id).files().unwrap_or_default();
-        for (name, text) in deeds.work.get(id).into_iter().flatten() {
+        for (name, text) in log.work.get(id).into_iter().flatten() {
             let found = files.get(name);
             require!(found == Some(text), "lossless: {name} of {id} is {found:?}, not {text:?}");
         }
@@ -158,8 +160,8 @@ pub(crate) fn nothing_is_removed_before_it_is_saved(
     Ok(())
 }
 
-pub(crate) fn no_message_is_typed_twice(fakes: &Fakes, deeds: &Deeds) -> TestCaseResult {
-    for given in deeds.orders.iter().filter(|given| given.order == Order::Send) {
+pub(crate) fn no_message_is_typed_twice(fakes: &Fakes, log: &TestLog) -> TestCaseResult {
+    for given in log.orders.iter().filter(|given| given.order == Order::Send) {
         let (id, text) = (given.session.as_ref().unwrap(), given.cause.reason().unwrap());
         let times = fakes.agent(id).typed().matches(&format!("{text}\r")).count();
         require!(times <= 1, "truthful: {id} got the message of {text} {times} times");
@@ -190,9 +192,9 @@ pub(crate) fn replaying_the_journal_gives_the_stored_state(
     require!(sessions.len() == again.len(), "replay: the number of sessions differs");
     for (session, again) in sessions.into_iter().map(lasting).zip(again.into_iter().map(lasting)) {
         require!(session == again, "replay: stored is {session:?}, and replayed is {again:?}");
-        let told = tell(&events, &session.id).map(|told| (told.state, told.is_pinned));
+        let then = replay_session(&events, &session.id).map(|then| (then.state, then.is_pinned));
         let (id, stored) = (session.id, (session.state, session.is_pinned));
-        require!(told == Some(stored), "replay: {id} is {stored:?}, and its events say {told:?}");
+        require!(then == Some(stored), "replay: {id} is {stored:?}, and its events say {then:?}");
     }
     for (mut project, again) in projects.into_iter().zip(replayed.projects()) {
         project.not_watched = None;
@@ -205,5 +207,6 @@ pub(crate) fn replaying_the_journal_gives_the_stored_state(
 fn lasting(mut info: SessionInfo) -> SessionInfo {
     (info.status, info.note, info.problem) = (Status::Unknown, None, None);
     (info.needs_person, info.is_idle, info.restarts_at) = (false, false, None);
+    (info.status_since, info.last_turn) = (info.changed_at, None);
     info
 }

@@ -108,7 +108,7 @@ async fn a_restart_that_met_a_full_disk_is_tried_again() {
 #[tokio::test]
 async fn files_that_were_saved_anew_do_not_expire_on_their_old_date() {
     let (machine, ao, app) = Machine::running("keep_for = '1ms'").await;
-    let no_patrol = machine.fakes.arm(Trap::hang(Call::Patrol));
+    let no_check = machine.fakes.arm(Trap::hang(Call::HealthCheck));
     let (first, second) = (spawn(&app).await.id().clone(), spawn(&app).await.id().clone());
     machine.fakes.agent(&second).write(".env", "secret");
     for id in [&first, &second] {
@@ -116,8 +116,8 @@ async fn files_that_were_saved_anew_do_not_expire_on_their_old_date() {
     }
     ao.shutdown(Sessions::LeaveRunning, me()).await.unwrap();
 
-    // The first patrol finds both due, and is held up at the first.
-    drop(no_patrol);
+    // The first health check finds both due, and is held up at the first.
+    drop(no_check);
     machine.configure("");
     let expiring = machine.fakes.arm(Trap::hang(Call::Expire));
     let ao = machine.start().await.unwrap();
@@ -125,7 +125,7 @@ async fn files_that_were_saved_anew_do_not_expire_on_their_old_date() {
     let second = ao.session(&second).unwrap();
     second.restore(me()).await.unwrap();
     second.terminate(me()).await.unwrap();
-    let next_round = machine.fakes.arm(Trap::hang(Call::Patrol));
+    let next_round = machine.fakes.arm(Trap::hang(Call::HealthCheck));
     drop(expiring);
     in_time(next_round.caught(1)).await;
 

@@ -142,6 +142,9 @@ pub(super) fn report(action: BulkAction, BulkResult { plan, dry_run }: &BulkResu
             single_out("In mid-turn, which `ao start --continue` takes up", |it| it.is_mid_turn);
         }
         (BulkAction::Restore, false) => {
+            single_out("Cut off in mid-turn, and idle until a message tells them to go on", |it| {
+                it.is_mid_turn && it.state == State::Running
+            });
             single_out("With a fresh conversation", |it| {
                 let is_fresh = it.state == State::Running && it.opening == Some(Opening::Fresh);
                 is_fresh && it.harness != "command"

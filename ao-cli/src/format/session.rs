@@ -59,6 +59,9 @@ pub(crate) fn how_restored(session: &SessionInfo) -> &'static str {
     match (session.state, session.opening) {
         (State::Starting, _) => "it waits for a place under max_running",
         (State::Exited, _) => "it ran, and has finished",
+        _ if session.is_mid_turn => {
+            "its conversation goes on, but its last turn was cut off, and it is idle until a message tells it to go on"
+        }
         (_, Some(Opening::Resumed)) => "its conversation goes on",
         _ if session.harness == "command" => "its command was started again",
         _ => "its agent began a fresh conversation",
@@ -142,6 +145,10 @@ pub(crate) fn why(session: &SessionInfo, events: &[Event]) -> Text {
         State::Terminating => {
             ("is being terminated; that began", format!("Run `ao kill {id}` to finish that now."))
         }
+        _ if session.status == Status::Merged => (
+            "was terminated",
+            format!("Its work has landed. `ao restore {id}` brings it back for more."),
+        ),
         _ => ("was terminated", format!("Run `ao restore {id}` to bring it back.")),
     };
     let later = events.iter().filter(|event| event.at >= session.changed_at);

@@ -53,7 +53,7 @@ fn claude_codes_screens_are_read() {
             (
                 "",
                 "∷ Interrupted · What should Claude do instead?\n\n────\n❯ \n────\n  ? for shortcuts",
-                Some(Idle),
+                Some(Means::Interrupted),
             ),
             (
                 "",
@@ -91,7 +91,7 @@ fn codexs_screens_are_read() {
             ),
             ("⠸ app", &loaded("• Some of the answer"), Some(Working)),
             ("", &loaded("• Working (2s • esc to interrupt)"), Some(Working)),
-            ("", &loaded("■ Missing environment variable: `KEY`."), Some(Idle)),
+            ("", &loaded("■ Missing environment variable: `KEY`."), Some(Means::Failed)),
             ("", &loaded("• It says: Press enter to confirm"), Some(Idle)),
         ],
     );

@@ -1,4 +1,4 @@
-//! Agent profiles: how to launch, prompt, resume and hear from an agent.
+//! Agent profiles: how to launch, prompt and resume an agent, and how to learn its status.
 //!
 //! The TOML form of these types is a promise. The types are not.
 
@@ -14,10 +14,10 @@ use std::{collections::BTreeMap, time::Duration};
 pub use input_box::InputBox;
 pub use merge::Merge;
 use serde::{Deserialize, Serialize};
-pub use signal::{BackgroundTask, Means, Pattern, Payload, ScreenRule, SignalKind};
+pub use signal::{BackgroundWork, Means, Pattern, Payload, ScreenRule, SignalKind};
 use template::{Template, Values};
 
-use crate::{AgentInfo, Span, ports::Screen, rules::steps::Transcript};
+use crate::{AgentInfo, Span, ports::Screen};
 
 /// The `harness` of a session that runs a command of its own.
 pub const COMMAND: &str = "command";
@@ -99,6 +99,15 @@ pub enum Word {
 pub struct Permission {
     pub args: Vec<Word>,
     pub env: BTreeMap<String, Template>,
+}
+
+/// What a dead agent's last screen says about the conversation that it was to resume.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Conversation {
+    Missing,
+    NotMissing,
+    /// The profile does not know how its agent says so.
+    CannotTell,
 }
 
 impl Default for Profile {
@@ -212,7 +221,7 @@ impl Profile {
         self.sends(SignalKind::Ready) || self.reads_screen()
     }
 
-    /// Whether the end of a turn can be told.
+    /// Whether the end of a turn can be fields.
     pub fn reports(&self) -> bool {
         self.sends(SignalKind::Idle) || self.reads_screen()
     }
@@ -250,13 +259,13 @@ impl Profile {
         self.screen.iter().any(|rule| rule.read(screen, &plain).is_some_and(|it| it.0.is_idle()))
     }
 
-    pub fn transcript(&self, last_screen: &str) -> Transcript {
+    pub fn conversation_on(&self, last_screen: &str) -> Conversation {
         match &self.no_conversation[..] {
-            [] => Transcript::CannotTell,
+            [] => Conversation::CannotTell,
             patterns if patterns.iter().any(|pattern| pattern.matches(last_screen)) => {
-                Transcript::Missing
+                Conversation::Missing
             }
-            _ => Transcript::NotMissing,
+            _ => Conversation::NotMissing,
         }
     }
 

@@ -1,4 +1,4 @@
-//! How a profile hears from its agent: through signals, and by reading its screen.
+//! How a profile learns what its agent is doing: through signals, and by reading its screen.
 
 use std::str::FromStr;
 
@@ -61,23 +61,23 @@ pub struct Payload {
 }
 
 #[derive(Debug)]
-pub struct BackgroundTask {
+pub struct BackgroundWork {
     pub id: String,
     pub is_subagent: bool,
 }
 
 #[derive(Debug, Default)]
-pub struct Told {
+pub struct PayloadFields {
     pub conversation: Option<String>,
     pub prompt: Option<String>,
     pub answer: Option<String>,
     pub remark: Option<String>,
     pub subagent: Option<String>,
-    pub tasks: Option<Vec<BackgroundTask>>,
+    pub tasks: Option<Vec<BackgroundWork>>,
 }
 
 impl Payload {
-    pub fn read(&self, kind: SignalKind, payload: &str) -> Told {
+    pub fn read(&self, kind: SignalKind, payload: &str) -> PayloadFields {
         let json = serde_json::from_str::<Value>(payload)
             .ok()
             .filter(|json| json.is_object() && *self != Self::default());
@@ -94,14 +94,14 @@ impl Payload {
                 && !id.starts_with('-')
                 && !id.contains(|c: char| c.is_control() || c.is_whitespace())
         };
-        let task = |task: &Value| BackgroundTask {
+        let task = |task: &Value| BackgroundWork {
             id: one_line(task["id"].as_str().unwrap_or_default(), 200),
             is_subagent: self.subagent_types.iter().any(|name| task["type"] == **name),
         };
         let tasks =
             self.tasks.iter().find_map(|pointer| json.as_ref()?.pointer(pointer)?.as_array());
         let subagent = find(&self.subagent, &[]).filter(is_id);
-        Told {
+        PayloadFields {
             conversation: find(&self.conversation, &[SignalKind::Ready])
                 .filter(|id| is_id(id) && subagent.is_none()),
             subagent,

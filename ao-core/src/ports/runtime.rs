@@ -38,9 +38,9 @@ pub trait Runtime: fmt::Debug + Send + Sync + 'static {
     /// The latter is reported as [`Exit::Lost`].
     async fn wait(&self, seat: &Seat, launch: u32) -> Exit;
 
-    /// One check for all sessions, made every few seconds behind the events. It mends what it can,
-    /// such as a deleted socket. An error means that terminals cannot be reached just now.
-    async fn patrol(&self) -> Result<()> {
+    /// One check for all sessions, made every few seconds. It repairs what it can, such as a
+    /// deleted socket. An error means that terminals cannot be reached just now.
+    async fn health_check(&self) -> Result<()> {
         Ok(())
     }
 

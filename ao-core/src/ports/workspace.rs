@@ -38,7 +38,7 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
     /// # Errors
     ///
     /// [`InvalidRef`](crate::ErrorCode::InvalidRef) if the base does not exist.
-    async fn plan(&self, repo: &Repo, wish: &Wish) -> Result<Origin>;
+    async fn plan(&self, repo: &Repo, request: &BranchRequest) -> Result<Origin>;
 
     /// Claims for good the first id of `project`, from the number `first` up, that nobody has
     /// claimed in this repo and that no `ao/<id>/…` branch uses.
@@ -177,7 +177,7 @@ pub struct Repo {
 /// What a spawn asked for.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Wish {
+pub struct BranchRequest {
     /// A branch to use if it exists, here or at the remote, or else to make.
     pub branch: Option<String>,
     /// A branch, tag or commit. The default is the remote's default branch, else the repo's own.
@@ -194,7 +194,7 @@ pub struct Origin {
     pub base: String,
     /// The commit to start from.
     pub commit: String,
-    /// Whether the wished-for branch exists here already, and so is not `ao`'s to delete.
+    /// Whether the requested branch exists here already, and so is not `ao`'s to delete.
     pub branch_exists: bool,
     /// What the spawner should know, such as a fetch that failed.
     pub warnings: Vec<String>,

@@ -13,7 +13,7 @@ use std::ops::RangeInclusive;
 pub use background::Background;
 use serde::{Deserialize, Serialize};
 
-use super::messages::{Hold, PromptEnd};
+use super::{blocker::Blocker, prompt_text::PromptEnd};
 use crate::{
     NoticeKind, Status, Timestamp, TurnEnd,
     agent::{Profile, SignalKind},
@@ -47,7 +47,8 @@ pub struct Activity {
     /// When `doing` last changed.
     pub changed_at: Timestamp,
     /// Whether any signal of this launch has come.
-    pub heard: bool,
+    #[serde(rename = "heard")]
+    pub has_signalled: bool,
     /// Whether a prompt in the agent's arguments has yet to begin its turn.
     pub expects_turn: bool,
     /// When the screen first showed that the agent is still loading.
@@ -77,14 +78,14 @@ pub struct Activity {
     /// Such a prompt that was set aside for a message, and that comes back after each message.
     pub prompt_set_aside: Option<PromptEnd>,
     /// What holds the next message back, if only a person can clear it.
-    pub blocked_by: Option<Hold>,
+    pub blocked_by: Option<Blocker>,
     /// Whether it has finished or died since a person last looked.
     pub unseen: bool,
-    /// What the last look at the screen said, where that was not believed.
-    pub doubt: Option<Doing>,
-    /// A hash of the screen that raised the doubt, and when it was first seen.
-    pub doubted_screen: u64,
-    pub doubted_screen_at: Timestamp,
+    /// What the last look at the screen showed, if a second look must confirm it.
+    pub unconfirmed: Option<Doing>,
+    /// A hash of that screen, and when it was first seen.
+    pub unconfirmed_screen: u64,
+    pub unconfirmed_screen_at: Timestamp,
     /// The status that the session shows, and since when. See [`super::status::track`].
     pub shown: Option<(Status, Timestamp)>,
 }
@@ -107,9 +108,9 @@ pub struct Signal {
     pub at: Timestamp,
 }
 
-/// What a signal told, beside the change in activity.
+/// What a signal carries, beside the change in activity.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Heard {
+pub struct SignalContent {
     pub conversation: Option<String>,
     /// The text that began a turn; empty if the agent does not say.
     pub prompt: Option<String>,
@@ -128,6 +129,12 @@ impl TurnResult {
         Self { end: TurnEnd::Interrupted, remark: Some("its turn was interrupted".to_owned()) }
     }
 
+    fn cut_off(question: Option<&str>) -> Self {
+        let asking = question.map(|it| format!(", while it asked: {it}")).unwrap_or_default();
+        let remark = shortened(Some(format!("cut off in mid-turn{asking}")));
+        Self { end: TurnEnd::CutOff, remark }
+    }
+
     fn never_begun(what: &str) -> Self {
         let remark = format!("it never took up {what}");
         Self { end: TurnEnd::Failed, remark: Some(remark) }
@@ -139,26 +146,41 @@ impl Activity {
         Self { launch, expects_turn: prompted, in_turn: prompted, since: now, ..Self::default() }
     }
 
+    /// The activity of a launch that resumes this conversation, whose last turn stands as it ended.
+    pub fn resumed(&self, launch: u32, now: Timestamp) -> Self {
+        let (last_turn, unseen) = (self.last_turn.clone(), self.unseen && self.last_turn.is_some());
+        Self { last_turn, unseen, ..Self::launched(launch, false, now) }
+    }
+
+    pub fn last_turn_was(&self, end: TurnEnd) -> bool {
+        self.last_turn.as_ref().is_some_and(|turn| turn.end == end)
+    }
+
     pub fn is_mid_turn(&self) -> bool {
         self.in_turn && matches!(self.doing, Doing::Working | Doing::NeedsInput)
     }
 
     /// Takes in a signal, unless it is from an earlier launch.
-    pub fn hear(&mut self, signal: &Signal, profile: &Profile, now: Timestamp) -> Option<Heard> {
+    pub fn apply_signal(
+        &mut self,
+        signal: &Signal,
+        profile: &Profile,
+        now: Timestamp,
+    ) -> Option<SignalContent> {
         if signal.launch != self.launch {
             return None;
         }
-        let (told, at) = (profile.payload.read(signal.kind, &signal.payload), signal.at.min(now));
-        let is_first = !std::mem::replace(&mut self.heard, true);
+        let (fields, at) = (profile.payload.read(signal.kind, &signal.payload), signal.at.min(now));
+        let is_first = !std::mem::replace(&mut self.has_signalled, true);
         (self.since, self.signalled_at) = (now, at);
-        (self.doubt, self.was_busy_after_end) = (None, false);
+        (self.unconfirmed, self.was_busy_after_end) = (None, false);
         if let (Some(subagent), SignalKind::Prompted | SignalKind::Idle) =
-            (told.subagent, signal.kind)
+            (fields.subagent, signal.kind)
         {
             self.background.set_running(subagent, signal.kind == SignalKind::Prompted);
-            return Some(Heard::default());
+            return Some(SignalContent::default());
         }
-        if let Some(tasks) = told.tasks {
+        if let Some(tasks) = fields.tasks {
             self.background.replace(tasks, at);
         }
         self.expects_dialog = signal.kind == SignalKind::NeedsInput;
@@ -172,13 +194,13 @@ impl Activity {
             SignalKind::Prompted => {
                 self.open_turns = if profile.queues_prompts { self.open_turns + 1 } else { 1 };
                 (self.signalled_end, self.last_prompt) =
-                    (None, told.prompt.as_deref().map(PromptEnd::of));
+                    (None, fields.prompt.as_deref().map(PromptEnd::of));
                 self.enter_turn(Doing::Working, None, at);
             }
             SignalKind::Working => self.enter_turn(Doing::Working, None, at),
             SignalKind::NeedsInput => {
                 let asked = self.remark.clone().filter(|_| self.doing == Doing::NeedsInput);
-                self.enter_turn(Doing::NeedsInput, told.remark.or(asked), at);
+                self.enter_turn(Doing::NeedsInput, fields.remark.or(asked), at);
             }
             SignalKind::Idle if self.open_turns > 1 => {
                 self.open_turns -= 1;
@@ -189,22 +211,23 @@ impl Activity {
             // It would erase the failure that ended the turn.
             SignalKind::Idle if self.doing == Doing::Idle => {}
             SignalKind::Idle => {
-                let told_before = self.signalled_end.take();
-                self.hear_end(told_before.unwrap_or(TurnResult::FINISHED), profile, at);
+                let signalled = self.signalled_end.take();
+                self.apply_end(signalled.unwrap_or(TurnResult::FINISHED), profile, at);
             }
-            SignalKind::Failed if told.remark.as_deref() == Some(INTERRUPTED) => {
-                self.hear_end(TurnResult::interrupted(), profile, at);
+            SignalKind::Failed if fields.remark.as_deref() == Some(INTERRUPTED) => {
+                self.apply_end(TurnResult::interrupted(), profile, at);
             }
             SignalKind::Failed => {
-                self.in_turn |= self.last_turn.as_ref().is_none_or(|it| it.end != TurnEnd::Failed);
-                self.hear_end(TurnResult::failed(told.remark.as_deref()), profile, at);
+                self.in_turn |= !self.last_turn_was(TurnEnd::Failed);
+                self.apply_end(TurnResult::failed(fields.remark.as_deref()), profile, at);
             }
         }
-        let prompt = (signal.kind == SignalKind::Prompted).then(|| told.prompt.unwrap_or_default());
-        Some(Heard { conversation: told.conversation, prompt, answer: told.answer })
+        let prompt =
+            (signal.kind == SignalKind::Prompted).then(|| fields.prompt.unwrap_or_default());
+        Some(SignalContent { conversation: fields.conversation, prompt, answer: fields.answer })
     }
 
-    fn hear_end(&mut self, result: TurnResult, profile: &Profile, at: Timestamp) {
+    fn apply_end(&mut self, result: TurnResult, profile: &Profile, at: Timestamp) {
         let waits_for = self.background.awaited(profile, at);
         if self.in_turn && (profile.shows_work() || waits_for.is_some()) {
             self.enter_turn(Doing::Working, waits_for, at);
@@ -214,23 +237,36 @@ impl Activity {
         }
     }
 
-    /// The agent has exited, so no look will confirm the end of a turn that it signalled.
-    pub fn exited(&mut self) {
-        if let Some(result) = self.signalled_end.take().filter(|_| self.open_turns == 0) {
+    /// The agent has ended, so no look will confirm the end of a turn that it signalled.
+    pub fn accept_signalled_end(&mut self) {
+        let is_over = self.open_turns == 0 && !self.background.has_subagents();
+        if let Some(result) = self.signalled_end.take().filter(|_| is_over) {
             self.end_turn(result, self.signalled_at);
         }
     }
 
+    /// The agent is gone. If it was in a turn, that turn was cut off.
+    pub fn cut_off(&mut self) {
+        if self.is_mid_turn() {
+            let question = self.remark.as_deref().filter(|_| self.doing == Doing::NeedsInput);
+            self.last_turn = Some(TurnResult::cut_off(question));
+            (self.in_turn, self.unseen) = (false, true);
+        }
+    }
+
     /// The settling time has passed with no word from an agent that should have said it is ready.
-    pub fn overdue(&mut self, now: Timestamp) {
-        if self.doing == Doing::Unknown && self.doubt != Some(Doing::Idle) && !self.heard {
+    pub fn readiness_overdue(&mut self, now: Timestamp) {
+        if self.doing == Doing::Unknown
+            && self.unconfirmed != Some(Doing::Idle)
+            && !self.has_signalled
+        {
             let remark = "it has not said that it is ready, and may be showing a dialog";
             self.set(Doing::NeedsInput, Some(remark.to_owned()), now);
         }
     }
 
     /// A message has reached the agent, and begins or joins a turn.
-    pub fn took(&mut self, message: u64, begins_turn: bool, now: Timestamp) {
+    pub fn message_arrived(&mut self, message: u64, begins_turn: bool, now: Timestamp) {
         self.answering = message;
         if begins_turn && (!self.is_mid_turn() || self.signalled_end.is_some()) {
             self.enter_turn(Doing::Working, None, now);
@@ -264,13 +300,14 @@ impl Activity {
     pub fn note(&self) -> Option<String> {
         match (self.doing, self.blocked_by) {
             (Doing::Unknown, _) => None,
-            (Doing::Idle, Some(hold)) => Some(format!("a message waits for {hold}")),
+            (Doing::Idle, Some(blocker)) => Some(format!("a message waits for {blocker}")),
+            (Doing::Idle, None) => self.remark.clone().or_else(|| self.last_turn.clone()?.remark),
             _ => self.remark.clone(),
         }
     }
 
     /// What a person should hear about the change from `before`. An interrupt is their own doing.
-    pub fn news(&self, before: &Self) -> Vec<(NoticeKind, String)> {
+    pub fn notices(&self, before: &Self) -> Vec<(NoticeKind, String)> {
         let ended = self.last_turn.as_ref().filter(|_| self.ended_turns > before.ended_turns);
         let of_turn = ended.and_then(|TurnResult { end, remark }| match (end, remark) {
             (TurnEnd::Finished, None) => {
@@ -280,7 +317,7 @@ impl Activity {
                 Some((NoticeKind::Finished, format!("it finished its turn; {remark}")))
             }
             (TurnEnd::Failed, _) => Some((NoticeKind::Failed, remark.clone().unwrap_or_default())),
-            (TurnEnd::Interrupted, _) => None,
+            (TurnEnd::Interrupted | TurnEnd::CutOff, _) => None,
         });
         let of_dialog = (self.needs_input() && !before.needs_input()).then(|| {
             let asks = self.note().map(|asks| format!(": {asks}")).unwrap_or_default();

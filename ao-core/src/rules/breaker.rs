@@ -4,10 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    guard::{Terms, Who},
-    record::Record,
-};
+use super::{guard::Terms, record::Record, who::Who};
 use crate::{
     Breaker, Cause, Error, ErrorCode, ProjectId, SessionId, Timestamp, settings::BreakerLimit,
 };
@@ -22,7 +19,7 @@ pub fn counting(record: &Record, cause: &Cause, terms: Terms) -> Option<Breaker>
         Who::Agent(..) => Some(Breaker::Agents),
         Who::Automatic => (!cause.is_merge()).then_some(Breaker::Automatic),
     };
-    breaker.filter(|_| record.phase.is_live())
+    breaker.filter(|_| record.phase.has_agent())
 }
 
 /// Whether raw input is one of the usual ways to end an agent, and so counts as an ending. Other

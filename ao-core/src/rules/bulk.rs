@@ -38,11 +38,11 @@ pub fn selects(sweep: &Sweep, record: &Record, is_restarting: bool) -> bool {
     let by_state = match &sweep.action {
         Action::Kill => state != State::Terminated,
         Action::Cleanup => matches!(state, State::Exited | State::Terminating),
-        Action::Stop => (record.phase.is_live() && !record.phase.is_undoing()) || is_restarting,
+        Action::Stop => (record.phase.has_agent() && !record.phase.is_undoing()) || is_restarting,
         Action::Restore(_) => state == State::Stopped,
         // A spawn that never had an agent has nothing to bring back.
         Action::RestoreSince(since, _) => {
-            !record.phase.is_live()
+            !record.phase.has_agent()
                 && !is_finished_job(record)
                 && record.since >= *since
                 && (record.launch > 0 || !matches!(record.cause, crate::Cause::StartFailed { .. }))

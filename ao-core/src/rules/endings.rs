@@ -7,18 +7,173 @@ use super::{
     messages::{is_typing, returned_prompt},
     pulls::Tracked,
     record::{Phase, Record},
+    steps::{self, Restarts},
 };
 use crate::{
-    Cause, Timestamp,
+    Cause, ErrorCode, Timestamp,
     agent::{Means, Profile},
     ports::{Branch, PullState, Screen},
     settings::{OnEnding, Settings},
+    text::counted,
 };
 
 /// An agent that reports nothing is taken to have finished once it has printed nothing for this long.
 const QUIET: Duration = Duration::from_secs(3);
 /// See [`reason_to_linger`].
 const LINGER: Duration = Duration::from_secs(600);
+/// How soon a session that is [kept](Decision::Keep) is decided on again.
+pub const RECHECK: Duration = Duration::from_secs(60);
+
+/// What to do about a session with nobody's order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// Nothing, until this time or until something changes.
+    Wait(Option<Timestamp>),
+    Restart,
+    /// Tell a person of this ending, and keep the session.
+    Announce(Cause),
+    /// End the session, if its commits, the guard and its screen allow that.
+    End(Cause),
+    /// An ending is due, and waits for the agent's turn to be over.
+    Busy,
+    /// An ending is due, and must not happen, for this reason.
+    Keep(&'static str),
+}
+
+/// Why an ending that was due has not happened.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Deferral {
+    /// A check failed, or the evidence has changed.
+    Undecided,
+    /// The screen shows activity that the agent's status may not have yet.
+    InUse,
+    /// The agent is idle, and the ending waits a limited time for this.
+    Lingering(&'static str),
+    /// The session has this many commits that its pull requests lack.
+    LaterCommits(usize),
+    CommitsUnreadable(String),
+    /// The guard or a breaker has refused it.
+    Refused(ErrorCode),
+}
+
+impl Deferral {
+    /// How soon the ending is tried again.
+    pub fn pause(&self) -> Duration {
+        Duration::from_secs(match self {
+            Self::Undecided | Self::InUse => 1,
+            Self::Lingering(_) => 5,
+            Self::LaterCommits(_) | Self::CommitsUnreadable(_) | Self::Refused(_) => 60,
+        })
+    }
+
+    /// The words to show beside the status of a session that `cause` would have ended.
+    pub fn note(&self, cause: &Cause) -> Option<String> {
+        let what = match cause {
+            Cause::PrMerged { .. } | Cause::BranchMerged { .. } => "merged",
+            Cause::IssueClosed { .. } => "issue closed",
+            Cause::Timeout { .. } => "past exited_ttl",
+            _ => "closed",
+        };
+        Some(match self {
+            Self::Undecided | Self::InUse => return None,
+            Self::Lingering(why) => format!("{what}, kept up to 10 minutes for {why}"),
+            Self::LaterCommits(count) => format!("{what}, {}", counted(*count, "later commit")),
+            Self::CommitsUnreadable(why) => format!("kept, as its commits cannot be read: {why}"),
+            Self::Refused(ErrorCode::SessionPinned) => format!("{what}, pinned"),
+            Self::Refused(ErrorCode::BreakerOpen) => format!("{what}, kept by the breaker"),
+            Self::Refused(_) => format!("{what}, kept as the orchestrator"),
+        })
+    }
+}
+
+/// What the decisions here depend on.
+#[derive(Clone, Copy, Debug)]
+pub struct Situation<'a> {
+    pub record: &'a Record,
+    pub activity: &'a Activity,
+    pub branch: Option<&'a Branch>,
+    /// A damaged line may have been a pin, so nothing ends automatically.
+    pub is_journal_damaged: bool,
+    pub now: Timestamp,
+}
+
+impl Situation<'_> {
+    /// Whether a restart or an ending is possible at all, so that the settings are worth reading.
+    pub fn needs_decision(&self) -> bool {
+        matches!(self.record.phase, Phase::Exited { .. })
+            || evidence(self.record, self.branch).is_some()
+    }
+
+    /// `settings` is `None` while a settings file is broken. That file may be the one that turns
+    /// an ending off, so nothing happens then.
+    pub fn decide(&self, settings: Option<&Settings>, restarts: Option<Restarts>) -> Decision {
+        let evidence = evidence(self.record, self.branch);
+        let Some(settings) = settings else {
+            return match evidence {
+                Some(_) => Decision::Keep("kept while the settings are broken"),
+                None => Decision::Wait(Some(self.now + RECHECK)),
+            };
+        };
+        let restart_at = steps::restart_at(self.record, restarts);
+        let time_out = time_out(self.record, settings);
+        let cause = match (time_out, evidence) {
+            _ if restart_at.is_some_and(|at| at <= self.now) => return Decision::Restart,
+            // The time-out goes first, so that evidence which spares the session cannot keep it for ever.
+            (Some((at, cause)), _) if at <= self.now => cause,
+            (_, Some(cause)) => cause,
+            (time_out, None) => return Decision::Wait(restart_at.or(time_out.map(|(at, _)| at))),
+        };
+        if response(&cause, settings) == OnEnding::Notify {
+            Decision::Announce(cause)
+        } else if self.is_journal_damaged {
+            Decision::Keep("kept while the journal is damaged")
+        } else if self.is_busy() {
+            Decision::Busy
+        } else {
+            Decision::End(cause)
+        }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        is_busy(self.record, self.activity)
+    }
+
+    /// Whether an ending that was decided a moment ago is still due.
+    pub fn is_still_due(&self, cause: &Cause) -> bool {
+        let holds = match cause {
+            Cause::Timeout { after, .. } => {
+                waiting_since(self.record).is_some_and(|since| since + after.0 <= self.now)
+            }
+            _ => evidence(self.record, self.branch).as_ref() == Some(cause),
+        };
+        holds && !self.is_busy() && !self.is_journal_damaged
+    }
+}
+
+/// The restart policy that applies. Nothing is restarted while the settings are broken, or once
+/// there is evidence that the work is over.
+pub fn restarts(
+    record: &Record,
+    branch: Option<&Branch>,
+    settings: Option<&Settings>,
+    supervisor_started_at: Timestamp,
+) -> Option<Restarts> {
+    Restarts::of(settings.filter(|_| evidence(record, branch).is_none())?, supervisor_started_at)
+}
+
+/// What the agent's screen has against an ending that first became due at `first_due`.
+pub fn objection(
+    screen: &Screen,
+    activity: &Activity,
+    profile: &Profile,
+    first_due: Timestamp,
+    now: Timestamp,
+) -> Option<Deferral> {
+    if is_in_use(screen, activity, profile, now) {
+        return Some(Deferral::InUse);
+    }
+    reason_to_linger(screen, activity, profile, first_due, now).map(Deferral::Lingering)
+}
 
 /// The evidence that the session's work is over, unless it has had its effect already.
 pub fn evidence(record: &Record, branch: Option<&Branch>) -> Option<Cause> {
@@ -64,18 +219,18 @@ pub fn evidence(record: &Record, branch: Option<&Branch>) -> Option<Cause> {
 }
 
 /// When the exited session has waited for a person for long enough, and the cause that it then has.
-pub fn time_out(record: &Record, settings: &Settings) -> Option<(Timestamp, Cause)> {
+fn time_out(record: &Record, settings: &Settings) -> Option<(Timestamp, Cause)> {
     let cause = Cause::Timeout { setting: "exited_ttl".to_owned(), after: settings.exited_ttl };
     waiting_since(record).map(|since| (since + settings.exited_ttl.0, cause))
 }
 
 /// Since when the exited session has waited for a person. Undoing its termination begins the wait anew.
-pub fn waiting_since(record: &Record) -> Option<Timestamp> {
+fn waiting_since(record: &Record) -> Option<Timestamp> {
     matches!(record.phase, Phase::Exited { .. })
         .then(|| record.since.max(record.undone_at.unwrap_or_default()))
 }
 
-pub fn response(cause: &Cause, settings: &Settings) -> OnEnding {
+fn response(cause: &Cause, settings: &Settings) -> OnEnding {
     match cause {
         Cause::PrMerged { .. } => settings.endings.pr_merged,
         Cause::PrClosed { .. } => settings.endings.pr_closed,
@@ -108,11 +263,11 @@ pub fn last_heads<'a>(record: &'a Record, cause: &Cause) -> Vec<&'a str> {
 /// Whether the agent is known to be at work or asking, or is being sent a message.
 pub fn is_busy(record: &Record, activity: &Activity) -> bool {
     let is_engaged = matches!(activity.doing, Doing::Working | Doing::NeedsInput);
-    record.phase == Phase::Running && (is_engaged || record.mailbag.sending.is_some())
+    record.phase == Phase::Running && (is_engaged || record.messages.sending.is_some())
 }
 
 /// Whether the screen shows a person typing, a dialog, or an agent at work.
-pub fn is_in_use(screen: &Screen, activity: &Activity, profile: &Profile, now: Timestamp) -> bool {
+fn is_in_use(screen: &Screen, activity: &Activity, profile: &Profile, now: Timestamp) -> bool {
     let is_printing = screen.printed_at.is_some_and(|at| now.since(at) < QUIET);
     is_typing(screen, now)
         || match profile.read_screen(screen) {
@@ -125,7 +280,7 @@ pub fn is_in_use(screen: &Screen, activity: &Activity, profile: &Profile, now: T
 /// What an ending would cut short, though the agent is idle. Any of these can last for ever, so they
 /// hold the ending back only for a while after `first_due`. The teardown saves the screen, and with
 /// it a draft.
-pub fn reason_to_linger(
+fn reason_to_linger(
     screen: &Screen,
     activity: &Activity,
     profile: &Profile,

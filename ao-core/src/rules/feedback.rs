@@ -43,7 +43,7 @@ impl Availability {
     pub fn of(record: &Record, activity: &Activity, takes_automatic_messages: bool) -> Self {
         let is_free = record.phase == Phase::Running
             && !is_busy(record, activity)
-            && record.mailbag.pending() == 0;
+            && record.messages.pending() == 0;
         let idle_since = (activity.doing != Doing::Unknown).then_some(activity.since);
         match (takes_automatic_messages, is_free) {
             (false, _) => Self::Never,

@@ -1,8 +1,8 @@
 //! Records and causes for the tests of the rules.
 
-use super::{Draft, record::Record};
+use super::{NewEvent, record::Record};
 use crate::{
-    Birth, Caller, Cause, Change, Kind, Opening, Timestamp,
+    Caller, Cause, Change, Kind, NewSession, Opening, Timestamp,
     ports::{Marker, Origin, PullRequest, PullState, Repo, Site},
 };
 
@@ -26,7 +26,7 @@ pub(super) fn spawned() -> Record {
         "ao/app-1/x".into(),
         &Origin::default(),
     );
-    Record::born(&Birth::new(site, Marker::new("m")), &person(), at(0))
+    Record::new(&NewSession::new(site, Marker::new("m")), &person(), at(0))
 }
 
 pub(super) fn running() -> Record {
@@ -49,7 +49,7 @@ pub(super) fn after_by(
     changes: impl IntoIterator<Item = Change>,
 ) -> Record {
     for change in changes {
-        record.apply(&Draft::session(record.id(), change, cause).number(1, at(0)));
+        record.apply(&NewEvent::session(record.id(), change, cause).number(1, at(0)));
     }
     record
 }

@@ -2,41 +2,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::record::{Phase, Record};
+use super::{
+    record::{Phase, Record},
+    who::Who,
+};
 use crate::{Cause, Error, ErrorCode, Kill, Kind, Permit, Result, SessionId};
-
-/// The rows of the guard's table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Who<'a> {
-    /// A person at a terminal or the board, or the embedder.
-    Person,
-    /// A script or an API client.
-    Program,
-    Agent(&'a SessionId, Kind),
-    Automatic,
-}
-
-impl<'a> Who<'a> {
-    pub fn of(cause: &'a Cause) -> Self {
-        match cause {
-            Cause::Cli { terminal: true, .. } | Cause::Board { .. } | Cause::Embedder { .. } => {
-                Self::Person
-            }
-            Cause::Cli { terminal: false, .. } | Cause::Api { .. } => Self::Program,
-            Cause::Agent { session_id, role, .. } => Self::Agent(session_id, *role),
-            Cause::PrMerged { .. }
-            | Cause::PrClosed { .. }
-            | Cause::IssueClosed { .. }
-            | Cause::BranchMerged { .. }
-            | Cause::AgentExited { .. }
-            | Cause::RuntimeLost { .. }
-            | Cause::Timeout { .. }
-            | Cause::StartFailed { .. }
-            | Cause::AgentSignal { .. }
-            | Cause::Observed { .. } => Self::Automatic,
-        }
-    }
-}
 
 /// How an order to end a session was given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -51,7 +21,7 @@ pub struct Terms {
 pub fn allow_ending(record: &Record, cause: &Cause, terms: Terms) -> Result<()> {
     let id = record.id();
     let (over_pin, over_orchestrator) = match Who::of(cause) {
-        // It only takes away what the start itself had made, and no agent has run there.
+        // A failed start removes only the worktree that it made itself, where no agent has run.
         _ if matches!((cause, &record.phase), (Cause::StartFailed { .. }, Phase::Starting(_))) => {
             (true, true)
         }

@@ -1,4 +1,4 @@
-//! The table of phases and orders. Every no-op is written out, as an empty answer.
+//! The table of phases and orders. Every case is written out, also those that change nothing.
 
 use super::{
     guard::{self, Terms},
@@ -10,7 +10,8 @@ use crate::{Cause, Change, Error, ErrorCode, Result, Timestamp};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Order {
     Terminate(Terms),
-    /// A termination that holds only while the agent is dead, for it may be restored after the plan is made.
+    /// A termination that applies only while the agent is dead. The session may have been restored
+    /// since the cleanup was planned.
     Cleanup(Terms),
     Suspend {
         terms: Terms,
@@ -29,12 +30,24 @@ pub enum Order {
     Admit,
     Pin,
     Unpin,
-    /// The time is the present, for the session may have been saved anew since it was found due.
+    /// It carries the present time, because the session may have been restored and saved again since
+    /// it was found to be due.
     Expire(Timestamp),
     Purge(Terms),
 }
 
 impl Order {
+    /// Its terms, if it is an order to end, stop or purge the session.
+    pub fn terms_mut(&mut self) -> Option<&mut Terms> {
+        match self {
+            Self::Terminate(terms)
+            | Self::Cleanup(terms)
+            | Self::Suspend { terms, .. }
+            | Self::Purge(terms) => Some(terms),
+            Self::Restore { .. } | Self::Admit | Self::Pin | Self::Unpin | Self::Expire(_) => None,
+        }
+    }
+
     /// The word for it in a stored refusal.
     pub fn verb(&self) -> &'static str {
         match self {
@@ -87,7 +100,7 @@ pub fn decide(record: &Record, order: Order, cause: &Cause) -> Result<Option<Cha
         ),
 
         // An undo starts no agent, so there is none to stop.
-        (Order::Suspend { .. }, Starting(start)) if start.is_undo => Ok(None),
+        (Order::Suspend { .. }, Starting(_)) if record.phase.is_undoing() => Ok(None),
         (Order::Suspend { terms, mid_turn, .. }, Queued | Starting(_) | Running)
         | (Order::Suspend { terms, mid_turn, is_restarting: true }, Exited { .. }) => {
             guard::allow_over_pin(record, cause, "stop sessions", terms)

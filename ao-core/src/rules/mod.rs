@@ -3,6 +3,8 @@
 //! `ao-actors` carries them out. Nothing here is covered by semantic versioning.
 
 pub mod activity;
+pub mod admission;
+pub mod blocker;
 pub mod breaker;
 pub mod briefing;
 pub mod bulk;
@@ -11,50 +13,20 @@ pub mod feedback;
 pub mod forge_watch;
 pub mod guard;
 pub mod lifecycle;
+pub mod message_queue;
 pub mod messages;
+mod new_event;
 pub mod project;
+pub mod prompt_text;
 pub mod pulls;
 pub mod recipe;
 pub mod record;
 pub mod status;
 pub mod steps;
 pub mod waiting;
+pub mod who;
 
 #[cfg(test)]
 mod fixture;
 
-use crate::{Cause, Change, Event, ProjectId, SessionId, Timestamp};
-
-/// An event that the journal has yet to number.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Draft {
-    pub project: Option<ProjectId>,
-    pub session: Option<SessionId>,
-    pub change: Change,
-    pub cause: Cause,
-}
-
-impl Draft {
-    pub fn global(change: Change, cause: &Cause) -> Self {
-        Self { project: None, session: None, change, cause: cause.clone() }
-    }
-
-    pub fn project(project: &ProjectId, change: Change, cause: &Cause) -> Self {
-        Self { project: Some(project.clone()), ..Self::global(change, cause) }
-    }
-
-    pub fn session(session: &SessionId, change: Change, cause: &Cause) -> Self {
-        Self { session: Some(session.clone()), ..Self::project(session.project(), change, cause) }
-    }
-
-    pub fn number(self, seq: u64, at: Timestamp) -> Event {
-        Event {
-            seq,
-            at,
-            change: self.change,
-            project_id: self.project,
-            session_id: self.session,
-            cause: self.cause,
-        }
-    }
-}
+pub use new_event::NewEvent;

@@ -1,10 +1,10 @@
-//! A project's record: the sum of its events.
+//! A project's record, its id, and the names that its sessions may not share.
 
 use serde::{Deserialize, Serialize};
 
 use super::record::Record;
 use crate::{
-    Birth, Breaker, Change, Error, ErrorCode, Event, Kind, ProjectId, ProjectInfo, Result,
+    Breaker, Change, Error, ErrorCode, Event, Kind, NewSession, ProjectId, ProjectInfo, Result,
     SessionId, State, Timestamp, ports::Repo,
 };
 
@@ -72,6 +72,45 @@ impl ProjectRecord {
     }
 }
 
+/// The id that `repo` gets. A repo that was a project before gets its old id, and so its sessions, back.
+pub fn choose_id(
+    projects: &[ProjectRecord],
+    repo: &Repo,
+    wanted: Option<ProjectId>,
+) -> Result<ProjectId> {
+    let is_this_repo = |project: &&ProjectRecord| project.repo.common_dir == repo.common_dir;
+    if let Some(known) = projects.iter().filter(is_this_repo).find(|project| !project.removed) {
+        return Err(Error::new(
+            ErrorCode::PathAlreadyRegistered,
+            format!("{} is the project {} already", repo.checkout.display(), known.id),
+        )
+        .hint(format!("nothing was changed; `ao project get {}` shows it", known.id)));
+    }
+    // A removed project's id stays its own while its sessions may still be restored.
+    let holder = |id: &ProjectId| {
+        projects.iter().find(|project| {
+            project.id == *id
+                && !is_this_repo(project)
+                && (!project.removed || project.terminated > 0)
+        })
+    };
+    let Some(wanted) = wanted else {
+        let name = repo.checkout.file_name().unwrap_or_default().to_string_lossy();
+        let plain = ProjectId::for_folder(name.strip_suffix(".git").unwrap_or(&name));
+        let earlier = projects.iter().find(is_this_repo).map(|project| project.id.clone());
+        return Ok(earlier
+            .or_else(|| plain.candidates().find(|id| holder(id).is_none()))
+            .unwrap_or(plain));
+    };
+    holder(&wanted).map_or(Ok(wanted.clone()), |other| {
+        Err(Error::new(
+            ErrorCode::NameInUse,
+            format!("the id {wanted} belongs to {}", other.repo.checkout.display()),
+        )
+        .hint("choose another id"))
+    })
+}
+
 /// What no two unterminated sessions of a project may share.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Claims<'a> {
@@ -82,9 +121,14 @@ pub struct Claims<'a> {
 }
 
 impl<'a> Claims<'a> {
-    pub fn of_birth(birth: &'a Birth) -> Self {
-        let orchestrates = (birth.kind == Kind::Orchestrator).then_some(birth.site.base.as_str());
-        Self { name: birth.display_name.as_deref(), branch: Some(&birth.site.branch), orchestrates }
+    pub fn of_spawn(spawned: &'a NewSession) -> Self {
+        let orchestrates =
+            (spawned.kind == Kind::Orchestrator).then_some(spawned.site.base.as_str());
+        Self {
+            name: spawned.display_name.as_deref(),
+            branch: Some(&spawned.site.branch),
+            orchestrates,
+        }
     }
 
     /// A restore does not claim its name again: a shared name is only a nuisance, and losing the

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::guard::Who;
+use super::who::Who;
 use crate::{
     Cause, Change, Error, ErrorCode, Event, Result, Timestamp,
     ports::{ForgeRepo, Issue, Mergeability, Observation, PullRequest, PullState},
@@ -99,7 +99,7 @@ impl Pulls {
     }
 
     /// The session is brought back, so nothing that is finished by now may end it again.
-    pub fn revive(&mut self, merged_tip: Option<&str>) {
+    pub fn restored(&mut self, merged_tip: Option<&str>) {
         self.spend(merged_tip);
         (self.catching_up, self.has_landed) = (true, false);
     }

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     briefing,
-    record::{Phase, Record, Start},
+    record::{Phase, Record, StartMode},
 };
 use crate::{
-    Birth, Change, Environment, Error, ErrorCode, Kind, Opening, Queued, Restore, Result,
+    Change, Environment, Error, ErrorCode, Kind, NewSession, Opening, Queued, Restore, Result,
     SessionId, Task,
     agent::{Profile, template::Values},
     ports::{Issue, Launch, Marker, Origin, Repo, Site},
@@ -48,7 +48,7 @@ pub struct Variables {
 
 /// Where the supervisor keeps what a session refers to.
 #[derive(Clone, Debug, Default)]
-pub struct Places {
+pub struct SessionPaths {
     pub home: PathBuf,
     /// The folder that holds `ao`, if the supervisor has such a program.
     pub bin: Option<PathBuf>,
@@ -93,9 +93,9 @@ impl Variables {
     }
 
     /// The environment of the session's agent and commands.
-    pub fn of(&self, record: &Record, places: &Places) -> Environment {
+    pub fn of(&self, record: &Record, paths: &SessionPaths) -> Environment {
         let mut env = self.merged();
-        let path = places
+        let path = paths
             .bin
             .iter()
             .map(|bin| text(bin))
@@ -107,7 +107,7 @@ impl Variables {
             ("AO_SESSION_ID", record.id().to_string()),
             ("AO_PROJECT_ID", record.id().project().to_string()),
             ("AO_PROJECT_PATH", text(&record.site.repo.checkout)),
-            ("AO_HOME", text(&places.home)),
+            ("AO_HOME", text(&paths.home)),
             ("AO_PORT_BASE", record.port_base.to_string()),
         ]);
         env
@@ -162,28 +162,31 @@ impl Recipe {
         &self,
         record: &Record,
         mut env: Environment,
-        places: &Places,
+        paths: &SessionPaths,
         new_id: String,
     ) -> Prepared {
         let profile = &self.profile;
-        let start = if let Phase::Starting(start) = &record.phase {
-            start.clone()
-        } else {
-            Start::default()
+        let mode = match &record.phase {
+            Phase::Starting(start) => start.mode,
+            _ => StartMode::default(),
         };
         let can_resume = match profile.resumes_by_id() {
             true => record.conversation.is_some(),
             // Such an agent cannot say that it has no conversation, and would never get its prompt.
-            false => !profile.resume.is_empty() && (record.spoken || self.prompt.is_none()),
+            false => !profile.resume.is_empty() && (record.was_prompted || self.prompt.is_none()),
         };
         let opening = match record.launch {
             0 => Opening::First,
-            _ if can_resume && !start.fresh => Opening::Resumed,
+            _ if can_resume && matches!(mode, StartMode::Resume | StartMode::Continue) => {
+                Opening::Resumed
+            }
             _ => Opening::Fresh,
         };
         let conversation = match opening {
             Opening::Resumed => record.conversation.clone(),
-            _ if start.keeps_id && record.conversation.is_some() => record.conversation.clone(),
+            _ if mode == StartMode::FreshWithOldId && record.conversation.is_some() => {
+                record.conversation.clone()
+            }
             _ => profile.starts_by_id().then_some(new_id),
         };
         let instructions = briefing::instructions(record, self.instructions.as_deref());
@@ -196,7 +199,7 @@ impl Recipe {
             (prompt, _) => prompt.clone(),
         };
         let by_argument = profile.uses("prompt");
-        let mcp = places
+        let mcp = paths
             .bin
             .as_ref()
             .filter(|_| record.kind == Kind::Orchestrator)
@@ -212,19 +215,19 @@ impl Recipe {
             ("git_dir", text(&record.site.repo.common_dir)),
             (
                 "commit_dirs",
-                places
+                paths
                     .commit_dirs
                     .iter()
                     .map(|dir| text(dir))
                     .collect::<serde_json::Value>()
                     .to_string(),
             ),
-            ("state", text(&places.state)),
-            ("home", text(&places.home)),
+            ("state", text(&paths.state)),
+            ("home", text(&paths.home)),
             ("mcp", mcp.unwrap_or_default()),
         ]);
         env.extend(profile.environment(self.permission.as_deref(), &values));
-        env.set("AO_SIGNAL", text(&places.signal));
+        env.set("AO_SIGNAL", text(&paths.signal));
         let mut argv =
             profile.argv(opening == Opening::Resumed, self.permission.as_deref(), &values);
         let program = argv.first().cloned().unwrap_or_default();
@@ -233,13 +236,13 @@ impl Recipe {
             argv.splice(..0, ["/bin/sh".to_owned(), "-c".to_owned(), script, "sh".to_owned()]);
         }
 
-        let entry = Queued { id: record.mailbag.last_id + 1, ..Queued::default() };
-        let is_queued = record.mailbag.waiting.iter().any(|message| message.is_prompt);
+        let entry = Queued { id: record.messages.last_id + 1, ..Queued::default() };
+        let is_queued = record.messages.waiting.iter().any(|message| message.is_prompt);
         let message = match &prompt {
             Some(prompt) if !by_argument && !is_queued => {
                 Some((Queued { is_prompt: true, ..entry }, prompt.clone()))
             }
-            None if start.go_on && opening == Opening::Resumed => {
+            None if mode == StartMode::Continue && opening == Opening::Resumed => {
                 Some((Queued { when_idle: true, ..entry }, briefing::GO_ON.to_owned()))
             }
             _ => None,
@@ -260,9 +263,9 @@ impl Recipe {
     }
 }
 
-/// What a spawn has settled before the session gets its id.
+/// What a spawn has decided before the session gets its id.
 #[derive(Debug)]
-pub struct Conception<'a> {
+pub struct SpawnPlan<'a> {
     pub task: &'a Task,
     pub harness: &'a str,
     pub recipe: &'a Recipe,
@@ -271,12 +274,12 @@ pub struct Conception<'a> {
     pub issue: Option<Issue>,
 }
 
-impl Conception<'_> {
-    pub fn birth(self, id: SessionId, path: PathBuf, marker: Marker) -> Birth {
+impl SpawnPlan<'_> {
+    pub fn into_session(self, id: SessionId, path: PathBuf, marker: Marker) -> NewSession {
         let title = self.issue.as_ref().map(|issue| issue.title.clone());
         let branch =
             self.task.branch.clone().unwrap_or_else(|| self.task.branch_for(&id, title.as_deref()));
-        Birth {
+        NewSession {
             display_name: self.task.name.clone(),
             summary: title
                 .map_or_else(|| self.task.summary(), |title| crate::text::one_line(&title, 80)),
@@ -286,7 +289,7 @@ impl Conception<'_> {
             pinned: self.task.pinned,
             issue: self.issue,
             warnings: self.origin.warnings.clone(),
-            ..Birth::new(Site::new(id, self.repo, path, branch, &self.origin), marker)
+            ..NewSession::new(Site::new(id, self.repo, path, branch, &self.origin), marker)
         }
     }
 }
@@ -316,7 +319,7 @@ mod tests {
     }
 
     fn prepare(recipe: &Recipe, record: &Record) -> Prepared {
-        recipe.prepare(record, Environment::default(), &Places::default(), "new".into())
+        recipe.prepare(record, Environment::default(), &SessionPaths::default(), "new".into())
     }
 
     const RESUMABLE: &str = r#"

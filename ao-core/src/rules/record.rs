@@ -1,11 +1,11 @@
-//! A session's record: the sum of its events.
+//! A session's record: the state that results from applying its events in order.
 
 use serde::{Deserialize, Serialize};
 
-use super::{messages::Mailbag, pulls::Pulls};
+use super::{message_queue::MessageQueue, pulls::Pulls};
 use crate::{
-    Birth, Cause, Change, CommandResult, Error, Event, Kind, Opening, Report, SessionId, State,
-    TeardownStep, Timestamp,
+    Cause, Change, CommandResult, Error, Event, Kind, NewSession, Opening, Report, SessionId,
+    State, TeardownStep, Timestamp,
     agent::COMMAND,
     ports::{Ended, Exit, KeptKind, Marker, Saved, Seat, Site},
     text::some_of,
@@ -37,7 +37,7 @@ pub struct Record {
     pub since: Timestamp,
     /// Why the latest restore left the phase as it was.
     pub failed_restore: Option<Error>,
-    /// Whether it has yet to get its first place under `max_running`, which no restore skips.
+    /// Whether it has never had a place under `max_running`. A restore then puts it back in the queue.
     pub is_unadmitted: bool,
     /// What undoing its termination brings back, if it was exited or stopped before that.
     pub before_termination: Option<Box<Prior>>,
@@ -57,13 +57,13 @@ pub struct Record {
     pub opening: Option<Opening>,
     pub conversation: Option<String>,
     /// Whether the conversation is known to have been given a prompt or a message.
-    pub spoken: bool,
+    pub was_prompted: bool,
     /// Whether its latest run was that of a plain command which succeeded.
     pub has_finished: bool,
     /// Automatic restarts since the last healthy run or restore by hand.
     pub restarts: u32,
 
-    pub mailbag: Mailbag,
+    pub messages: MessageQueue,
     pub pulls: Pulls,
 }
 
@@ -76,25 +76,36 @@ pub enum Phase {
     Suspending { mid_turn: bool },
     Exited { exit: Option<Exit>, error: Option<Error> },
     Stopped { mid_turn: bool },
-    Terminating(Teardown),
+    Terminating(TeardownProgress),
     Terminated(Box<Report>),
     Purging(Box<Report>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Start {
-    pub fresh: bool,
-    /// Whether a fresh conversation takes the old id, so that an agent which has it after all refuses.
-    pub keeps_id: bool,
-    pub go_on: bool,
-    /// Whether only the worktree is to come back, and the session to be as it was before its termination.
-    pub is_undo: bool,
+    pub mode: StartMode,
     /// Whether the record's latest launch belongs to this start.
     pub launched: bool,
     /// What a restore falls back to. A spawn has nothing.
     pub prior: Option<Box<Prior>>,
 }
 
+/// What a start does with the agent's conversation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StartMode {
+    /// Resume it, if there is one.
+    #[default]
+    Resume,
+    /// Resume it, and tell the agent to go on with the turn that was cut off.
+    Continue,
+    Fresh,
+    /// Begin it anew under its old id, so that an agent which has that conversation after all refuses.
+    FreshWithOldId,
+    /// Start no agent. The worktree comes back, and the session is as it was before its termination.
+    Undo,
+}
+
+/// An earlier phase, with its cause and its time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Prior {
     pub phase: Phase,
@@ -103,7 +114,7 @@ pub struct Prior {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Teardown {
+pub struct TeardownProgress {
     pub ended: Ended,
     /// Whether this teardown has taken its snapshot.
     pub saved: bool,
@@ -145,20 +156,28 @@ impl Phase {
     }
 
     /// Whether an agent is, or is about to be, alive.
-    pub fn is_live(&self) -> bool {
+    pub fn has_agent(&self) -> bool {
         matches!(self.state(), State::Starting | State::Running)
     }
 
     /// How far its teardown has come. Outside a teardown, nothing has been done.
-    pub fn teardown(&self) -> Teardown {
+    pub fn teardown(&self) -> TeardownProgress {
         match self {
             Self::Terminating(teardown) => teardown.clone(),
-            _ => Teardown::default(),
+            _ => TeardownProgress::default(),
         }
     }
 
+    /// Whether an agent has been launched, and is not known to be gone.
+    pub fn is_launched(&self) -> bool {
+        matches!(
+            self,
+            Self::Starting(Start { launched: true, .. }) | Self::Running | Self::Suspending { .. }
+        )
+    }
+
     pub fn is_undoing(&self) -> bool {
-        matches!(self, Self::Starting(Start { is_undo: true, .. }))
+        matches!(self, Self::Starting(Start { mode: StartMode::Undo, .. }))
     }
 
     pub fn report(&self) -> Option<&Report> {
@@ -170,29 +189,29 @@ impl Phase {
 }
 
 impl Record {
-    pub fn born(birth: &Birth, cause: &Cause, at: Timestamp) -> Self {
+    pub fn new(spawned: &NewSession, cause: &Cause, at: Timestamp) -> Self {
         Self {
-            site: birth.site.clone(),
-            marker: birth.marker.clone(),
-            name: birth.display_name.clone(),
-            summary: birth.summary.clone(),
-            kind: birth.kind,
-            harness: birth.harness.clone(),
-            reports: birth.reports,
+            site: spawned.site.clone(),
+            marker: spawned.marker.clone(),
+            name: spawned.display_name.clone(),
+            summary: spawned.summary.clone(),
+            kind: spawned.kind,
+            harness: spawned.harness.clone(),
+            reports: spawned.reports,
             spawned_by: if let Cause::Agent { session_id, .. } = cause {
                 Some(session_id.clone())
             } else {
                 None
             },
-            port_base: birth.port_base,
-            warnings: birth.warnings.clone(),
+            port_base: spawned.port_base,
+            warnings: spawned.warnings.clone(),
             created_at: at,
-            pinned: birth.pinned,
-            phase: if birth.queued { Phase::Queued } else { Phase::Starting(Start::default()) },
+            pinned: spawned.pinned,
+            phase: if spawned.queued { Phase::Queued } else { Phase::Starting(Start::default()) },
             cause: cause.clone(),
             since: at,
             failed_restore: None,
-            is_unadmitted: birth.queued,
+            is_unadmitted: spawned.queued,
             before_termination: None,
             undone_at: None,
             checkout: Checkout::Unmade,
@@ -203,11 +222,11 @@ impl Record {
             occupied: false,
             opening: None,
             conversation: None,
-            spoken: false,
+            was_prompted: false,
             has_finished: false,
             restarts: 0,
-            mailbag: Mailbag::default(),
-            pulls: Pulls::of_issue(birth.issue.clone()),
+            messages: MessageQueue::default(),
+            pulls: Pulls::of_issue(spawned.issue.clone()),
         }
     }
 
@@ -222,7 +241,7 @@ impl Record {
     /// Adds one event. It refuses nothing, and later events restate what earlier ones implied, so
     /// that a journal with a damaged line still adds up to a record that destroys no work.
     pub fn apply(&mut self, event: &Event) {
-        self.mailbag.apply(&event.change, &event.cause);
+        self.messages.apply(&event.change, &event.cause);
         self.pulls.apply(event);
         if let Some(phase) = self.advance(event) {
             self.phase = phase;
@@ -242,16 +261,23 @@ impl Record {
             Change::RestoreOrdered { fresh, go_on, port_base, merged_tip } => {
                 let is_automatic = matches!(event.cause, Cause::AgentExited { .. });
                 self.restarts = if is_automatic { self.restarts + 1 } else { 0 };
-                let start = Start { fresh: *fresh, go_on: *go_on, ..Start::default() };
-                return Some(self.begin_restore(start, *port_base, merged_tip.as_deref()));
+                let mode = match (fresh, go_on) {
+                    (true, _) => StartMode::Fresh,
+                    (false, true) => StartMode::Continue,
+                    (false, false) => StartMode::Resume,
+                };
+                return Some(self.begin_restore(mode, *port_base, merged_tip.as_deref()));
             }
             Change::UndoOrdered { port_base, merged_tip } => {
-                let start = Start { is_undo: true, ..Start::default() };
-                return Some(self.begin_restore(start, *port_base, merged_tip.as_deref()));
+                return Some(self.begin_restore(
+                    StartMode::Undo,
+                    *port_base,
+                    merged_tip.as_deref(),
+                ));
             }
             Change::TerminationUndone => {
-                self.hold_work(Checkout::Ready);
-                // What the set-up commands left running has no agent to serve.
+                self.worktree_has_work(Checkout::Ready);
+                // No agent will start, so whatever the set-up commands left running must be ended.
                 (self.occupied, self.undone_at) = (true, Some(event.at));
                 let Some(before) = self.before_termination.take() else {
                     return Some(Phase::Stopped { mid_turn: false });
@@ -272,15 +298,16 @@ impl Record {
                 }
             }
             Change::WorktreeMade { needs_setup } => {
-                self.hold_work(if *needs_setup { Checkout::Made } else { Checkout::Ready })
+                self.worktree_has_work(if *needs_setup { Checkout::Made } else { Checkout::Ready })
             }
-            Change::SetupFinished => self.hold_work(Checkout::Ready),
+            Change::SetupFinished => self.worktree_has_work(Checkout::Ready),
             Change::AgentLaunching { launch, opening, conversation, prompted } => {
-                self.hold_work(Checkout::Ready);
+                self.worktree_has_work(Checkout::Ready);
                 self.before_termination = None;
                 (self.launch, self.occupied, self.opening) = (*launch, true, Some(*opening));
                 self.conversation.clone_from(conversation);
-                self.spoken = *prompted || (self.spoken && *opening == Opening::Resumed);
+                self.was_prompted =
+                    *prompted || (self.was_prompted && *opening == Opening::Resumed);
                 match &mut self.phase {
                     Phase::Starting(start) => start.launched = true,
                     _ => {
@@ -290,14 +317,16 @@ impl Record {
             }
             Change::ConversationMissing { certain } => {
                 if let Phase::Starting(start) = &mut self.phase {
-                    (start.fresh, start.launched, start.keeps_id) = (true, false, !certain);
+                    start.launched = false;
+                    start.mode =
+                        if *certain { StartMode::Fresh } else { StartMode::FreshWithOldId };
                 }
             }
             Change::ConversationChanged { conversation } => {
                 self.conversation = Some(conversation.clone())
             }
             Change::SessionStarted => {
-                self.hold_work(Checkout::Ready);
+                self.worktree_has_work(Checkout::Ready);
                 (self.occupied, self.has_finished) = (true, false);
                 return Some(Phase::Running);
             }
@@ -321,8 +350,10 @@ impl Record {
                 self.occupied = false;
                 if let Phase::Starting(start @ Start { launched: true, .. }) = &mut self.phase {
                     // The launch never happened, so a conversation that it was to begin has not begun.
-                    let begins = self.opening != Some(Opening::Resumed);
-                    (start.launched, start.fresh, start.keeps_id) = (false, begins, begins);
+                    if self.opening != Some(Opening::Resumed) {
+                        start.mode = StartMode::FreshWithOldId;
+                    }
+                    start.launched = false;
                 }
             }
             Change::TerminationOrdered { .. } => {
@@ -334,7 +365,7 @@ impl Record {
                     self.before_termination =
                         (is_at_rest && !self.is_unadmitted).then(|| self.prior());
                 }
-                return Some(Phase::Terminating(Teardown::default()));
+                return Some(Phase::Terminating(TeardownProgress::default()));
             }
             Change::ProcessesEnded { .. }
             | Change::WorkSaved { .. }
@@ -358,7 +389,7 @@ impl Record {
             Change::SessionPinned => self.pinned = true,
             Change::SessionUnpinned => self.pinned = false,
             Change::SessionRenamed { name } => self.name = Some(name.clone()),
-            Change::MessageMoved { .. } => self.spoken = true,
+            Change::MessageMoved { .. } => self.was_prompted = true,
             Change::FoundMerged { .. } => self.pulls.has_landed = true,
             Change::MergeMade { .. } => self.pulls.has_landed = self.phase.report().is_some(),
             Change::MessageQueued { .. }
@@ -389,11 +420,16 @@ impl Record {
         Box::new(Prior { phase: self.phase.clone(), cause: self.cause.clone(), since: self.since })
     }
 
-    fn begin_restore(&mut self, start: Start, port_base: u16, merged_tip: Option<&str>) -> Phase {
+    fn begin_restore(
+        &mut self,
+        mode: StartMode,
+        port_base: u16,
+        merged_tip: Option<&str>,
+    ) -> Phase {
         self.port_base = port_base;
         self.warnings = self.expiry_warning().into_iter().collect();
         if matches!(self.phase.state(), State::Terminating | State::Terminated) {
-            self.pulls.revive(merged_tip);
+            self.pulls.restored(merged_tip);
         }
         // A stop or teardown that is called off may have left a set-up or teardown command running.
         self.occupied |= matches!(self.phase, Phase::Suspending { .. } | Phase::Terminating(_));
@@ -404,7 +440,7 @@ impl Record {
         if self.is_unadmitted {
             return Phase::Queued;
         }
-        Phase::Starting(Start { prior: Some(self.prior()), ..start })
+        Phase::Starting(Start { mode, launched: false, prior: Some(self.prior()) })
     }
 
     /// Names what a restore cannot bring back because `keep_for` has run out.
@@ -420,8 +456,8 @@ impl Record {
         })
     }
 
-    /// From here on the worktree holds the work, and no earlier snapshot does.
-    fn hold_work(&mut self, checkout: Checkout) {
+    /// From here on the work is in the worktree, and the last snapshot must not be restored over it.
+    fn worktree_has_work(&mut self, checkout: Checkout) {
         (self.checkout, self.saved) = (checkout, None);
         (self.is_unadmitted, self.has_expired) = (false, false);
     }
@@ -429,7 +465,7 @@ impl Record {
     fn advance_teardown(&mut self, event: &Event) {
         if !matches!(self.phase, Phase::Terminating(_)) {
             (self.phase, self.cause, self.since) =
-                (Phase::Terminating(Teardown::default()), event.cause.clone(), event.at);
+                (Phase::Terminating(TeardownProgress::default()), event.cause.clone(), event.at);
         }
         let Phase::Terminating(teardown) = &mut self.phase else { return };
         match &event.change {

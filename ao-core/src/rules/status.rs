@@ -27,7 +27,7 @@ pub struct Facts {
     /// The step that its teardown is working on, and when that began.
     pub teardown_step: Option<(TeardownStep, Timestamp)>,
     /// What its next message waits for.
-    pub held: Option<&'static str>,
+    pub message_waits_for: Option<&'static str>,
     /// When a person last pressed keys in it without being attached, as at the board.
     pub typed_at: Option<Timestamp>,
 }
@@ -57,11 +57,14 @@ pub fn describe(
     };
     let is_stuck =
         matches!(&record.phase, Phase::Terminating(teardown) if teardown.stuck.is_some());
-    // Trouble holds the restart up, for as long as nobody mends it.
+    // No restart happens while the session is in trouble.
     let restarts_at = steps::restart_at(record, facts.restarts).filter(|_| facts.trouble.is_none());
     let is_unseen = facts.activity.unseen
         && restarts_at.is_none()
-        && (doing == Doing::Idle || matches!(record.phase, Phase::Exited { .. }));
+        && (doing == Doing::Idle
+            || matches!(record.phase, Phase::Exited { .. } | Phase::Stopped { .. }));
+    let has_turns = matches!(record.phase, Phase::Running | Phase::Stopped { .. });
+    let last_turn = facts.activity.last_turn.as_ref().filter(|_| has_turns).map(|turn| turn.end);
     SessionInfo {
         id: record.id().clone(),
         project_id: record.id().project().clone(),
@@ -74,21 +77,17 @@ pub fn describe(
         status_since: since(record, &facts.activity, status),
         note: note(record, facts, doing).or_else(|| {
             // "Done" alone would hide that it still has a worktree.
-            let is_held = status == Status::Merged && record.phase.report().is_none();
-            is_held.then(|| format!("still {}", record.phase.state()))
+            let is_kept = status == Status::Merged && record.phase.report().is_none();
+            is_kept.then(|| format!("still {}", record.phase.state()))
         }),
         problem: facts.trouble.clone().or(stored_problem).or_else(|| unreachable.cloned()),
         needs_person: doing == Doing::NeedsInput || is_stuck || is_unseen,
         is_pinned: record.pinned,
         is_terminated: record.phase.report().is_some(),
-        is_idle: doing == Doing::Idle && record.mailbag.pending() == 0,
-        last_turn: facts
-            .activity
-            .last_turn
-            .as_ref()
-            .filter(|_| doing != Doing::Unknown)
-            .map(|it| it.end),
-        is_mid_turn: record.phase == Phase::Stopped { mid_turn: true },
+        is_idle: doing == Doing::Idle && record.messages.pending() == 0,
+        last_turn,
+        is_mid_turn: record.phase == Phase::Stopped { mid_turn: true }
+            || last_turn == Some(TurnEnd::CutOff),
         branch: record.site.branch.clone(),
         base: record.site.base.clone(),
         base_commit: record.site.base_commit.clone(),
@@ -100,8 +99,8 @@ pub fn describe(
         restarts_at,
         conversation_id: record.conversation.clone(),
         opening: record.opening,
-        queued_messages: record.mailbag.pending(),
-        uncertain_messages: record.mailbag.uncertain,
+        queued_messages: record.messages.pending(),
+        uncertain_messages: record.messages.uncertain,
         prs: record.pulls.tracked.iter().map(|tracked| tracked.pull.clone()).collect(),
         issue: record.pulls.issue.clone(),
         spawned_by: record.spawned_by.clone(),
@@ -149,7 +148,7 @@ fn doing(record: &Record, activity: &Activity) -> Doing {
 
 fn status(record: &Record, facts: &Facts, activity: &Activity, unreachable: bool) -> Status {
     let doing = doing(record, activity);
-    let has_failed = activity.last_turn.as_ref().is_some_and(|turn| turn.end == TurnEnd::Failed);
+    let has_failed = activity.last_turn_was(TurnEnd::Failed);
     let open = || record.pulls.in_state(PullState::Open).map(|tracked| pull_status(&tracked.pull));
     let done = is_done(record) || (facts.is_merged && open().next().is_none());
     match (&record.phase, doing) {
@@ -177,7 +176,7 @@ fn status(record: &Record, facts: &Facts, activity: &Activity, unreachable: bool
     }
 }
 
-/// The status of an open pull request, behind its rank: the one that most needs work is least.
+/// The rank and status of an open pull request. The one that most needs work has the lowest rank.
 fn pull_status(pull: &PullRequest) -> (u8, Status) {
     let checked = matches!(pull.checks, Checks::Passed | Checks::None);
     match pull.review {
@@ -216,7 +215,12 @@ fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
         Phase::Exited { exit, .. } => {
             Some(exit.as_ref().map_or_else(|| "could not start".to_owned(), ToString::to_string))
         }
-        Phase::Stopped { mid_turn } => mid_turn.then(|| "in mid-turn".to_owned()),
+        Phase::Stopped { mid_turn } => match &facts.activity.last_turn {
+            Some(turn) => {
+                turn.remark.clone().or_else(|| Some("it had finished its turn".to_owned()))
+            }
+            None => mid_turn.then(|| "cut off in mid-turn".to_owned()),
+        },
         Phase::Terminating(teardown) => {
             let stuck = teardown.stuck.as_ref().map(|stuck| format!("stuck {}", stuck.step));
             stuck.or_else(|| facts.teardown_step.map(|(step, _)| step.to_string()))
@@ -231,8 +235,8 @@ fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
         facts.spared.clone().or_else(|| steps::restart_note(record, facts.restarts)),
         of_phase,
         feedback,
-        messages(record.mailbag.waiting.len(), "queued"),
-        messages(record.mailbag.uncertain, "uncertain"),
+        messages(record.messages.waiting.len(), "queued"),
+        messages(record.messages.uncertain, "uncertain"),
     ];
     Some(parts.into_iter().flatten().collect::<Vec<_>>().join("; ")).filter(|note| !note.is_empty())
 }

@@ -6,12 +6,14 @@
 use std::time::Duration;
 
 use super::{
-    Draft,
+    NewEvent,
+    activity::Activity,
     guard::{self, Terms},
-    record::{Checkout, Phase, Record, Start, Teardown},
+    record::{Checkout, Phase, Record, Start, StartMode, TeardownProgress},
 };
 use crate::{
-    Cause, Change, Error, ErrorCode, Opening, Report, Timestamp,
+    Cause, Change, Error, ErrorCode, NoticeKind, Opening, Report, State, Timestamp, TurnEnd,
+    agent::Conversation,
     ports::{BranchFate, Exit, Removal},
     settings::{RestartPolicy, Settings},
     text::counted,
@@ -31,37 +33,37 @@ pub enum Step {
     /// Wait until the running agent dies.
     Watch,
     /// Stop the actor, whose stop handler does what the stored intent says.
-    Leave,
+    StopActor,
     /// Do nothing until then.
     Wait(Timestamp),
-    Rest,
+    Nothing,
 }
 
 pub fn next(record: &Record, now: Timestamp) -> Step {
     match &record.phase {
-        Phase::Queued => Step::Rest,
+        Phase::Queued => Step::Nothing,
         Phase::Starting(start) if start.launched => Step::Verify,
         Phase::Starting(_) | Phase::Exited { .. } | Phase::Stopped { .. } if record.occupied => {
             Step::Clear
         }
-        Phase::Starting(start) => match record.checkout {
+        Phase::Starting(_) => match record.checkout {
             Checkout::Unmade => Step::MakeWorktree,
             Checkout::Made => Step::SetUp,
-            Checkout::Ready if start.is_undo => Step::FinishUndo,
+            Checkout::Ready if record.phase.is_undoing() => Step::FinishUndo,
             Checkout::Ready => Step::Launch,
         },
         Phase::Running => Step::Watch,
-        Phase::Exited { .. } | Phase::Stopped { .. } => Step::Rest,
-        Phase::Terminating(Teardown { stuck: Some(stuck), .. }) => {
+        Phase::Exited { .. } | Phase::Stopped { .. } => Step::Nothing,
+        Phase::Terminating(TeardownProgress { stuck: Some(stuck), .. }) => {
             match stuck.at + back_off(stuck.attempts) {
                 retry if retry > now => Step::Wait(retry),
-                _ => Step::Leave,
+                _ => Step::StopActor,
             }
         }
         Phase::Suspending { .. }
         | Phase::Terminating(_)
         | Phase::Terminated(_)
-        | Phase::Purging(_) => Step::Leave,
+        | Phase::Purging(_) => Step::StopActor,
     }
 }
 
@@ -84,20 +86,11 @@ pub fn checkout_limit(settings: &Settings) -> Duration {
     settings.setup_timeout.0.max(Duration::from_secs(60))
 }
 
-/// What a dead agent's last screen says about the conversation that it was to resume.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Transcript {
-    Missing,
-    NotMissing,
-    /// The profile does not know how its agent says so.
-    CannotTell,
-}
-
 /// The agent is dead. That leads to `exited` or `stopped`, and never to a teardown.
-pub fn died(record: &Record, exit: Exit, transcript: Transcript, mid_turn: bool) -> Draft {
+pub fn died(record: &Record, exit: Exit, conversation: Conversation, mid_turn: bool) -> NewEvent {
     let id = record.id();
     if let Exit::Lost(detail) = exit {
-        return Draft::session(
+        return NewEvent::session(
             id,
             Change::SessionStopped { mid_turn },
             &Cause::RuntimeLost { detail },
@@ -106,12 +99,12 @@ pub fn died(record: &Record, exit: Exit, transcript: Transcript, mid_turn: bool)
     let starting = matches!(record.phase, Phase::Starting(_));
     let resuming = starting && record.opening == Some(Opening::Resumed);
     if resuming
-        && (transcript == Transcript::Missing
-            || (transcript == Transcript::CannotTell && !record.spoken))
+        && (conversation == Conversation::Missing
+            || (conversation == Conversation::CannotTell && !record.was_prompted))
     {
-        return Draft::session(
+        return NewEvent::session(
             id,
-            Change::ConversationMissing { certain: transcript == Transcript::Missing },
+            Change::ConversationMissing { certain: conversation == Conversation::Missing },
             &record.cause,
         );
     }
@@ -124,7 +117,7 @@ pub fn died(record: &Record, exit: Exit, transcript: Transcript, mid_turn: bool)
             format!("run `ao restore {id}` to try again{afresh}, or `ao kill {id}` to remove it"),
         )
     });
-    Draft::session(
+    NewEvent::session(
         id,
         Change::SessionExited { exit: Some(exit.clone()), error },
         &Cause::AgentExited { exit },
@@ -132,7 +125,7 @@ pub fn died(record: &Record, exit: Exit, transcript: Transcript, mid_turn: bool)
 }
 
 /// The start failed before any agent ran. `nothing_made` says that no worktree is at its path.
-pub fn start_failed(record: &Record, error: Error, nothing_made: bool) -> Vec<Draft> {
+pub fn start_failed(record: &Record, error: Error, nothing_made: bool) -> Vec<NewEvent> {
     let id = record.id();
     let Phase::Starting(start) = &record.phase else { return Vec::new() };
     let cause = Cause::StartFailed {
@@ -163,7 +156,38 @@ pub fn start_failed(record: &Record, error: Error, nothing_made: bool) -> Vec<Dr
                 .collect()
         }
     };
-    changes.into_iter().map(|change| Draft::session(id, change, &cause)).collect()
+    changes.into_iter().map(|change| NewEvent::session(id, change, &cause)).collect()
+}
+
+/// The notice for an agent's death, unless the only one who cares is waiting for its start.
+pub fn death_notice(record: &Record, exit: &Exit) -> Option<(NoticeKind, String)> {
+    let is_unattended =
+        record.phase == Phase::Running || record.restarts > 0 || record.spawned_by.is_some();
+    let kind = if *exit == Exit::Code(0) { NoticeKind::Finished } else { NoticeKind::Died };
+    is_unattended.then(|| (kind, format!("the agent {exit}")))
+}
+
+/// The activity that the `launching` event begins. A resumed conversation keeps the
+/// result of its last turn, unless the agent is told to go on.
+pub fn first_activity(
+    record: &Record,
+    old: &Activity,
+    launching: &Change,
+    now: Timestamp,
+) -> Activity {
+    let (Phase::Starting(start), &Change::AgentLaunching { launch, opening, prompted, .. }) =
+        (&record.phase, launching)
+    else {
+        return old.clone();
+    };
+    if opening != Opening::Resumed || start.mode == StartMode::Continue {
+        return Activity::launched(launch, prompted, now);
+    }
+    let mut activity = old.resumed(launch, now);
+    // What was unseen in an exited session is the exit, and whoever restores it has seen that.
+    let had_exited = start.prior.as_ref().is_some_and(|it| it.phase.state() == State::Exited);
+    activity.unseen &= !had_exited || old.last_turn_was(TurnEnd::CutOff);
+    activity
 }
 
 /// How long a new supervisor holds back a restart that an earlier one left pending. `ao stop` starts
@@ -237,7 +261,7 @@ mod tests {
     use super::*;
     use crate::{State, TeardownStep, ports::Saved, rules::fixture::*};
 
-    fn with(record: Record, drafts: impl IntoIterator<Item = Draft>) -> Record {
+    fn with(record: Record, drafts: impl IntoIterator<Item = NewEvent>) -> Record {
         drafts
             .into_iter()
             .fold(record, |record, draft| after_by(record, &draft.cause, [draft.change]))
@@ -254,14 +278,14 @@ mod tests {
         after(saving.clone(), [terminated(&saving, Removal::Removed, BranchFate::Deleted, at(9))])
     }
 
-    fn resuming(spoken: bool) -> Record {
+    fn resuming(was_prompted: bool) -> Record {
         let launching = Change::AgentLaunching {
             launch: 2,
             opening: Opening::Resumed,
             conversation: Some("c".into()),
             prompted: false,
         };
-        after(Record { spoken, ..gone() }, [restore(), launching])
+        after(Record { was_prompted, ..gone() }, [restore(), launching])
     }
 
     fn failure(code: ErrorCode) -> Error {
@@ -276,7 +300,7 @@ mod tests {
             (Exit::Lost("reboot".into()), State::Stopped),
         ] {
             assert_eq!(
-                with(running(), [died(&running(), exit, Transcript::CannotTell, false)])
+                with(running(), [died(&running(), exit, Conversation::CannotTell, false)])
                     .phase
                     .state(),
                 state
@@ -286,13 +310,16 @@ mod tests {
 
     #[test]
     fn a_failed_resume_starts_afresh_only_where_nothing_can_be_lost() {
-        let outcome = |spoken, transcript| {
-            with(resuming(spoken), [died(&resuming(spoken), Exit::Code(1), transcript, false)])
+        let outcome = |was_prompted, transcript| {
+            with(
+                resuming(was_prompted),
+                [died(&resuming(was_prompted), Exit::Code(1), transcript, false)],
+            )
         };
-        assert_eq!(outcome(true, Transcript::Missing).phase.state(), State::Starting);
-        assert_eq!(outcome(false, Transcript::CannotTell).phase.state(), State::Starting);
+        assert_eq!(outcome(true, Conversation::Missing).phase.state(), State::Starting);
+        assert_eq!(outcome(false, Conversation::CannotTell).phase.state(), State::Starting);
         for failed in
-            [outcome(false, Transcript::NotMissing), outcome(true, Transcript::CannotTell)]
+            [outcome(false, Conversation::NotMissing), outcome(true, Conversation::CannotTell)]
         {
             assert_eq!(
                 (failed.phase.state(), failed.conversation.as_deref()),
@@ -345,7 +372,10 @@ mod tests {
             running(),
             [Change::TerminationOrdered { forced: false }, stuck(), stuck(), stuck()],
         );
-        assert_eq!((next(&thrice, at(3)), next(&thrice, at(4))), (Step::Wait(at(4)), Step::Leave));
+        assert_eq!(
+            (next(&thrice, at(3)), next(&thrice, at(4))),
+            (Step::Wait(at(4)), Step::StopActor)
+        );
     }
 
     #[test]
@@ -360,7 +390,7 @@ mod tests {
             restart_at(
                 &with(
                     record.clone(),
-                    [died(&record, Exit::Code(code), Transcript::CannotTell, false)],
+                    [died(&record, Exit::Code(code), Conversation::CannotTell, false)],
                 ),
                 Restarts::of(&settings, at(0)),
             )

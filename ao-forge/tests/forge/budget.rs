@@ -32,7 +32,7 @@ struct Session {
 }
 
 impl Session {
-    fn live(&mut self, tick: usize) {
+    fn active(&mut self, tick: usize) {
         let finish = |name, fails| {
             self.pull.check(name, Some(if fails { "FAILURE" } else { "SUCCESS" }), Some("the log"));
         };
@@ -84,7 +84,7 @@ async fn an_hour_fits_the_allowance(repos: usize) {
     let mut poll_at = async |second: u64| {
         let now = HEAD_START + usize::try_from(second / TICK.as_secs()).unwrap();
         for tick in std::mem::replace(&mut ticks, now)..now {
-            sessions.iter_mut().zip(0..).for_each(|(session, n)| session.live(tick + 7 * n));
+            sessions.iter_mut().zip(0..).for_each(|(session, n)| session.active(tick + 7 * n));
         }
         for (repo, list) in &projects {
             let repo = forges.locate(&repo.url()).await.unwrap().unwrap().repo;

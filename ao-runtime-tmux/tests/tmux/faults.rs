@@ -39,7 +39,7 @@ async fn a_hung_tmux_makes_no_agent_dead_and_does_not_stop_an_ending(fixture: &m
     let (ended, kept) = (fixture.start("app-1", IDLE).await, fixture.start("app-2", IDLE).await);
     let agent = fixture.pid("app-1").await;
     let frozen = freeze(fixture.server()).await;
-    assert!(fixture.tmux.patrol().await.is_err());
+    assert!(fixture.tmux.health_check().await.is_err());
     assert!(fixture.tmux.screen(&kept, Extent::Visible).await.is_err());
     assert!(fixture.tmux.terminals().await.is_err());
     assert_eq!(fixture.tmux.probe(&kept, 1).await, Probe::Alive);
@@ -52,7 +52,7 @@ async fn a_hung_tmux_makes_no_agent_dead_and_does_not_stop_an_ending(fixture: &m
     drop(frozen);
     fixture.restart();
     assert_eq!(fixture.tmux.terminals().await.unwrap(), ["app-1", "app-2"]);
-    fixture.tmux.patrol().await.unwrap();
+    fixture.tmux.health_check().await.unwrap();
     assert_eq!(fixture.tmux.terminals().await.unwrap(), ["app-2"]);
     assert_eq!(fixture.tmux.probe(&kept, 1).await, Probe::Alive);
 }
@@ -86,7 +86,7 @@ async fn a_launch_in_flight_is_revoked_for_good(fixture: &mut Fixture) {
 
     run_late(fixture);
     eventually_async("the pane had closed", async || {
-        fixture.tmux.patrol().await.unwrap();
+        fixture.tmux.health_check().await.unwrap();
         fixture.tmux.terminals().await.unwrap().is_empty()
     })
     .await;
@@ -108,7 +108,7 @@ async fn a_late_removal_spares_the_next_launch(fixture: &mut Fixture) {
     launch.number = 2;
     fixture.tmux.launch(&seat, &launch).await.unwrap();
     run_late(fixture);
-    fixture.tmux.patrol().await.unwrap();
+    fixture.tmux.health_check().await.unwrap();
     fixture.shows(&seat, "second").await;
     assert_eq!(fixture.tmux.probe(&seat, 2).await, Probe::Alive);
 }
@@ -117,7 +117,7 @@ async fn a_deleted_socket_is_mended_and_no_second_server_starts(fixture: &mut Fi
     let seat = fixture.start("app-1", "exec cat").await;
     let server = fixture.server();
     fs::remove_file(fixture.socket()).unwrap();
-    fixture.tmux.patrol().await.unwrap();
+    fixture.tmux.health_check().await.unwrap();
     assert_eq!(fixture.server(), server);
 
     fs::remove_file(fixture.socket()).unwrap();
@@ -146,7 +146,7 @@ async fn agents_that_die_with_the_server_are_lost_whatever_their_status(fixture:
     let server = fixture.server();
     fixture::signal(server, Signal::KILL);
     dies(server).await;
-    fixture.tmux.patrol().await.unwrap();
+    fixture.tmux.health_check().await.unwrap();
     for (seat, agent) in &agents {
         assert!(is_lost(fixture, seat).await, "{}", seat.session);
         assert!(!lives(*agent));
@@ -227,7 +227,7 @@ async fn a_reused_pid_is_never_signalled(fixture: &mut Fixture) {
         fixture.edit_state(note, &format!("{at}/start"), 1);
     }
     assert!(is_lost(fixture, &seat).await);
-    fixture.tmux.patrol().await.unwrap();
+    fixture.tmux.health_check().await.unwrap();
     assert_eq!(fixture.end(&seat).await.processes, 0);
     assert!(lives(stranger.id()));
     drop(reaped);
@@ -247,7 +247,7 @@ async fn an_unreadable_state_file_is_no_death_and_does_not_stop_an_ending(fixtur
 async fn an_idle_patrol_runs_no_tmux(fixture: &mut Fixture) {
     let seat = fixture.start("app-1", IDLE).await;
     let without = fixture.tmux.clone().program(fixture.path("missing"));
-    assert_eq!(without.patrol().await, Ok(()));
+    assert_eq!(without.health_check().await, Ok(()));
     assert_eq!(without.probe(&seat, 1).await, Probe::Alive);
     assert_eq!(without.end(&fixture.seat("app-2"), Duration::MAX).await, Ok(Default::default()));
 }

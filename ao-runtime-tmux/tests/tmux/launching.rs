@@ -241,7 +241,7 @@ async fn twenty_launches_at_once_share_one_server(fixture: &mut Fixture) {
     for ended in join_all(seats.iter().map(|seat| fixture.end(seat))).await {
         assert_eq!(ended.processes, 1);
     }
-    fixture.tmux.patrol().await.unwrap();
+    fixture.tmux.health_check().await.unwrap();
     assert_eq!(fixture.tmux.terminals().await, Ok(vec![]));
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ao_core::ports::{BranchFate, Workspace, Worktree};
 
-use crate::scene::{Scene, formats, permit, sh, wish};
+use crate::scene::{Scene, formats, permit, request, sh};
 
 async fn merged_into(scene: &Scene, worktree: &Worktree) -> Option<String> {
     scene.git.branch(&worktree.site).await.unwrap().merged_into
@@ -102,7 +102,7 @@ async fn a_remade_branch_still_has_its_own_commits() {
 #[tokio::test]
 async fn a_branch_that_ao_did_not_make_stays() {
     let scene = Scene::new("git branch mine").await;
-    let worktree = scene.site(wish(Some("mine"), None)).await.unwrap();
+    let worktree = scene.site(request(Some("mine"), None)).await.unwrap();
     scene.git.make(&worktree, None).await.unwrap();
     assert!(matches!(scene.remove(&worktree, None).await.1, BranchFate::Kept(_)));
     scene.sh("git rev-parse --verify mine");

@@ -10,7 +10,7 @@ use std::{
 
 use ao_core::{
     Environment, Permit, Result,
-    ports::{BranchFate, Removal, Repo, Saved, Site, Wish, Workspace, Worktree},
+    ports::{BranchFate, BranchRequest, Removal, Repo, Saved, Site, Workspace, Worktree},
 };
 use ao_workspace_git::Git;
 use tempfile::TempDir;
@@ -79,11 +79,11 @@ pub(crate) async fn until(what: &str, holds: impl Fn() -> bool) {
     }
 }
 
-pub(crate) fn wish(branch: Option<&str>, base: Option<&str>) -> Wish {
-    let mut wish = Wish::default();
-    (wish.branch, wish.base) = (branch.map(Into::into), base.map(Into::into));
-    wish.env = NO_USER_CONFIG.into_iter().collect();
-    wish
+pub(crate) fn request(branch: Option<&str>, base: Option<&str>) -> BranchRequest {
+    let mut request = BranchRequest::default();
+    (request.branch, request.base) = (branch.map(Into::into), base.map(Into::into));
+    request.env = NO_USER_CONFIG.into_iter().collect();
+    request
 }
 
 pub(crate) fn permit(worktree: &Worktree) -> Permit {
@@ -155,20 +155,20 @@ impl Scene {
     }
 
     /// All of a spawn but the making.
-    pub(crate) async fn site(&self, wish: Wish) -> Result<Worktree> {
-        let origin = self.git.plan(&self.repo, &wish).await?;
+    pub(crate) async fn site(&self, request: BranchRequest) -> Result<Worktree> {
+        let origin = self.git.plan(&self.repo, &request).await?;
         let id = self.git.claim(&self.repo, &"app".parse()?, 1).await?;
         let path = self.home.join(format!("worktrees/app/{id}"));
         let keep = self.home.join(format!("sessions/{id}/kept"));
-        let branch = wish.branch.unwrap_or_else(|| format!("ao/{id}/topic"));
-        let mut env: Environment = wish.env;
+        let branch = request.branch.unwrap_or_else(|| format!("ao/{id}/topic"));
+        let mut env: Environment = request.env;
         env.set("AO_SESSION_ID", id.as_str());
         Ok(Worktree::new(Site::new(id, self.repo.clone(), path, branch, &origin), keep, env))
     }
 
     /// A session whose agent has run `script`.
     pub(crate) async fn spawn(&self, script: &str) -> Worktree {
-        let worktree = self.site(wish(None, None)).await.unwrap();
+        let worktree = self.site(request(None, None)).await.unwrap();
         self.git.make(&worktree, None).await.unwrap();
         sh(&worktree.site.path, script);
         worktree

@@ -8,7 +8,7 @@ use ao_core::{
 };
 use ao_workspace_git::Git;
 
-use crate::scene::{Scene, formats, sh, wish};
+use crate::scene::{Scene, formats, request, sh};
 
 /// Gives the project a remote, whose `main` is then one commit ahead.
 const BEHIND: &str =
@@ -61,19 +61,19 @@ async fn a_bad_branch_or_base_is_refused_and_nothing_is_made() {
         let refs = scene.sh("git for-each-ref");
         let branches = ["", "-x", "a..b", "a b", "x.lock", "HEAD", "a\0b", "fix", "fix/one/two"];
         let bases = ["nope", "--all", "", "main:a", "a\nb", "a b"];
-        let wishes = (branches.map(|branch| wish(Some(branch), None)).into_iter())
-            .chain(bases.map(|base| wish(Some("fine"), Some(base))))
-            .chain([wish(None, None)]);
-        for wish in wishes {
-            let error = scene.site(wish.clone()).await.unwrap_err();
+        let wishes = (branches.map(|branch| request(Some(branch), None)).into_iter())
+            .chain(bases.map(|base| request(Some("fine"), Some(base))))
+            .chain([request(None, None)]);
+        for request in wishes {
+            let error = scene.site(request.clone()).await.unwrap_err();
             assert_eq!(
                 (error.code, error.hint.is_some()),
                 (ErrorCode::InvalidRef, true),
-                "{wish:?}"
+                "{request:?}"
             );
         }
         assert_eq!(
-            scene.site(wish(Some("main"), None)).await.unwrap_err().code,
+            scene.site(request(Some("main"), None)).await.unwrap_err().code,
             ErrorCode::BranchInUse
         );
         assert_eq!(scene.sh("git for-each-ref"), refs);
@@ -85,7 +85,7 @@ async fn a_bad_branch_or_base_is_refused_and_nothing_is_made() {
 async fn the_start_is_the_remotes_base_unless_the_local_one_contains_it() {
     let scene = Scene::new(BEHIND).await;
     let start = async |base| {
-        let origin = scene.git.plan(&scene.repo, &wish(None, base)).await.unwrap();
+        let origin = scene.git.plan(&scene.repo, &request(None, base)).await.unwrap();
         (origin.base, origin.commit, origin.warnings.len())
     };
     let first = start(None).await;
@@ -103,16 +103,16 @@ async fn the_start_is_the_remotes_base_unless_the_local_one_contains_it() {
 async fn a_failed_fetch_is_a_warning_and_is_not_tried_again_soon() {
     let scene = Scene::new("git remote add origin ../nowhere").await;
     for warnings in [1, 0] {
-        let origin = scene.git.plan(&scene.repo, &wish(None, None)).await.unwrap();
+        let origin = scene.git.plan(&scene.repo, &request(None, None)).await.unwrap();
         assert_eq!(origin.warnings.len(), warnings);
     }
-    assert!(scene.git.fetch(&scene.repo, &wish(None, None).env).await.is_err());
+    assert!(scene.git.fetch(&scene.repo, &request(None, None).env).await.is_err());
 }
 
 #[tokio::test]
 async fn a_branch_at_the_remote_is_continued() {
     let scene = Scene::new(BEHIND).await;
-    let worktree = scene.site(wish(Some("theirs"), None)).await.unwrap();
+    let worktree = scene.site(request(Some("theirs"), None)).await.unwrap();
     scene.git.make(&worktree, None).await.unwrap();
     assert_eq!(
         sh(&worktree.site.path, "git status -sb; cat a"),
@@ -171,7 +171,7 @@ async fn a_relative_hooks_path_is_found_from_the_projects_checkout() {
 async fn a_failed_hook_shows_its_output_and_leaves_nothing() {
     let scene = Scene::new("").await;
     scene.hook("#!/bin/sh\necho out; echo err >&2; exit 3");
-    let worktree = scene.site(wish(None, None)).await.unwrap();
+    let worktree = scene.site(request(None, None)).await.unwrap();
     assert_eq!(scene.git.make(&worktree, None).await.unwrap_err().detail.unwrap(), "out\nerr");
     scene.remove(&worktree, None).await;
     scene.assert_no_session_is_left();
@@ -212,7 +212,7 @@ async fn twenty_spawns_mixed_with_kills_and_prunes_all_succeed() {
 async fn a_make_dropped_at_any_moment_can_be_repeated_or_removed() {
     let scene = Scene::new("").await;
     for step in 0..24 {
-        let worktree = scene.site(wish(None, None)).await.unwrap();
+        let worktree = scene.site(request(None, None)).await.unwrap();
         let _ =
             tokio::time::timeout(Duration::from_millis(step / 2), scene.git.make(&worktree, None))
                 .await;
@@ -235,7 +235,7 @@ async fn included_files_may_be_listed_in_utf_16_or_beside_other_bytes() {
         scene.spawn("grep project .env").await;
     }
     list(b".\0e\0n\0v\0").unwrap();
-    let worktree = scene.site(wish(None, None)).await.unwrap();
+    let worktree = scene.site(request(None, None)).await.unwrap();
     let error = scene.git.make(&worktree, None).await.unwrap_err();
     assert!(error.message.contains(".worktreeinclude holds NUL bytes"), "{error}");
 }

@@ -2,7 +2,7 @@
 
 use ao_tests::{Sandbox, Value};
 
-use super::{await_idle, heard, puppet_theatre, text};
+use super::{await_idle, heard, puppet_sandbox, text};
 use crate::{assert_has, sandbox};
 
 #[track_caller]
@@ -13,7 +13,7 @@ pub(super) fn kill_and_restore(sandbox: &Sandbox, id: &str) -> Value {
 
 #[test]
 fn three_rounds_of_kill_and_restore_resume_one_conversation_and_repeat_no_prompt() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let id = sandbox.ao(["spawn", "begin"]).ok();
     let conversation = await_idle(&sandbox, &id)["conversationId"].take();
     for round in ["one", "two", "three"] {
@@ -26,7 +26,7 @@ fn three_rounds_of_kill_and_restore_resume_one_conversation_and_repeat_no_prompt
 
 #[test]
 fn a_session_killed_before_its_first_prompt_starts_afresh_and_says_so() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let id = sandbox.ao(["spawn"]).ok();
     sandbox.ao(["kill", &id]).ok();
     assert_has(&sandbox.ao(["restore", &id]).exits(0).all(), "fresh conversation");
@@ -36,7 +36,7 @@ fn a_session_killed_before_its_first_prompt_starts_afresh_and_says_so() {
 
 #[test]
 fn a_resume_that_fails_once_fails_the_command_and_keeps_the_id() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let id = sandbox.ao(["spawn", "begin"]).ok();
     let conversation = await_idle(&sandbox, &id)["conversationId"].take();
     sandbox.ao(["kill", &id]).ok();
@@ -51,7 +51,7 @@ fn a_resume_that_fails_once_fails_the_command_and_keeps_the_id() {
 
 #[test]
 fn the_conversation_is_followed_when_the_agent_changes_it() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let id = sandbox.ao(["spawn", r#"run id=second; "$AO_SIGNAL" ready $id"#]).ok();
     sandbox.ao(["send", &id, "--wait", "hello"]).ok();
     let restored = kill_and_restore(&sandbox, &id);
@@ -63,7 +63,7 @@ fn the_conversation_is_followed_when_the_agent_changes_it() {
 
 #[test]
 fn a_fresh_restore_gets_the_first_prompt_again() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let id = sandbox.ao(["spawn", "begin"]).ok();
     let first = await_idle(&sandbox, &id)["conversationId"].take();
     sandbox.ao(["kill", &id]).ok();
@@ -74,7 +74,7 @@ fn a_fresh_restore_gets_the_first_prompt_again() {
 
 #[test]
 fn start_continue_tells_only_those_stopped_in_mid_turn_to_go_on() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let (busy, idle) =
         (sandbox.ao(["spawn", "run hold never"]).ok(), sandbox.ao(["spawn", "hi"]).ok());
     sandbox.await_file(format!("home/heard.{busy}"), "hold");

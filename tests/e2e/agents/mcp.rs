@@ -7,7 +7,7 @@ use std::{
 
 use ao_tests::{Call, Value, json};
 
-use super::{await_idle, heard, puppet_theatre, text};
+use super::{await_idle, heard, puppet_sandbox, text};
 use crate::assert_has;
 
 struct Connection {
@@ -48,7 +48,7 @@ impl Connection {
 
 #[test]
 fn a_client_can_take_a_worker_through_its_life() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let mut mcp = Connection::open(&sandbox.ao(["mcp"]));
     let mut call = |tool, arguments| mcp.call(tool, arguments).unwrap();
     let it = || json!({"session": "fix"});
@@ -77,7 +77,7 @@ fn a_client_can_take_a_worker_through_its_life() {
 
 #[test]
 fn a_refusal_or_bad_input_is_a_result_that_the_model_can_read() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let id = sandbox.ao(["spawn"]).ok();
     let mut mcp = Connection::open(&sandbox.ao(["mcp"]));
     mcp.call("pin_session", json!({"session": id})).unwrap();
@@ -95,7 +95,7 @@ fn a_refusal_or_bad_input_is_a_result_that_the_model_can_read() {
 
 #[test]
 fn every_tool_is_described_and_is_in_the_manual() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let listing = Connection::open(&sandbox.ao(["mcp"])).ask("tools/list", json!({}));
     let tools = listing["result"]["tools"].as_array().unwrap();
     assert_eq!(tools.len(), 13);

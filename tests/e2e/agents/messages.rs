@@ -2,7 +2,7 @@
 
 use ao_tests::eventually;
 
-use super::{PUPPET, await_idle, heard, press, puppet_theatre, text};
+use super::{PUPPET, await_idle, heard, press, puppet_sandbox, text};
 use crate::{assert_has, sandbox};
 
 fn awkward_text() -> String {
@@ -12,7 +12,7 @@ fn awkward_text() -> String {
 
 #[test]
 fn a_100_kb_prompt_arrives_byte_for_byte() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let id = sandbox.ao(["spawn", "--prompt-file", "-"]).stdin(awkward_text()).ok();
     await_idle(&sandbox, &id);
     assert!(sandbox.read(format!("home/heard.{id}")) == awkward_text() + "\n");
@@ -31,7 +31,7 @@ fn a_100_kb_message_arrives_byte_for_byte_as_one_paste() {
 
 #[test]
 fn fifty_messages_arrive_once_each_and_in_order_across_restarts() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let id = sandbox.ao(["spawn", "run ask 'May I?'"]).ok();
     sandbox.await_status(&id, "needs_input");
     let messages: Vec<String> = (1..=50).map(|number| format!("message {number}")).collect();
@@ -50,7 +50,7 @@ fn fifty_messages_arrive_once_each_and_in_order_across_restarts() {
 
 #[test]
 fn a_dialog_gets_no_key_until_a_person_has_answered() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let id = sandbox.ao(["spawn", "run ask 'May I push?'"]).ok();
     assert_eq!(sandbox.await_status(&id, "needs_input")["note"], "May I push?");
     let sent = sandbox.ao(["send", &id, "yes"]).json();
@@ -64,7 +64,7 @@ fn a_dialog_gets_no_key_until_a_person_has_answered() {
 
 #[test]
 fn a_dialog_that_fires_no_hook_is_seen_on_the_screen() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let rule = r"screen = [{ means = 'needs_input', text = 'Trust\?$', lines = 1 }]";
     sandbox.settings(&format!("{PUPPET}{rule}"));
     let dialog = r#"run "$AO_SIGNAL" idle; printf Trust?; read -r word; echo "$word" >> "$heard""#;
@@ -118,7 +118,7 @@ fn the_pause_before_enter_begins_when_a_slow_agent_has_shown_the_paste() {
 
 #[test]
 fn a_message_for_an_exited_agent_is_refused_and_runs_nothing() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let (id, other) = (sandbox.ao(["spawn"]).ok(), sandbox.ao(["spawn"]).ok());
     press(&sandbox, &id, &["run exit 3", "Enter"]);
     sandbox.await_status(&id, "exited");
@@ -132,7 +132,7 @@ fn a_message_for_an_exited_agent_is_refused_and_runs_nothing() {
 
 #[test]
 fn a_message_arrives_while_a_person_has_scrolled_back() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let id = sandbox.ao(["spawn", "run seq 500"]).ok();
     await_idle(&sandbox, &id);
     sandbox.tmux(&["copy-mode", "-u", "-t", &format!("={id}:")]).ok();
@@ -142,7 +142,7 @@ fn a_message_arrives_while_a_person_has_scrolled_back() {
 
 #[test]
 fn send_wait_returns_after_the_turn_that_the_message_began() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let id = sandbox.ao(["spawn", "run hold first"]).ok();
     let second = "run hold second; echo over > ~/turn";
     let mut waiting = sandbox.sh(&format!("ao send {id} --wait '{second}' && cat ~/turn")).start();
@@ -160,7 +160,7 @@ fn send_wait_returns_after_the_turn_that_the_message_began() {
 
 #[test]
 fn commands_and_escape_codes_stay_text_unless_sent_raw() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let id = sandbox.ao(["spawn"]).ok();
     for message in ["!rm -rf .", "/clear", "stop\x03 \x1b[201~"] {
         sandbox.ao(["send", &id, "--wait", message]).ok();
@@ -175,7 +175,7 @@ fn commands_and_escape_codes_stay_text_unless_sent_raw() {
 
 #[test]
 fn a_message_that_was_never_confirmed_is_uncertain_and_is_not_sent_again() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let id = sandbox.ao(["spawn", r#"run read -r lost; exit 1"#]).ok();
     sandbox.ao(["send", &id, "swallowed"]).run();
     assert_eq!(sandbox.await_status(&id, "exited")["queuedMessages"], 0);

@@ -1,6 +1,7 @@
 //! Agents: their status, messages and conversations, played by a script and by the real programs.
 
 mod conversations;
+mod lasting;
 mod mcp;
 mod messages;
 mod orchestrator;
@@ -26,7 +27,7 @@ command_prefixes = ["!", "/"]
 env.BRIEFING = "{instructions}"
 "#;
 
-pub(crate) fn puppet_theatre() -> Sandbox {
+pub(crate) fn puppet_sandbox() -> Sandbox {
     let sandbox = crate::sandbox();
     sandbox.program("puppet", include_str!("puppet.sh"));
     sandbox.settings(PUPPET);

@@ -1,11 +1,11 @@
 //! What an orchestrator and its workers are told.
 
-use super::{PUPPET, await_idle, await_notices, heard, press, puppet_theatre};
+use super::{PUPPET, await_idle, await_notices, heard, press, puppet_sandbox};
 use crate::assert_has;
 
 #[test]
 fn an_orchestrator_is_told_once_of_each_change_in_a_worker_of_its_own() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let spawn = r#"run ao spawn "run ask 'May I?'"; hold go"#;
     let boss = sandbox.ao(["spawn", "--kind", "orchestrator", spawn]).ok();
     await_notices(&sandbox, 1);
@@ -33,7 +33,7 @@ fn an_orchestrator_is_told_once_of_each_change_in_a_worker_of_its_own() {
 
 #[test]
 fn a_project_has_one_orchestrator_for_each_base() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     sandbox.app().git(["branch", "next"]);
     let spawn = |base| sandbox.ao(["spawn", "--kind", "orchestrator", "--base", base]);
     let first = spawn("main").ok();
@@ -43,7 +43,7 @@ fn a_project_has_one_orchestrator_for_each_base() {
 
 #[test]
 fn each_kind_is_briefed_on_its_part_and_gets_the_standing_instructions() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     sandbox.settings(&format!("instructions = 'Write in Welsh.'\n{PUPPET}"));
     let briefing = |kind| {
         await_idle(
@@ -70,7 +70,7 @@ fn each_kind_is_briefed_on_its_part_and_gets_the_standing_instructions() {
 
 #[test]
 fn an_orchestrator_merges_only_where_a_setting_allows_it() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let boss = sandbox.ao(["spawn", "--kind", "orchestrator"]).ok();
     let worker = sandbox.ao(["spawn"]).ok();
     sandbox.worktree(&worker).sh("echo done > work.txt; git add .; git commit -qm Work");
@@ -86,7 +86,7 @@ fn an_orchestrator_merges_only_where_a_setting_allows_it() {
 
 #[test]
 fn news_of_a_worker_waits_for_a_stopped_orchestrator_and_outlasts_a_crash() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let boss = sandbox.ao(["spawn", "--kind", "orchestrator", "run ao spawn --pin"]).ok();
     await_idle(&sandbox, &boss);
     await_idle(&sandbox, "app-2");

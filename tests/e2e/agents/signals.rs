@@ -4,7 +4,7 @@ use std::fs;
 
 use ao_tests::{Sandbox, eventually};
 
-use super::{PUPPET, await_idle, await_notices, press, puppet_theatre, text};
+use super::{PUPPET, await_idle, await_notices, press, puppet_sandbox, text};
 use crate::assert_has;
 
 fn await_spool_read(sandbox: &Sandbox) {
@@ -14,7 +14,7 @@ fn await_spool_read(sandbox: &Sandbox) {
 
 #[test]
 fn each_change_that_needs_a_person_gives_one_notice() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let twice = r#"run "$AO_SIGNAL" needs_input 'May I?'; ask 'May I?'; "$AO_SIGNAL" idle"#;
     let id = sandbox.ao(["spawn", twice]).ok();
     await_notices(&sandbox, 1);
@@ -32,7 +32,7 @@ fn each_change_that_needs_a_person_gives_one_notice() {
 
 #[test]
 fn those_that_need_a_person_or_finished_unseen_are_listed_first() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let ids =
         ["run hold never", "hi", "run ask 'May I?'"].map(|task| sandbox.ao(["spawn", task]).ok());
     await_idle(&sandbox, &ids[1]);
@@ -43,7 +43,7 @@ fn those_that_need_a_person_or_finished_unseen_are_listed_first() {
 
 #[test]
 fn signals_of_an_earlier_launch_or_a_nested_agent_change_nothing() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let id = sandbox.ao(["spawn", r#"run echo "$AO_SIGNAL" > ~/earlier"#]).ok();
     let conversation = await_idle(&sandbox, &id)["conversationId"].take();
     sandbox.ao(["kill", &id]).ok();
@@ -78,7 +78,7 @@ fn hooks_that_are_scripts_of_their_own_are_heard_with_their_json() {
 
 #[test]
 fn signals_sent_while_no_daemon_runs_are_read_by_the_next() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let id = sandbox
         .ao([
             "spawn",
@@ -94,7 +94,7 @@ fn signals_sent_while_no_daemon_runs_are_read_by_the_next() {
 
 #[test]
 fn an_agent_that_never_says_it_is_ready_needs_a_person_and_gets_no_message() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     sandbox.settings(&PUPPET.replace("5m", "100ms"));
     sandbox.program("puppet", "exec cat");
     let spawned = sandbox.ao(["spawn"]).exits(0);
@@ -104,7 +104,7 @@ fn an_agent_that_never_says_it_is_ready_needs_a_person_and_gets_no_message() {
 
 #[test]
 fn twenty_thousand_signals_leave_the_store_no_larger() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     sandbox.settings(&PUPPET.replace("notify.command", "notify.desktop = false\n#"));
     let id = sandbox.ao(["spawn", "hi"]).ok();
     await_idle(&sandbox, &id);
@@ -135,7 +135,7 @@ fn twenty_thousand_signals_leave_the_store_no_larger() {
 
 #[test]
 fn unread_signals_take_a_limited_space_and_the_last_one_is_kept() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let flood = r#"run hold go; for i in $(seq 520); do head -c $((i < 7 ? 5000000 : 70000)) /dev/zero | "$AO_SIGNAL" working -; done; "$AO_SIGNAL" needs_input Well?; echo asked > ~/said; hold never"#;
     let id = sandbox.ao(["spawn", flood]).ok();
     sandbox.daemon().kill();
@@ -152,7 +152,7 @@ fn unread_signals_take_a_limited_space_and_the_last_one_is_kept() {
 
 #[test]
 fn large_signals_from_an_older_script_are_read_a_few_at_a_time() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let id = sandbox.ao(["spawn"]).ok();
     sandbox.daemon().kill();
     for number in 0..100 {
@@ -170,7 +170,7 @@ fn large_signals_from_an_older_script_are_read_a_few_at_a_time() {
 
 #[test]
 fn a_breaker_that_opens_gives_one_notice() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     sandbox.settings(&format!("breaker.limit = 1\n{PUPPET}"));
     let [first, second] = [(); 2].map(|()| sandbox.ao(["spawn"]).ok());
     sandbox.ao(["kill", &first]).ok();

@@ -2,12 +2,12 @@
 
 use ao_tests::{Sandbox, Value, eventually};
 
-use super::{PUPPET, await_idle, await_notices, heard, press, puppet_theatre, text};
+use super::{PUPPET, await_idle, await_notices, heard, press, puppet_sandbox, text};
 use crate::assert_has;
 
 #[test]
 fn a_turn_that_ends_in_an_error_fails_every_wait_until_the_next_turn() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let fail = r#"run "$AO_SIGNAL" failed 'out of credit'"#;
     let id = sandbox.ao(["spawn", fail]).ok();
     assert_has(&sandbox.ao(["wait", &id]).exits(1).stderr, "its turn failed: out of credit");
@@ -22,7 +22,7 @@ fn a_turn_that_ends_in_an_error_fails_every_wait_until_the_next_turn() {
 
 #[test]
 fn the_status_is_dated_by_its_last_change_across_signals_and_restarts() {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let script = r#"run hold one; "$AO_SIGNAL" ready other; "$AO_SIGNAL" working; hold two; "$AO_SIGNAL" idle; echo over > ~/said"#;
     let id = sandbox.ao(["spawn", script]).ok();
     let since = |session: Value| text(&session["statusSince"]).to_owned();
@@ -44,7 +44,7 @@ fn the_status_is_dated_by_its_last_change_across_signals_and_restarts() {
 
 /// A puppet with screen rules, which prints `draws` before each line that it reads.
 fn boxed(draws: &str) -> Sandbox {
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     let reading = format!("while printf '{draws}'; IFS= read -r line");
     sandbox
         .program("puppet", &include_str!("puppet.sh").replace("while IFS= read -r line", &reading));

@@ -117,7 +117,7 @@ fn a_body_over_the_limit_is_refused_and_the_page_may_load_nothing_from_elsewhere
 
 #[test]
 fn keys_from_the_board_are_a_persons_typing_and_a_paste_is_bracketed() {
-    let sandbox = crate::agents::puppet_theatre();
+    let sandbox = crate::agents::puppet_sandbox();
     let id = sandbox.ao(["spawn", r"run printf '\033[?2004hasked\n'"]).ok();
     sandbox.await_output(&id, "asked");
     sandbox.ao(["wait", &id]).ok();

@@ -5,7 +5,7 @@ use std::{env, path::PathBuf};
 use ao_tests::{Call, Sandbox};
 
 use super::{in_repo, installed, see_through};
-use crate::agents::puppet_theatre;
+use crate::agents::puppet_sandbox;
 
 pub(super) struct Browser(PathBuf);
 
@@ -28,7 +28,7 @@ impl Browser {
 
 fn play(scene: &str, settings: &str) {
     let Some(browser) = Browser::find() else { return };
-    let sandbox = puppet_theatre();
+    let sandbox = puppet_sandbox();
     sandbox.settings(&format!("{settings}\n{}", sandbox.read("home/.config/ao/config.toml")));
     see_through(&browser.scene(&sandbox, scene));
 }

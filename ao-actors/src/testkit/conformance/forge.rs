@@ -48,9 +48,9 @@ pub trait ForgeFixture {
 pub async fn forge(fixture: &impl ForgeFixture) {
     let forge = &fixture.forge();
     let located = forge.locate(&fixture.url()).await.expect("the fixture's repo to be found");
-    let bench = Bench { fixture, forge, repo: located.expect("its URL to name a forge").repo };
+    let harness = Harness { fixture, forge, repo: located.expect("its URL to name a forge").repo };
     rules!(
-        &bench,
+        &harness,
         async {},
         [
             a_url_names_one_repo_and_a_local_path_none,
@@ -64,13 +64,13 @@ pub async fn forge(fixture: &impl ForgeFixture) {
     );
 }
 
-struct Bench<'a, F> {
+struct Harness<'a, F> {
     fixture: &'a F,
     forge: &'a dyn Forge,
     repo: ForgeRepo,
 }
 
-impl<F> Bench<'_, F> {
+impl<F> Harness<'_, F> {
     async fn pulls(&self, branches: &[&str], numbers: &[u64]) -> Result<Vec<PullRequest>> {
         let mut list = Watchlist::default();
         list.branches = branches.iter().map(ToString::to_string).collect();
@@ -85,45 +85,45 @@ impl<F> Bench<'_, F> {
 }
 
 async fn a_url_names_one_repo_and_a_local_path_none(
-    bench: &Bench<'_, impl ForgeFixture>,
+    harness: &Harness<'_, impl ForgeFixture>,
 ) -> Result<()> {
-    let again = bench.fixture.forge().locate(&bench.fixture.url()).await?;
-    assert!(again.is_some_and(|again| again.repo.is(&bench.repo) && again.parent.is_none()));
-    assert_eq!(bench.forge.locate("/srv/git/app.git").await?, None);
+    let again = harness.fixture.forge().locate(&harness.fixture.url()).await?;
+    assert!(again.is_some_and(|again| again.repo.is(&harness.repo) && again.parent.is_none()));
+    assert_eq!(harness.forge.locate("/srv/git/app.git").await?, None);
     Ok(())
 }
 
 async fn a_pull_request_is_seen_once_by_branch_or_number(
-    bench: &Bench<'_, impl ForgeFixture>,
+    harness: &Harness<'_, impl ForgeFixture>,
 ) -> Result<()> {
-    let (number, head) = bench.fixture.open_pull("fix");
-    bench.fixture.open_pull("fix-more");
-    assert_eq!(bench.pulls(&[], &[]).await?, []);
+    let (number, head) = harness.fixture.open_pull("fix");
+    harness.fixture.open_pull("fix-more");
+    assert_eq!(harness.pulls(&[], &[]).await?, []);
     for seen in [
-        bench.pulls(&["fix"], &[]).await?,
-        bench.pulls(&[], &[number]).await?,
-        bench.pulls(&["fix", "no-such-branch"], &[number]).await?,
-        vec![bench.forge.pull_request(&bench.repo, number).await?],
+        harness.pulls(&["fix"], &[]).await?,
+        harness.pulls(&[], &[number]).await?,
+        harness.pulls(&["fix", "no-such-branch"], &[number]).await?,
+        vec![harness.forge.pull_request(&harness.repo, number).await?],
     ] {
         let [pull] = &seen[..] else { panic!("one pull request was expected: {seen:?}") };
         assert_eq!((pull.number, pull.state, &pull.head), (number, PullState::Open, &head));
         assert_eq!((&*pull.head_branch, &*pull.base_branch), ("fix", "main"));
-        assert!(pull.repo.is(&bench.repo));
-        assert_eq!(pull.head_repo_id.as_ref(), Some(&bench.repo.id));
+        assert!(pull.repo.is(&harness.repo));
+        assert_eq!(pull.head_repo_id.as_ref(), Some(&harness.repo.id));
     }
     Ok(())
 }
 
 async fn each_failed_check_is_feedback_with_an_id_that_lasts(
-    bench: &Bench<'_, impl ForgeFixture>,
+    harness: &Harness<'_, impl ForgeFixture>,
 ) -> Result<()> {
-    let (number, head) = bench.fixture.open_pull("failing");
+    let (number, head) = harness.fixture.open_pull("failing");
     let mut list = Watchlist::default();
     list.pulls = vec![number];
     let mut ids = BTreeSet::new();
     for (count, name) in (1..).zip(["test", "lint"]) {
-        bench.fixture.fail_check(number, &head, name);
-        let seen = bench.forge.observe(&bench.repo, &list).await?.pulls;
+        harness.fixture.fail_check(number, &head, name);
+        let seen = harness.forge.observe(&harness.repo, &list).await?.pulls;
         let [(pull, feedback)] = &seen[..] else {
             panic!("one pull request was expected: {seen:?}")
         };
@@ -138,20 +138,20 @@ async fn each_failed_check_is_feedback_with_an_id_that_lasts(
 }
 
 async fn a_closed_pull_request_is_seen_and_is_not_merged(
-    bench: &Bench<'_, impl ForgeFixture>,
+    harness: &Harness<'_, impl ForgeFixture>,
 ) -> Result<()> {
-    let (number, head) = bench.fixture.open_pull("dropped");
-    let open = bench.forge.pull_request(&bench.repo, number).await?;
-    bench.fixture.close_pull(number);
-    assert!(bench.forge.merge(&open, MergeMethod::Merge).await.is_err());
-    assert_eq!(bench.states("dropped").await?, [(PullState::Closed, head)]);
+    let (number, head) = harness.fixture.open_pull("dropped");
+    let open = harness.forge.pull_request(&harness.repo, number).await?;
+    harness.fixture.close_pull(number);
+    assert!(harness.forge.merge(&open, MergeMethod::Merge).await.is_err());
+    assert_eq!(harness.states("dropped").await?, [(PullState::Closed, head)]);
     Ok(())
 }
 
 async fn an_unknown_number_is_left_out_or_refused(
-    bench: &Bench<'_, impl ForgeFixture>,
+    harness: &Harness<'_, impl ForgeFixture>,
 ) -> Result<()> {
-    let Bench { fixture, forge, repo } = bench;
+    let Harness { fixture, forge, repo } = harness;
     let ((pull, _), issue) = (fixture.open_pull("other"), fixture.open_issue("Other", "Text."));
     let mut list = Watchlist::default();
     (list.pulls, list.issues) = (vec![issue, UNKNOWN], vec![pull, UNKNOWN]);
@@ -164,39 +164,41 @@ async fn an_unknown_number_is_left_out_or_refused(
 }
 
 async fn an_issue_is_seen_until_and_after_it_is_closed(
-    bench: &Bench<'_, impl ForgeFixture>,
+    harness: &Harness<'_, impl ForgeFixture>,
 ) -> Result<()> {
-    let number = bench.fixture.open_issue("Crash", "It breaks.");
-    let issue = bench.forge.issue(&bench.repo, number).await?;
+    let number = harness.fixture.open_issue("Crash", "It breaks.");
+    let issue = harness.forge.issue(&harness.repo, number).await?;
     assert_eq!((&*issue.title, &*issue.body, issue.closed_at), ("Crash", "It breaks.", None));
     let mut list = Watchlist::default();
     list.issues = vec![number];
     for is_closed in [false, true] {
         if is_closed {
-            bench.fixture.close_issue(number);
+            harness.fixture.close_issue(number);
         }
-        let seen = bench.forge.observe(&bench.repo, &list).await?.issues;
+        let seen = harness.forge.observe(&harness.repo, &list).await?.issues;
         let seen: Vec<_> = seen.iter().map(|it| (it.number, it.closed_at.is_some())).collect();
         assert_eq!(seen, [(number, is_closed)]);
     }
     Ok(())
 }
 
-async fn only_the_head_that_was_seen_is_merged(bench: &Bench<'_, impl ForgeFixture>) -> Result<()> {
-    let (number, head) = bench.fixture.open_pull("ready");
+async fn only_the_head_that_was_seen_is_merged(
+    harness: &Harness<'_, impl ForgeFixture>,
+) -> Result<()> {
+    let (number, head) = harness.fixture.open_pull("ready");
     let seen = eventually_async("it could be merged", async || {
-        let pull = bench.forge.pull_request(&bench.repo, number).await;
+        let pull = harness.forge.pull_request(&harness.repo, number).await;
         pull.map(|pull| (pull.mergeability == Mergeability::Clean).then_some(pull)).transpose()
     })
     .await?;
     let mut stale = seen.clone();
     stale.head = "e".repeat(head.len());
-    let refused = bench.forge.merge(&stale, MergeMethod::Merge).await;
+    let refused = harness.forge.merge(&stale, MergeMethod::Merge).await;
     assert_eq!(code(refused), Some(ErrorCode::MergeRefused));
-    assert_eq!(bench.states("ready").await?, [(PullState::Open, head.clone())]);
+    assert_eq!(harness.states("ready").await?, [(PullState::Open, head.clone())]);
     for _ in 0..2 {
-        bench.forge.merge(&seen, MergeMethod::Merge).await?;
+        harness.forge.merge(&seen, MergeMethod::Merge).await?;
     }
-    assert_eq!(bench.states("ready").await?, [(PullState::Merged, head)]);
+    assert_eq!(harness.states("ready").await?, [(PullState::Merged, head)]);
     Ok(())
 }

@@ -38,10 +38,10 @@ pub trait RuntimeFixture {
 ///
 /// At the first rule that is broken.
 pub async fn runtime(fixture: &impl RuntimeFixture) {
-    let bench = Bench { fixture, runtime: &fixture.runtime(), seats: Mutex::default() };
+    let harness = Harness { fixture, runtime: &fixture.runtime(), seats: Mutex::default() };
     rules!(
-        &bench,
-        bench.tidy(),
+        &harness,
+        harness.tidy(),
         [
             a_new_seat_holds_nothing,
             an_agent_is_alive_until_it_exits_with_its_status,
@@ -57,16 +57,16 @@ pub async fn runtime(fixture: &impl RuntimeFixture) {
             a_job_is_not_waited_for_past_its_time_limit,
         ]
     );
-    bench.runtime.release().await.expect("a runtime with no terminal left can be released");
+    harness.runtime.release().await.expect("a runtime with no terminal left can be released");
 }
 
-struct Bench<'a, F> {
+struct Harness<'a, F> {
     fixture: &'a F,
     runtime: &'a dyn Runtime,
     seats: Mutex<Vec<Seat>>,
 }
 
-impl<F: RuntimeFixture> Bench<'_, F> {
+impl<F: RuntimeFixture> Harness<'_, F> {
     fn seats(&self) -> Vec<Seat> {
         self.seats.lock().expect("no holder panics").clone()
     }
@@ -129,10 +129,10 @@ fn pid_in(text: &str) -> u32 {
     word.and_then(|pid| pid.parse().ok()).unwrap_or_else(|| panic!("no pid is in {text:?}"))
 }
 
-async fn a_new_seat_holds_nothing(bench: &Bench<'_, impl RuntimeFixture>) -> Result<()> {
-    let (runtime, seat) = (bench.runtime, bench.seat());
+async fn a_new_seat_holds_nothing(harness: &Harness<'_, impl RuntimeFixture>) -> Result<()> {
+    let (runtime, seat) = (harness.runtime, harness.seat());
     assert_ne!(runtime.check().await?, "");
-    runtime.patrol().await?;
+    runtime.health_check().await?;
     assert_eq!(runtime.probe(&seat, 1).await, Probe::Absent);
     assert!(matches!(runtime.wait(&seat, 1).await, Exit::Lost(_)));
     assert_eq!(runtime.screen(&seat, Extent::Visible).await?, None);
@@ -143,9 +143,10 @@ async fn a_new_seat_holds_nothing(bench: &Bench<'_, impl RuntimeFixture>) -> Res
 }
 
 async fn an_agent_is_alive_until_it_exits_with_its_status(
-    bench: &Bench<'_, impl RuntimeFixture>,
+    harness: &Harness<'_, impl RuntimeFixture>,
 ) -> Result<()> {
-    let (runtime, seat) = (bench.runtime, bench.start("read line; echo last words; exit 3").await?);
+    let (runtime, seat) =
+        (harness.runtime, harness.start("read line; echo last words; exit 3").await?);
     assert_eq!(runtime.probe(&seat, 1).await, Probe::Alive);
     assert_eq!(tokio::time::timeout(MOMENT, runtime.wait(&seat, 1)).await.ok(), None);
     let enter = Input::Line("go".into());
@@ -153,37 +154,38 @@ async fn an_agent_is_alive_until_it_exits_with_its_status(
     assert_eq!((typed?, exit), (Typed::Sent, Exit::Code(3)));
     assert_eq!(runtime.probe(&seat, 1).await, Probe::Dead(Exit::Code(3)));
     assert_eq!(runtime.wait(&seat, 1).await, Exit::Code(3));
-    bench.shown(&seat, "last words").await.map(drop)
+    harness.shown(&seat, "last words").await.map(drop)
 }
 
 async fn an_agent_gets_its_directory_environment_and_marker(
-    bench: &Bench<'_, impl RuntimeFixture>,
+    harness: &Harness<'_, impl RuntimeFixture>,
 ) -> Result<()> {
     let seat =
-        bench.start(&format!("echo ${} \"$PWD\" end; exit $STATUS", Marker::VARIABLE)).await?;
-    assert_eq!(bench.runtime.wait(&seat, 1).await, Exit::Code(7));
-    let expected = format!("{} {} end", seat.marker.as_str(), bench.fixture.directory().display());
-    if let Some(text) = bench.shown(&seat, " end").await? {
+        harness.start(&format!("echo ${} \"$PWD\" end; exit $STATUS", Marker::VARIABLE)).await?;
+    assert_eq!(harness.runtime.wait(&seat, 1).await, Exit::Code(7));
+    let expected =
+        format!("{} {} end", seat.marker.as_str(), harness.fixture.directory().display());
+    if let Some(text) = harness.shown(&seat, " end").await? {
         assert_eq!(text.trim(), expected);
     }
     Ok(())
 }
 
 async fn an_agent_never_starts_in_another_directory(
-    bench: &Bench<'_, impl RuntimeFixture>,
+    harness: &Harness<'_, impl RuntimeFixture>,
 ) -> Result<()> {
-    let (seat, mut launch) = (bench.seat(), bench.launch(1, "exit 7"));
+    let (seat, mut launch) = (harness.seat(), harness.launch(1, "exit 7"));
     launch.directory.push("no-such-folder");
-    if bench.runtime.launch(&seat, &launch).await.is_ok() {
-        assert_ne!(bench.runtime.wait(&seat, 1).await, Exit::Code(7));
+    if harness.runtime.launch(&seat, &launch).await.is_ok() {
+        assert_ne!(harness.runtime.wait(&seat, 1).await, Exit::Code(7));
     }
     Ok(())
 }
 
 async fn typing_reaches_a_live_agent_and_no_other(
-    bench: &Bench<'_, impl RuntimeFixture>,
+    harness: &Harness<'_, impl RuntimeFixture>,
 ) -> Result<()> {
-    let (runtime, seat) = (bench.runtime, bench.start("read status; exit $status").await?);
+    let (runtime, seat) = (harness.runtime, harness.start("read status; exit $status").await?);
     for input in [Input::Paste("1".into()), Input::Keys("0".into()), Input::Line("5".into())] {
         assert_eq!(runtime.type_in(&seat, &input).await?, Typed::Sent);
     }
@@ -193,17 +195,17 @@ async fn typing_reaches_a_live_agent_and_no_other(
 }
 
 async fn ending_leaves_no_process_and_can_be_repeated(
-    bench: &Bench<'_, impl RuntimeFixture>,
+    harness: &Harness<'_, impl RuntimeFixture>,
 ) -> Result<()> {
-    let (runtime, seat) = (bench.runtime, bench.start(STUBBORN).await?);
-    let pid = bench.shown(&seat, "pid ").await?.as_deref().map(pid_in);
+    let (runtime, seat) = (harness.runtime, harness.start(STUBBORN).await?);
+    let pid = harness.shown(&seat, "pid ").await?.as_deref().map(pid_in);
     if let Some(pid) = pid {
-        assert!(bench.fixture.is_running(pid));
-        assert_eq!(runtime.owner(pid, &bench.seats()).await, Some(seat.session.clone()));
+        assert!(harness.fixture.is_running(pid));
+        assert_eq!(runtime.owner(pid, &harness.seats()).await, Some(seat.session.clone()));
     }
     let (_, ended) = tokio::join!(runtime.wait(&seat, 1), runtime.end(&seat, GRACE));
     assert_ne!(ended?.processes, 0);
-    assert!(!pid.is_some_and(|pid| bench.fixture.is_running(pid)));
+    assert!(!pid.is_some_and(|pid| harness.fixture.is_running(pid)));
     assert_eq!(runtime.probe(&seat, 1).await, Probe::Absent);
     assert_eq!(runtime.screen(&seat, Extent::History).await?, None);
     assert_eq!(runtime.terminals().await?, [""; 0]);
@@ -212,11 +214,11 @@ async fn ending_leaves_no_process_and_can_be_repeated(
 }
 
 async fn ending_one_seat_spares_another_whose_name_begins_alike(
-    bench: &Bench<'_, impl RuntimeFixture>,
+    harness: &Harness<'_, impl RuntimeFixture>,
 ) -> Result<()> {
-    let (runtime, short, long) = (bench.runtime, bench.numbered(100), bench.numbered(1000));
-    runtime.launch(&long, &bench.launch(1, "read status; exit $status")).await?;
-    runtime.launch(&short, &bench.launch(1, "sleep 600")).await?;
+    let (runtime, short, long) = (harness.runtime, harness.numbered(100), harness.numbered(1000));
+    runtime.launch(&long, &harness.launch(1, "read status; exit $status")).await?;
+    runtime.launch(&short, &harness.launch(1, "sleep 600")).await?;
     for _ in 0..2 {
         runtime.end(&short, GRACE).await?;
         assert_eq!(runtime.type_in(&short, &Input::Line("1".into())).await?, Typed::NoAgent);
@@ -227,26 +229,28 @@ async fn ending_one_seat_spares_another_whose_name_begins_alike(
     Ok(())
 }
 
-async fn each_launch_is_told_from_the_others(bench: &Bench<'_, impl RuntimeFixture>) -> Result<()> {
-    let (runtime, seat) = (bench.runtime, bench.start("exit 1").await?);
+async fn each_launch_is_told_from_the_others(
+    harness: &Harness<'_, impl RuntimeFixture>,
+) -> Result<()> {
+    let (runtime, seat) = (harness.runtime, harness.start("exit 1").await?);
     assert_eq!(runtime.wait(&seat, 1).await, Exit::Code(1));
     assert_eq!(runtime.probe(&seat, 2).await, Probe::Absent);
     runtime.end(&seat, GRACE).await?;
-    runtime.launch(&seat, &bench.launch(2, "sleep 600")).await?;
+    runtime.launch(&seat, &harness.launch(2, "sleep 600")).await?;
     assert_eq!(runtime.probe(&seat, 1).await, Probe::Absent);
     assert_eq!(runtime.probe(&seat, 2).await, Probe::Alive);
     Ok(())
 }
 
 async fn a_new_value_answers_for_an_earlier_one(
-    bench: &Bench<'_, impl RuntimeFixture>,
+    harness: &Harness<'_, impl RuntimeFixture>,
 ) -> Result<()> {
-    let (earlier, live, dead) = (bench.fixture.runtime(), bench.seat(), bench.seat());
-    earlier.launch(&live, &bench.launch(1, "sleep 600")).await?;
-    earlier.launch(&dead, &bench.launch(1, "exit 3")).await?;
+    let (earlier, live, dead) = (harness.fixture.runtime(), harness.seat(), harness.seat());
+    earlier.launch(&live, &harness.launch(1, "sleep 600")).await?;
+    earlier.launch(&dead, &harness.launch(1, "exit 3")).await?;
     earlier.wait(&dead, 1).await;
     drop(earlier);
-    let later = bench.fixture.runtime();
+    let later = harness.fixture.runtime();
     assert_eq!(later.probe(&live, 1).await, Probe::Alive);
     assert_eq!(later.probe(&dead, 1).await, Probe::Dead(Exit::Code(3)));
     assert_ne!(later.end(&live, GRACE).await?.processes, 0);
@@ -254,10 +258,12 @@ async fn a_new_value_answers_for_an_earlier_one(
     Ok(())
 }
 
-async fn a_job_reports_its_status_and_output(bench: &Bench<'_, impl RuntimeFixture>) -> Result<()> {
-    let job = bench.job(&format!("echo ${} \"$PWD\"; exit $STATUS", Marker::VARIABLE));
-    let seat = bench.seat();
-    let result = bench.runtime.run(&seat, &job).await?;
+async fn a_job_reports_its_status_and_output(
+    harness: &Harness<'_, impl RuntimeFixture>,
+) -> Result<()> {
+    let job = harness.job(&format!("echo ${} \"$PWD\"; exit $STATUS", Marker::VARIABLE));
+    let seat = harness.seat();
+    let result = harness.runtime.run(&seat, &job).await?;
     assert_eq!(result.exit, Some(Exit::Code(7)));
     assert_eq!(
         result.output.trim(),
@@ -267,27 +273,27 @@ async fn a_job_reports_its_status_and_output(bench: &Bench<'_, impl RuntimeFixtu
 }
 
 async fn what_a_job_leaves_is_the_sessions_until_the_end(
-    bench: &Bench<'_, impl RuntimeFixture>,
+    harness: &Harness<'_, impl RuntimeFixture>,
 ) -> Result<()> {
-    let (runtime, other, seat) = (bench.runtime, bench.seat(), bench.seat());
-    let pid = pid_in(&runtime.run(&seat, &bench.job(LEAVES_A_PROCESS)).await?.output);
+    let (runtime, other, seat) = (harness.runtime, harness.seat(), harness.seat());
+    let pid = pid_in(&runtime.run(&seat, &harness.job(LEAVES_A_PROCESS)).await?.output);
     runtime.end(&other, GRACE).await?;
-    assert!(bench.fixture.is_running(pid));
+    assert!(harness.fixture.is_running(pid));
     // A process that is in the middle of an exec shows no environment.
-    let owner = async || runtime.owner(pid, &bench.seats()).await;
+    let owner = async || runtime.owner(pid, &harness.seats()).await;
     assert_eq!(eventually_async("the process had an owner", owner).await, seat.session);
     assert_eq!(runtime.owner(pid, &[other]).await, None);
-    assert_eq!(runtime.owner(std::process::id(), &bench.seats()).await, None);
+    assert_eq!(runtime.owner(std::process::id(), &harness.seats()).await, None);
     assert_ne!(runtime.end(&seat, GRACE).await?.processes, 0);
-    assert!(!bench.fixture.is_running(pid));
+    assert!(!harness.fixture.is_running(pid));
     Ok(())
 }
 
 async fn a_job_is_not_waited_for_past_its_time_limit(
-    bench: &Bench<'_, impl RuntimeFixture>,
+    harness: &Harness<'_, impl RuntimeFixture>,
 ) -> Result<()> {
-    let (seat, mut job) = (bench.seat(), bench.job("sleep 600"));
+    let (seat, mut job) = (harness.seat(), harness.job("sleep 600"));
     job.time_limit = Some(MOMENT);
-    assert_eq!(bench.runtime.run(&seat, &job).await?.exit, None);
-    bench.runtime.end(&seat, GRACE).await.map(drop)
+    assert_eq!(harness.runtime.run(&seat, &job).await?.exit, None);
+    harness.runtime.end(&seat, GRACE).await.map(drop)
 }

@@ -5,8 +5,8 @@ use std::{any::Any, fs, path::PathBuf, time::Duration};
 use ao_core::{
     Environment, ErrorCode, Permit, ProjectId, Result,
     ports::{
-        BranchFate, KeptKind, MergeMethod, Presence, Removal, Repo, Saved, Site, Wish, Workspace,
-        Worktree,
+        BranchFate, BranchRequest, KeptKind, MergeMethod, Presence, Removal, Repo, Saved, Site,
+        Workspace, Worktree,
     },
 };
 use futures_util::FutureExt;
@@ -100,15 +100,15 @@ struct Harness<'a, F> {
 }
 
 impl<F: WorkspaceFixture> Harness<'_, F> {
-    fn wish(&self, branch: Option<&str>, base: Option<&str>) -> Wish {
-        let mut wish = Wish::default();
-        (wish.branch, wish.base) = (branch.map(Into::into), base.map(Into::into));
-        wish.env = self.fixture.environment();
-        wish
+    fn request(&self, branch: Option<&str>, base: Option<&str>) -> BranchRequest {
+        let mut request = BranchRequest::default();
+        (request.branch, request.base) = (branch.map(Into::into), base.map(Into::into));
+        request.env = self.fixture.environment();
+        request
     }
 
     async fn named(&self, branch: Option<&str>) -> Result<Worktree> {
-        let origin = self.workspace.plan(&self.repo, &self.wish(branch, None)).await?;
+        let origin = self.workspace.plan(&self.repo, &self.request(branch, None)).await?;
         let id = self.workspace.claim(&self.repo, &project(), 1).await?;
         let [path, keep] = [format!("worktrees/suite/{id}"), format!("sessions/{id}/kept")]
             .map(|path| self.fixture.home().join(path));
@@ -176,7 +176,7 @@ async fn a_plan_checks_its_base_and_knows_an_existing_branch(
     harness: &Harness<'_, impl WorkspaceFixture>,
 ) -> Result<()> {
     let plan = async |branch, base| {
-        harness.workspace.plan(&harness.repo, &harness.wish(branch, base)).await
+        harness.workspace.plan(&harness.repo, &harness.request(branch, base)).await
     };
     harness.fixture.move_branch("old");
     assert_eq!(plan(None, None).await?.base, "main");

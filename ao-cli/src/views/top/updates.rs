@@ -98,23 +98,27 @@ fn follow_list(
     choices: &Receiver<bool>,
     outbox: &Sender<Message>,
 ) {
-    let mut live = HashSet::new();
+    let mut active = HashSet::new();
     while wakeups.recv_timeout(HEARTBEAT) != Err(RecvTimeoutError::Disconnected) {
         query.include_terminated = choices.try_iter().last().unwrap_or(query.include_terminated);
-        outbox.send(Message::Fleet(list(client, &query, &mut live).map(Box::new))).ok();
+        outbox.send(Message::Fleet(list(client, &query, &mut active).map(Box::new))).ok();
         thread::sleep(LIST_INTERVAL);
     }
 }
 
-/// The list, with those that were `live` at the last read and have left it since.
-fn list(client: &Client, query: &SessionsQuery, live: &mut HashSet<SessionId>) -> Result<Sessions> {
+/// The list, with those that were `active` at the last read and have left it since.
+fn list(
+    client: &Client,
+    query: &SessionsQuery,
+    active: &mut HashSet<SessionId>,
+) -> Result<Sessions> {
     let mut list = client.sessions(query)?;
     for session in &list.sessions {
-        live.remove(&session.id);
+        active.remove(&session.id);
     }
-    let ended = live.drain().filter_map(|id| client.session(id.as_str()).ok());
+    let ended = active.drain().filter_map(|id| client.session(id.as_str()).ok());
     list.sessions.extend(ended.map(|reply| reply.session));
-    live.extend(list.sessions.iter().filter(|it| !it.is_terminated).map(|it| it.id.clone()));
+    active.extend(list.sessions.iter().filter(|it| !it.is_terminated).map(|it| it.id.clone()));
     Ok(list)
 }
 
@@ -130,12 +134,12 @@ fn follow_pane(client: &Client, panes: &Receiver<Watched>, outbox: &Sender<Messa
             pause = Duration::MAX;
             continue;
         };
-        let is_live = matches!(state, State::Starting | State::Running);
-        let pane = pane(client, id, is_live);
+        let has_agent = matches!(state, State::Starting | State::Running);
+        let pane = pane(client, id, has_agent);
         let has_changed = shown.as_ref() != Some(&pane);
         pause = match &pane {
             Err(_) => SLOWEST_POLL,
-            Ok(_) if !is_live => Duration::MAX,
+            Ok(_) if !has_agent => Duration::MAX,
             Ok(_) if has_changed => FASTEST_POLL,
             Ok(_) => SLOWEST_POLL.min(pause.mul_f32(1.3)),
         };
@@ -145,8 +149,8 @@ fn follow_pane(client: &Client, panes: &Receiver<Watched>, outbox: &Sender<Messa
     }
 }
 
-fn pane(client: &Client, id: &SessionId, is_live: bool) -> Result<Vec<Line<'static>>> {
-    if is_live && let Some(screen) = client.screen(id.as_str())?.screen {
+fn pane(client: &Client, id: &SessionId, has_agent: bool) -> Result<Vec<Line<'static>>> {
+    if has_agent && let Some(screen) = client.screen(id.as_str())?.screen {
         return Ok(styled_lines::parse(&screen.text));
     }
     Ok(styled_lines::parse(&inert(&client.output(id.as_str(), Some(LAST_LINES))?.output)))

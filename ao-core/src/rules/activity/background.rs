@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Timestamp,
-    agent::{BackgroundTask, Profile},
+    agent::{BackgroundWork, Profile},
     text::counted,
 };
 
@@ -45,10 +45,10 @@ impl Background {
     }
 
     /// Takes in the agent's list of all that it has running.
-    pub(super) fn replace(&mut self, tasks: Vec<BackgroundTask>, at: Timestamp) {
+    pub(super) fn replace(&mut self, tasks: Vec<BackgroundWork>, at: Timestamp) {
         let (subagents, commands): (Vec<_>, _) = tasks.into_iter().partition(|it| it.is_subagent);
         self.subagents = subagents.into_iter().take(MOST).map(|task| task.id).collect();
-        let with_start = |task: BackgroundTask| {
+        let with_start = |task: BackgroundWork| {
             let start = self.commands.get(&task.id).copied().unwrap_or(at);
             (task.id, start)
         };

@@ -68,12 +68,12 @@ impl Activity {
         let signals_turns = profile.sends(SignalKind::Idle) && profile.sends(SignalKind::Prompted);
         match self.doing {
             Doing::Working if self.is_ending() => {
-                let is_near = silence < SIGNAL_LEAD || self.doubt == Some(Doing::Idle);
+                let is_near = silence < SIGNAL_LEAD || self.unconfirmed == Some(Doing::Idle);
                 let is_free = self.background.awaited(profile, now).is_none();
                 Some(if is_near && is_free { LOOK_SOON } else { LOOK_BUSY })
             }
             _ if profile.screen.is_empty() => None,
-            Doing::Unknown if self.heard => Some(LOOK_SOON),
+            Doing::Unknown if self.has_signalled => Some(LOOK_SOON),
             Doing::Idle => match silence.min(now.since(touched_at)) {
                 quiet if quiet < WATCH_IDLE => Some((quiet / 2).clamp(2 * LOOK_SOON, LOOK_IDLE)),
                 _ => (!signals_turns).then_some(LOOK_IDLE),
@@ -99,18 +99,18 @@ impl Activity {
         };
         self.expects_dialog &= doing != Doing::NeedsInput;
         if doing == Doing::Unknown || (doing == self.doing && !self.is_ending()) {
-            self.doubt = None;
+            self.unconfirmed = None;
             return;
         }
         let mut hasher = DefaultHasher::new();
         (&screen.text, &screen.title).hash(&mut hasher);
-        let is_second = self.doubt.replace(doing) == Some(doing);
+        let is_second = self.unconfirmed.replace(doing) == Some(doing);
         let is_same =
-            std::mem::replace(&mut self.doubted_screen, hasher.finish()) == hasher.finish();
+            std::mem::replace(&mut self.unconfirmed_screen, hasher.finish()) == hasher.finish();
         if !(is_second && is_same) {
-            self.doubted_screen_at = at;
+            self.unconfirmed_screen_at = at;
         }
-        let still_for = (is_second && is_same).then(|| at.since(self.doubted_screen_at));
+        let still_for = (is_second && is_same).then(|| at.since(self.unconfirmed_screen_at));
         let is_typing = screen.typed_at.is_some_and(|typed| at.since(typed) < TYPING_LAG);
         let is_unsent = !profile.sends(SignalKind::Prompted)
             && means == Means::Idle
@@ -123,7 +123,7 @@ impl Activity {
         if self.is_ending() {
             self.look_for_end(look, profile);
         } else if self.believes(&look, profile) {
-            self.take_in(look, profile);
+            self.accept(look, profile);
         }
     }
 
@@ -139,7 +139,7 @@ impl Activity {
     }
 
     fn is_newly_ready(&self) -> bool {
-        self.heard && self.doing == Doing::Unknown
+        self.has_signalled && self.doing == Doing::Unknown
     }
 
     fn look_for_end(&mut self, look: Look, profile: &Profile) {
@@ -158,7 +158,7 @@ impl Activity {
         } else if is_over || is_overdue {
             let at = if self.was_busy_after_end { look.at } else { self.signalled_at };
             self.end_turn(self.result_by(&look, profile), at);
-            (self.since, self.doubt) = (look.at, None);
+            (self.since, self.unconfirmed) = (look.at, None);
             if look.doing == Doing::NeedsInput {
                 self.set(Doing::NeedsInput, look.remark, at);
             }
@@ -171,7 +171,7 @@ impl Activity {
             self.since = look.at;
         }
         let silence = look.at.since(self.since);
-        let awaits_ready = profile.sends(SignalKind::Ready) && !self.heard;
+        let awaits_ready = profile.sends(SignalKind::Ready) && !self.has_signalled;
         let starts_silently =
             profile.sends(SignalKind::Prompted) && !profile.sends(SignalKind::Ready);
         match look.doing {
@@ -192,7 +192,7 @@ impl Activity {
             }
             // The screen has caught up with the signals before such an agent counts as idle.
             Doing::NeedsInput if !self.in_turn && profile.shows_work() => true,
-            _ if self.heard && silence < SIGNAL_LEAD => false,
+            _ if self.has_signalled && silence < SIGNAL_LEAD => false,
             // A message typed into a dialog answers it, so one look is enough.
             Doing::NeedsInput => true,
             // A spinner moves. Text that the last turn left behind does not.
@@ -206,8 +206,8 @@ impl Activity {
         }
     }
 
-    fn take_in(&mut self, look: Look, profile: &Profile) {
-        (self.since, self.doubt, self.expects_dialog) = (look.at, None, false);
+    fn accept(&mut self, look: Look, profile: &Profile) {
+        (self.since, self.unconfirmed, self.expects_dialog) = (look.at, None, false);
         match look.doing {
             Doing::Idle if self.in_turn => {
                 self.was_busy_after_end = true;

@@ -7,7 +7,7 @@ fn signal(kind: SignalKind) -> Signal {
 
 fn after(mut activity: Activity, profile: &Profile, kinds: &[SignalKind]) -> Activity {
     for kind in kinds {
-        activity.hear(&signal(*kind), profile, at(0)).unwrap();
+        activity.apply_signal(&signal(*kind), profile, at(0)).unwrap();
     }
     activity
 }
@@ -24,7 +24,7 @@ fn working() -> Activity {
 fn a_signal_of_an_earlier_launch_changes_nothing() {
     let mut activity = working();
     let stray = Signal { launch: 1, ..signal(SignalKind::Idle) };
-    assert_eq!(activity.hear(&stray, &Profile::default(), at(5)), None);
+    assert_eq!(activity.apply_signal(&stray, &Profile::default(), at(5)), None);
     assert_eq!(activity, working());
 }
 
@@ -63,9 +63,9 @@ fn seeing(mut activity: Activity, signals: &str, screens: &[&str]) -> Activity {
 
 #[test]
 fn two_looks_at_a_still_and_idle_screen_end_a_turn_that_fired_no_hook() {
-    let news = |screens| seeing(working(), "[]", screens).news(&working());
-    assert_eq!([news(&[">"]), news(&["an >", "an answer >"])], [[], []]);
-    assert_eq!(news(&[">", ">"])[0].0, NoticeKind::Finished);
+    let notices = |screens| seeing(working(), "[]", screens).notices(&working());
+    assert_eq!([notices(&[">"]), notices(&["an >", "an answer >"])], [[], []]);
+    assert_eq!(notices(&[">", ">"])[0].0, NoticeKind::Finished);
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn a_start_up_dialog_needs_input_and_answering_it_finishes_nothing() {
         (Doing::NeedsInput, Some("trust this folder?"))
     );
     let ready = after(dialog.clone(), &Profile::default(), &[SignalKind::Ready]);
-    assert_eq!((ready.doing, ready.news(&dialog), ready.unseen), (Doing::Idle, vec![], false));
+    assert_eq!((ready.doing, ready.notices(&dialog), ready.unseen), (Doing::Idle, vec![], false));
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn playing(script: &[(i64, &str)]) -> Activity {
         let (word, payload) = step.split_once(' ').unwrap_or((step, ""));
         if let Ok(kind) = word.parse() {
             let signal = Signal { payload: payload.to_owned(), at: at(second), ..signal(kind) };
-            activity.hear(&signal, &hooked(), at(second));
+            activity.apply_signal(&signal, &hooked(), at(second));
         } else {
             let screen = Screen { text: step.to_owned(), ..Screen::default() };
             activity.look(&screen, &hooked(), at(second));
@@ -174,7 +174,7 @@ fn a_screen_that_is_unknown_or_only_looks_busy_does_not_keep_a_turn_open() {
 #[test]
 fn a_dialog_at_the_end_of_a_turn_is_never_shown_as_idle() {
     let offer = playing(&[(5, "idle"), (6, "auto?"), (7, "auto?")]);
-    let kinds: Vec<_> = offer.news(&working()).into_iter().map(|(kind, _)| kind).collect();
+    let kinds: Vec<_> = offer.notices(&working()).into_iter().map(|(kind, _)| kind).collect();
     assert_eq!(kinds, [NoticeKind::Finished, NoticeKind::NeedsInput]);
 }
 
@@ -200,7 +200,7 @@ fn a_server_in_the_background_delays_one_turn_for_a_limited_time() {
 fn a_turn_that_ends_with_no_signal_has_failed_or_was_interrupted() {
     assert_eq!(end_of(&[(5, "error: 400 >"), (6, "error: 400 >")]), Some(TurnEnd::Failed));
     let interrupted = playing(&[(5, ">"), (6, ">")]);
-    assert_eq!((interrupted.news(&working()), interrupted.unseen), (vec![], false));
+    assert_eq!((interrupted.notices(&working()), interrupted.unseen), (vec![], false));
     let told = [(5, "failed interrupted"), (6, ">"), (7, ">")];
     assert_eq!(end_of(&told), Some(TurnEnd::Interrupted));
 }
@@ -209,7 +209,7 @@ fn a_turn_that_ends_with_no_signal_has_failed_or_was_interrupted() {
 fn a_first_prompt_that_was_never_taken_up_has_failed() {
     let launched = Activity::launched(2, true, at(0));
     let ignored = seeing(launched.clone(), "['ready', 'prompted']", &[">"; 30]);
-    assert_eq!(ignored.news(&launched)[0].0, NoticeKind::Failed);
+    assert_eq!(ignored.notices(&launched)[0].0, NoticeKind::Failed);
 }
 
 #[test]

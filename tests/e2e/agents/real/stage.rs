@@ -15,7 +15,7 @@ use ao_tests::{
 };
 
 use crate::{
-    agents::{PUPPET, puppet_theatre},
+    agents::{PUPPET, puppet_sandbox},
     assert_has,
 };
 
@@ -85,7 +85,7 @@ pub(super) fn play(agent: Agent, scene: fn(&mut Stage)) {
         }
         tell("no network namespace can be made, so only a dead-end proxy keeps the agent in");
     }
-    let mut stage = Stage { sandbox: puppet_theatre(), model: Model::start().unwrap(), agent };
+    let mut stage = Stage { sandbox: puppet_sandbox(), model: Model::start().unwrap(), agent };
     symlink(&program, stage.sandbox.path("bin").join(program.file_name().unwrap())).unwrap();
     stage.set_up(User::Settled);
     scene(&mut stage);

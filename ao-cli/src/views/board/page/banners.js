@@ -26,7 +26,7 @@ const CALLERS = { api: "API clients", automatic: "automatic endings" };
  * @returns {Generator<Banner>}
  */
 function* faults({ sessions, projects, health }) {
-  for (const problem of [health.storeProblem, health.runtimeProblem]) {
+  for (const problem of [health.storeProblem, health.runtimeProblem, ...health.leftovers]) {
     if (problem) yield { tone: "bad", what: problem.message, more: problem.hint ?? "" };
   }
   if (health.damagedLines.length > 0) {

@@ -64,10 +64,10 @@ function drawDone(sessions) {
 }
 
 function draw() {
-  const live = state.fleet?.sessions ?? [];
+  const active = state.fleet?.sessions ?? [];
   const board = byId("main", "board");
-  board.classList.toggle("dense", live.filter(passes).length > DENSE_ABOVE);
-  board.classList.toggle("empty", state.fleet !== null && live.length === 0);
+  board.classList.toggle("dense", active.filter(passes).length > DENSE_ABOVE);
+  board.classList.toggle("empty", state.fleet !== null && active.length === 0);
   for (const lane of LANES) {
     const sessions = sessionsIn(lane);
     const isFolded = lane === "done" && !state.isDoneOpen;

@@ -5,7 +5,7 @@
 import { saveFocus } from "./dom.js";
 
 export const state = {
-  /** @type {"connecting" | "live" | "lost" | "locked"} */
+  /** @type {"connecting" | "connected" | "lost" | "locked"} */
   connection: "connecting",
   /** All but the terminated. @type {Fleet | null} */
   fleet: null,
@@ -43,7 +43,7 @@ export function update(changes) {
 
 /** Every session that the page knows, once each. */
 export function allSessions() {
-  const live = state.fleet?.sessions ?? [];
-  const ids = new Set(live.map((session) => session.id));
-  return [...live, ...state.ended.filter((session) => !ids.has(session.id))];
+  const active = state.fleet?.sessions ?? [];
+  const ids = new Set(active.map((session) => session.id));
+  return [...active, ...state.ended.filter((session) => !ids.has(session.id))];
 }

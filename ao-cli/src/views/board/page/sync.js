@@ -55,7 +55,7 @@ async function readFleet() {
   const open = openId && (fleet.sessions.find(({ id }) => id === openId) ?? (await find(openId)));
   endedFor = wanted;
   update({
-    connection: "live",
+    connection: "connected",
     fleet,
     ended,
     journalVersion: asOf,

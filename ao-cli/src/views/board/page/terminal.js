@@ -99,7 +99,7 @@ async function poll() {
   clearTimeout(timer);
   const session = state.open;
   if (isReading) return;
-  if (!session || state.tab !== "terminal" || document.hidden || state.connection !== "live") {
+  if (!session || state.tab !== "terminal" || document.hidden || state.connection !== "connected") {
     showing = "";
     return;
   }

@@ -7,7 +7,7 @@ import { openSpawn } from "./spawn.js";
 import { state, update, watch } from "./state.js";
 import { appearance } from "./labels.js";
 
-const CONNECTION = { connecting: "Connecting", live: "Live", lost: "Offline", locked: "Locked" };
+const CONNECTION = { connecting: "Connecting", connected: "Live", lost: "Offline", locked: "Locked" };
 
 const project = byId("select", "project");
 const query = byId("input", "query");

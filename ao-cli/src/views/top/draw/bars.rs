@@ -77,13 +77,14 @@ pub(super) fn keys(app: &App, width: u16) -> Line<'static> {
 
 fn list_keys(app: &App) -> Vec<Key> {
     let is = |test: fn(&SessionInfo) -> bool| app.sessions.selected().is_some_and(test);
-    let (any, live) = (is(|_| true), is(|it| matches!(it.state, State::Starting | State::Running)));
+    let (any, has_agent) =
+        (is(|_| true), is(|it| matches!(it.state, State::Starting | State::Running)));
     let offers = [
         (app.results.has_failures(), ("Esc", "dismiss")),
-        (live, ("Enter", "attach")),
-        (any && !live, ("r", "restore")),
+        (has_agent, ("Enter", "attach")),
+        (any && !has_agent, ("r", "restore")),
         (is(|it| !it.is_terminated), ("x", "kill")),
-        (live, ("s", "send")),
+        (has_agent, ("s", "send")),
         (true, ("n", "new")),
         (any, ("d", "diff")),
         (any, ("w", "why")),

@@ -1,0 +1,45 @@
+//! Giving each session ten TCP ports of its own.
+
+use std::{
+    collections::HashSet,
+    net::{Ipv4Addr, TcpListener},
+};
+
+use ao_core::{Error, ErrorCode, Result};
+
+use crate::store::Records;
+
+/// From here to just under the ports that Linux hands to outgoing connections.
+const FIRST: u16 = 12_000;
+const BLOCKS: u16 = 2_000;
+const BLOCK: u16 = 10;
+
+/// The first port of a block that no unterminated session has: `wanted` if possible.
+/// The caller holds the naming lock until it has stored the answer.
+pub(crate) fn choose(records: &Records, wanted: Option<u16>) -> Result<u16> {
+    let taken: HashSet<u16> = records.active().iter().map(|record| record.port_base).collect();
+    if let Some(wanted) = wanted.filter(|wanted| !taken.contains(wanted)) {
+        return Ok(wanted);
+    }
+    // Going round leaves a terminated session's block free for its restore for as long as possible,
+    // and starting from the folder's name keeps two data folders apart.
+    let spawned: u64 = records.project_records().iter().map(|project| project.last_number).sum();
+    let start = (spawned
+        + u64::from(crc32fast::hash(records.home().path().as_os_str().as_encoded_bytes())))
+        % u64::from(BLOCKS);
+    let is_busy = |port| {
+        TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+            .is_err_and(|error| error.kind() == std::io::ErrorKind::AddrInUse)
+    };
+    let mut blocks = (0..BLOCKS)
+        .cycle()
+        .skip(start as usize)
+        .take(BLOCKS.into())
+        .map(|block| FIRST + block * BLOCK);
+    blocks.find(|base| !taken.contains(base) && !(*base..base + BLOCK).any(is_busy)).ok_or_else(
+        || {
+            Error::new(ErrorCode::TooLarge, format!("all {BLOCKS} blocks of ports are in use"))
+                .hint("end some sessions first; `ao cleanup` ends the exited ones")
+        },
+    )
+}

@@ -1,0 +1,39 @@
+//! The session actor, which owns one worktree and one terminal.
+//!
+//! After every message it reads the stored record and does what that calls for, so a new actor
+//! carries on wherever a failed one was. Slow work runs as a [background task](background_task),
+//! which a kill can cancel.
+//!
+//! | file | job |
+//! |---|---|
+//! | [`actor`] | the callbacks of ractor |
+//! | [`state`] | holds the parts below, and passes each message to the right one |
+//! | [`orders`], [`restore`] | store what the guard and the lifecycle decide |
+//! | [`startup`], [`startup_steps`] | make the worktree, start the agent, and wait for its exit |
+//! | [`signals`], [`status_tracker`] | learn what the agent is doing |
+//! | [`queueing`], [`delivery`], [`typing`] | store messages, and type them |
+//! | [`feedback`], [`news`] | tell the agent, a person or an orchestrator what has happened |
+//! | [`endings`] | restart or end the session with nobody's order |
+//! | [`teardown`] | the stop handler: the only code that ends a running agent or removes a worktree |
+//! | [`stored_session`] | the record and the folder, which all parts read and add to |
+
+mod actor;
+mod background_task;
+mod delivery;
+mod endings;
+mod feedback;
+mod news;
+mod orders;
+mod queueing;
+mod restore;
+mod signals;
+mod startup;
+mod startup_steps;
+mod state;
+mod status_tracker;
+mod stored_session;
+mod teardown;
+mod typing;
+
+pub(super) use actor::SessionActor;
+pub(crate) use endings::note_restart_policy;

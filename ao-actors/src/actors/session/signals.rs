@@ -1,0 +1,71 @@
+//! Reads the agent's signals, and passes what they carry to the status, the transcript and the
+//! message that awaits confirmation.
+
+use ao_core::{Change, Result, Speaker, TranscriptEntry, rules::activity::Signal};
+
+use super::{
+    delivery::MessageDelivery, status_tracker::StatusTracker, stored_session::StoredSession,
+};
+use crate::{
+    clock::now,
+    files::{blocking, signal_spool},
+    mailbox::SessionRequest,
+};
+
+pub(super) async fn read(
+    session: &mut StoredSession,
+    status: &mut StatusTracker,
+    delivery: &mut MessageDelivery,
+) {
+    let (home, id) = (session.context().home().clone(), session.id().clone());
+    let batch = blocking(move || signal_spool::read(&home, &id)).await;
+    if batch.signals.is_empty() && !batch.has_more {
+        return batch.discard();
+    }
+    let doing_before = status.activity().doing;
+    let mut applied = Ok(());
+    for signal in &batch.signals {
+        applied = applied.and(apply(signal, session, status, delivery).await);
+    }
+    status.save(session);
+    session.pause_on(applied);
+    // The signals may call for a look at the screen sooner than the one that is scheduled.
+    if status.activity().signalled_end.is_some() || status.activity().doing != doing_before {
+        status.cancel_look().await;
+    }
+    if batch.has_more {
+        session.context().tell(session.id(), session.own_signal(), SessionRequest::ReadSignals);
+    }
+    blocking(move || batch.discard()).await;
+}
+
+async fn apply(
+    signal: &Signal,
+    session: &mut StoredSession,
+    status: &mut StatusTracker,
+    delivery: &mut MessageDelivery,
+) -> Result<()> {
+    // Once the agent is dead, a signal can only come from a process that it left behind.
+    let (Ok(recipe), true) = (session.recipe(), session.record().phase.has_agent()) else {
+        return Ok(());
+    };
+    let before = status.activity().clone();
+    let Some(content) = status.apply_signal(session, signal, &recipe.profile) else {
+        return Ok(());
+    };
+    let is_new = |id: &String| session.record().conversation.as_ref() != Some(id);
+    if let Some(conversation) = content.conversation.filter(is_new) {
+        let changed = Change::ConversationChanged { conversation };
+        session.store_by(&session.own_signal(), [changed]).await?;
+    }
+    for (speaker, text) in [(Speaker::User, &content.prompt), (Speaker::Agent, &content.answer)] {
+        if let Some(text) = text.clone().filter(|text| !text.is_empty()) {
+            session.folder().add_to_transcript(&TranscriptEntry::new(now(), speaker, text));
+        }
+    }
+    if let Some(prompt) = content.prompt {
+        delivery.confirm(session, status, &prompt).await?;
+    }
+    status.announce_changes(session, &before);
+    Ok(())
+}

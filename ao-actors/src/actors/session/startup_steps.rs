@@ -1,0 +1,268 @@
+//! The slow steps between a stored spawn or restore and a verified agent, and the wait for its exit.
+
+use std::path::Path;
+
+use ao_core::{
+    Change, Error, ErrorCode, Result, Span,
+    agent::Conversation,
+    ports::{Exit, Job, Launch, Presence, Probe},
+    rules::{
+        recipe::{Prepared, commit_dirs},
+        record::Phase,
+        steps::{self, Step},
+    },
+    text::{last_lines, one_line},
+};
+
+use super::stored_session::StoredSession;
+use crate::files::{Durability, disk, programs, settings, signal_spool};
+
+/// What the actor knows of a launch, beside the record.
+#[derive(Debug, Default)]
+pub(super) enum LaunchState {
+    /// If the record has a launch, only a probe can tell whether it happened.
+    #[default]
+    Unknown,
+    /// A set-up command, git or a launch of an earlier attempt may still be running.
+    MustClear,
+    /// This launch is stored, and has yet to be made.
+    Pending(Launch),
+    Launched,
+}
+
+#[derive(Debug)]
+pub(super) enum Outcome {
+    /// The step is done, and this records it.
+    Done(Change),
+    Prepared(Box<Prepared>),
+    Launched,
+    NeverLaunched,
+    /// The agent is alive after its settling time.
+    Settled,
+    Died(Exit, Conversation),
+    /// The start cannot go on.
+    Failed {
+        error: Error,
+        is_worktree_missing: bool,
+    },
+    /// Nothing is known, so the step is tried again.
+    Trouble(Error),
+}
+
+impl Outcome {
+    /// Whether the agent's waiting signals must be read before this is acted on.
+    pub(super) fn depends_on_signals(&self) -> bool {
+        matches!(self, Self::Settled | Self::Died(..))
+    }
+}
+
+pub(super) struct StepRunner {
+    pub(super) session: StoredSession,
+}
+
+impl StepRunner {
+    pub(super) async fn run(self, step: Step, launch: LaunchState) -> Outcome {
+        let (context, record) = (self.session.context(), self.session.record());
+        let outcome = match (step, launch) {
+            (Step::Clear, _) => self.clear().await,
+            (Step::MakeWorktree, _) => self.make_worktree().await,
+            (Step::SetUp, _) => self.set_up().await,
+            (Step::Launch, _) => self.prepare().await,
+            (Step::FinishUndo, _) => Ok(Outcome::Done(Change::TerminationUndone)),
+            (Step::Verify, LaunchState::Pending(launch)) => {
+                context.runtime.launch(&record.seat(), &launch).await.map(|()| Outcome::Launched)
+            }
+            (Step::Verify, LaunchState::Launched) => Ok(self.wait_settling_time().await),
+            (Step::Verify, _) => Ok(self.probe(Outcome::Launched).await),
+            _ => {
+                let exit = context.runtime.wait(&record.seat(), record.launch).await;
+                Ok(Outcome::Died(exit, Conversation::CannotTell))
+            }
+        };
+        match outcome {
+            Ok(outcome) => outcome,
+            Err(error) if matches!(record.phase, Phase::Starting(_)) => {
+                let presence = context.workspace.inspect(&record.site).await;
+                Outcome::Failed { error, is_worktree_missing: presence == Presence::Missing }
+            }
+            Err(error) => Outcome::Trouble(error),
+        }
+    }
+
+    async fn clear(&self) -> Result<Outcome> {
+        self.session.save_screen().await;
+        let grace = self.session.settings_or_default().grace.0;
+        self.session.context().runtime.end(&self.session.record().seat(), grace).await?;
+        Ok(Outcome::Done(Change::LaunchCleared))
+    }
+
+    async fn make_worktree(&self) -> Result<Outcome> {
+        let needs_setup = !self.session.recipe()?.setup.is_empty();
+        let (id, worktree) =
+            (self.session.record().id(), self.session.context().worktree(self.session.record()));
+        let limit = steps::checkout_limit(&self.session.settings_or_default());
+        let making =
+            self.session.context().workspace.make(&worktree, self.session.record().saved.as_ref());
+        tokio::time::timeout(limit, making).await.map_err(|_| {
+            let message = format!("the worktree of {id} was not made within {}", Span(limit));
+            Error::new(ErrorCode::WorkspaceFailed, message)
+                .hint("look for a git hook or filter that hangs, or raise `setup_timeout`")
+        })??;
+        Ok(Outcome::Done(Change::WorktreeMade { needs_setup }))
+    }
+
+    /// Nothing is ever started in a directory that is not the session's worktree.
+    async fn is_missing(&self) -> Result<bool> {
+        let repo = &self.session.record().site.repo;
+        match self.session.context().workspace.inspect(&self.session.record().site).await {
+            Presence::Foreign(_) if !repo.common_dir.exists() => {
+                let message = format!("the repo at {} has gone", repo.checkout.display());
+                let hint = format!(
+                    "put it back at that path, then run `ao restore {}`",
+                    self.session.record().id()
+                );
+                Err(Error::new(ErrorCode::NotARepo, message).hint(hint))
+            }
+            Presence::Foreign(what) => Err(Error::new(
+                ErrorCode::WorkspaceFailed,
+                format!(
+                    "{} is not the worktree of {}: {what}",
+                    self.session.record().site.path.display(),
+                    self.session.record().id()
+                ),
+            )
+            .hint(format!(
+                "run `ao kill {0}`, which saves what is there, and then `ao restore {0}`",
+                self.session.record().id()
+            ))),
+            presence => Ok(presence == Presence::Missing),
+        }
+    }
+
+    async fn set_up(&self) -> Result<Outcome> {
+        if self.is_missing().await? {
+            return Ok(Outcome::Done(Change::WorktreeMissing));
+        }
+        let mut job = Job::default();
+        (job.directory, job.env) = (
+            self.session.record().site.path.clone(),
+            self.session.folder().variables()?.of(self.session.record(), &self.session.paths()),
+        );
+        let limit = self.session.settings_or_default().setup_timeout;
+        job.time_limit = Some(limit.0);
+        for command in &self.session.recipe()?.setup {
+            job.script.clone_from(command);
+            let result =
+                self.session.context().runtime.run(&self.session.record().seat(), &job).await?;
+            let (failure, hint) = match result.exit {
+                Some(Exit::Code(0)) => continue,
+                Some(exit) => (exit.to_string(), "mend the command, or `setup` in the settings"),
+                None => (
+                    format!("did not finish within setup_timeout ({limit})"),
+                    "mend the command, or raise `setup_timeout`",
+                ),
+            };
+            // The output may hold secrets, so it goes where the scrollback does, and expires with it.
+            self.session.folder().save_screen(&result.output);
+            let (command, id) = (one_line(command, 200), self.session.record().id());
+            let message = format!("the set-up command `{command}` of {id} {failure}");
+            return Err(
+                Error::new(ErrorCode::SetupFailed, message).hint(format!("{hint}, and try again"))
+            );
+        }
+        Ok(Outcome::Done(Change::SetupFinished))
+    }
+
+    async fn prepare(&self) -> Result<Outcome> {
+        if self.is_missing().await? {
+            return Ok(Outcome::Done(Change::WorktreeMissing));
+        }
+        let (recipe, folder) = (self.session.recipe()?, self.session.folder().clone());
+        let env = folder.variables()?.of(self.session.record(), &self.session.paths());
+        let mut paths = self.session.paths();
+        paths.commit_dirs.extend(
+            commit_dirs(&self.session.record().site).into_iter().filter(|dir| dir.is_dir()),
+        );
+        let conversation = uuid::Uuid::new_v4().to_string();
+        let mut prepared = recipe.prepare(self.session.record(), env.clone(), &paths, conversation);
+        let read = |path: &Path| String::from_utf8(settings::read(path).ok()?).ok();
+        recipe.profile.merge.apply(
+            &mut prepared.launch,
+            &env,
+            &self.session.record().site,
+            read,
+        )?;
+        let Launch { number, env, directory, .. } = &prepared.launch;
+        programs::require(&prepared.program, &recipe.profile, env, directory)?;
+        folder.save_signal_script(
+            *number,
+            &signal_spool::script(
+                self.session.context().home(),
+                self.session.record().id(),
+                *number,
+            ),
+        )?;
+        disk::make_folder(&folder.state())?;
+        for (name, content) in &prepared.files {
+            disk::write(&folder.state().join(name), content.as_bytes(), Durability::Cached)?;
+        }
+        Ok(Outcome::Prepared(Box::new(prepared)))
+    }
+
+    /// Only an exit fails a start.
+    async fn wait_settling_time(&self) -> Outcome {
+        let settle =
+            self.session.recipe().map(|recipe| recipe.profile.settle.0).unwrap_or_default();
+        match tokio::time::timeout(
+            settle,
+            self.session
+                .context()
+                .runtime
+                .wait(&self.session.record().seat(), self.session.record().launch),
+        )
+        .await
+        {
+            Ok(exit) => self.died_starting(exit).await,
+            Err(_) => self.probe(Outcome::Settled).await,
+        }
+    }
+
+    async fn probe(&self, if_alive: Outcome) -> Outcome {
+        match self
+            .session
+            .context()
+            .runtime
+            .probe(&self.session.record().seat(), self.session.record().launch)
+            .await
+        {
+            Probe::Alive => if_alive,
+            Probe::Dead(exit) => self.died_starting(exit).await,
+            Probe::Absent => Outcome::NeverLaunched,
+            probe => {
+                let why = if let Probe::Unknown(why) = probe { why } else { format!("{probe:?}") };
+                let error = Error::new(
+                    ErrorCode::RuntimeFailed,
+                    format!(
+                        "it is not known whether the agent of {} is alive: {why}",
+                        self.session.record().id()
+                    ),
+                );
+                Outcome::Trouble(
+                    error.hint("nothing was ended, and it is being checked again; see `ao ls`"),
+                )
+            }
+        }
+    }
+
+    /// The last lines are saved first here, since whoever waits for the start is shown them.
+    async fn died_starting(&self, exit: Exit) -> Outcome {
+        let screen = self.session.save_screen().await;
+        if screen.is_none() {
+            self.session.folder().save_screen("");
+        }
+        let conversation = screen
+            .zip(self.session.recipe().ok())
+            .map(|(text, recipe)| recipe.profile.conversation_on(last_lines(&text, 50)));
+        Outcome::Died(exit, conversation.unwrap_or(Conversation::NotMissing))
+    }
+}

@@ -1,0 +1,164 @@
+//! The parts of a session actor, and the order in which they act.
+
+use ao_core::{
+    Cause, Result,
+    rules::{guard::Terms, lifecycle::Order, record::Phase, steps::Step},
+};
+
+use super::{
+    background_task::{Alarm, Spawner},
+    delivery::MessageDelivery,
+    endings::Endings,
+    feedback, news, orders, restore, signals,
+    startup::Startup,
+    status_tracker::StatusTracker,
+    stored_session::StoredSession,
+    teardown,
+};
+use crate::mailbox::{Accepted, SessionRequest};
+
+/// The state of an actor that holds its session's lock.
+pub(crate) struct SessionState {
+    session: StoredSession,
+    status: StatusTracker,
+    startup: Startup,
+    delivery: MessageDelivery,
+    endings: Endings,
+    alarm: Alarm,
+    spawner: Spawner,
+}
+
+impl SessionState {
+    pub(super) fn new(session: StoredSession, spawner: Spawner) -> Self {
+        Self {
+            status: StatusTracker::new(&session, spawner.task()),
+            startup: Startup::new(&session, spawner.task()),
+            delivery: MessageDelivery::new(spawner.task()),
+            endings: Endings::new(spawner.task()),
+            alarm: Alarm::new(spawner.task()),
+            session,
+            spawner,
+        }
+    }
+
+    /// Reads the signals and the news that arrived while the session had no actor.
+    pub(super) async fn catch_up(&mut self) {
+        if self.session.record().reports && self.session.record().phase.has_agent() {
+            self.read_signals().await;
+        }
+        let queued = news::queue_for_orchestrator(&mut self.session).await;
+        self.session.pause_on(queued);
+    }
+
+    pub(super) async fn handle(
+        &mut self,
+        request: SessionRequest,
+        cause: &Cause,
+    ) -> Result<Accepted> {
+        let session = &mut self.session;
+        match request {
+            SessionRequest::Order(order) => self.order(order, cause).await?,
+            SessionRequest::Restore(terms, _pending) => {
+                restore::order(session, &terms, cause).await?
+            }
+            SessionRequest::End => {
+                self.read_signals().await;
+                if Endings::is_still_due(&self.session, &self.status, cause) {
+                    self.order(Order::Terminate(Terms::default()), cause).await?;
+                }
+            }
+            SessionRequest::Rename(name) => orders::rename(session, name, cause).await?,
+            SessionRequest::Send(message) => {
+                orders::allow_message(session, &message, cause).await?;
+                self.delivery.accept(session, message, cause).await?;
+            }
+            SessionRequest::ReadNews => news::queue_for_orchestrator(session).await?,
+            SessionRequest::ReadSignals => self.read_signals().await,
+            SessionRequest::MarkSeen => {
+                self.status.update(session, |activity| activity.unseen = false);
+                self.status.watch_screen();
+            }
+            SessionRequest::Reconsider => self.endings.reconsider(),
+            SessionRequest::Observation(seen, occasion) => {
+                if feedback::store_observation(session, &seen, occasion, cause).await? {
+                    self.endings.reconsider();
+                }
+                feedback::pass_on(session, self.status.activity(), &seen, cause).await?;
+            }
+            SessionRequest::Store(change) => session.store_by(cause, [change]).await?,
+        }
+        let seq = self.session.context().records().last_seq();
+        Ok(Accepted { record: self.session.record().clone(), seq })
+    }
+
+    async fn order(&mut self, mut order: Order, cause: &Cause) -> Result<()> {
+        if let Order::Suspend { mid_turn, .. } = &mut order {
+            self.read_signals().await;
+            *mid_turn = self.status.is_mid_turn(&self.session);
+        }
+        let is_ending = order.terms_mut().is_some();
+        orders::store(&mut self.session, order, cause).await?;
+        self.endings.reconsider();
+        // A repeated order skips the pause after a failure, and the back-off of a stuck teardown.
+        if is_ending {
+            self.session.resume();
+            if matches!(self.session.record().phase, Phase::Terminating(_)) {
+                self.spawner.stop_actor();
+            }
+        }
+        Ok(())
+    }
+
+    /// Acts on the result of one background task. Each task sends the actor a message of its own.
+    pub(super) async fn conclude_finished_task(&mut self) {
+        let concluded = if let Some(outcome) = self.startup.take_outcome().await {
+            if outcome.depends_on_signals() {
+                self.read_signals().await;
+            }
+            self.startup.conclude(&mut self.session, &mut self.status, outcome).await
+        } else if let Some(outcome) = self.delivery.take_outcome().await {
+            if outcome.depends_on_signals() && self.session.record().reports {
+                self.read_signals().await;
+            }
+            self.delivery.conclude(&mut self.session, &mut self.status, outcome).await
+        } else {
+            self.status.conclude_look(&self.session, self.startup.is_launched()).await;
+            self.endings.conclude_check(&self.session, &mut self.status).await;
+            Ok(())
+        };
+        self.session.pause_on(concluded);
+    }
+
+    /// Does what the record calls for. Each part may ask to be called again at some time.
+    pub(super) async fn reconcile(&mut self) {
+        let Self { session, status, startup, delivery, endings, .. } = self;
+        let mut alarms = Vec::new();
+        if !session.is_paused() {
+            startup.finish_if_up(session, status).await;
+            alarms.extend(endings.reconcile(session, status).await);
+            alarms.extend(delivery.reconcile(session, status).await);
+            status.schedule_look(session, startup.is_launched());
+        }
+        status.follow_record(session);
+        match startup.run_next_step(session).await {
+            Step::StopActor => self.spawner.stop_actor(),
+            Step::Wait(until) => alarms.push(until),
+            _ => {}
+        }
+        alarms.extend(session.paused_until());
+        self.alarm.set(alarms.into_iter().min(), &session.record().cause);
+    }
+
+    /// The stop handler. The teardown begins only when no other work on the session is left.
+    pub(super) async fn stop(mut self) {
+        self.delivery.stop(&mut self.session, &mut self.status).await;
+        self.startup.cancel().await;
+        self.status.cancel_look().await;
+        self.endings.cancel().await;
+        teardown::carry_out_intent(&mut self.session).await;
+    }
+
+    async fn read_signals(&mut self) {
+        signals::read(&mut self.session, &mut self.status, &mut self.delivery).await;
+    }
+}

@@ -1,0 +1,161 @@
+//! A session's record, recipe and folder, and the one way for its actor to store a change.
+
+use std::{sync::Arc, time::Duration};
+
+use ao_core::{
+    Cause, Change, Error, Result, SessionId, Timestamp,
+    ports::{Branch, Extent},
+    rules::{
+        NewEvent,
+        recipe::{Recipe, SessionPaths},
+        record::{Phase, Record},
+        status::Facts,
+    },
+    settings::Settings,
+};
+
+use crate::{clock::now, context::Context, files::SessionFolder};
+
+/// How long to wait before trying again what failed and could not even be stored.
+const PAUSE: Duration = Duration::from_secs(2);
+/// A hung tmux must not hold up a teardown.
+const SCREEN_LIMIT: Duration = Duration::from_secs(3);
+
+/// A background task gets a clone, which keeps the record as it was at that time.
+#[derive(Clone)]
+pub(super) struct StoredSession {
+    context: Arc<Context>,
+    record: Arc<Record>,
+    folder: SessionFolder,
+    /// Only a start needs it, so a session whose recipe is lost can still be ended.
+    recipe: Result<Arc<Recipe>>,
+    paused_until: Option<Timestamp>,
+}
+
+impl StoredSession {
+    pub(super) fn new(context: Arc<Context>, record: Arc<Record>) -> Self {
+        let folder = context.home().session(record.id());
+        let paused_until = context.records().facts(record.id()).trouble.map(|_| now() + PAUSE);
+        Self { recipe: folder.recipe().map(Arc::new), context, record, folder, paused_until }
+    }
+
+    pub(super) fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
+
+    pub(super) fn record(&self) -> &Arc<Record> {
+        &self.record
+    }
+
+    pub(super) fn id(&self) -> &SessionId {
+        self.record.id()
+    }
+
+    pub(super) fn folder(&self) -> &SessionFolder {
+        &self.folder
+    }
+
+    pub(super) fn recipe(&self) -> Result<Arc<Recipe>> {
+        self.recipe.clone()
+    }
+
+    pub(super) fn set_recipe(&mut self, recipe: Arc<Recipe>) {
+        self.recipe = Ok(recipe);
+    }
+
+    pub(super) fn settings_or_default(&self) -> Arc<Settings> {
+        self.context.settings_or_default(self.id().project())
+    }
+
+    /// Its branch, as the branch watcher last saw it.
+    pub(super) fn branch(&self) -> Option<Branch> {
+        self.context.records().observed(|seen| seen.branches.get(self.id()).cloned())
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        self.record.phase == Phase::Running
+    }
+
+    /// The cause of what follows from a signal of its agent's.
+    pub(super) fn own_signal(&self) -> Cause {
+        Cause::AgentSignal { session_id: self.id().clone() }
+    }
+
+    /// The paths for its commands and its next launch.
+    pub(super) fn paths(&self) -> SessionPaths {
+        SessionPaths {
+            home: self.context.home().path().to_owned(),
+            bin: self.context.bin.clone(),
+            state: self.folder.state(),
+            signal: self.folder.signal_script(self.record.launch + 1),
+            ..SessionPaths::default()
+        }
+    }
+
+    pub(super) fn update_facts(&self, change: impl FnOnce(&mut Facts)) {
+        self.context.records().update_facts(self.id(), change);
+    }
+
+    pub(super) async fn store(&mut self, events: Vec<NewEvent>) -> Result<()> {
+        self.context.store.commit(events).await?;
+        self.record = self.context.records().record(self.id())?;
+        Ok(())
+    }
+
+    pub(super) async fn store_by(
+        &mut self,
+        cause: &Cause,
+        changes: impl IntoIterator<Item = Change>,
+    ) -> Result<()> {
+        let event = |change| NewEvent::session(self.id(), change, cause);
+        self.store(changes.into_iter().map(event).collect()).await
+    }
+
+    /// Stores the consequences of the session's last order, with the cause of that order.
+    pub(super) async fn store_results(
+        &mut self,
+        changes: impl IntoIterator<Item = Change>,
+    ) -> Result<()> {
+        self.store_by(&self.record.cause.clone(), changes).await
+    }
+
+    /// Stores the error if it is a refusal of the order `verb`, and returns it.
+    pub(super) async fn refuse(&self, error: Error, verb: &str, cause: &Cause) -> Error {
+        self.context.refuse(error, verb, |change| NewEvent::session(self.id(), change, cause)).await
+    }
+
+    /// Saves the screen and scrollback, and returns them, if there is a terminal that answers.
+    pub(super) async fn save_screen(&self) -> Option<String> {
+        let seat = self.record.seat();
+        let reading = self.context.runtime.screen(&seat, Extent::History);
+        let screen = tokio::time::timeout(SCREEN_LIMIT, reading).await.ok()?.ok()??;
+        self.folder.save_screen(&screen.text);
+        Some(screen.text)
+    }
+
+    /// Shows a failure that could not be stored, and holds the session's work back for a moment.
+    pub(super) fn pause_on(&mut self, result: Result<()>) {
+        if let Err(error) = result {
+            tracing::warn!("{}: {error}", self.id());
+            self.update_facts(|facts| facts.trouble = Some(error));
+            self.paused_until = Some(now() + PAUSE);
+        }
+    }
+
+    pub(super) fn paused_until(&self) -> Option<Timestamp> {
+        self.paused_until
+    }
+
+    /// Ends a pause whose time is up, and says whether one is left.
+    pub(super) fn is_paused(&mut self) -> bool {
+        if self.paused_until.is_some_and(|until| until <= now()) {
+            self.resume();
+        }
+        self.paused_until.is_some()
+    }
+
+    pub(super) fn resume(&mut self) {
+        self.paused_until = None;
+        self.update_facts(|facts| facts.trouble = None);
+    }
+}

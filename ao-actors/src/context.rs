@@ -1,0 +1,196 @@
+//! What the actors, watchers and handles of one supervisor share.
+
+use std::{fmt, path::PathBuf, sync::Arc};
+
+use ao_core::{
+    Cause, Change, Error, ErrorCode, NoticeKind, ProjectId, Result, SessionId, Timestamp,
+    ports::{Extent, Forge, Marker, Presence, Runtime, Screen, Seat, Workspace, Worktree},
+    rules::{NewEvent, guard::PermitIssuer, record::Record, status},
+    settings::Settings,
+};
+use parking_lot::Mutex;
+use tokio::sync::{Mutex as AsyncMutex, Notify, oneshot};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    clock::now,
+    files::{
+        DataFolder,
+        environments::DefaultEnvironments,
+        settings::{LoadedSettings, SettingsFiles},
+    },
+    mailbox::{
+        Accepted, PendingRestores, ProjectRequest, Reply, RootHandle, RootRequest, SessionRequest,
+    },
+    session_locks::SessionLocks,
+    store::{Records, Store, shut_down},
+};
+
+pub(crate) type Listener = Box<dyn Fn(ao_core::Notice) + Send + Sync>;
+
+pub(crate) struct Context {
+    pub(crate) store: Store,
+    pub(crate) runtime: Arc<dyn Runtime>,
+    pub(crate) workspace: Arc<dyn Workspace>,
+    pub(crate) forge: Option<Arc<dyn Forge>>,
+    pub(crate) settings_files: SettingsFiles,
+    pub(crate) environments: DefaultEnvironments,
+    /// The folder that holds the `ao` program.
+    pub(crate) bin: Option<PathBuf>,
+    pub(crate) listener: Option<Listener>,
+    pub(crate) permits: &'static PermitIssuer,
+    pub(crate) started_by: Cause,
+    pub(crate) started_at: Timestamp,
+    pub(crate) root: RootHandle,
+    pub(crate) stopping: CancellationToken,
+    pub(crate) stopped: CancellationToken,
+    /// Held from the check that a name, a branch or a block of ports is free until it is stored.
+    pub(crate) naming: AsyncMutex<()>,
+    /// Held while queued sessions are admitted.
+    pub(crate) admitting: AsyncMutex<()>,
+    /// Asks the forge watcher not to wait for its next round.
+    pub(crate) poll_soon: Notify,
+    /// Sessions that this supervisor has stored and whose first actor has yet to start.
+    pub(crate) just_spawned: Mutex<Vec<SessionId>>,
+    pub(crate) pending_restores: PendingRestores,
+    pub(crate) locks: SessionLocks,
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context").field("home", self.home()).finish_non_exhaustive()
+    }
+}
+
+impl Context {
+    pub(crate) fn records(&self) -> &Records {
+        self.store.records()
+    }
+
+    pub(crate) fn home(&self) -> &DataFolder {
+        self.records().home()
+    }
+
+    pub(crate) fn forge(&self) -> Result<Arc<dyn Forge>> {
+        self.forge.clone().ok_or_else(|| {
+            Error::new(ErrorCode::ForgeFailed, "this supervisor has no forge")
+                .hint("give its builder one")
+        })
+    }
+
+    pub(crate) async fn ask_project<T>(
+        &self,
+        id: &ProjectId,
+        cause: Cause,
+        request: impl FnOnce(Reply<T>) -> ProjectRequest,
+    ) -> Result<T> {
+        let (reply, answer) = Reply::channel();
+        self.root.send(cause, RootRequest::Project(id.clone(), request(reply)));
+        self.answer(answer).await
+    }
+
+    /// Returns once the session's actor has taken the request, and has stored what follows from it.
+    pub(crate) async fn ask(
+        &self,
+        id: &SessionId,
+        cause: Cause,
+        request: SessionRequest,
+    ) -> Result<Accepted> {
+        self.ask_project(id.project(), cause, |reply| {
+            ProjectRequest::Session(id.clone(), request, reply)
+        })
+        .await
+    }
+
+    /// Like [`ask`](Self::ask), for a watcher or an actor, which must not wait for an actor.
+    pub(crate) fn tell(&self, id: &SessionId, cause: Cause, request: SessionRequest) {
+        self.root.send(
+            cause,
+            RootRequest::Project(
+                id.project().clone(),
+                ProjectRequest::Session(id.clone(), request, Reply::channel().0),
+            ),
+        );
+    }
+
+    pub(crate) async fn answer<T>(&self, answer: oneshot::Receiver<Result<T>>) -> Result<T> {
+        answer.await.unwrap_or_else(|_| {
+            if self.stopping.is_cancelled() {
+                return Err(shut_down());
+            }
+            Err(Error::new(ErrorCode::Internal, "an actor failed while it held that order")
+                .hint("`ao log` shows whether it took effect; it is safe to give it again"))
+        })
+    }
+
+    /// Stores a refusal of the guard's or a breaker's. Other errors pass through.
+    pub(crate) async fn refuse(
+        &self,
+        error: Error,
+        order: &str,
+        event: impl FnOnce(Change) -> NewEvent,
+    ) -> Error {
+        if error.code.is_refusal() {
+            // The order is refused whether or not that can be written down.
+            let _ = self
+                .store
+                .commit([event(Change::OrderRefused {
+                    order: order.to_owned(),
+                    error: error.clone(),
+                })])
+                .await;
+        }
+        error
+    }
+
+    pub(crate) fn announce(
+        &self,
+        kind: NoticeKind,
+        project: &ProjectId,
+        session: Option<&SessionId>,
+        message: &str,
+    ) {
+        let notice = status::notice(kind, project, session, message, now());
+        self.listener.iter().for_each(|listener| listener(notice.clone()));
+    }
+
+    pub(crate) fn settings(&self, project: &ProjectId) -> Result<LoadedSettings> {
+        match self.records().project_record(project) {
+            Some(record) => self.settings_files.project(&record),
+            None => self
+                .settings_files
+                .fleet()
+                .map(|settings| LoadedSettings { settings, unapproved: None }),
+        }
+    }
+
+    /// For what must go on though a settings file is broken, such as a kill.
+    pub(crate) fn settings_or_default(&self, project: &ProjectId) -> Arc<Settings> {
+        self.settings(project)
+            .map(|loaded| loaded.settings)
+            .or_else(|_| self.settings_files.fleet())
+            .unwrap_or_default()
+    }
+
+    /// The terminal's content. A runtime knows only of the typing of a person who is attached.
+    pub(crate) async fn screen(&self, seat: &Seat, extent: Extent) -> Result<Option<Screen>> {
+        let mut screen = self.runtime.screen(seat, extent).await?;
+        if let Some(screen) = &mut screen {
+            screen.typed_at = screen.typed_at.max(self.records().facts(&seat.session).typed_at);
+        }
+        Ok(screen)
+    }
+
+    pub(crate) fn worktree(&self, record: &Record) -> Worktree {
+        let folder = self.home().session(record.id());
+        let mut env = folder.variables().unwrap_or_default().inherited;
+        env.set(Marker::VARIABLE, record.marker.as_str());
+        Worktree::new(record.site.clone(), folder.kept(), env)
+    }
+
+    /// Whether the user has locked the session's worktree, which counts as a pin.
+    pub(crate) async fn is_locked(&self, record: &Record) -> bool {
+        record.phase.report().is_none()
+            && self.workspace.inspect(&record.site).await == Presence::Locked
+    }
+}

@@ -1,0 +1,94 @@
+//! What each actor can be asked to do.
+
+use std::sync::Arc;
+
+use ao_core::{
+    Cause, Change, Kill, Message, NewSession, ProjectId, Restore, Result, SessionId,
+    ports::{Observation, Repo},
+    rules::{
+        breaker,
+        guard::Terms,
+        lifecycle::{self, Order},
+        messages,
+        pulls::Occasion,
+        record::{Phase, Record},
+    },
+};
+
+use super::{envelope::Reply, pending_restores::PendingRestore};
+
+#[derive(Debug)]
+pub(crate) enum RootRequest {
+    Project(ProjectId, ProjectRequest),
+    AddProject(Repo, Option<ProjectId>, Reply<ProjectId>),
+}
+
+#[derive(Debug)]
+pub(crate) enum ProjectRequest {
+    Session(SessionId, SessionRequest, Reply<Accepted>),
+    Spawn(Box<NewSession>, Reply<()>),
+    Trust(String, Reply<()>),
+    ResetBreaker(Reply<()>),
+    Remove(Reply<()>),
+}
+
+#[derive(Debug)]
+pub(crate) enum SessionRequest {
+    /// The actor fills in whether the worktree is locked, and what the agent is doing.
+    Order(Order),
+    Restore(Restore, Option<PendingRestore>),
+    /// An automatic ending, which is dropped unless its cause still holds.
+    End,
+    Rename(String),
+    Send(Message),
+    /// A worker has left news for this orchestrator.
+    ReadNews,
+    /// Signals are waiting.
+    ReadSignals,
+    MarkSeen,
+    /// Something that an automatic ending depends on has changed.
+    Reconsider,
+    /// What a forge shows of the session's pull requests and issue.
+    Observation(Box<Observation>, Occasion),
+    /// A change that needs no decision of the actor's.
+    Store(Change),
+}
+
+/// The session just after it took an order.
+#[derive(Debug)]
+pub(crate) struct Accepted {
+    pub(crate) record: Arc<Record>,
+    /// What comes of the order is in the events after this one.
+    pub(crate) seq: u64,
+}
+
+impl SessionRequest {
+    /// The terms, if this would end a session that may be alive.
+    pub(crate) fn ending_terms(&self) -> Option<Terms> {
+        match self {
+            Self::Order(Order::Terminate(terms)) => Some(*terms),
+            Self::End => Some(Terms::default()),
+            Self::Send(message) if message.raw && breaker::ends_agent(&message.text) => {
+                Some(Terms { kill: message.terms, ..Terms::default() })
+            }
+            _ => None,
+        }
+    }
+
+    /// Refuses what a terminating session would refuse. Its actor takes no order during a step of
+    /// the teardown, and the caller need not wait for that to hear no.
+    pub(crate) fn check_while_terminating(&self, record: &Record, cause: &Cause) -> Result<()> {
+        match self {
+            _ if !matches!(record.phase, Phase::Terminating(_)) => Ok(()),
+            Self::Send(message) => messages::accept(record, message),
+            Self::Order(order @ (Order::Pin | Order::Purge(_))) => {
+                lifecycle::decide(record, order.clone(), cause).map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn kill(kill: Kill) -> Self {
+        Self::Order(Order::Terminate(Terms { kill, ..Terms::default() }))
+    }
+}

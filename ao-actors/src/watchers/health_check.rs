@@ -1,0 +1,61 @@
+//! The periodic check of the runtime, of expiry and of the queue. Its cost does not grow with the number of sessions.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use ao_core::{Cause, SessionId, Span, rules::lifecycle::Order};
+
+use super::admission::admit;
+use crate::{clock::now, context::Context, mailbox::SessionRequest};
+
+const ROUND: Duration = Duration::from_secs(5);
+/// While terminals cannot be reached, so that their return shows soon.
+const ROUND_IN_TROUBLE: Duration = Duration::from_secs(1);
+
+pub(super) async fn run(context: Arc<Context>) {
+    let mut unexpirable = HashSet::new();
+    loop {
+        let problem = context.runtime.health_check().await.err();
+        let pause = if problem.is_some() { ROUND_IN_TROUBLE } else { ROUND };
+        if context.records().observed(|seen| seen.runtime_problem != problem) {
+            problem.iter().for_each(|problem| tracing::warn!("{problem}"));
+            context.records().observe(|seen| seen.runtime_problem = problem);
+            // Their status has changed, and each actor notes since when.
+            let observed = Cause::Observed { source: "the runtime".to_owned() };
+            for id in
+                context.records().observed(|seen| seen.facts.keys().cloned().collect::<Vec<_>>())
+            {
+                if context.records().active_record(&id).is_some() {
+                    context.tell(&id, observed.clone(), SessionRequest::Reconsider);
+                }
+            }
+        }
+        expire(&context, &mut unexpirable).await;
+        // The limit may have been raised.
+        admit(&context).await;
+        tokio::time::sleep(pause).await;
+    }
+}
+
+async fn expire(context: &Context, failed: &mut HashSet<SessionId>) {
+    if !context.records().damaged_lines().is_empty() {
+        return;
+    }
+    for record in context.records().due_to_expire(now()).unwrap_or_default() {
+        let Some(report) = record.phase.report().filter(|_| !failed.contains(record.id())) else {
+            continue;
+        };
+        let after =
+            Span::seconds(report.keep_until.since(record.since).as_secs_f64().round() as u64);
+        if let Err(error) = context
+            .ask(
+                record.id(),
+                Cause::Timeout { setting: "keep_for".to_owned(), after },
+                SessionRequest::Order(Order::Expire(now())),
+            )
+            .await
+        {
+            tracing::warn!("{}: {error}", record.id());
+            failed.insert(record.id().clone());
+        }
+    }
+}
