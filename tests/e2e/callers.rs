@@ -1,15 +1,15 @@
 //! Whether a command is attributed to a person or to a script.
 
 #[test]
-fn only_a_command_that_is_typed_at_a_terminal_is_a_persons() {
+fn only_a_command_that_reads_from_a_terminal_is_a_persons() {
     let sandbox = crate::sandbox();
     let mut shell = sandbox.sh("exec bash --norc -i").terminal();
     for (line, is_person) in [
         ("ao kill ID", true),
         ("ao kill ID | cat", true),
-        ("sh -c 'ao kill ID; true'", false),
+        ("sh -c 'ao kill ID; true'", true),
         ("ao kill ID < /dev/null", false),
-        ("setsid -w ao kill ID", false),
+        ("echo ID | xargs ao kill", false),
     ] {
         let id = sandbox.spawn("exec cat");
         shell.press(&format!("{}\r", line.replace("ID", &id)));

@@ -125,7 +125,8 @@ impl Unprivileged {
     fn new() -> Option<Self> {
         if !rustix::process::geteuid().is_root() {
             assert!(std::env::var_os("CI").is_none(), "CI must run the tests as root");
-            writeln!(std::io::stderr(), "SKIPPED: another user's files, which need root").unwrap();
+            // The test harness would swallow `eprintln!`.
+_ = writeln!(std::io::stderr(), "SKIPPED: another user's files, which need root");
             return None;
         }
         let this = Self(sandbox());

@@ -74,7 +74,7 @@ impl Projection {
             return Err(IndexError("another release wrote it".to_owned()));
         }
         let mut projection = Self { summary, ..Self::default() };
-        for (record, sum) in index.scan(keys::all(keys::LIVE), |_, value| {
+        for (record, sum) in index.scan(keys::all(keys::ACTIVE), |_, value| {
             (serde_json::from_slice::<Record>(value), crc32fast::hash(value))
         })? {
             let record = record?;
@@ -82,7 +82,7 @@ impl Projection {
             projection.active.insert(record.id().clone(), Arc::new(record));
         }
         if projection.sums.values().fold(0, |all, sum| all ^ sum) != projection.summary.active_sum {
-            return Err(IndexError("it has lost a active session".to_owned()));
+            return Err(IndexError("it has lost an active session".to_owned()));
         }
         Ok(Self { index, ..projection })
     }
@@ -222,7 +222,7 @@ impl Projection {
         if let Some(sum) = self.sums.remove(id) {
             self.summary.active_sum ^= sum;
             self.active.remove(id);
-            batch.insert(keys::record(keys::LIVE, id), None);
+            batch.insert(keys::record(keys::ACTIVE, id), None);
         }
         let Some(new) = new else { return Ok(()) };
         let value = serde_json::to_vec(&new)?;
@@ -237,7 +237,7 @@ impl Projection {
             self.summary.active_sum ^= sum;
             self.sums.insert(id.clone(), sum);
             self.active.insert(id.clone(), new);
-            batch.insert(keys::record(keys::LIVE, id), Some(value));
+            batch.insert(keys::record(keys::ACTIVE, id), Some(value));
         }
         Ok(())
     }

@@ -221,7 +221,7 @@ impl Profile {
         self.sends(SignalKind::Ready) || self.reads_screen()
     }
 
-    /// Whether the end of a turn can be fields.
+    /// Whether the end of a turn can be told.
     pub fn reports(&self) -> bool {
         self.sends(SignalKind::Idle) || self.reads_screen()
     }

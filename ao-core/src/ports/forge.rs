@@ -98,7 +98,7 @@ pub struct Observation {
     pub pulls: Vec<(PullRequest, Vec<Feedback>)>,
     /// The issues, with their comments.
     pub issues: Vec<Issue>,
-    /// Why issues or comments are missing, if the token may not read them. The user is fields.
+    /// Why issues or comments are missing, if the token may not read them. The user is told.
     pub unreadable: Option<Error>,
 }
 

@@ -12,8 +12,7 @@ pub struct Process {
     pub program: String,
     /// The parent's pid, if it has a parent that can be seen from here.
     pub parent: Option<u32>,
-    /// Whether it reads from its terminal and is the foreground command there, as a command that a
-    /// person has typed is. It is false for a script's commands, and if the kernel will not say.
+    /// Whether its standard input is a terminal. It is false if the kernel will not say.
     pub terminal: bool,
 }
 
@@ -21,7 +20,7 @@ pub struct Process {
 pub fn describe(pid: u32) -> Option<Process> {
     let status = kernel::status(pid).ok()??;
     Some(Process {
-        terminal: status.is_terminals_command(kernel::input_device(pid)),
+        terminal: kernel::reads_a_terminal(pid),
         parent: Some(status.parent).filter(|parent| *parent != 0),
         program: status.program,
     })

@@ -32,7 +32,7 @@ fn parse(pid: u32, line: &str) -> Option<Status> {
     // A program can set its own name, which may hold spaces and brackets.
     let (program, rest) = line.split_once('(')?.1.rsplit_once(") ")?;
     let fields: Vec<&str> = rest.split(' ').collect();
-    let [state, parent, _, session, device, foreground, .., threads, _, start] =
+    let [state, parent, _, session, .., threads, _, start] =
         *fields.first_chunk::<20>()?;
     Some(Status {
         identity: Identity { pid, start: start.parse().ok()? },
@@ -46,8 +46,6 @@ fn parse(pid: u32, line: &str) -> Option<Status> {
             _ => State::Running,
         },
         ignored_signals: fields.get(30).and_then(|mask| mask.parse().ok()).unwrap_or(0),
-        // Without a terminal, the foreground group is -1.
-        terminal: device.parse().ok().zip(foreground.parse().ok()),
     })
 }
 
@@ -79,10 +77,13 @@ pub(crate) fn arguments(pid: u32) -> io::Result<Vec<u8>> {
     fs::read(format!("/proc/{pid}/cmdline"))
 }
 
-/// The device number of its standard input, if that is a character device.
-pub(crate) fn input_device(pid: u32) -> Option<u64> {
-    let input = fs::metadata(format!("/proc/{pid}/fd/0")).ok()?;
-    input.file_type().is_char_device().then(|| input.rdev())
+pub(crate) fn reads_a_terminal(pid: u32) -> bool {
+    // Opening the device to ask could block, or make it this process's own terminal. These are the
+    // major numbers of consoles and serial lines, of `/dev/tty`, and of pseudo-terminals.
+    fs::metadata(format!("/proc/{pid}/fd/0")).is_ok_and(|input| {
+        input.file_type().is_char_device()
+            && matches!(rustix::fs::major(input.rdev()), 4 | 5 | 136..=143)
+    })
 }
 
 pub(crate) fn boot() -> io::Result<String> {
@@ -111,18 +112,5 @@ mod tests {
         let status = parse(7, line).unwrap();
         assert_eq!((status.program.as_str(), status.parent), ("a) Z 1 (b", 42));
         assert_eq!((status.identity.start, status.state), (9001, State::Running));
-    }
-
-    #[test]
-    fn only_the_foreground_leader_that_reads_its_terminal_is_the_terminals_command() {
-        let is_command = |terminal: &str, input| {
-            let line = format!("7 (ao) S 6 7 5 {terminal} 0 0 0 0 0 0 0 0 0 20 0 1 0 9001 0 0");
-            parse(7, &line).unwrap().is_terminals_command(input)
-        };
-        assert!(is_command("34816 7", Some(34816)));
-        assert!(!is_command("34816 6", Some(34816)), "a script is in the foreground");
-        assert!(!is_command("34816 7", Some(259)), "it reads another device");
-        assert!(!is_command("34816 7", None), "it reads a pipe, or the kernel will not say");
-        assert!(!is_command("0 -1", Some(34816)), "the terminal is not its own");
     }
 }

@@ -30,8 +30,7 @@ struct KernelProcess {
     parent: u32,
     _skipped_5: [u8; 8],
     terminal: u32,
-    foreground_group: u32,
-    _skipped_6: [u8; 68],
+    _skipped_6: [u8; 72],
 }
 
 const _: () = assert!(size_of::<KernelProcess>() == 648);
@@ -67,16 +66,20 @@ fn text(name: &[c_char]) -> String {
 }
 
 /// This uses sysctl, because `proc_pidinfo` refuses another user's process, such as `sudo`.
-pub(crate) fn status(pid: u32) -> io::Result<Option<Status>> {
+fn kernel_process(pid: u32) -> io::Result<Option<KernelProcess>> {
     let Ok(raw @ 1..) = c_int::try_from(pid) else { return Ok(None) };
     let mut bytes = [0; size_of::<KernelProcess>()];
     if sysctl(&mut [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_PID, raw], &mut bytes)? == 0 {
         return Ok(None);
     }
     // SAFETY: the struct is plain integers, and has the same size as the bytes.
-    let info: KernelProcess = unsafe { mem::transmute(bytes) };
+    Ok(Some(unsafe { mem::transmute::<[u8; size_of::<KernelProcess>()], KernelProcess>(bytes) }))
+}
+
+pub(crate) fn status(pid: u32) -> io::Result<Option<Status>> {
+    let Some(info) = kernel_process(pid)? else { return Ok(None) };
     // SAFETY: the call takes no pointer.
-    let leader = unsafe { libc::getsid(raw) };
+    let leader = unsafe { libc::getsid(pid.cast_signed()) };
     let start = info.started.tv_sec as u64 * 1_000_000 + info.started.tv_usec as u64;
     Ok(Some(Status {
         identity: Identity { pid, start },
@@ -90,8 +93,6 @@ pub(crate) fn status(pid: u32) -> io::Result<Option<Status>> {
             _ => State::Running,
         },
         ignored_signals: info.ignored_signals.into(),
-        terminal: (info.terminal != NO_DEVICE)
-            .then(|| (info.terminal.into(), info.foreground_group)),
     }))
 }
 
@@ -132,8 +133,15 @@ pub(crate) fn environment(pid: u32) -> io::Result<Vec<u8>> {
     Ok(arguments_and_environment(pid)?.1)
 }
 
+/// A script that is run from a terminal keeps that as its controlling terminal, whatever its
+/// standard input is. So the two devices are compared.
+pub(crate) fn reads_a_terminal(pid: u32) -> bool {
+    let terminal = kernel_process(pid).ok().flatten().map(|info| info.terminal);
+    terminal.is_some_and(|it| it != NO_DEVICE && input_device(pid) == Some(it.into()))
+}
+
 /// The device number of its standard input, if that is a character device.
-pub(crate) fn input_device(pid: u32) -> Option<u64> {
+fn input_device(pid: u32) -> Option<u64> {
     let (pid, size) = (pid.try_into().ok()?, size_of::<OpenFile>() as c_int);
     // SAFETY: the struct is plain integers, and the call writes at most `size` bytes of it.
     let (written, input) = unsafe {

@@ -36,8 +36,6 @@ pub(crate) struct Status {
     pub state: State,
     /// Signal *n* is bit *n* - 1.
     pub ignored_signals: u64,
-    /// The device number of its controlling terminal, and that terminal's foreground process group.
-    pub terminal: Option<(u64, u32)>,
 }
 
 impl Status {
@@ -45,13 +43,6 @@ impl Status {
     pub(crate) fn is_interactive_shell(&self) -> bool {
         let ignores = |signal: i32| self.ignored_signals >> (signal - 1) & 1 == 1;
         [libc::SIGQUIT, libc::SIGTSTP, libc::SIGTTOU].into_iter().all(ignores)
-    }
-
-    /// Whether it was started as a terminal's own command, given the device of its standard input.
-    /// An interactive shell makes each command the leader of the foreground process group. A
-    /// script's commands stay in the script's group.
-    pub(crate) fn is_terminals_command(&self, input: Option<u64>) -> bool {
-        input.is_some_and(|input| self.terminal == Some((input, self.identity.pid)))
     }
 }
 
