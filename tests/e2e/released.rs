@@ -7,6 +7,7 @@ use ao_tests::{Sandbox, Value, json};
 
 use crate::{assert_has, sandbox, source};
 
+const FORMATS: [&str; 2] = ["format-1", "format-2"];
 /// Where the fixtures were written.
 const WRITTEN_IN: &str = "/tmp/ao-test-format";
 
@@ -60,10 +61,20 @@ fn assert_keeps(now: &Value, then: &Value, at: &str) {
 }
 
 #[test]
-fn format_1_is_read_with_every_event_and_session_as_it_was() {
+fn each_format_is_read_with_every_event_and_session_as_it_was() {
+    FORMATS.into_iter().for_each(assert_reads);
+}
+
+#[test]
+fn each_format_is_supervised_from_where_it_was_left() {
+    FORMATS.into_iter().for_each(assert_is_supervised);
+}
+
+fn assert_reads(format: &str) {
+    let fixture = source("tests/fixtures").join(format);
     // Byte for byte, so that its own checksums are checked.
     let untouched = sandbox();
-    let as_written = source("tests/fixtures/format-1/data");
+    let as_written = fixture.join("data");
     let journal = fs::read_to_string(as_written.join("journal.jsonl")).unwrap();
     untouched.write("data/format", fs::read(as_written.join("format")).unwrap());
     untouched.write("data/journal.jsonl", &journal);
@@ -76,12 +87,12 @@ fn format_1_is_read_with_every_event_and_session_as_it_was() {
         assert_keeps(now, &then, line);
     }
 
-    let listed = fs::read(source("tests/fixtures/format-1/sessions.json")).unwrap();
+    let listed = fs::read(fixture.join("sessions.json")).unwrap();
     let mut listed: Value = serde_json::from_slice(&listed).unwrap();
     let mut states = Vec::new();
     for then in listed["sessions"].as_array_mut().unwrap() {
         // Only a running supervisor knows these.
-        let mut unknown = vec!["tmux", "needsPerson"];
+        let mut unknown = vec!["tmux", "needsPerson", "statusSince"];
         if then["status"] == "needs_input" {
             unknown.extend(["status", "note"]);
         }
@@ -118,9 +129,8 @@ fn every_type_of_event_and_kind_of_cause_has_a_sample_that_still_reads_whole() {
     }
 }
 
-#[test]
-fn format_1_is_supervised_from_where_it_was_left() {
-    let sandbox = with_fixture("format-1");
+fn assert_is_supervised(format: &str) {
+    let sandbox = with_fixture(format);
 
     // What was under way is finished, and what ran is owed a restore.
     sandbox.await_status("starting", "running");
