@@ -20,7 +20,8 @@ use crate::{
         settings::{LoadedSettings, SettingsFiles},
     },
     mailbox::{
-        Accepted, PendingRestores, ProjectRequest, Reply, RootHandle, RootRequest, SessionRequest,
+        Accepted, LandingRequest, PendingRestores, ProjectRequest, Reply, RootHandle, RootRequest,
+        SessionRequest,
     },
     session_locks::SessionLocks,
     store::{Records, Store, shut_down},
@@ -113,6 +114,15 @@ impl Context {
         );
     }
 
+    pub(crate) async fn ask_landing<T>(
+        &self,
+        project: &ProjectId,
+        cause: Cause,
+        request: impl FnOnce(Reply<T>) -> LandingRequest,
+    ) -> Result<T> {
+        self.ask_project(project, cause, |reply| ProjectRequest::Landing(request(reply))).await
+    }
+
     pub(crate) async fn answer<T>(&self, answer: oneshot::Receiver<Result<T>>) -> Result<T> {
         answer.await.unwrap_or_else(|_| {
             if self.stopping.is_cancelled() {
@@ -157,10 +167,11 @@ impl Context {
     pub(crate) fn settings(&self, project: &ProjectId) -> Result<LoadedSettings> {
         match self.records().project_record(project) {
             Some(record) => self.settings_files.project(&record),
-            None => self
-                .settings_files
-                .fleet()
-                .map(|settings| LoadedSettings { settings, unapproved: None }),
+            None => self.settings_files.fleet().map(|settings| LoadedSettings {
+                settings,
+                unapproved: None,
+                checks_await_approval: false,
+            }),
         }
     }
 

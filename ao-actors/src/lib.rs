@@ -60,7 +60,8 @@
 //! | start a supervisor | [`Supervisor::builder`], [`Builder`], [`AgentProfile`] |
 //! | start an agent | [`Task`], [`Supervisor::spawn_in`], [`Project::spawn`] |
 //! | steer, suspend, end or restore one | [`Session`], [`Message`], [`Kill`], [`Restore`] |
-//! | do that to many | [`Sweep`], [`Supervisor::plan`], [`Supervisor::carry_out`] |
+//! | land its work | [`Session::merge`], [`Session::check`], [`Session::open_pr`], [`Records::queue`] |
+//! | stop, end or restore many | [`Sweep`], [`Supervisor::plan`], [`Supervisor::carry_out`] |
 //! | read what is and what was | [`Records`], [`SessionInfo`], [`Event`], [`Change`], [`Cause`] |
 //! | handle a failure | [`Error`], [`ErrorCode`] |
 //!
@@ -90,19 +91,20 @@ mod files;
 
 pub use ao_core::{
     Action, AgentInfo, Breaker, Caller, Cause, Change, CommandResult, Delivery, Environment, Error,
-    ErrorCode, Event, Kill, Kind, LONGEST_MESSAGE, LONGEST_PROMPT, Left, Message, NewSession,
-    Notice, NoticeKind, Opening, Permit, Plan, ProjectId, ProjectInfo, Queued, Receipt, Report,
-    Restore, Result, SessionId, SessionInfo, Span, Speaker, State, Status, Sweep, Task,
-    TeardownStep, Timestamp, Transcript, TranscriptEntry, TurnEnd, ports, settings,
-    settings::AgentProfile, text,
+    ErrorCode, Event, Goal, Kill, Kind, LONGEST_CHECK_LOG, LONGEST_MESSAGE, LONGEST_PROMPT,
+    LandingOrder, Left, Merge, Message, NewSession, Notice, NoticeKind, OpenPr, Opening, Permit,
+    Plan, ProjectId, ProjectInfo, Queue, QueueEntry, Queued, Receipt, Report, Restore, Result,
+    SessionId, SessionInfo, Span, Speaker, State, Status, Sweep, Task, TeardownStep, Timestamp,
+    Transcript, TranscriptEntry, TurnEnd, ports, settings, settings::AgentProfile, text,
 };
 pub use api::{
-    Builder, Diagnosis, DiskUse, Health, Merged, Project, Session, Sessions, Supervisor, Unapproved,
+    Builder, Checked, Diagnosis, DiskUse, Health, MergeTicket, Merged, OpenedPr, Project, Session,
+    Sessions, Supervisor, Unapproved,
 };
 pub use files::settings::read_settings;
 pub use store::{Changes, EventFilter, Events, Records, SessionFilter};
 
-/// The points before and after each step of a spawn, a teardown, a stop and a restore. They exist
+/// The points before and after each step of a spawn, a teardown, a stop, a restore and a landing. They exist
 /// only in a build with the `fail` crate's `failpoints` feature.
 #[doc(hidden)]
 pub const FAIL_POINTS: &[&str] = &[
@@ -135,4 +137,16 @@ pub const FAIL_POINTS: &[&str] = &[
     "after:remove_worktree",
     "before:session_terminated",
     "after:session_terminated",
+    "before:landing_ordered",
+    "after:landing_ordered",
+    "after:build_candidate",
+    "after:run_checks",
+    "before:base_moving",
+    "after:base_moving",
+    "after:move_base",
+    "after:merge_pull",
+    "before:merge_made",
+    "after:merge_made",
+    "before:landing_failed",
+    "after:landing_failed",
 ];

@@ -175,6 +175,12 @@ pub enum ErrorCode {
     UncommittedWork,
     /// The branch cannot be merged as it stands.
     MergeRefused,
+    /// The branch conflicts with its base.
+    MergeConflict,
+    /// A check failed, here or at the forge.
+    CheckFailed,
+    /// The session's work is no longer at the commit that the order was for.
+    HeadMoved,
     /// The forge has no such pull request.
     PrNotFound,
     /// The pull request belongs to another repo.

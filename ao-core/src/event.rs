@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Breaker, Cause, CommandResult, Delivery, Error, Kind, Opening, ProjectId, Report, SessionId,
-    TeardownStep, Timestamp,
+    Breaker, Cause, CommandResult, Delivery, Error, Kind, LandingOrder, Opening, ProjectId, Report,
+    SessionId, TeardownStep, Timestamp,
     ports::{Ended, Exit, Issue, Marker, PullRequest, Repo, Saved, Site},
 };
 
@@ -75,7 +75,7 @@ pub enum Change {
     },
     /// The commands in the project's `ao.toml` were approved.
     ProjectTrusted {
-        /// The SHA-256 of what was approved.
+        /// The digest of what was approved.
         digest: String,
     },
     /// The project is no longer supervised. Its sessions' saved work stays.
@@ -268,6 +268,38 @@ pub enum Change {
         /// The comments that are not: those in the agent's prompt, or, for a session that an
         /// earlier release watched, those written before the upgrade.
         earlier: Vec<String>,
+    },
+    /// The session's branch is about to be pushed, and its pull request opened if it has none.
+    PushOrdered,
+    /// The session's work joined the landing queue, in place of any earlier order of its own.
+    LandingOrdered {
+        /// What is to be done.
+        order: Box<LandingOrder>,
+    },
+    /// The session's order is to leave the landing queue.
+    LandingCancelled,
+    /// The base is about to move to a commit that holds the session's work.
+    BaseMoving {
+        /// Where the base is.
+        from: String,
+        /// The commit that passed the checks.
+        to: String,
+    },
+    /// Something else moved the base first, so the work is merged and checked again.
+    BaseOutdated,
+    /// The forge will merge the pull request, through its merge queue or auto-merge.
+    MergeScheduled,
+    /// The checks passed, and nothing was to be landed.
+    CheckPassed {
+        /// The commit that passed: the base with the session's work merged in.
+        commit: String,
+    },
+    /// The order left the queue without success.
+    LandingFailed {
+        /// Why.
+        error: Error,
+        /// Whether the fault is in the session's work, so that its agent can mend it.
+        is_at_fault: bool,
     },
     /// The session's work was landed on request.
     MergeMade {

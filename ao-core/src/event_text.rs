@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::{
-    Change,
+    Change, Goal,
     ports::PullState,
     text::{counted, short_commit},
 };
@@ -113,6 +113,23 @@ impl fmt::Display for Change {
                 )
             }
             Self::CommentsFollowed { .. } => write!(f, "new comments at the forge are followed"),
+            Self::PushOrdered => write!(f, "push ordered, for a pull request"),
+            Self::LandingOrdered { order } => {
+                let what = match order.goal {
+                    Goal::Land => "merge",
+                    Goal::LandUnchecked => "merge with no check",
+                    Goal::Check => "check",
+                };
+                write!(f, "{what} ordered for {}", short_commit(&order.head))
+            }
+            Self::BaseMoving { from, to } => {
+                write!(f, "moving its base from {} to {}", short_commit(from), short_commit(to))
+            }
+            Self::LandingCancelled => write!(f, "its landing is called off"),
+            Self::BaseOutdated => write!(f, "its base moved meanwhile, so it is merged again"),
+            Self::MergeScheduled => write!(f, "the forge will merge it"),
+            Self::CheckPassed { commit } => write!(f, "checks passed at {}", short_commit(commit)),
+            Self::LandingFailed { error, .. } => write!(f, "left the landing queue: {error}"),
             Self::FoundMerged { into } => write!(f, "its work is in {into}"),
             Self::MergeMade { target, commit } => {
                 write!(f, "merged through {target} at {}", short_commit(commit))

@@ -56,6 +56,12 @@ pub struct SessionInfo {
     pub base: String,
     /// The commit that it started from.
     pub base_commit: String,
+    /// The commit that a merge would land, as last seen: its open pull request's, or else its branch's.
+    #[serde(default)]
+    pub head: Option<String>,
+    /// What its commits conflict with: its base by name, and other sessions by id.
+    #[serde(default)]
+    pub conflicts_with: Vec<String>,
     /// Its worktree's path, which stays the same across kill and restore.
     pub worktree: PathBuf,
     /// Where its terminal is while it runs.

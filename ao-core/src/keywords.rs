@@ -97,6 +97,10 @@ words! {
         Failed = "failed",
         /// The agent has reported nothing yet, or its terminal cannot be reached.
         Unknown = "unknown",
+        /// Its work is in the landing queue, to be checked or merged.
+        Checking = "checking",
+        /// A `check` command failed with its latest commit on top of its base.
+        CheckFailed = "check_failed",
         /// A pull request is open.
         PrOpen = "pr_open",
         /// Its pull request is a draft.
@@ -111,7 +115,7 @@ words! {
         Approved = "approved",
         /// Its pull request can be merged.
         Mergeable = "mergeable",
-        /// Its pull request conflicts with its base.
+        /// Its pull request conflicts with its base, or the landing queue found that its work does.
         MergeConflict = "merge_conflict",
         /// Its work was merged. People read this as "Done".
         Merged = "merged",
@@ -144,6 +148,20 @@ words! {
         Interrupted = "interrupted",
         /// The agent was stopped, or died, in the middle of it.
         CutOff = "cut_off",
+    }
+}
+
+words! {
+    /// What the landing queue is to do with a session's work.
+    #[derive(Default)]
+    Goal, "a goal" {
+        /// Land it if the checks pass.
+        #[default]
+        Land = "land",
+        /// Land it without the checks.
+        LandUnchecked = "land_unchecked",
+        /// Run the checks, and land nothing.
+        Check = "check",
     }
 }
 
@@ -206,7 +224,7 @@ words! {
         TeardownStuck = "teardown_stuck",
         /// A session's work was merged or closed.
         Ending = "ending",
-        /// A pull request has feedback that was not sent to the agent.
+        /// A pull request or a landing has feedback that was not sent to the agent.
         Feedback = "feedback",
     }
 }

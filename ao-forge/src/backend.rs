@@ -2,7 +2,9 @@
 
 use ao_core::{
     Result,
-    ports::{ForgeRepo, Issue, Located, MergeMethod, Observation, PullRequest, Watchlist},
+    ports::{
+        ForgeRepo, Issue, Located, MergeMethod, NewPullRequest, Observation, PullRequest, Watchlist,
+    },
 };
 use async_trait::async_trait;
 
@@ -20,4 +22,19 @@ pub(crate) trait Backend: Send + Sync {
 
     /// `pull` is open and has just been read, so its repo's name is up to date.
     async fn merge(&self, pull: &PullRequest, method: MergeMethod) -> Result<()>;
+
+    /// Returns its number.
+    async fn open_pull_request(&self, new: &NewPullRequest) -> Result<u64>;
+
+    async fn schedule_merge(&self, _pull: &PullRequest, _method: MergeMethod) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn is_merge_scheduled(&self, _pull: &PullRequest) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn cancel_scheduled_merge(&self, _pull: &PullRequest) -> Result<()> {
+        Ok(())
+    }
 }

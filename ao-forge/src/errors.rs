@@ -30,3 +30,8 @@ pub(crate) fn merge_refused(pull: &PullRequest, reason: &str) -> Error {
     let message = format!("pull request #{} was not merged: {reason}", pull.number);
     Error::new(ErrorCode::MergeRefused, message).hint(format!("look at {}", pull.url))
 }
+
+pub(crate) fn not_opened(reason: &str) -> Error {
+    failed(format!("the branch was pushed, but no pull request was opened: {reason}"))
+        .hint("check that the token may write pull requests, and that the remote has the base")
+}

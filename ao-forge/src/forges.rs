@@ -5,8 +5,8 @@ use std::{collections::HashMap, fmt, sync::Arc, time::Duration};
 use ao_core::{
     Environment, Error, ErrorCode, Result,
     ports::{
-        Forge, ForgeRepo, Issue, Located, MergeMethod, Observation, PullRequest, PullState,
-        Watchlist,
+        Forge, ForgeRepo, Issue, Located, MergeMethod, NewPullRequest, Observation, PullRequest,
+        PullState, Watchlist,
     },
     settings::{ForgeKind, Settings},
 };
@@ -44,7 +44,7 @@ pub struct Forges {
 }
 
 impl Forges {
-    /// TokenSource, `GH_HOST`, `HTTPS_PROXY` and `NO_PROXY` are read from `env`, and `gh` runs in
+    /// Tokens, `GH_HOST`, `HTTPS_PROXY` and `NO_PROXY` are read from `env`, and `gh` runs in
     /// it. Nothing is read or sent until a call needs it.
     pub fn new(env: Environment) -> Self {
         let gh_host = env.get("GH_HOST").filter(|name| !name.is_empty());
@@ -167,12 +167,35 @@ impl Forge for Forges {
         let now = self.pull_request(&pull.repo, pull.number).await?;
         match now.state {
             _ if now.head != pull.head || pull.head.is_empty() => {
-                Err(merge_refused(pull, "its head has moved since it was seen"))
+                let mut error = merge_refused(pull, "its head has moved since it was seen");
+                error.code = ErrorCode::HeadMoved;
+                Err(error)
             }
             PullState::Merged => Ok(()),
             PullState::Open => self.backend(&pull.repo.host)?.merge(&now, method).await,
             _ => Err(merge_refused(pull, "it is closed")),
         }
+    }
+
+    fn knows(&self, url: &str) -> bool {
+        RemoteUrl::parse(url).is_ok_and(|it| it.is_some_and(|remote| self.host_of(&remote).is_ok()))
+    }
+
+    async fn open_pull_request(&self, new: &NewPullRequest) -> Result<PullRequest> {
+        let number = self.backend(&new.repo.host)?.open_pull_request(new).await?;
+        self.pull_request(&new.repo, number).await
+    }
+
+    async fn schedule_merge(&self, pull: &PullRequest, method: MergeMethod) -> Result<bool> {
+        self.backend(&pull.repo.host)?.schedule_merge(pull, method).await
+    }
+
+    async fn is_merge_scheduled(&self, pull: &PullRequest) -> Result<bool> {
+        self.backend(&pull.repo.host)?.is_merge_scheduled(pull).await
+    }
+
+    async fn cancel_scheduled_merge(&self, pull: &PullRequest) -> Result<()> {
+        self.backend(&pull.repo.host)?.cancel_scheduled_merge(pull).await
     }
 }
 

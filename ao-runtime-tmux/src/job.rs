@@ -1,4 +1,4 @@
-//! Runs a set-up or teardown command, and collects the end of its output.
+//! Runs a set-up, check or teardown command, and collects the end of its output.
 
 use std::{
     fs::{self, File, OpenOptions},
@@ -32,7 +32,7 @@ use crate::{
     subreaper::{Subreaper, default_open_files},
 };
 
-/// How much of the output is returned.
+/// How much of the output is returned, unless the job asks for more.
 const TAIL: usize = 16 * 1024;
 /// Past this size, the output on disk is cut back to its tail.
 const LARGEST: u64 = 8 << 20;
@@ -49,7 +49,8 @@ pub(crate) async fn run(
     let files = RunFiles::of_new_job(folder);
     let failed = |error| Error::io("run a command in", &job.directory, &error);
     paths::make_private(folder)?;
-    let mut output = Output::create(&files.file("output")).map_err(failed)?;
+    let mut output =
+        Output::create(&files.file("output"), job.output_limit.unwrap_or(TAIL)).map_err(failed)?;
 
     let mut child = match subreaper.and_then(|subreaper| subreaper.argv(&files)) {
         Some(argv) => {
@@ -109,23 +110,26 @@ async fn exit(child: &mut Child) -> io::Result<Exit> {
 /// once nobody read from it.
 struct Output {
     file: File,
+    /// How much of it to return.
+    limit: usize,
     /// The end of what the file held when it was last emptied.
     earlier: Vec<u8>,
 }
 
 impl Output {
-    fn create(path: &Path) -> io::Result<Self> {
+    fn create(path: &Path, limit: usize) -> io::Result<Self> {
         let file =
             OpenOptions::new().read(true).append(true).create_new(true).mode(0o600).open(path)?;
         fs::remove_file(path)?;
-        Ok(Self { file, earlier: Vec::new() })
+        Ok(Self { file, limit, earlier: Vec::new() })
     }
 
     fn tail(&self) -> io::Result<Vec<u8>> {
-        let mut latest = vec![0; TAIL];
-        let from = self.file.metadata()?.len().saturating_sub(TAIL as u64);
+        let size = self.file.metadata()?.len();
+        let from = size.saturating_sub(self.limit as u64);
+        let mut latest = vec![0; (size - from) as usize];
         let length = self.file.read_at(&mut latest, from)?;
-        let earlier = &self.earlier[self.earlier.len().saturating_sub(TAIL - length)..];
+        let earlier = &self.earlier[self.earlier.len().saturating_sub(self.limit - length)..];
         Ok([earlier, &latest[..length]].concat())
     }
 
@@ -140,7 +144,7 @@ impl Output {
     }
 
     fn cut_back(&mut self) -> io::Result<()> {
-        if self.file.metadata()?.len() > LARGEST {
+        if self.file.metadata()?.len() > LARGEST.max(2 * self.limit as u64) {
             self.earlier = self.tail()?;
             self.file.set_len(0)?;
         }

@@ -106,6 +106,15 @@ pub(crate) fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     fs::write(path, bytes).context("write", path)
 }
 
+/// Writes a shell script that git can run as a hook.
+pub(crate) fn write_script(path: &Path, script: impl AsRef<[u8]>) -> Result<()> {
+    let script = [b"#!/bin/sh\n", script.as_ref(), b"\n"].concat();
+    if read(path)?.as_ref() != Some(&script) {
+        write(path, script)?;
+    }
+    set_mode(path, 0o700)
+}
+
 pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
     fs::rename(from, to).context("move", from)
 }

@@ -23,10 +23,11 @@
 //!
 //! git2 reads refs, commits and the commit graph. The git program does everything else.
 
-// From the bottom up, each using only those before it: disk, git, trash, session, ownership,
+// From the bottom up, each using only those before it: disk, git, trash, included_files, session, ownership,
 // merging, watching, saving, making.
 mod disk;
 mod git;
+mod included_files;
 mod making;
 mod merging;
 mod ownership;
@@ -45,8 +46,9 @@ use ao_core::{Environment, Error, ErrorCode, Permit, ProjectId, Result, SessionI
 use parking_lot::Mutex;
 
 use crate::{
-    git::{Operation, Repository, remotes},
+    git::{CommitId, Operation, Repository, remotes},
     making::{checkout, plan},
+    merging::{base, candidate, conflicts, queue_worktree},
     ownership::Folder,
     saving::{diff, discarded, kept_files, remove, save},
     session::Session,
@@ -64,6 +66,8 @@ pub struct Git {
     locks: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
     configs: Arc<git::ConfigCache>,
     checks: Arc<branch_status::MergeChecks>,
+    /// By the repo's common directory.
+    conflicts: Mutex<HashMap<PathBuf, Arc<Mutex<conflicts::ConflictCache>>>>,
     watcher: Arc<RefWatcher>,
 }
 
@@ -78,9 +82,9 @@ impl Git {
     /// The workspace of the data folder `home`, in which it uses the folders `trash`, `deeds` and
     /// `scratch`. Nothing is read or made yet.
     pub fn new(home: impl Into<PathBuf>) -> Self {
-        let (version, locks, configs, checks, watcher) = Default::default();
+        let (version, locks, configs, checks, conflicts, watcher) = Default::default();
         let home: Arc<Path> = home.into().into();
-        Self { trash: Trash::new(&home), home, version, locks, configs, checks, watcher }
+        Self { trash: Trash::new(&home), home, version, locks, configs, checks, conflicts, watcher }
     }
 
     /// Runs `work` on a blocking thread, and cancels it if the returned future is dropped.
@@ -131,6 +135,19 @@ impl Git {
         self.checks.lock().remove(&worktree.site.session);
         let work_then_unlock = move |folder: &Folder<'_>| (work(folder), drop(lock)).0;
         self.read(worktree, work_then_unlock).await
+    }
+
+    async fn in_queue<T: Send + 'static>(
+        &self,
+        repo: &Repo,
+        queue: &QueueSite,
+        work: impl FnOnce(&Repository, &QueueSite) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let lock = self.lock_for(&queue.path).lock_owned().await;
+        let (repo, site) = (repo.clone(), queue.clone());
+        let work_then_unlock =
+            move |operation| (work(&Repository::new(operation, repo), &site), drop(lock)).0;
+        self.run(Some(&queue.env), work_then_unlock).await
     }
 
     fn lock_for(&self, path: &Path) -> Arc<tokio::sync::Mutex<()>> {
@@ -245,9 +262,79 @@ impl Workspace for Git {
         self.read(worktree, diff::is_dirty).await
     }
 
-    async fn merge(&self, worktree: &Worktree, method: MergeMethod) -> Result<String> {
-        self.read(worktree, move |it| Ok(merging::land::land(it.session, method)?.to_string()))
-            .await
+    async fn find_base(&self, repo: &Repo, queue: &QueueSite) -> Result<BaseTip> {
+        self.in_queue(repo, queue, |repo, queue| base::find(repo.require()?, &queue.base)).await
+    }
+
+    async fn build_candidate(
+        &self,
+        repo: &Repo,
+        queue: &QueueSite,
+        start: &str,
+        heads: &[Head],
+    ) -> Result<Candidate> {
+        let (start, heads, trash) = (start.to_owned(), heads.to_vec(), self.trash.clone());
+        self.in_queue(repo, queue, move |repo, queue| {
+            candidate::build(repo.require()?, queue, &start, &heads, &trash)
+        })
+        .await
+    }
+
+    async fn note_setup(&self, repo: &Repo, queue: &QueueSite, setup: Option<&str>) -> Result<()> {
+        let name = setup.map(str::to_owned);
+        self.in_queue(repo, queue, move |repo, queue| {
+            queue_worktree::note_setup(repo, &queue.path, name.as_deref())
+        })
+        .await
+    }
+
+    async fn move_base(
+        &self,
+        repo: &Repo,
+        queue: &QueueSite,
+        from: &str,
+        to: &str,
+    ) -> Result<bool> {
+        let [from, to] = [from, to].map(CommitId::new);
+        self.in_queue(repo, queue, move |repo, queue| {
+            base::fast_forward(repo.require()?, queue, &from, &to)
+        })
+        .await
+    }
+
+    async fn base_contains(&self, repo: &Repo, queue: &QueueSite, commit: &str) -> Result<bool> {
+        let commit = commit.to_owned();
+        self.in_queue(repo, queue, move |repo, queue| {
+            base::contains(repo.require()?, &queue.base, &commit)
+        })
+        .await
+    }
+
+    async fn remove_queue(&self, repo: &Repo, queue: &QueueSite) -> Result<()> {
+        let trash = self.trash.clone();
+        self.in_queue(repo, queue, move |repo, queue| {
+            queue_worktree::remove(repo, &queue.path, &trash)
+        })
+        .await
+    }
+
+    async fn conflicts(&self, sites: &[Site]) -> Result<Vec<Vec<String>>> {
+        let Some(repo) = sites.first().map(|site| site.repo.common_dir.clone()) else {
+            return Ok(Vec::new());
+        };
+        let (sites, cache) =
+            (sites.to_vec(), self.conflicts.lock().entry(repo).or_default().clone());
+        self.run(None, move |operation| {
+            let sessions: Vec<_> =
+                sites.into_iter().map(|site| Session::new(operation.clone(), site)).collect();
+            conflicts::find(&sessions, &mut cache.lock())
+        })
+        .await
+    }
+
+    async fn push(&self, worktree: &Worktree, to: &str) -> Result<Pushed> {
+        let to = git::BranchName::new(to);
+        self.read(worktree, move |folder| merging::push::push(folder, &to)).await
     }
 
     async fn branch(&self, site: &Site) -> Result<Branch> {

@@ -12,7 +12,7 @@ pub(crate) const CLAIM: &str = "claim";
 pub(crate) const DELETED_TIP: &str = "tip";
 
 /// A ref of the base by its short name (`main`, `origin/main`), and its commit.
-pub(crate) type BaseTip = (String, CommitId);
+pub(crate) type BaseRef = (String, CommitId);
 
 /// A session, opened for one operation.
 pub(crate) struct Session {
@@ -69,7 +69,7 @@ impl Session {
     }
 
     /// The base, locally and at each remote. A base that is a tag or a commit has no tips.
-    pub(crate) fn base_tips(&self) -> Result<Vec<BaseTip>> {
+    pub(crate) fn base_tips(&self) -> Result<Vec<BaseRef>> {
         let base = BranchName::parse(&self.site.base).filter(|base| *base != self.branch);
         let Some(base) = base else { return Ok(Vec::new()) };
         let local = self.repo.tip(&base)?.map(|tip| (base.to_string(), tip));

@@ -41,6 +41,7 @@ export interface Session {
   branch: string;
   base: string;
   baseCommit: string;
+  head: string | null;
   worktree: string;
   portBase: number;
   prs: PullRequest[];

@@ -11,6 +11,7 @@ mod daemon;
 mod fleet;
 mod guide;
 mod imports;
+mod landing;
 mod layout;
 mod leaks;
 mod limits;

@@ -126,7 +126,7 @@ impl Unprivileged {
         if !rustix::process::geteuid().is_root() {
             assert!(std::env::var_os("CI").is_none(), "CI must run the tests as root");
             // The test harness would swallow `eprintln!`.
-_ = writeln!(std::io::stderr(), "SKIPPED: another user's files, which need root");
+            _ = writeln!(std::io::stderr(), "SKIPPED: another user's files, which need root");
             return None;
         }
         let this = Self(sandbox());

@@ -73,6 +73,7 @@ impl Sandbox {
         let is_busy = |session: &&Value| {
             ["starting", "terminating"].iter().any(|state| session["state"] == *state)
                 || session["note"] == "stopping"
+                || session["status"] == "checking"
         };
         if let Some(session) = sessions.iter().find(is_busy) {
             return Err(format!("an order is under way: {session}"));
@@ -91,6 +92,7 @@ impl Sandbox {
         same("worktrees on disk", on_disk.filter_map(sure), worktrees.clone())?;
         let repos = list["projects"].as_array().unwrap().iter();
         let listed = repos.flat_map(|it| self.repo_at(it["path"].as_str().unwrap()).worktrees());
+        let listed = listed.filter(|path| !path.starts_with(self.home().join("landing")));
         same("worktrees that git lists", listed.filter_map(sure), worktrees)?;
         let folders = children(&self.home().join("sessions"));
         let names = folders.map(|folder| text(folder.file_name().unwrap().into()));

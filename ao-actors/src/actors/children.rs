@@ -39,6 +39,23 @@ pub(crate) trait Child: Actor<Msg = Envelope<Self::Request>, Arguments = ()> {
     fn report_failure(context: &Context, key: &Self::Key, error: Error);
 }
 
+/// A child that has stopped or failed.
+pub(crate) struct Ended {
+    actor: ActorId,
+    failure: Option<String>,
+}
+
+impl Ended {
+    pub(crate) fn of(event: SupervisionEvent) -> Option<Self> {
+        let (cell, failure) = match event {
+            SupervisionEvent::ActorTerminated(cell, ..) => (cell, None),
+            SupervisionEvent::ActorFailed(cell, failure) => (cell, Some(failure.to_string())),
+            _ => return None,
+        };
+        Some(Self { actor: cell.get_id(), failure })
+    }
+}
+
 struct Slot<C: Child> {
     actor: Option<ActorRef<C::Msg>>,
     pending: Vec<(Cause, TakeOnce<C::Request>)>,
@@ -116,13 +133,9 @@ impl<C: Child, R: Send + 'static> Children<C, R> {
         }
     }
 
-    pub(crate) async fn supervise(&mut self, event: SupervisionEvent) {
-        let (cell, failure) = match event {
-            SupervisionEvent::ActorTerminated(cell, ..) => (cell, None),
-            SupervisionEvent::ActorFailed(cell, failure) => (cell, Some(failure)),
-            _ => return,
-        };
-        let Some(key) = self.keys.remove(&cell.get_id()) else { return };
+    /// Does nothing about an actor that is not one of these children.
+    pub(crate) async fn supervise(&mut self, Ended { actor, failure }: &Ended) {
+        let Some(key) = self.keys.remove(actor) else { return };
         let (context, parent) = (self.context.clone(), self.parent.clone());
         let slot = self.slot(&key);
         slot.actor = None;

@@ -1,6 +1,9 @@
-//! The actors: one root, a project under it for each repo, and a session under that for each agent.
+//! The actors: one root, and a project under it for each repo. Under a project are a session for
+//! each agent, and the landing queue.
 
+mod background_task;
 mod children;
+mod landing;
 mod port_blocks;
 mod project;
 pub(crate) mod root;

@@ -14,10 +14,11 @@ const FIRST: u16 = 12_000;
 const BLOCKS: u16 = 2_000;
 const BLOCK: u16 = 10;
 
-/// The first port of a block that no unterminated session has: `wanted` if possible.
+/// The first port of a block that no active session or landing queue has: `wanted` if possible.
 /// The caller holds the naming lock until it has stored the answer.
 pub(crate) fn choose(records: &Records, wanted: Option<u16>) -> Result<u16> {
-    let taken: HashSet<u16> = records.active().iter().map(|record| record.port_base).collect();
+    let mut taken: HashSet<u16> = records.active().iter().map(|record| record.port_base).collect();
+    records.observed(|seen| taken.extend(seen.queues.values().filter_map(|queue| queue.port_base)));
     if let Some(wanted) = wanted.filter(|wanted| !taken.contains(wanted)) {
         return Ok(wanted);
     }

@@ -1,4 +1,4 @@
-//! The project actor. It routes requests to its sessions' actors, and counts endings for the breaker.
+//! The project actor. It routes requests to its sessions' actors and its landing actor, and counts endings for the breaker.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -15,7 +15,8 @@ use ractor::{ActorProcessingErr, ActorRef, SupervisionEvent};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    children::{Child, Children},
+    children::{Child, Children, Ended},
+    landing::LandingActor,
     port_blocks,
     session::SessionActor,
 };
@@ -34,6 +35,7 @@ pub(crate) struct ProjectActor {
 
 pub(crate) struct ProjectState {
     sessions: Children<SessionActor, ProjectRequest>,
+    landing: Children<LandingActor, ProjectRequest>,
     branch_watcher: Option<AbortOnDropHandle<()>>,
 }
 
@@ -49,11 +51,13 @@ impl Child for ProjectActor {
 
     fn reason_to_run(context: &Context, id: &ProjectId) -> Option<Cause> {
         let is_needed = context.records().project(id.as_str()).is_ok()
-            || !context.records().active_in(id).is_empty();
+            || !context.records().active_in(id).is_empty()
+            || LandingActor::reason_to_run(context, id).is_some();
         is_needed.then(|| context.started_by.clone())
     }
 
     fn report_failure(context: &Context, id: &ProjectId, error: Error) {
+        LandingActor::report_failure(context, id, error.clone());
         context
             .records()
             .active_in(id)
@@ -66,7 +70,8 @@ impl Child for ProjectActor {
 impl ProjectActor {
     async fn pre_start(&self, myself: Myself, (): ()) -> Result<ProjectState, ActorProcessingErr> {
         Ok(ProjectState {
-            sessions: Children::new(self.context.clone(), myself),
+            sessions: Children::new(self.context.clone(), myself.clone()),
+            landing: Children::new(self.context.clone(), myself),
             branch_watcher: None,
         })
     }
@@ -88,7 +93,10 @@ impl ProjectActor {
                     self.carry_out(request, cause, state).await;
                 }
             }
-            (_, ActorMessage::Reconcile) => state.sessions.ensure_all(self.session_ids()).await,
+            (_, ActorMessage::Reconcile) => {
+                state.sessions.ensure_all(self.session_ids()).await;
+                state.landing.ensure(&self.id).await;
+            }
         }
         self.watch_branches(state);
         Ok(())
@@ -100,7 +108,10 @@ impl ProjectActor {
         event: SupervisionEvent,
         state: &mut ProjectState,
     ) -> Result<(), ActorProcessingErr> {
-        state.sessions.supervise(event).await;
+        if let Some(ended) = Ended::of(event) {
+            state.sessions.supervise(&ended).await;
+            state.landing.supervise(&ended).await;
+        }
         Ok(())
     }
 
@@ -109,7 +120,7 @@ impl ProjectActor {
         _: Myself,
         state: &mut ProjectState,
     ) -> Result<(), ActorProcessingErr> {
-        state.sessions.stop_all().await;
+        tokio::join!(state.sessions.stop_all(), state.landing.stop_all());
         Ok(())
     }
 }
@@ -122,6 +133,9 @@ impl ProjectActor {
                     Ok(()) => state.sessions.deliver(&id, cause, (request, reply)).await,
                     Err(refusal) => reply.send(Err(refusal)),
                 }
+            }
+            ProjectRequest::Landing(request) => {
+                state.landing.deliver(&self.id, cause, request).await
             }
             ProjectRequest::Spawn(spawned, reply) => {
                 let id = spawned.site.session.clone();
@@ -262,6 +276,14 @@ impl ProjectActor {
                 ),
             )
             .hint("end them first; pinned ones need --force"));
+        }
+        if let Some(record) = self.context.records().in_queue(&self.id).first() {
+            let id = record.id();
+            return Err(Error::new(
+                ErrorCode::WrongState,
+                format!("{id} is still in the landing queue of {}", self.id),
+            )
+            .hint(format!("wait for it, or run `ao merge --cancel {id}`")));
         }
         self.change(Change::ProjectRemoved, "remove a project", cause).await?;
         disk::remove(&self.context.home().project_file(&self.id, ""))

@@ -10,7 +10,10 @@ use ao_core::{
 use futures_util::FutureExt;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent, concurrency::JoinHandle};
 
-use super::{children::Children, project::ProjectActor};
+use super::{
+    children::{Children, Ended},
+    project::ProjectActor,
+};
 use crate::{
     context::Context,
     mailbox::{ActorMessage, Envelope, RootRequest, send},
@@ -62,7 +65,9 @@ impl Root {
         event: SupervisionEvent,
         projects: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
-        projects.supervise(event).await;
+        if let Some(ended) = Ended::of(event) {
+            projects.supervise(&ended).await;
+        }
         Ok(())
     }
 

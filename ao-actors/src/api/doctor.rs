@@ -183,6 +183,7 @@ impl Supervisor {
                 findings.push(error.hint(format!("put it back, or run `ao project rm {id}`")));
             }
             findings.extend(self.context.settings(id).err());
+            findings.extend(self.records().queue_problem(id));
             findings.extend(project.open_breakers.iter().map(|open| breaker::refusal(id, *open)));
             findings.extend(project.not_watched.map(|mut problem| {
                 problem.message =

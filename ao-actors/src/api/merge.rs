@@ -1,21 +1,27 @@
-//! Landing a session's work, through its pull request or on the local base.
+//! Orders to land or check a session's work. The landing actor carries them out.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
 use ao_core::{
-    Cause, Change, Error, ErrorCode, Result,
-    ports::{MergeMethod, PullRequest, PullState},
-    rules::{
-        guard,
-        record::{Checkout, Record},
-        status,
-    },
-    text::counted,
+    Cause, Change, Error, ErrorCode, Goal, LandingOrder, Merge, ProjectId, Result, SessionId,
+    ports::MergeMethod,
+    rules::landing::{admit, failures},
+    text::last_lines,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Session, handle::run_detached};
-use crate::{mailbox::SessionRequest, watchers};
+use super::{
+    Session, Supervisor,
+    handle::{ContextHandle, run_detached},
+    merge_source::{self, Source},
+};
+use crate::{
+    files::blocking,
+    mailbox::{Admitted, LandingRequest, NewOrder},
+};
+
+/// How much of a failed check's log its error has.
+const LAST_LINES: usize = 20;
 
 /// Where a session's work has landed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,173 +35,217 @@ pub struct Merged {
     pub commit: String,
     /// The pull request that it went through, if it did.
     pub pull_request: Option<u64>,
-    /// Whether it had landed before, so that nothing was done.
+    /// Whether it had landed before, or landed on an earlier order, so that this one did nothing.
     pub was_merged: bool,
 }
 
-impl Merged {
-    fn through(pull: &PullRequest) -> Self {
-        Self {
-            target: pull.base_branch.clone(),
-            commit: pull.head.clone(),
-            pull_request: Some(pull.number),
-            was_merged: pull.state == PullState::Merged,
-        }
+/// An order to merge that has been stored, or needed no storing. [`Session::merged`] waits for it,
+/// also under a later supervisor.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct MergeTicket {
+    /// The order's result is in the events after this one.
+    pub after: u64,
+    /// Whether an earlier order does the same.
+    pub is_repeat: bool,
+    /// Where the work is, if it had landed already.
+    pub merged: Option<Merged>,
+}
+
+/// A run of the checks that has passed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Checked {
+    /// The session's commit.
+    pub head: String,
+    /// The commit that passed: the base with that one merged in.
+    pub commit: String,
+}
+
+impl Supervisor {
+    /// Puts several sessions into their landing queues at once, so that they can share one run of
+    /// the checks. It returns once the orders are stored, with an answer for each session in turn.
+    pub async fn begin_merges(
+        &self,
+        sessions: &[SessionId],
+        terms: Merge,
+        cause: Cause,
+    ) -> Result<Vec<Result<MergeTicket>>> {
+        run_detached(order_merges(self.context.clone(), sessions.to_vec(), terms, cause)).await
     }
 }
 
-fn refused<T>(message: String, hint: impl Into<String>) -> Result<T> {
-    Err(Error::new(ErrorCode::MergeRefused, message).hint(hint))
+async fn order_merges(
+    context: ContextHandle,
+    ids: Vec<SessionId>,
+    terms: Merge,
+    cause: Cause,
+) -> Result<Vec<Result<MergeTicket>>> {
+    let mut answers = BTreeMap::new();
+    let mut orders: BTreeMap<ProjectId, Vec<NewOrder>> = BTreeMap::new();
+    for id in &ids {
+        if answers.contains_key(id) {
+            continue;
+        }
+        let after = context.records().last_seq();
+        let source =
+            Session { context: context.clone(), id: id.clone() }.source(&terms, &cause).await;
+        let answer = source.map(|source| MergeTicket {
+            after,
+            is_repeat: false,
+            merged: match source {
+                Source::Landed { target, commit, pull_request } => {
+                    Some(Merged { target, commit, pull_request, was_merged: true })
+                }
+                Source::Order(order) => {
+                    let new = NewOrder { session: id.clone(), order: *order, checked_at: after };
+                    orders.entry(id.project().clone()).or_default().push(new);
+                    None
+                }
+            },
+        });
+        answers.insert(id.clone(), answer);
+    }
+    for (project, orders) in orders {
+        let ids: Vec<_> = orders.iter().map(|order| order.session.clone()).collect();
+        let admitted = context
+            .ask_landing(&project, cause.clone(), |reply| LandingRequest::Admit(orders, reply))
+            .await;
+        let admitted = admitted.unwrap_or_else(|error| vec![Err(error); ids.len()]);
+        let ticket =
+            |Admitted { seq, is_repeat }| MergeTicket { after: seq, is_repeat, merged: None };
+        answers.extend(ids.into_iter().zip(admitted.into_iter().map(|it| it.map(ticket))));
+    }
+    Ok(ids.iter().map(|id| answers[id].clone()).collect())
 }
 
 impl Session {
-    /// Lands the session's work: through its open pull request, at the head that was last seen, or
-    /// else on the local base branch. The session then ends as after any merge. Work that has
-    /// landed already is left as it is.
+    /// Lands the session's work, and returns once it has landed or been refused. The session then
+    /// ends as after any merge. Work that has landed already is left as it is.
+    ///
+    /// With an open pull request, that is merged, at the head that was last seen. Otherwise the work
+    /// goes through the project's landing queue, and lands on the local base if the `check` commands
+    /// pass on the merged result.
     ///
     /// # Errors
     ///
-    /// Uncommitted or unpushed work and conflicts refuse it, with everything as it was.
+    /// [`CheckFailed`](ErrorCode::CheckFailed), with the end of the log as its `detail`;
+    /// [`MergeConflict`](ErrorCode::MergeConflict); or uncommitted or unpushed work. The base is
+    /// then as it was.
     pub async fn merge(&self, method: MergeMethod, cause: Cause) -> Result<Merged> {
+        self.merge_with(method.into(), cause).await
+    }
+
+    /// The same, on other terms.
+    pub async fn merge_with(&self, terms: Merge, cause: Cause) -> Result<Merged> {
+        self.merged(self.begin_merge(terms, cause).await?).await
+    }
+
+    /// Returns as soon as the order is stored. [`merged`](Self::merged) waits for the rest.
+    pub async fn begin_merge(&self, terms: Merge, cause: Cause) -> Result<MergeTicket> {
+        let ids = vec![self.id.clone()];
+        run_detached(order_merges(self.context.clone(), ids, terms, cause)).await?.remove(0)
+    }
+
+    /// Waits for the result of an order to merge this session.
+    pub async fn merged(&self, ticket: MergeTicket) -> Result<Merged> {
+        if let Some(merged) = ticket.merged {
+            return Ok(merged);
+        }
+        let Change::MergeMade { target, commit } = self.landing_result(ticket.after).await? else {
+            return Err(Error::new(
+                ErrorCode::InvalidInput,
+                format!("that was not an order to merge {}", self.id),
+            )
+            .hint("give the ticket of its merge"));
+        };
+        let last = self.context.records().record(&self.id)?.landing.last.clone();
+        let pull = last.and_then(|last| last.order.pull).filter(|pull| pull.url == target);
+        let pull_request = pull.as_ref().map(|pull| pull.number);
+        let target = pull.map_or(target, |pull| pull.base_branch);
+        Ok(Merged { target, commit, pull_request, was_merged: ticket.is_repeat })
+    }
+
+    /// Runs the `check` commands on the base with the session's commits merged in, and lands nothing.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`merge`](Self::merge). A project with no `check` commands is an error too.
+    pub async fn check(&self, cause: Cause) -> Result<Checked> {
         let this = self.clone();
-        run_detached(async move {
-            let record = this.context.records().record(&this.id)?;
-            this.allow_merge(&record, &cause).await?;
-            this.require_committed(&record).await?;
-            let (merged, changes) = match this.pull_request_to_use(&record).await? {
-                Some(pull) => this.merge_pull(&record, pull, method).await?,
-                None => this.merge_branch(&record, method).await?,
-            };
-            for change in changes {
-                this.request(cause.clone(), SessionRequest::Store(change)).await?;
+        let (head, admitted) = run_detached(async move { this.order_check(cause).await }).await?;
+        match self.landing_result(admitted.seq).await? {
+            Change::CheckPassed { commit } | Change::MergeMade { commit, .. } => {
+                Ok(Checked { head, commit })
             }
-            if merged.pull_request.is_some() {
-                this.context.poll_soon.notify_one();
+            other => Err(Error::new(ErrorCode::Internal, format!("a check ended with: {other}"))),
+        }
+    }
+
+    async fn order_check(&self, cause: Cause) -> Result<(String, Admitted)> {
+        let (context, project) = (&self.context, self.id.project());
+        let (checked_at, record) =
+            (context.records().last_seq(), context.records().record(&self.id)?);
+        self.require(admit::allow_own(&record, "check", &cause), "check", &cause).await?;
+        context.settings(project)?.checks_for(project, Goal::Check)?;
+        let mut order = LandingOrder::default();
+        (order.head, order.goal) =
+            (merge_source::head_to_check(context, &record).await?, Goal::Check);
+        let (head, orders) =
+            (order.head.clone(), vec![NewOrder { session: self.id.clone(), order, checked_at }]);
+        let mut admitted = context
+            .ask_landing(project, cause, |reply| LandingRequest::Admit(orders, reply))
+            .await?;
+        Ok((head, admitted.remove(0)?))
+    }
+
+    /// The output of the session's latest check, unless its work landed after that. Of a longer one
+    /// than [`LONGEST_CHECK_LOG`](crate::LONGEST_CHECK_LOG), it is the end.
+    pub async fn check_log(&self) -> String {
+        let folder = self.context.home().session(&self.id);
+        blocking(move || folder.check_log()).await
+    }
+
+    /// Takes the session's order out of the landing queue, and returns whether it had one.
+    ///
+    /// # Errors
+    ///
+    /// [`WrongState`](ErrorCode::WrongState) if the work has landed first.
+    pub async fn cancel_landing(&self, cause: Cause) -> Result<bool> {
+        let (id, record) = (&self.id, self.context.records().record(&self.id)?);
+        let settings = self.context.settings_or_default(id.project());
+        self.require(admit::allow_cancel(&record, &settings, &cause), "cancel", &cause).await?;
+        let Some(pending) = &record.landing.pending else { return Ok(false) };
+        self.context
+            .ask_landing(id.project(), cause, |reply| LandingRequest::Cancel(id.clone(), reply))
+            .await?;
+        match self.outcome(pending.seq).left_queue().await? {
+            Change::MergeMade { target, .. } => Err(Error::new(
+                ErrorCode::WrongState,
+                format!("{id} had been merged through {target} by then"),
+            )
+            .hint("`git revert` undoes a merge")),
+            _ => Ok(true),
+        }
+    }
+
+    async fn source(&self, terms: &Merge, cause: &Cause) -> Result<Source> {
+        let record = self.context.records().record(&self.id)?;
+        let settings = self.context.settings_or_default(self.id.project());
+        self.require(admit::allow_merge(&record, terms, &settings, cause), "merge", cause).await?;
+        merge_source::find(&self.context, &record, terms).await
+    }
+
+    async fn landing_result(&self, after: u64) -> Result<Change> {
+        match self.outcome(after).left_queue().await? {
+            Change::LandingFailed { error, .. } if failures::has_log(&error) => {
+                Err(error.detail(last_lines(&self.check_log().await, LAST_LINES)))
             }
-            Ok(merged)
-        })
-        .await
-    }
-
-    async fn merge_pull(
-        &self,
-        record: &Record,
-        mut pull: PullRequest,
-        method: MergeMethod,
-    ) -> Result<(Merged, Vec<Change>)> {
-        let (merged, mut changes) = (Merged::through(&pull), Vec::new());
-        if !merged.was_merged {
-            self.context.forge()?.merge(&pull, method).await?;
-            changes.push(Change::MergeMade { target: pull.url.clone(), commit: pull.head.clone() });
-        }
-        // A live session is updated by the next poll instead, because it may have another open
-        // pull request.
-        if record.phase.report().is_some() {
-            pull.state = PullState::Merged;
-            changes.extend(record.pulls.change_for(pull));
-        }
-        Ok((merged, changes))
-    }
-
-    async fn merge_branch(
-        &self,
-        record: &Record,
-        method: MergeMethod,
-    ) -> Result<(Merged, Vec<Change>)> {
-        let (id, site, workspace) = (&self.id, &record.site, &self.context.workspace);
-        let landed = |target: &str, commit: &str, was_merged| Merged {
-            target: target.to_owned(),
-            commit: commit.to_owned(),
-            pull_request: None,
-            was_merged,
-        };
-        let branch = workspace.branch(site).await?;
-        let saved_tip = record.saved.as_ref().and_then(|saved| saved.tip.as_ref());
-        match (&branch.tip, &branch.merged_into, saved_tip) {
-            (Some(tip), Some(into), _) => return Ok((landed(into, tip, true), Vec::new())),
-            // Its teardown deleted the merged branch.
-            (None, _, Some(tip)) if status::is_done(record) => {
-                return Ok((landed(&site.base, tip, true), Vec::new()));
-            }
-            (Some(tip), ..) => {
-                if let Some(stray @ 1..) = workspace.compare(site, tip).await?.later {
-                    let (stray, name) = (counted(stray, "commit"), &site.branch);
-                    return refused(
-                        format!("{id} has left its branch {name}, which lacks {stray} of its work"),
-                        format!(
-                            "run `ao exec {id} -- git checkout -B {name}` to move the branch there"
-                        ),
-                    );
-                }
-            }
-            (None, ..) => {}
-        }
-        let commit = workspace.merge(&self.context.worktree(record), method).await?;
-        let merged = landed(&site.base, &commit, false);
-        Ok((merged, vec![Change::MergeMade { target: site.base.clone(), commit }]))
-    }
-
-    /// The pull request that the work is to go through, or has gone through.
-    async fn pull_request_to_use(&self, record: &Arc<Record>) -> Result<Option<PullRequest>> {
-        let id = &self.id;
-        let mut pulls: Vec<_> = record.pulls.tracked.iter().map(|it| it.pull.clone()).collect();
-        if record.pulls.in_state(PullState::Open).next().is_none() {
-            // One may be newer than the last poll. With no forge to ask, a local merge still works.
-            let fresh = watchers::pulls_now(&self.context, record).await.unwrap_or_default();
-            pulls.retain(|known| !fresh.iter().any(|pull| pull.is(known)));
-            pulls.extend(fresh);
-        }
-        let in_state = |state| pulls.iter().filter(move |pull| pull.state == state);
-        let open = in_state(PullState::Open).count();
-        if open > 1 {
-            let hint = "merge them at the forge, in the order that they need";
-            return refused(format!("{id} has {open} open pull requests"), hint);
-        }
-        let newest_merged = in_state(PullState::Merged).max_by_key(|pull| pull.number);
-        let Some(pull) = in_state(PullState::Open).next().or(newest_merged) else {
-            return Ok(None);
-        };
-        match self.context.workspace.compare(&record.site, &pull.head).await?.later {
-            None | Some(0) => Ok(Some(pull.clone())),
-            Some(_) if pull.state == PullState::Merged => Ok(None),
-            Some(later) => refused(
-                format!(
-                    "{id} has {} that pull request #{} did not have when it was last seen",
-                    counted(later, "commit"),
-                    pull.number
-                ),
-                format!("push the branch, and merge once `ao session get {id}` shows the new head"),
-            ),
-        }
-    }
-
-    async fn allow_merge(&self, record: &Record, cause: &Cause) -> Result<()> {
-        let allowed = if self.context.settings_or_default(self.id.project()).orchestrator_merges {
-            guard::allow_leader(record, cause, "merge")
-        } else {
-            guard::not_an_agent(cause, "merge a session")
-        };
-        self.require(allowed, "merge", cause).await
-    }
-
-    async fn require_committed(&self, record: &Record) -> Result<()> {
-        let id = &self.id;
-        let (is_dirty, hint) = match &record.saved {
-            Some(saved) => (
-                saved.changed_files > 0,
-                format!("run `ao restore {id}`, and have it committed or discarded"),
-            ),
-            None if record.checkout == Checkout::Unmade => return Ok(()),
-            None => (
-                self.context.workspace.is_dirty(&self.context.worktree(record)).await?,
-                format!("ask its agent to commit, or do it with `ao exec {id}`"),
-            ),
-        };
-        if is_dirty {
-            Err(Error::new(ErrorCode::UncommittedWork, format!("{id} has uncommitted work"))
-                .hint(hint))
-        } else {
-            Ok(())
+            Change::LandingFailed { error, .. } => Err(error),
+            result => Ok(result),
         }
     }
 }

@@ -123,6 +123,37 @@ impl<'a> Outcome<'a> {
             .await
     }
 
+    /// The change with which an order leaves the landing queue. The queue has its own actor, so a
+    /// failure of the session's actor does not end this wait.
+    pub(super) async fn left_queue(mut self) -> Result<Change> {
+        let (id, mut is_open) = (self.id, true);
+        loop {
+            let problem = self.context.records().queue_problem(id.project());
+            while let Some(event) = self.events.ready()? {
+                match event.change {
+                    Change::MergeMade { .. }
+                    | Change::CheckPassed { .. }
+                    | Change::LandingFailed { .. } => return Ok(event.change),
+                    Change::LandingOrdered { .. } | Change::SessionPurged => {
+                        let mut error = superseded(id, "has had another order since", &event);
+                        error.code = ErrorCode::WrongState;
+                        return Err(error);
+                    }
+                    _ => {}
+                }
+            }
+            match problem {
+                Some(mut problem) => {
+                    problem.message =
+                        format!("{id} is still in the landing queue, which is held up: {problem}");
+                    return Err(problem);
+                }
+                None if is_open => is_open = self.events.changed().await,
+                None => return Err(shut_down()),
+            }
+        }
+    }
+
     /// Where the message stands, once it has arrived or is known to be held up.
     pub(super) async fn sent(mut self, message: u64) -> Result<Receipt> {
         let (id, mut delivery) = (self.id, Delivery::Queued);

@@ -9,7 +9,7 @@ use super::{Session, handle::ContextHandle};
 use crate::{
     context::Context,
     files::{Durability, disk},
-    mailbox::ProjectRequest,
+    mailbox::{LandingRequest, ProjectRequest},
 };
 
 /// What was approved last, kept only to show what has changed. The journal has its digest.
@@ -112,10 +112,17 @@ impl Project {
     }
 
     /// Stops supervising the project, all of whose sessions must be terminated. Their saved work
-    /// stays, and they can be restored once the repo is added again.
+    /// stays, and they can be restored once the repo is added again. The landing queue's worktree goes.
     pub async fn remove(&self, cause: Cause) -> Result<()> {
-        self.context.ask_project(&self.id, cause, ProjectRequest::Remove).await?;
+        self.context.ask_project(&self.id, cause.clone(), ProjectRequest::Remove).await?;
+        let cleaned = self.context.ask_landing(&self.id, cause, LandingRequest::CleanUp).await;
         self.context.environments.forget(&self.id);
-        Ok(())
+        cleaned.map_err(|mut error| {
+            error.message = format!(
+                "{} is removed, but its landing queue's worktree is not yet: {error}",
+                self.id
+            );
+            error
+        })
     }
 }

@@ -1,5 +1,7 @@
 //! The handle on one session.
 
+use std::time::Duration;
+
 use ao_core::{
     Cause, Change, Environment, Error, ErrorCode, Kill, Message, Receipt, Report, Restore, Result,
     SessionId, SessionInfo, Transcript,
@@ -7,6 +9,7 @@ use ao_core::{
     rules::{
         NewEvent,
         guard::{self, Terms},
+        landing::state::Stage,
         lifecycle::Order,
         messages,
         recipe::{SessionPaths, Variables},
@@ -23,6 +26,9 @@ use crate::{
     mailbox::{Accepted, SessionRequest},
     store::shut_down,
 };
+
+/// How long a kill or a stop waits for the landing queue to let go of the session, beside `grace`.
+const TIME_TO_LET_GO: Duration = Duration::from_secs(10);
 
 /// One agent, with its worktree and its terminal, in whatever state it is.
 ///
@@ -90,10 +96,12 @@ impl Session {
     /// The same, on other terms.
     pub async fn terminate_with(&self, kill: Kill, cause: Cause) -> Result<Report> {
         let Accepted { record, seq } = self.request(cause, SessionRequest::kill(kill)).await?;
-        match record.phase.report() {
-            Some(report) => Ok(report.clone()),
-            None => self.outcome(seq).terminated().await,
-        }
+        let report = match record.phase.report() {
+            Some(report) => report.clone(),
+            None => self.outcome(seq).terminated().await?,
+        };
+        self.wait_for_queue_to_let_go().await;
+        Ok(report)
     }
 
     /// Ends the agent and its processes, and keeps the worktree as it is. The session is then
@@ -114,6 +122,7 @@ impl Session {
         if matches!(record.phase, Phase::Suspending { .. }) {
             self.outcome(seq).stopped().await?;
         }
+        self.wait_for_queue_to_let_go().await;
         self.info()
     }
 
@@ -329,6 +338,30 @@ impl Session {
             .context
             .refuse(refusal, order, |change| NewEvent::session(&self.id, change, cause))
             .await)
+    }
+
+    /// After a kill or a stop, waits until no check of the session's work runs any more.
+    async fn wait_for_queue_to_let_go(&self) {
+        let records = self.context.records();
+        let is_held = || {
+            let pending =
+                records.record(&self.id).ok().and_then(|record| record.landing.pending.clone());
+            pending.is_some_and(|it| {
+                let is_worked_on = records.facts(&self.id).landing_step.is_some();
+                it.withdrawn_by().is_some()
+                    || matches!(it.stage, Stage::Moving { .. })
+                    || (it.is_paused() && is_worked_on)
+            })
+        };
+        let mut changes = records.changes();
+        if is_held() {
+            let limit =
+                self.context.settings_or_default(self.id.project()).grace.0 + TIME_TO_LET_GO;
+            let _ = tokio::time::timeout(limit, async {
+                while is_held() && changes.changed().await {}
+            })
+            .await;
+        }
     }
 
     async fn read_terminal(&self, extent: Extent) -> Result<Option<Screen>> {

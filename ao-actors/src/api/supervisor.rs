@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use ao_core::{
-    Action, AgentInfo, Caller, Cause, Change, Environment, Error, ErrorCode, Left, Plan, ProjectId,
-    Result, Sweep,
+    Action, AgentInfo, Caller, Cause, Change, Environment, Error, ErrorCode, Kind, Left, Plan,
+    ProjectId, Result, Sweep,
     ports::Repo,
     rules::{NewEvent, guard},
     settings::Settings,
@@ -139,10 +139,19 @@ impl Supervisor {
         Ok(settings.agents.iter().map(describe).collect())
     }
 
-    /// The cause for a call from this process, if the kernel says that it belongs to a session.
+    /// The cause for a call from this process, if the kernel says that it belongs to a session, or
+    /// to a check of a session's work.
     pub async fn agent_cause(&self, caller: &Caller) -> Option<Cause> {
-        let seats: Vec<_> = self.records().active().iter().map(|record| record.seat()).collect();
+        let queues: Vec<_> = self
+            .records()
+            .observed(|seen| seen.queues.values().filter_map(|it| it.seat.clone()).collect());
+        let mut seats: Vec<_> =
+            self.records().active().iter().map(|record| record.seat()).collect();
+        seats.extend(queues.iter().map(|(seat, _)| seat.clone()));
         let id = self.context.runtime.owner(caller.pid?, &seats).await?;
+        if let Some((_, checked)) = queues.into_iter().find(|(seat, _)| seat.session == id) {
+            return Some(Cause::agent(checked, Kind::Worker, caller.clone()));
+        }
         let role = self.records().record(&id).ok()?.kind;
         Some(Cause::agent(id, role, caller.clone()))
     }

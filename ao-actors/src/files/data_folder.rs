@@ -133,6 +133,11 @@ impl DataFolder {
         self.0.join("projects").join(id.as_str()).join(name)
     }
 
+    /// The folder of the project's landing queue.
+    pub(crate) fn landing(&self, id: &ProjectId) -> PathBuf {
+        self.0.join("landing").join(id.as_str())
+    }
+
     pub(crate) fn sessions(&self) -> PathBuf {
         self.0.join("sessions")
     }

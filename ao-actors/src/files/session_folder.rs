@@ -21,6 +21,7 @@ const RECIPE: &str = "recipe.json";
 const ENVIRONMENT: &str = "environment.json";
 const ACTIVITY: &str = "activity.json";
 const SCREEN: &str = "screen.txt";
+const CHECK_LOG: &str = "check.log";
 const TRANSCRIPT: &str = "transcript.jsonl";
 const OLDER_TRANSCRIPT: &str = "transcript.1.jsonl";
 const NEWS: &str = "news";
@@ -98,6 +99,20 @@ impl SessionFolder {
         warn_of(disk::write(&self.0.join(SCREEN), text.as_bytes(), Durability::Cached));
     }
 
+    pub(crate) fn check_log(&self) -> String {
+        fs::read_to_string(self.0.join(CHECK_LOG)).unwrap_or_default()
+    }
+
+    /// Replaces the output of the session's last check. A failure holds nothing else up.
+    pub(crate) fn save_check_log(&self, text: &str) {
+        let path = self.0.join(CHECK_LOG);
+        // A full disk must not leave an older log in its place.
+        warn_of(disk::remove(&path));
+        if !text.is_empty() && self.0.exists() {
+            warn_of(disk::write(&path, text.as_bytes(), Durability::Cached));
+        }
+    }
+
     /// A line that a crash has cut short is left out.
     pub(crate) fn transcript(&self) -> Vec<TranscriptEntry> {
         let files = [OLDER_TRANSCRIPT, TRANSCRIPT].map(|name| fs::read(self.0.join(name)));
@@ -161,9 +176,19 @@ impl SessionFolder {
 
     /// Deletes what may hold secrets and is not work.
     pub(crate) fn expire(&self) -> Result<()> {
-        [ENVIRONMENT, ACTIVITY, SCREEN, TRANSCRIPT, OLDER_TRANSCRIPT, NEWS, MESSAGES, SIGNAL]
-            .iter()
-            .try_for_each(|name| disk::remove(&self.0.join(name)))
+        [
+            ENVIRONMENT,
+            ACTIVITY,
+            SCREEN,
+            CHECK_LOG,
+            TRANSCRIPT,
+            OLDER_TRANSCRIPT,
+            NEWS,
+            MESSAGES,
+            SIGNAL,
+        ]
+        .iter()
+        .try_for_each(|name| disk::remove(&self.0.join(name)))
     }
 }
 

@@ -9,8 +9,8 @@ use std::{
 };
 
 use ao_core::{
-    Error, ProjectId, Result,
-    rules::project::ProjectRecord,
+    Error, Goal, ProjectId, Result,
+    rules::{landing::admit, project::ProjectRecord},
     settings::{AgentProfile, Approval, Scope, Settings, SettingsFile},
 };
 use parking_lot::Mutex;
@@ -42,6 +42,15 @@ pub(crate) struct LoadedSettings {
     /// They hold nothing that awaits approval.
     pub(crate) settings: Arc<Settings>,
     pub(crate) unapproved: Option<Approval>,
+    /// Whether what awaits approval could change the checks, or the set-up that they need.
+    pub(crate) checks_await_approval: bool,
+}
+
+impl LoadedSettings {
+    /// The commands that an order with this goal must pass.
+    pub(crate) fn checks_for(&self, project: &ProjectId, goal: Goal) -> Result<&[String]> {
+        admit::checks_for(project, goal, &self.settings, self.checks_await_approval)
+    }
 }
 
 impl SettingsFiles {
@@ -74,8 +83,8 @@ impl SettingsFiles {
         }
         let user = SettingsFile::parse(user_path, &sources.user, Scope::User)?.over(&self.agents);
         let file = SettingsFile::parse(&project_path, &sources.project, Scope::Project)?;
-        let unapproved =
-            file.approval().filter(|approval| sources.trusted.as_ref() != Some(&approval.digest));
+        let unapproved = file.unapproved(sources.trusted.as_deref());
+        let concerns_checks = file.concerns_checks(sources.trusted.as_deref());
         let settings = match &key {
             Some(id) => Settings::of_project(
                 &user,
@@ -83,8 +92,11 @@ impl SettingsFiles {
                 &if unapproved.is_some() { file.without_commands() } else { file },
             ),
             None => Settings::of_fleet(&user),
-        };
-        let loaded = LoadedSettings { settings: Arc::new(settings?), unapproved };
+        }?;
+        let checks_await_approval =
+            unapproved.is_some() && (concerns_checks || !settings.check.is_empty());
+        let loaded =
+            LoadedSettings { settings: Arc::new(settings), unapproved, checks_await_approval };
         cache.insert(key, (sources, loaded.clone()));
         Ok(loaded)
     }

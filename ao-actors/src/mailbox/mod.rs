@@ -7,5 +7,7 @@ mod root_handle;
 
 pub(crate) use envelope::{ActorMessage, Envelope, Reply, TakeOnce, send};
 pub(crate) use pending_restores::PendingRestores;
-pub(crate) use requests::{Accepted, ProjectRequest, RootRequest, SessionRequest};
+pub(crate) use requests::{
+    Accepted, Admitted, LandingRequest, NewOrder, ProjectRequest, RootRequest, SessionRequest,
+};
 pub(crate) use root_handle::RootHandle;

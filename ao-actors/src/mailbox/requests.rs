@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ao_core::{
-    Cause, Change, Kill, Message, NewSession, ProjectId, Restore, Result, SessionId,
+    Cause, Change, Kill, LandingOrder, Message, NewSession, ProjectId, Restore, Result, SessionId,
     ports::{Observation, Repo},
     rules::{
         breaker,
@@ -26,10 +26,37 @@ pub(crate) enum RootRequest {
 #[derive(Debug)]
 pub(crate) enum ProjectRequest {
     Session(SessionId, SessionRequest, Reply<Accepted>),
+    Landing(LandingRequest),
     Spawn(Box<NewSession>, Reply<()>),
     Trust(String, Reply<()>),
     ResetBreaker(Reply<()>),
     Remove(Reply<()>),
+}
+
+#[derive(Debug)]
+pub(crate) enum LandingRequest {
+    /// The orders are stored in one write, so that they can share a run of the checks.
+    Admit(Vec<NewOrder>, Reply<Vec<Result<Admitted>>>),
+    Cancel(SessionId, Reply<()>),
+    /// Asks whether a removed project's queue has gone.
+    CleanUp(Reply<()>),
+}
+
+#[derive(Debug)]
+pub(crate) struct NewOrder {
+    pub(crate) session: SessionId,
+    pub(crate) order: LandingOrder,
+    /// The number of the last event when its caller found that the work had not landed.
+    pub(crate) checked_at: u64,
+}
+
+/// An order that is in the landing queue.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Admitted {
+    /// Its result is in the events after this one.
+    pub(crate) seq: u64,
+    /// Whether it was there already.
+    pub(crate) is_repeat: bool,
 }
 
 #[derive(Debug)]
@@ -46,7 +73,7 @@ pub(crate) enum SessionRequest {
     /// Signals are waiting.
     ReadSignals,
     MarkSeen,
-    /// Something that an automatic ending depends on has changed.
+    /// Something has changed that an automatic ending, or the feedback of a landing, depends on.
     Reconsider,
     /// What a forge shows of the session's pull requests and issue.
     Observation(Box<Observation>, Occasion),

@@ -3,9 +3,11 @@
 use std::{path::Path, sync::Arc};
 
 use ao_core::{
-    Change, Error, ErrorCode, ProjectId, ProjectInfo, Result, SessionId, SessionInfo, Timestamp,
+    Change, Error, ErrorCode, ProjectId, ProjectInfo, Queue, Result, SessionId, SessionInfo,
+    Timestamp,
     ports::Repo,
     rules::{
+        landing::listing,
         project::{Claims, ProjectRecord},
         record::Record,
     },
@@ -83,6 +85,29 @@ impl Records {
             .filter(|project| !project.removed)
             .map(|project| self.describe_project(project))
             .collect()
+    }
+
+    /// The landing queue of one project, or those of all.
+    pub fn queue(&self, project: Option<&ProjectId>) -> Queue {
+        let mut queue = Queue::default();
+        let is_wanted = |it: &ProjectRecord| !it.removed && project.is_none_or(|id| *id == it.id);
+        for project in self.project_records().into_iter().filter(is_wanted) {
+            for record in self.in_queue(&project.id) {
+                let step = self.facts(record.id()).landing_step;
+                listing::add_pending(&mut queue, &record, step.as_deref());
+            }
+            let finished = project.landed.iter().filter_map(|id| self.record(id).ok());
+            finished.for_each(|record| listing::add_result(&mut queue, &record));
+        }
+        queue.waiting.sort_by_key(|entry| entry.at);
+        queue.results.sort_by_key(|entry| std::cmp::Reverse(entry.at));
+        queue
+    }
+
+    /// The sessions that have an order in the project's landing queue, oldest order first.
+    pub(crate) fn in_queue(&self, project: &ProjectId) -> Vec<Arc<Record>> {
+        let ids = self.project_record(project).map(|project| project.landing).unwrap_or_default();
+        ids.iter().filter_map(|id| self.record(id).ok()).collect()
     }
 
     pub(crate) fn describe_project(&self, project: &ProjectRecord) -> ProjectInfo {

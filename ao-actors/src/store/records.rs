@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::Path, sync::Arc};
 
 use ao_core::{
     Error, ErrorCode, ProjectId, Result, SessionId, SessionInfo,
-    ports::{Branch, Runtime},
+    ports::{Branch, Runtime, Seat},
     rules::{
         record::Record,
         status::{self, Facts},
@@ -42,11 +42,22 @@ struct Inner {
 pub(crate) struct Observed {
     pub(crate) facts: HashMap<SessionId, Facts>,
     pub(crate) branches: HashMap<SessionId, Branch>,
+    pub(crate) queues: HashMap<ProjectId, QueueFacts>,
     pub(crate) not_watched: HashMap<ProjectId, Error>,
     pub(crate) runtime_problem: Option<Error>,
     pub(crate) store_problem: Option<Error>,
     pub(crate) leftovers: Vec<Error>,
     pub(crate) is_closed: bool,
+}
+
+/// What a project's landing queue has, and what holds it up.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct QueueFacts {
+    /// The seat of its commands, and the first session whose work they last ran on.
+    pub(crate) seat: Option<(Seat, SessionId)>,
+    pub(crate) port_base: Option<u16>,
+    /// A failure that could not be stored as the result of an order.
+    pub(crate) problem: Option<Error>,
 }
 
 impl Records {
@@ -187,6 +198,20 @@ impl Records {
             change(facts);
             *facts != before
         });
+    }
+
+    /// The same for the facts of a project's landing queue.
+    pub(crate) fn update_queue(&self, id: &ProjectId, change: impl FnOnce(&mut QueueFacts)) {
+        self.0.seen.send_if_modified(|seen| {
+            let facts = seen.queues.entry(id.clone()).or_default();
+            let before = facts.clone();
+            change(facts);
+            *facts != before
+        });
+    }
+
+    pub(crate) fn queue_problem(&self, id: &ProjectId) -> Option<Error> {
+        self.observed(|seen| seen.queues.get(id)?.problem.clone())
     }
 
     pub(super) fn subscribe(&self) -> watch::Receiver<Observed> {

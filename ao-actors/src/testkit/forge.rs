@@ -3,8 +3,8 @@
 use ao_core::{
     Error, ErrorCode, Result,
     ports::{
-        Forge, ForgeRepo, Issue, Located, MergeMethod, Mergeability, Observation, PullRequest,
-        PullState, Watchlist, async_trait,
+        Forge, ForgeRepo, Issue, Located, MergeMethod, Mergeability, NewPullRequest, Observation,
+        PullRequest, PullState, Watchlist, async_trait,
     },
 };
 
@@ -83,11 +83,35 @@ impl Forge for FakeForge {
         self.call(Call::Issue, repo, |repo| repo.issues.get(&number).cloned().ok_or(missing)).await
     }
 
+    async fn open_pull_request(&self, new: &NewPullRequest) -> Result<PullRequest> {
+        self.call(Call::OpenPull, &new.repo, |repo| {
+            let is_twin = |pull: &PullRequest| {
+                pull.head_branch == new.head_branch && pull.state == PullState::Open
+            };
+            if repo.pulls.values().any(|(pull, _)| is_twin(pull)) {
+                return Err(Error::new(
+                    ErrorCode::ForgeFailed,
+                    format!("{} has a pull request already", new.head_branch),
+                ));
+            }
+            let pull = repo.open_pull(&new.head_branch);
+            (pull.title, pull.base_branch, pull.is_draft) =
+                (new.title.clone(), new.base_branch.clone(), new.is_draft);
+            Ok(pull.clone())
+        })
+        .await
+    }
+
     async fn merge(&self, seen: &PullRequest, _: MergeMethod) -> Result<()> {
         self.call(Call::MergePull, &seen.repo, |repo| {
             let pull = find_pull(repo, seen.number)?;
             let why = match pull.state {
-                _ if pull.head != seen.head => "has a new head",
+                _ if pull.head != seen.head => {
+                    return Err(Error::new(
+                        ErrorCode::HeadMoved,
+                        format!("pull request #{} has a new head", seen.number),
+                    ));
+                }
                 PullState::Closed => "is closed",
                 PullState::Open if pull.mergeability == Mergeability::Conflict => "has a conflict",
                 _ => {

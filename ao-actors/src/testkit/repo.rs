@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ao_core::ports::{Feedback, Issue, Mergeability, PullRequest, PullState};
+use ao_core::ports::{Feedback, Issue, PullRequest, PullState};
 
 use super::{
     state::{Files, HOST, History, MAIN, Repository, State},
@@ -47,6 +47,20 @@ impl FakeRepo {
         self.change(|repo, _| repo.branches.get(branch).cloned())
     }
 
+    /// The files on a branch.
+    pub fn files(&self, branch: &str) -> Files {
+        self.change(|repo, history| {
+            repo.branches.get(branch).map(|tip| history.files(tip)).unwrap_or_default()
+        })
+    }
+
+    /// Whether a branch contains the commit.
+    pub fn contains(&self, branch: &str, commit: &str) -> bool {
+        self.change(|repo, history| {
+            repo.branches.get(branch).is_some_and(|tip| history.ancestors(tip).contains(commit))
+        })
+    }
+
     /// Commits one file to a branch, which starts from `main` if it is new. Returns the commit.
     pub fn commit(&self, branch: &str, name: &str, text: &str) -> String {
         self.change(|repo, history| {
@@ -61,17 +75,7 @@ impl FakeRepo {
 
     /// Opens a pull request from the branch as it is now into `main`. Returns its number.
     pub fn open_pull(&self, branch: &str) -> u64 {
-        self.change(|repo, _| {
-            let (mut pull, number) = (PullRequest::default(), repo.next_number());
-            (pull.repo, pull.number) = (repo.hosted.clone(), number);
-            (pull.url, pull.created_at) = (format!("{}/pull/{number}", repo.url()), now());
-            pull.head = repo.branches.get(branch).unwrap_or(&repo.branches[MAIN]).clone();
-            (pull.head_branch, pull.base_branch) = (branch.to_owned(), MAIN.to_owned());
-            pull.head_repo_id = Some(repo.hosted.id.clone());
-            pull.mergeability = Mergeability::Clean;
-            repo.pulls.insert(number, (pull, Vec::new()));
-            number
-        })
+        self.change(|repo, _| repo.open_pull(branch).number)
     }
 
     /// Merges a pull request at the forge. No local branch moves.

@@ -29,6 +29,7 @@ const SIGTERM: i32 = 15;
 /// | `echo WORDS` | prints them; a word may be `$NAME`, `$$` or `$!` |
 /// | `read NAME` | waits for a typed line |
 /// | `sleep …` | waits until it is ended, whatever the time |
+/// | `test ! -e NAME` | as a check, exits with 1 if the merged result has that file |
 /// | `… &` | leaves a process behind |
 /// | `exit STATUS` | exits, as the script's end does with 0 |
 /// | any other | nothing |
@@ -55,7 +56,11 @@ impl State {
             &seat.session,
             "something was started beside an abandoned job",
         );
-        Ok(Shell::new(script, env, &mut self.last_pid))
+        let mut shell = Shell::new(script, env, &mut self.last_pid);
+        shell
+            .files
+            .extend(self.queues.get(directory).iter().flat_map(|it| it.files.keys().cloned()));
+        Ok(shell)
     }
 
     fn agent(&self, seat: &Seat) -> Option<&Agent> {

@@ -42,13 +42,16 @@ calls! {
         CheckWorkspace = check, Open = open, Plan = plan, Claim = claim, Make = make,
         Inspect = inspect, Save = save, Remove = remove, RetireBranch = retire_branch,
         Expire = expire, Purge = purge, EmptyTrash = empty_trash, Diff = diff, IsDirty = is_dirty,
-        MergeBranch = merge, Branch = branch, Compare = compare, Remotes = remotes, Fetch = fetch,
+        FindBase = find_base, BuildCandidate = build_candidate, NoteSetup = note_setup,
+        MoveBase = move_base, BaseContains = base_contains, RemoveQueue = remove_queue,
+        Conflicts = conflicts, Push = push,
+        Branch = branch, Compare = compare, Remotes = remotes, Fetch = fetch,
         BranchesMoved = branches_moved, CancelRemoval = cancel_removal,
         RestoreDiscarded = restore_discarded,
     }
     Forge, ForgeFailed {
         Locate = locate, Observe = observe, PullRequest = pull_request, Issue = issue,
-        MergePull = merge,
+        OpenPull = open_pull_request, MergePull = merge,
     }
 }
 

@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, path::Path};
 use ao_core::{
     Environment, Error, ErrorCode, Permit, ProjectId, Result, SessionId,
     ports::{
-        Branch, BranchFate, BranchRequest, Comparison, MergeMethod, Origin, Presence, Removal,
-        Repo, Saved, Site, Workspace, Worktree, async_trait,
+        BaseTip, Branch, BranchFate, BranchRequest, Candidate, Comparison, Head, Origin, Presence,
+        PullState, Pushed, QueueSite, Removal, Repo, Saved, Site, Workspace, Worktree, async_trait,
     },
     text::counted,
 };
@@ -250,8 +250,106 @@ impl Workspace for FakeWorkspace {
         .await
     }
 
-    async fn merge(&self, Worktree { site, .. }: &Worktree, _: MergeMethod) -> Result<String> {
-        self.0.call(Call::MergeBranch, Some(&site.session), |state| state.land(site)).await
+    async fn find_base(&self, repo: &Repo, queue: &QueueSite) -> Result<BaseTip> {
+        self.0
+            .call(Call::FindBase, None, |state| {
+                let mut tip = BaseTip::default();
+                tip.local = state.base_tip(repo, &queue.base)?;
+                tip.start.clone_from(&tip.local);
+                Ok(tip)
+            })
+            .await
+    }
+
+    async fn build_candidate(
+        &self,
+        _: &Repo,
+        queue: &QueueSite,
+        start: &str,
+        heads: &[Head],
+    ) -> Result<Candidate> {
+        self.0
+            .call(Call::BuildCandidate, None, |state| {
+                Ok(state.build_candidate(&queue.path, start, heads))
+            })
+            .await
+    }
+
+    async fn note_setup(&self, _: &Repo, queue: &QueueSite, setup: Option<&str>) -> Result<()> {
+        self.0
+            .call(Call::NoteSetup, None, |state| {
+                state.queues.entry(queue.path.clone()).or_default().setup =
+                    setup.map(str::to_owned);
+                Ok(())
+            })
+            .await
+    }
+
+    async fn move_base(
+        &self,
+        repo: &Repo,
+        queue: &QueueSite,
+        from: &str,
+        to: &str,
+    ) -> Result<bool> {
+        self.0
+            .call(Call::MoveBase, None, |state| {
+                let is_there = state.base_tip(repo, &queue.base)? == from;
+                if is_there {
+                    state.repo(&repo.checkout)?.set_branch(&queue.base, Some(to.to_owned()));
+                }
+                Ok(is_there)
+            })
+            .await
+    }
+
+    async fn base_contains(&self, repo: &Repo, queue: &QueueSite, commit: &str) -> Result<bool> {
+        self.0
+            .call(Call::BaseContains, None, |state| {
+                let tip = state.base_tip(repo, &queue.base).unwrap_or_default();
+                Ok(state.history.ancestors(&tip).contains(commit))
+            })
+            .await
+    }
+
+    async fn remove_queue(&self, _: &Repo, queue: &QueueSite) -> Result<()> {
+        self.0
+            .call(Call::RemoveQueue, None, |state| {
+                state.queues.remove(&queue.path);
+                Ok(())
+            })
+            .await
+    }
+
+    async fn conflicts(&self, sites: &[Site]) -> Result<Vec<Vec<String>>> {
+        self.0
+            .call(Call::Conflicts, None, |state| {
+                Ok(sites.iter().map(|site| state.conflicts(site, sites)).collect())
+            })
+            .await
+    }
+
+    async fn push(&self, Worktree { site, .. }: &Worktree, to: &str) -> Result<Pushed> {
+        self.0
+            .call(Call::Push, Some(&site.session), |state| {
+                let (head, own) = (state.head(site), state.unmerged(site, None));
+                if own == 0 {
+                    return Err(Error::new(
+                        ErrorCode::MergeRefused,
+                        format!("{} has no commits of its own", site.branch),
+                    ));
+                }
+                let repo = state.repo(&site.repo.checkout)?;
+                let pulls = repo.pulls.values_mut().map(|(pull, _)| pull);
+                pulls
+                    .filter(|pull| pull.head_branch == to && pull.state == PullState::Open)
+                    .for_each(|pull| pull.head.clone_from(&head));
+                let mut pushed = Pushed::default();
+                (pushed.url, pushed.base_url) = (repo.url(), repo.url());
+                pushed.messages = vec![format!("Work of {}", site.session); own];
+                Ok(pushed)
+            })
+            .await
     }
 
     async fn branch(&self, site: &Site) -> Result<Branch> {

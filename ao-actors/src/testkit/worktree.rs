@@ -57,7 +57,7 @@ impl FakeWorktree {
                 .filter(|session_files| session_files.tree.is_some());
             session_files
                 .map(|session_files| session_files.site.clone())
-                .is_some_and(|site| state.land(&site).is_ok())
+                .is_some_and(|site| state.land(&site))
         })
     }
 

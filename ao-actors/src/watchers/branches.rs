@@ -1,15 +1,25 @@
-//! Noticing that a session's branch has been merged, here or at the remote, with no forge.
+//! Noticing, with no forge, where each session's branch is, what it conflicts with, and whether it
+//! has been merged here or at the remote.
 
 use std::{sync::Arc, time::Duration};
 
-use ao_core::{Cause, ProjectId, ports::Repo};
+use ao_core::{
+    Cause, Change, ProjectId,
+    ports::{Repo, Site},
+};
 
-use crate::{context::Context, mailbox::SessionRequest};
+use crate::{
+    context::Context,
+    mailbox::SessionRequest,
+    store::{EventFilter, Events},
+};
 
 /// A rebase or a burst of spawns moves refs many times, and one look afterwards will do.
 const SETTLE: Duration = Duration::from_millis(400);
 /// The remote is fetched once in this many polls of the forge.
 const POLLS_PER_FETCH: u32 = 4;
+/// Conflicts are worked out among this many of the newest sessions, since the pairs grow as its square.
+const MOST_COMPARED: usize = 50;
 
 pub(super) async fn watch(context: Arc<Context>, project: ProjectId) {
     let Some(repo) = context.records().project_record(&project).map(|record| record.repo) else {
@@ -18,14 +28,55 @@ pub(super) async fn watch(context: Arc<Context>, project: ProjectId) {
     let look_on_change = async {
         let mut seen = 0;
         loop {
-            seen = context.workspace.branches_moved(&repo, seen).await;
+            let after = context.records().last_seq();
+            let events = context
+                .records()
+                .follow(EventFilter::default().project(project.clone()).after(after));
+            if seen != 0 {
+                look(&context, &project).await;
+                find_conflicts(&context, &project).await;
+            }
+            tokio::select! {
+                moves = context.workspace.branches_moved(&repo, seen) => seen = moves,
+                () = session_comes_or_goes(events) => {}
+            }
             tokio::time::sleep(SETTLE).await;
-            look(&context, &project).await;
         }
     };
     tokio::select! {
         () = look_on_change => {}
         () = fetch_now_and_then(&context, &project, &repo) => {}
+    }
+}
+
+/// A kill or a restore may move no branch.
+async fn session_comes_or_goes(mut events: Events) {
+    while let Some(Ok(event)) = events.next().await {
+        if event.change.is_restore() || matches!(event.change, Change::SessionTerminated { .. }) {
+            return;
+        }
+    }
+    std::future::pending().await
+}
+
+async fn find_conflicts(context: &Context, project: &ProjectId) {
+    let (records, active) = (context.records(), context.records().active_in(project));
+    let has_own_commits = |site: &&Site| {
+        let facts = records.facts(&site.session);
+        !facts.is_merged && facts.head.is_some_and(|head| head != site.base_commit)
+    };
+    let sites = active.iter().rev().map(|record| &record.site).filter(has_own_commits);
+    let mut sites: Vec<Site> = sites.take(MOST_COMPARED).cloned().collect();
+    sites.reverse();
+    let found = match sites.is_empty() {
+        true => Vec::new(),
+        false => context.workspace.conflicts(&sites).await.unwrap_or_default(),
+    };
+    for id in records.active_in(project).iter().map(|record| record.id()) {
+        let own = sites.iter().zip(&found).find(|(site, _)| site.session == *id);
+        records.update_facts(id, |facts| {
+            facts.conflicts_with = own.map(|it| it.1.clone()).unwrap_or_default()
+        });
     }
 }
 
@@ -41,9 +92,14 @@ async fn look(context: &Context, project: &ProjectId) {
             continue;
         }
         let is_merged = branch.as_ref().is_some_and(|branch| branch.merged_into.is_some());
-        let matters = is_merged || records.facts(id).is_merged || !record.pulls.tracked.is_empty();
+        let matters = is_merged
+            || records.facts(id).is_merged
+            || !record.pulls.tracked.is_empty()
+            || record.landing.last.is_some();
         records.observe(|seen| {
-            seen.facts.entry(id.clone()).or_default().is_merged = is_merged;
+            let facts = seen.facts.entry(id.clone()).or_default();
+            (facts.is_merged, facts.head) =
+                (is_merged, branch.as_ref().and_then(|it| it.tip.clone()));
             seen.branches.remove(id);
             seen.branches.extend(branch.map(|branch| (id.clone(), branch)));
         });
@@ -60,10 +116,10 @@ async fn look(context: &Context, project: &ProjectId) {
 /// Only while some session has commits that could have been merged at the remote.
 async fn fetch_now_and_then(context: &Context, project: &ProjectId, repo: &Repo) {
     loop {
-        tokio::time::sleep(super::forge::interval(context).saturating_mul(POLLS_PER_FETCH)).await;
+        tokio::time::sleep(super::forge::poll_interval(context).saturating_mul(POLLS_PER_FETCH))
+            .await;
         let active = context.records().active_in(project);
         let is_awaited = context.records().observed(|seen| {
-            // A restore may move no ref, and then nothing is known of the session's branch.
             active.iter().any(|record| {
                 seen.branches.get(record.id()).is_none_or(|branch| {
                     branch.merged_into.is_none()

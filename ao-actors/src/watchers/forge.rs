@@ -25,7 +25,7 @@ pub(crate) async fn locate(context: &Context, repo: &Repo) -> Result<ProjectRepo
     ProjectRepos::new(answers)
 }
 
-pub(super) fn interval(context: &Context) -> Duration {
+pub(crate) fn poll_interval(context: &Context) -> Duration {
     context
         .settings_files
         .fleet()
@@ -44,7 +44,7 @@ pub(super) async fn watch(context: Arc<Context>) {
             *by_host.entry(host).or_default() += batches;
         }
         let pause =
-            forge_watch::pause(interval(&context), by_host.into_values().max().unwrap_or(0));
+            forge_watch::pause(poll_interval(&context), by_host.into_values().max().unwrap_or(0));
         let _ = tokio::time::timeout(pause, context.poll_soon.notified()).await;
     }
 }
@@ -56,7 +56,7 @@ async fn poll(context: &Context, project: &ProjectRecord) -> Vec<(String, usize)
         report_problem(context, &project.id, None);
         return Vec::new();
     }
-    let mut poll = Poll::plan(context, &project.repo, &records).await;
+    let mut poll = Poll::plan(context, locate(context, &project.repo).await, &records).await;
     match poll.run(context).await {
         Ok(observations) => poll.deliver(context, observations),
         Err(error) => poll.repos.problem = Some(error),
@@ -65,13 +65,21 @@ async fn poll(context: &Context, project: &ProjectRecord) -> Vec<(String, usize)
     poll.lists.into_iter().map(|(repo, list)| (repo.host, forge_watch::batches(&list))).collect()
 }
 
-/// The session's pull requests as the forges show them now. Nothing is stored.
+/// The session's pull requests as the forges show them now. Nothing is stored. It fails if a forge
+/// that could have one does not answer.
 pub(crate) async fn pulls_now(context: &Context, record: &Arc<Record>) -> Result<Vec<PullRequest>> {
+    let Some(forge) = &context.forge else { return Ok(Vec::new()) };
+    let mut answers = Vec::new();
+    for url in context.workspace.remotes(&record.site.repo).await? {
+        if forge.knows(&url) {
+            answers.push(Ok(forge.locate(&url).await?));
+        }
+    }
     // Another session may have claimed a pull request that comes from one of this one's branches.
     let mut records = context.records().active_in(record.id().project());
     records.retain(|other| other.id() != record.id());
     records.push(record.clone());
-    let mut poll = Poll::plan(context, &record.site.repo, &records).await;
+    let mut poll = Poll::plan(context, ProjectRepos::new(answers), &records).await;
     let seen = poll.run(context).await?.remove(record.id()).unwrap_or_default();
     Ok(seen.pulls.into_iter().map(|(pull, _)| pull).collect())
 }
@@ -94,8 +102,11 @@ struct Poll<'a> {
 }
 
 impl<'a> Poll<'a> {
-    async fn plan(context: &Context, repo: &Repo, records: &'a [Arc<Record>]) -> Self {
-        let found = locate(context, repo).await;
+    async fn plan(
+        context: &Context,
+        found: Result<ProjectRepos>,
+        records: &'a [Arc<Record>],
+    ) -> Self {
         let repos = ProjectRepos::to_poll(found, records.iter().map(Arc::as_ref));
         let mut sessions = Vec::new();
         for record in records.iter().filter(|_| !repos.all.is_empty()) {

@@ -42,14 +42,22 @@ pub(crate) enum Who {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Order {
-    Spawn { pinned: bool, orchestrator: bool },
+    Spawn {
+        pinned: bool,
+        orchestrator: bool,
+    },
     Kill(Terms),
     Restore,
     Pin,
     Unpin,
     Purge(Terms),
     Send,
-    Merge,
+    /// A bad one has a file that fails the checks.
+    Merge {
+        is_bad: bool,
+    },
+    Check,
+    CancelLanding,
     ResetBreaker,
     Sweep(Bulk, Terms),
 }
@@ -105,7 +113,10 @@ pub(crate) enum Failure {
     Panic,
 }
 
-const SETTINGS: [&str; 6] = [
+pub(crate) const CHECKS: &str = "check = ['server &', 'test ! -e bad']";
+
+const SETTINGS: [&str; 7] = [
+    CHECKS,
     "setup = ['server &']\nteardown = ['cleaner &']",
     "max_running = 2",
     "restart = 'on-failure'",
@@ -125,6 +136,15 @@ static STEPS: [Call; 9] = [
     Call::Launch,
     Call::Probe,
     Call::Inspect,
+];
+
+static LANDING_STEPS: [Call; 6] = [
+    Call::FindBase,
+    Call::BuildCandidate,
+    Call::Run,
+    Call::End,
+    Call::MoveBase,
+    Call::BaseContains,
 ];
 
 pub(crate) fn any() -> impl Strategy<Value = History> {
@@ -149,6 +169,7 @@ fn hindered_order() -> impl Strategy<Value = Vec<Step>> {
     let meeting = prop_oneof![
         2 => (select(teardown), Just(kill)),
         1 => (select(start), prop_oneof![Just(Order::Restore), spawn()]),
+        1 => (select(&LANDING_STEPS[..]), merge()),
     ];
     let failure = select(vec![Failure::Fail, Failure::Fail, Failure::Hang, Failure::Panic]);
     (meeting, failure, weighted(0.3), slot()).prop_map(
@@ -184,6 +205,10 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
+fn merge() -> impl Strategy<Value = Order> {
+    weighted(0.3).prop_map(|is_bad| Order::Merge { is_bad })
+}
+
 fn order() -> impl Strategy<Value = Order> {
     let bulk = [Bulk::Kill, Bulk::Cleanup, Bulk::Stop, Bulk::Restore, Bulk::RestoreSince];
     prop_oneof![
@@ -194,7 +219,9 @@ fn order() -> impl Strategy<Value = Order> {
         2 => Just(Order::Unpin),
         1 => terms().prop_map(Order::Purge),
         2 => Just(Order::Send),
-        1 => Just(Order::Merge),
+        6 => merge(),
+        1 => Just(Order::Check),
+        1 => Just(Order::CancelLanding),
         1 => Just(Order::ResetBreaker),
         7 => (select(bulk.to_vec()), terms()).prop_map(|(bulk, terms)| Order::Sweep(bulk, terms)),
     ]

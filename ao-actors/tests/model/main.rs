@@ -31,8 +31,10 @@ const HISTORIES: u64 = 96;
 const LANES: u64 = 24;
 
 /// Histories that reach none of these would keep the promises by doing nothing.
-const MUST_HAPPEN: [&str; 8] = [
+const MUST_HAPPEN: [&str; 10] = [
     "bulk_ordered",
+    "landing_failed",
+    "merge_made",
     "order_refused",
     "restore_ordered",
     "session_exited",

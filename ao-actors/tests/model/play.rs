@@ -6,9 +6,9 @@
 use std::time::{Duration, Instant};
 
 use ao_actors::{
-    Action, Caller, Cause, Change, ErrorCode, Event, EventFilter, Kill, Kind, Records, Restore,
-    SessionFilter, SessionId, SessionInfo, Sessions, State, Status, Supervisor, Sweep, Task,
-    Timestamp,
+    Action, Caller, Cause, Change, ErrorCode, Event, EventFilter, Kill, Kind, QueueEntry, Records,
+    Restore, SessionFilter, SessionId, SessionInfo, Sessions, State, Status, Supervisor, Sweep,
+    Task, Timestamp,
     ports::{Exit, MergeMethod, Runtime as _},
     testkit::{Armed, Call, Trap},
 };
@@ -17,7 +17,7 @@ use proptest::test_runner::{TestCaseError, TestCaseResult};
 use tokio::{runtime::Runtime, task::JoinHandle, time::timeout};
 
 use crate::{
-    history::{Act, Bulk, Failure, Fault, History, Order, Pace, Slot, Step, Terms, Who},
+    history::{Act, Bulk, CHECKS, Failure, Fault, History, Order, Pace, Slot, Step, Terms, Who},
     machine::{self, DiskFault, Machine, PATIENCE, me},
     promises::{self, require},
     replay::{DestructiveCall, GivenOrder, TestLog, replay_session},
@@ -35,6 +35,7 @@ struct Play {
     disk: Option<(usize, DiskFault)>,
     calls: Vec<JoinHandle<ao_actors::Result<()>>>,
     has_panicked: bool,
+    has_checks: bool,
     at: usize,
     sessions: Vec<SessionInfo>,
     log: TestLog,
@@ -56,6 +57,7 @@ pub(crate) fn play(history: &History) -> Result<Vec<Event>, TestCaseError> {
         disk: None,
         calls: Vec::new(),
         has_panicked: false,
+        has_checks: history.settings.contains(&CHECKS),
         at: 0,
         sessions: Vec::new(),
         log: TestLog::default(),
@@ -115,6 +117,10 @@ impl Play {
         self.sessions = self.ao().records().sessions(&SessionFilter::all())?;
         promises::terminated_means_nothing_is_held(&self.sessions, fakes)?;
         promises::nothing_is_removed_before_it_is_saved(&self.sessions, fakes, &self.log)?;
+        for project in PROJECTS.into_iter().filter(|_| self.has_checks) {
+            let is_red = self.machine.repo(project).files("main").contains_key("bad");
+            require!(!is_red, "landing: the base of {project} holds work that fails the checks");
+        }
         for SessionInfo { id, .. } in &self.sessions {
             let text = format!("as of step {}", self.at - 1);
             for name in [format!("{id}.txt"), ".env".to_owned()] {
@@ -131,7 +137,10 @@ impl Play {
         if session.is_none() && !matches!(order, Order::Spawn { .. }) {
             return;
         }
-        if let (Order::Merge, Some(id)) = (order, &session) {
+        if let (Order::Merge { is_bad }, Some(id)) = (order, &session) {
+            if is_bad {
+                self.machine.fakes.agent(id).write("bad", "");
+            }
             self.act(Act::Commit, slot);
             self.log.merged.insert(id.clone());
         }
@@ -269,7 +278,7 @@ impl Play {
         self.replay()?;
 
         // What a dropped call began could still land, in the middle of what follows.
-        self.machine.configure("");
+        self.machine.configure(if self.has_checks { CHECKS } else { "" });
         self.crash(false, false)?;
         self.come_to_rest()?;
         self.until("every session is terminated", |play| {
@@ -283,7 +292,13 @@ impl Play {
         let terminals = self.runtime.block_on(self.machine.fakes.runtime().terminals())?;
         require!(terminals.is_empty(), "complete: the terminals {terminals:?} are left");
 
+        for project in PROJECTS {
+            let processes = self.machine.fakes.agent(&format!("{project}-0").parse()?).processes();
+            require!(processes.is_empty(), "complete: a check of {project} has left a process");
+        }
+
         let events = self.replay()?;
+        promises::every_head_lands_once_or_not_at_all(&events, &self.log, &self.machine)?;
         promises::every_ending_has_a_cause(&events, &self.log)?;
         promises::no_pinned_session_ends_without_force(&events, &self.log)?;
         promises::no_message_is_typed_twice(&self.machine.fakes, &self.log)?;
@@ -305,7 +320,9 @@ impl Play {
     fn come_to_rest(&mut self) -> TestCaseResult {
         self.until("every order is carried out, and every state is true", |play| {
             let events = play.ao().records().events(&EventFilter::default()).unwrap();
-            let mut is_at_rest = true;
+            let queue = play.ao().records().queue(None);
+            let is_paused = |entry: &QueueEntry| entry.message.ends_with("until it is restored");
+            let mut is_at_rest = queue.checking.is_empty() && queue.waiting.iter().all(is_paused);
             for (slot, it) in play.sessions.clone().into_iter().enumerate() {
                 let agent = play.machine.fakes.agent(&it.id);
                 is_at_rest &=
@@ -423,7 +440,9 @@ async fn call(
         Order::Unpin => session?.unpin(cause).await.map(drop),
         Order::Purge(terms) => session?.purge_with(kill(terms), cause).await,
         Order::Send => session?.send(cause.reason().unwrap().to_owned(), cause).await.map(drop),
-        Order::Merge => session?.merge(MergeMethod::Merge, cause).await.map(drop),
+        Order::Check => session?.check(cause).await.map(drop),
+        Order::CancelLanding => session?.cancel_landing(cause).await.map(drop),
+        Order::Merge { .. } => session?.merge(MergeMethod::Merge, cause).await.map(drop),
         Order::ResetBreaker => ao.project(project)?.reset_breaker(cause).await,
         Order::Sweep(bulk, terms) => {
             let mut sweep = Sweep::new(match bulk {

@@ -1,10 +1,10 @@
 //! The rules that no history may break.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use ao_actors::{
-    Cause, Change, Event, EventFilter, Kind, Records, SessionFilter, SessionId, SessionInfo, State,
-    Status,
+    Cause, Change, Event, EventFilter, Goal, Kind, Records, SessionFilter, SessionId, SessionInfo,
+    State, Status,
     ports::Exit,
     testkit::{Call, Fakes},
 };
@@ -12,6 +12,7 @@ use proptest::test_runner::{TestCaseError, TestCaseResult};
 
 use crate::{
     history::{Bulk, Order, Terms, Who},
+    machine::Machine,
     replay::{GivenOrder, Replayed, TestLog, replay_session},
 };
 
@@ -160,6 +161,64 @@ pub(crate) fn nothing_is_removed_before_it_is_saved(
     Ok(())
 }
 
+/// The base holds a head if and only if the journal says that it landed, in the name of its order.
+pub(crate) fn every_head_lands_once_or_not_at_all(
+    events: &[Event],
+    log: &TestLog,
+    machine: &Machine,
+) -> TestCaseResult {
+    let (mut pending, mut ordered, mut landed) = (BTreeMap::new(), Vec::new(), Vec::new());
+    for (event, id) in events.iter().filter_map(|it| Some((it, it.session_id.as_ref()?))) {
+        match &event.change {
+            Change::LandingOrdered { order } => {
+                let is_given = log.orders.iter().any(|given| given.cause == event.cause);
+                require!(is_given, "attributed: nobody ordered the landing of event {}", event.seq);
+                ordered.extend(
+                    (order.pull.is_none() && order.goal != Goal::Check)
+                        .then_some((id, &order.head)),
+                );
+                pending.insert(id, (order, &event.cause));
+            }
+            Change::MergeMade { .. }
+            | Change::CheckPassed { .. }
+            | Change::LandingFailed { .. } => {
+                let answered = pending.remove(id).filter(|(_, cause)| **cause == event.cause);
+                let Some((order, _)) = answered else {
+                    return Err(TestCaseError::fail(format!(
+                        "attributed: event {} answers no order",
+                        event.seq
+                    )));
+                };
+                if matches!(event.change, Change::MergeMade { .. }) && order.pull.is_none() {
+                    require!(
+                        !landed.contains(&(id, &order.head)),
+                        "landing: event {} lands a head again",
+                        event.seq
+                    );
+                    landed.push((id, &order.head));
+                }
+            }
+            Change::SessionPurged => drop(pending.remove(id)),
+            _ => {}
+        }
+    }
+    require!(pending.is_empty(), "complete: the orders of {:?} have no result", pending.keys());
+    // An order may have failed for a commit that a later one of its session then brought along.
+    for entry @ (id, head) in &ordered {
+        let is_in_base = machine.repo(id.project().as_str()).contains("main", head);
+        let may_be_in_base = landed.iter().any(|(other, _)| other == id);
+        require!(
+            is_in_base || !landed.contains(entry),
+            "truthful: {head} of {id} is said to have landed"
+        );
+        require!(
+            !is_in_base || may_be_in_base,
+            "attributed: {head} of {id} has landed with no event"
+        );
+    }
+    Ok(())
+}
+
 pub(crate) fn no_message_is_typed_twice(fakes: &Fakes, log: &TestLog) -> TestCaseResult {
     for given in log.orders.iter().filter(|given| given.order == Order::Send) {
         let (id, text) = (given.session.as_ref().unwrap(), given.cause.reason().unwrap());
@@ -208,5 +267,6 @@ fn lasting(mut info: SessionInfo) -> SessionInfo {
     (info.status, info.note, info.problem) = (Status::Unknown, None, None);
     (info.needs_person, info.is_idle, info.restarts_at) = (false, false, None);
     (info.status_since, info.last_turn) = (info.changed_at, None);
+    (info.head, info.conflicts_with) = (None, Vec::new());
     info
 }

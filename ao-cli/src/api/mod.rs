@@ -2,10 +2,12 @@
 //! stay compatible, and is also what `--json` prints.
 
 pub(crate) mod history;
+mod landing;
 mod replies;
 mod requests;
 mod wait_goal;
 
+pub(crate) use landing::*;
 pub(crate) use replies::*;
 pub(crate) use requests::*;
 pub(crate) use wait_goal::Goal;

@@ -200,22 +200,6 @@ pub(crate) struct Diff {
     pub problem: Option<Error>,
 }
 
-/// Work that has landed. The teardown follows by itself.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Landed {
-    /// The branch that it was merged into.
-    pub target: String,
-    /// The head that was merged, or the local branch's new commit.
-    pub commit: String,
-    /// The pull request's number, if it went through one.
-    pub pull_request: Option<u64>,
-    /// Whether it had landed before, so that nothing was done.
-    pub was_merged: bool,
-    /// The session afterwards.
-    pub session: SessionInfo,
-}
-
 /// A session and its history.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

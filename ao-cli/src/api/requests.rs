@@ -4,7 +4,6 @@
 
 use std::path::PathBuf;
 
-use ao_core::ports::MergeMethod;
 use ao_core::{Environment, Kind, SessionId, Span, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -174,16 +173,6 @@ pub(crate) struct Keys {
 pub(crate) struct ClaimPr {
     /// Its number or URL, as text.
     pub pr: String,
-}
-
-/// How to land a session's work.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub(crate) struct Merge {
-    /// Merge, squash or rebase.
-    pub method: MergeMethod,
-    /// The caller's own words, for the record.
-    pub reason: Option<String>,
 }
 
 /// How much output to read.

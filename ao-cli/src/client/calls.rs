@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use ao_actors::Diagnosis;
-use ao_core::{Plan, Result, SessionId, Transcript};
+use ao_actors::{Diagnosis, MergeTicket};
+use ao_core::{Plan, Queue, Result, SessionId, Transcript};
 use serde_json::json;
 
 use super::events::EventStream;
@@ -61,9 +61,17 @@ calls! {
     unpin(name: &str) -> Ordered = call("DELETE", &session(name, "/pin"), json!({}));
     rename(name: &str, new: &Rename) -> OneSession = call("PATCH", &session(name, ""), new);
     send(name: &str, message: &SendMessage) -> Sent = post(&session(name, "/send"), message);
-    merge(name: &str, merge: &Merge) -> Landed = post(&session(name, "/merge"), merge);
     claim_pr(name: &str, pr: &str) -> OneSession = post(&session(name, "/pr/claim"), ClaimPr { pr: pr.into() });
     plan(bulk: &Bulk) -> Plan = post("/api/v1/bulk", Bulk { dry_run: true, ..bulk.clone() });
+
+    queue(project: Option<String>) -> Queue = get("/api/v1/queue", QueueQuery { project });
+    enqueue(orders: &Enqueue) -> Enqueued = post("/api/v1/queue", orders);
+    merge(name: &str, merge: &Merge) -> Landed = post(&session(name, "/merge"), merge);
+    wait_for_merge(id: &SessionId, ticket: &MergeTicket) -> Landed = post(&session(id.as_str(), "/merge/wait"), ticket);
+    cancel_landing(name: &str) -> Ordered = call("DELETE", &session(name, "/merge"), json!({}));
+    check(name: &str, check: &Check) -> Passed = post(&session(name, "/check"), check);
+    check_log(name: &str) -> Output = get(&session(name, "/check-log"), ());
+    open_pr(name: &str, terms: &OpenPr) -> PrPushed = post(&session(name, "/pr"), terms);
 }
 
 impl Client {

@@ -11,8 +11,8 @@ use super::context::Context;
 use super::list::Orchestrators;
 use super::top::Top;
 use super::{
-    attach_exec, board, completion, diff_merge, doctor, kill, list, mcp, pin_rename, project,
-    restore, send_output, spawn, start_stop, status, transcript, wait, why_log,
+    attach_exec, board, completion, diff, doctor, kill, landing, list, mcp, pin_rename, project,
+    pulls, restore, send_output, spawn, start_stop, status, transcript, wait, why_log,
 };
 use crate::client::Client;
 use crate::format::{Console, Outcome};
@@ -56,8 +56,14 @@ enum Command {
     Transcript(SessionArg),
     /// Show all of a session's work against its base
     Diff(SessionArg),
-    /// Land a session's work, through its pull request if it has one
-    Merge(diff_merge::Merge),
+    /// Land sessions' work: through a pull request, or else on the local base if the checks pass
+    Merge(landing::Merge),
+    /// Run the checks on the base with a session's work merged in, and land nothing
+    Check(landing::Check),
+    /// Show what is being checked, what waits, and the latest results
+    Queue(landing::Queue),
+    /// Push a session's branch, and open its pull request
+    Pr(pulls::Pr),
     /// Wait until sessions have finished, or reach a state or status
     Wait(wait::Wait),
     /// Say who ended a session, why, what was saved, and how to get it back
@@ -133,7 +139,7 @@ enum SessionCommand {
     /// Forget terminated sessions, and delete their saved work for good
     Purge(kill::Purge),
     /// Tie a pull request to a session
-    ClaimPr(diff_merge::ClaimPr),
+    ClaimPr(pulls::ClaimPr),
 }
 
 /// Reads the arguments and runs the command. The console is for reporting its failure.
@@ -168,8 +174,11 @@ impl Command {
             Self::Exec(exec) => exec.run(context),
             Self::Path(path) => path.run(context),
             Self::Transcript(it) => transcript::transcript(context, &it.session),
-            Self::Diff(it) => diff_merge::diff(context, &it.session),
+            Self::Diff(it) => diff::diff(context, &it.session),
             Self::Merge(merge) => merge.run(context),
+            Self::Check(check) => check.run(context),
+            Self::Queue(queue) => queue.run(context),
+            Self::Pr(pr) => pr.run(context),
             Self::Wait(wait) => wait.run(context),
             Self::Why(it) => why_log::why(context, &it.session),
             Self::Log(log) => log.run(context),

@@ -32,25 +32,8 @@ impl ForEachSession<'_> {
         words: impl Fn(&T) -> Text,
     ) -> Result<Outcome> {
         context.daemon()?;
-        let console = context.console;
         let results = self.call_all(context, |name| call(&context.session(name)?));
-        if console.is_json() && results.len() > 1 {
-            // For one name, the JSON is the daemon's own reply or error.
-            let sessions: Vec<_> = results.iter().flatten().map(session_of).collect();
-            let failed = self.names.iter().zip(&results).filter_map(|(name, result)| {
-                Some(json!({ "name": name, "error": result.as_ref().err()? }))
-            });
-            let summary = json!({ "sessions": sessions, "failed": Value::from_iter(failed) });
-            console.print(&summary, |_| Text::default());
-        } else {
-            for result in &results {
-                match result {
-                    Ok(reply) => console.print(reply, &words),
-                    Err(error) => console.fail(error),
-                }
-            }
-        }
-        Ok(Outcome::of_all(results.iter().filter_map(|result| result.as_ref().err())))
+        Ok(report(context, self.names, results, session_of, words))
     }
 
     fn call_all<T: Send + Sync>(
@@ -82,4 +65,31 @@ impl ForEachSession<'_> {
         });
         results.into_iter().filter_map(OnceLock::into_inner).collect()
     }
+}
+
+/// Prints each result as it comes. Under `--json`, those for several names make one object.
+pub(super) fn report<T: Serialize>(
+    context: &Context,
+    names: &[String],
+    results: impl IntoIterator<Item = Result<T>>,
+    session_of: impl Fn(&T) -> &SessionInfo,
+    words: impl Fn(&T) -> Text,
+) -> Outcome {
+    let console = context.console;
+    let is_summary = console.is_json() && names.len() > 1;
+    let print = |result: &Result<T>| match result {
+        _ if is_summary => {}
+        Ok(reply) => console.print(reply, &words),
+        Err(error) => console.fail(error),
+    };
+    let results: Vec<_> = results.into_iter().inspect(print).collect();
+    if is_summary {
+        let sessions: Vec<_> = results.iter().flatten().map(session_of).collect();
+        let failed = names.iter().zip(&results).filter_map(|(name, result)| {
+            Some(json!({ "name": name, "error": result.as_ref().err()? }))
+        });
+        let summary = json!({ "sessions": sessions, "failed": Value::from_iter(failed) });
+        console.print(&summary, |_| Text::default());
+    }
+    Outcome::of_all(results.iter().filter_map(|result| result.as_ref().err()))
 }

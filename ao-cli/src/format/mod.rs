@@ -3,6 +3,7 @@
 mod console;
 pub(crate) mod events;
 mod exit_status;
+pub(crate) mod landing;
 pub(crate) mod lists;
 pub(crate) mod replies;
 pub(crate) mod session;

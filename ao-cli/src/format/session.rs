@@ -5,7 +5,7 @@ use ao_core::ports::{
     BranchFate, Checks, KeptKind, Mergeability, PullRequest, PullState, Removal, Review, Saved,
 };
 use ao_core::text::{counted, short_commit, some_of};
-use ao_core::{Change, ErrorCode, Event, Kind, Opening, Report, SessionInfo, State, Status};
+use ao_core::{Change, ErrorCode, Event, Goal, Kind, Opening, Report, SessionInfo, State, Status};
 
 use super::text::{BAD, BOLD, DIM, GOOD, PLAIN, Text, URGENT};
 use super::units;
@@ -22,10 +22,17 @@ pub(crate) fn status_style(session: &SessionInfo) -> Style {
     match session.status {
         Status::Failed => BAD,
         _ if session.needs_person => URGENT,
-        Status::CiFailed | Status::MergeConflict | Status::ChangesRequested => BAD,
+        Status::CiFailed
+        | Status::CheckFailed
+        | Status::MergeConflict
+        | Status::ChangesRequested => BAD,
         Status::Exited if session.exit_code != Some(0) => BAD,
         Status::Stopped | Status::Unknown => URGENT,
-        Status::Working | Status::Running | Status::Mergeable | Status::Merged => GOOD,
+        Status::Working
+        | Status::Running
+        | Status::Checking
+        | Status::Mergeable
+        | Status::Merged => GOOD,
         Status::Terminated => DIM,
         _ => PLAIN,
     }
@@ -85,6 +92,8 @@ pub(crate) fn details(session: &SessionInfo) -> Text {
         ("state", format!("{}, since {}", session.state, units::ago(session.changed_at))),
         ("because", session.cause.to_string()),
         ("branch", origin(session)),
+        ("head", session.head.as_deref().map(short_commit).unwrap_or_default().to_owned()),
+        ("conflicts", joined(&session.conflicts_with, ", ")),
         ("worktree", format!("{}{gone}", session.worktree.display())),
         ("ports", format!("{} to {}", session.port_base, session.port_base.saturating_add(9))),
         ("pull", joined(prs, "\n")),
@@ -152,8 +161,25 @@ pub(crate) fn why(session: &SessionInfo, events: &[Event]) -> Text {
         _ => ("was terminated", format!("Run `ao restore {id}` to bring it back.")),
     };
     let later = events.iter().filter(|event| event.at >= session.changed_at);
-    let merges = later.clone().filter(|event| matches!(event.change, Change::MergeMade { .. }));
-    let merges = merges.map(|event| format!("{}, because {}", event.change, event.cause));
+    let landing = events.iter().rev().find_map(|event| {
+        let (ago, cause) = (units::ago(event.at), &event.cause);
+        match &event.change {
+            Change::MergeMade { target, commit } => {
+                let how = if was_unchecked(events, event) { ", with no check" } else { "" };
+                Some((
+                    "merged",
+                    format!(
+                        "through {target} at {}{how}, {ago}, because {cause}",
+                        short_commit(commit)
+                    ),
+                ))
+            }
+            Change::LandingFailed { error, .. } => {
+                Some(("landing", format!("{ago}: {cause}, but {error}")))
+            }
+            _ => None,
+        }
+    });
     let refusals = later.rev().filter_map(|event| match &event.change {
         Change::OrderRefused { order, error } => {
             Some(format!("{order}, {}: {}, but {error}", units::ago(event.at), event.cause))
@@ -161,8 +187,8 @@ pub(crate) fn why(session: &SessionInfo, events: &[Event]) -> Text {
         _ => None,
     });
     let mut fields = vec![("because", session.cause.to_string())];
+    fields.extend(landing);
     fields.extend(session.teardown.iter().flat_map(|report| teardown(session, report)));
-    fields.push(("since", joined(merges, "\n")));
     fields.push(("refused", joined(refusals.take(3), "\n")));
 
     let mut text = Text::default();
@@ -173,6 +199,14 @@ pub(crate) fn why(session: &SessionInfo, events: &[Event]) -> Text {
         text.line(next);
     }
     text
+}
+
+fn was_unchecked(events: &[Event], merge: &Event) -> bool {
+    let goal = events.iter().rev().find_map(|event| match &event.change {
+        Change::LandingOrdered { order } if event.seq < merge.seq => Some(order.goal),
+        _ => None,
+    });
+    goal == Some(Goal::LandUnchecked)
 }
 
 /// What a finished teardown did, as fields.

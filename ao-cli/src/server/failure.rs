@@ -56,6 +56,9 @@ fn status_of(code: ErrorCode) -> StatusCode {
         | BranchInUse
         | BranchMoved
         | UncommittedWork
+        | MergeConflict
+        | CheckFailed
+        | HeadMoved
         | MergeRefused => StatusCode::CONFLICT,
         TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         InvalidSettings | ProgramNotFound | ToolTooOld | SetupFailed | NoCommits

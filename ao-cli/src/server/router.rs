@@ -17,7 +17,9 @@ use super::app::App;
 use super::failure::Failure;
 use super::limits::COSTLY_AT_ONCE;
 use super::openapi::{Document, Signature};
-use super::routes::{board, bulk, change_session, daemon, events, projects, read_sessions};
+use super::routes::{
+    board, bulk, change_session, daemon, events, landing, projects, read_sessions,
+};
 use super::{connections, failure};
 use crate::api;
 
@@ -108,8 +110,16 @@ fn table() -> Table {
     t.add("POST /api/v1/sessions/{id}/send", change_session::send, "Send its agent a message");
     t.add("POST /api/v1/sessions/{id}/keys", change_session::keys, "Press keys in its terminal");
     t.add("POST /api/v1/sessions/{id}/seen", change_session::seen, "Note that a person has looked");
-    t.add("POST /api/v1/sessions/{id}/merge", change_session::merge, "Land its work");
     t.add("POST /api/v1/sessions/{id}/pr/claim", change_session::claim_pr, "Tie a pull request to it");
+
+    t.add("GET /api/v1/queue", landing::queue, "Show the landing queues");
+    t.add("POST /api/v1/queue", landing::enqueue, "Order merges together, without waiting");
+    t.add("POST /api/v1/sessions/{id}/merge", landing::merge, "Land its work");
+    t.add("POST /api/v1/sessions/{id}/merge/wait", landing::wait_for_merge, "Wait for the result of a merge, by its ticket");
+    t.add("DELETE /api/v1/sessions/{id}/merge", landing::cancel, "Take it out of the landing queue");
+    t.add("POST /api/v1/sessions/{id}/check", landing::check, "Run the checks on its work, merged into its base");
+    t.add("GET /api/v1/sessions/{id}/check-log", landing::check_log, "Read the output of its last check");
+    t.add("POST /api/v1/sessions/{id}/pr", landing::open_pr, "Push its branch, and open its pull request");
     t
 }
 

@@ -6,9 +6,9 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::MergeMethod;
-use crate::{Error, Result, Timestamp};
+use crate::{Error, ErrorCode, Result, Timestamp};
 
-/// Reads pull requests and issues on any number of hosts, and merges pull requests.
+/// Reads pull requests and issues on any number of hosts, and opens and merges pull requests.
 ///
 /// The supervisor ends sessions based on these answers, so a call that could not read the state of
 /// every pull request must fail. While a host limits the rate, calls fail without a request.
@@ -26,23 +26,71 @@ pub trait Forge: fmt::Debug + Send + Sync + 'static {
     ///
     /// # Errors
     ///
-    /// [`PrNotFound`](crate::ErrorCode::PrNotFound) if the repo has none of that number.
+    /// [`PrNotFound`](ErrorCode::PrNotFound) if the repo has none of that number.
     async fn pull_request(&self, repo: &ForgeRepo, number: u64) -> Result<PullRequest>;
 
     /// One issue. A pull request's number is not an issue's.
     ///
     /// # Errors
     ///
-    /// [`IssueNotFound`](crate::ErrorCode::IssueNotFound) if the repo has none of that number.
+    /// [`IssueNotFound`](ErrorCode::IssueNotFound) if the repo has none of that number.
     async fn issue(&self, repo: &ForgeRepo, number: u64) -> Result<Issue>;
 
-    /// Merges the pull request, only if its head is still [`PullRequest::head`].
+    /// Whether the URL is on a host that this forge is set up for. It makes no request.
+    fn knows(&self, _url: &str) -> bool {
+        true
+    }
+
+    /// Opens a pull request.
+    async fn open_pull_request(&self, _new: &NewPullRequest) -> Result<PullRequest> {
+        Err(Error::new(ErrorCode::ForgeFailed, "this forge cannot open pull requests")
+            .hint("open it by hand; the branch has been pushed"))
+    }
+
+    /// Merges the pull request, only if its head is still [`PullRequest::head`]. It never uses the
+    /// right of the token's owner to bypass the repo's rules.
     ///
     /// # Errors
     ///
-    /// [`MergeRefused`](crate::ErrorCode::MergeRefused) if the head has moved, or the forge will
-    /// not.
+    /// [`HeadMoved`](ErrorCode::HeadMoved) if the head has moved, and
+    /// [`MergeRefused`](ErrorCode::MergeRefused) if the forge will not merge it.
     async fn merge(&self, pull: &PullRequest, method: MergeMethod) -> Result<()>;
+
+    /// Has the forge merge the pull request later, if the repo has a merge queue, or if a rule holds
+    /// it back and the repo allows auto-merge. Otherwise it does nothing, and returns `false`.
+    async fn schedule_merge(&self, _pull: &PullRequest, _method: MergeMethod) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Whether the forge still means to merge the pull request by itself.
+    async fn is_merge_scheduled(&self, _pull: &PullRequest) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Takes the pull request out of the merge queue, and turns its auto-merge off.
+    async fn cancel_scheduled_merge(&self, _pull: &PullRequest) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A pull request to open.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NewPullRequest {
+    /// The repo that it would be merged into.
+    pub repo: ForgeRepo,
+    /// The branch that it would be merged into.
+    pub base_branch: String,
+    /// The repo that it comes from: the same one, or a fork.
+    pub head_repo: ForgeRepo,
+    /// The branch that it comes from.
+    pub head_branch: String,
+    /// Its title.
+    pub title: String,
+    /// Its text.
+    pub body: String,
+    /// Whether it is a draft.
+    pub is_draft: bool,
 }
 
 /// A repo at a forge. Its host and id are its identity; its name can change.

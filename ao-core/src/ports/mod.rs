@@ -12,11 +12,13 @@
 //! An error's code matters only where a method names one.
 
 mod forge;
+mod landing;
 mod runtime;
 mod workspace;
 
 /// The attribute that an `impl` of a port needs.
 pub use async_trait::async_trait;
 pub use forge::*;
+pub use landing::*;
 pub use runtime::*;
 pub use workspace::*;

@@ -92,7 +92,8 @@ impl Marker {
     }
 }
 
-/// A session, as a runtime knows it.
+/// A session, as a runtime knows it. A project's landing queue runs its commands in a seat too, which
+/// has the number 0 and never gets a terminal.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Seat {
@@ -217,7 +218,7 @@ pub enum Typed {
     NoAgent,
 }
 
-/// A set-up or teardown command.
+/// A set-up, check or teardown command.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Job {
@@ -229,6 +230,8 @@ pub struct Job {
     pub env: Environment,
     /// How long to wait for it; `None` is for ever.
     pub time_limit: Option<Duration>,
+    /// How many bytes of its output to return, if more than the usual few kilobytes are wanted.
+    pub output_limit: Option<usize>,
 }
 
 /// How a [`Job`] went.
@@ -237,7 +240,7 @@ pub struct Job {
 pub struct JobResult {
     /// How the command ended; `None` if the time limit came first.
     pub exit: Option<Exit>,
-    /// The end (some kilobytes) of its standard output and error together.
+    /// The end of its standard output and error together.
     pub output: String,
 }
 

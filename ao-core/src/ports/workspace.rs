@@ -8,6 +8,7 @@ use std::{
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+use super::{BaseTip, Candidate, Head, Pushed, QueueSite};
 use crate::{Environment, Error, Permit, ProjectId, Result, SessionId};
 
 /// Makes, saves, removes and remakes worktrees.
@@ -17,7 +18,7 @@ use crate::{Environment, Error, Permit, ProjectId, Result, SessionId};
 ///
 /// Any call's future may be dropped. That ends the programs that it started, and leaves nothing
 /// that blocks the next call. A call that hangs holds up no read, and no call for another worktree,
-/// except that merges in one repo take turns.
+/// except that moves of a base in one repo take turns.
 #[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait Workspace: fmt::Debug + Send + Sync + 'static {
@@ -137,13 +138,57 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
     /// Whether the worktree holds changes or untracked files that are in no commit.
     async fn is_dirty(&self, worktree: &Worktree) -> Result<bool>;
 
-    /// Lands the branch on its local base, and returns the base's new commit. A conflict, or changes
-    /// in the way in the user's checkout, fail it with everything as it was.
+    /// Fetches the base if it has a remote, and says what to build on. A fetch that fails is no error.
     ///
     /// # Errors
     ///
-    /// [`MergeRefused`](crate::ErrorCode::MergeRefused) in those cases.
-    async fn merge(&self, worktree: &Worktree, method: MergeMethod) -> Result<String>;
+    /// [`MergeRefused`](crate::ErrorCode::MergeRefused) if the base is no local branch, or if it
+    /// and the remote's have diverged.
+    async fn find_base(&self, repo: &Repo, queue: &QueueSite) -> Result<BaseTip>;
+
+    /// Checks `start` out in the queue's worktree, making that if need be, and merges each head in
+    /// turn. A head that does not merge is left out. No branch moves.
+    ///
+    /// Ignored files stay in the worktree, and so does what the set-up commands made. All else that
+    /// an earlier candidate or its checks left there goes.
+    async fn build_candidate(
+        &self,
+        repo: &Repo,
+        queue: &QueueSite,
+        start: &str,
+        heads: &[Head],
+    ) -> Result<Candidate>;
+
+    /// Notes that the set-up commands have run in the queue's worktree. `setup` is a name for that
+    /// run, which later candidates report. With `None`, it notes that they are about to run.
+    async fn note_setup(&self, repo: &Repo, queue: &QueueSite, setup: Option<&str>) -> Result<()>;
+
+    /// Moves the base to `to`, with the files of any checkout that is on it. It returns `false` if
+    /// the base is not at `from`. It does all of that or none of it, even if the call is dropped or
+    /// the process dies, and it changes no uncommitted work.
+    ///
+    /// # Errors
+    ///
+    /// [`UncommittedWork`](crate::ErrorCode::UncommittedWork) if such work is in the way.
+    async fn move_base(&self, repo: &Repo, queue: &QueueSite, from: &str, to: &str)
+    -> Result<bool>;
+
+    /// Whether the base contains `commit`. It first waits for any move that is still under way.
+    async fn base_contains(&self, repo: &Repo, queue: &QueueSite, commit: &str) -> Result<bool>;
+
+    /// Removes the queue's worktree, and the repo's entry for it.
+    async fn remove_queue(&self, repo: &Repo, queue: &QueueSite) -> Result<()>;
+
+    /// For each of these sessions of one repo, what its commits conflict with: its base, by name,
+    /// and others among them that have the same base, by id. Only what has moved is worked out anew.
+    async fn conflicts(&self, sites: &[Site]) -> Result<Vec<Vec<String>>>;
+
+    /// Pushes the session's branch under the name `to`. It replaces no commit that the branch never had.
+    ///
+    /// # Errors
+    ///
+    /// [`MergeRefused`](crate::ErrorCode::MergeRefused) if it has no commits of its own.
+    async fn push(&self, worktree: &Worktree, to: &str) -> Result<Pushed>;
 
     /// Where the session's branch stands. It is cheap while neither it nor its base has moved.
     async fn branch(&self, site: &Site) -> Result<Branch>;
@@ -349,21 +394,6 @@ pub enum BranchFate {
     AlreadyGone,
     /// It stays, for this reason: "it has 2 unmerged commits".
     Kept(String),
-}
-
-/// How to land a branch.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum MergeMethod {
-    /// Keep its commits, with a merge commit where one is needed.
-    #[default]
-    Merge,
-    /// As one commit.
-    Squash,
-    /// Replay its commits on the base.
-    Rebase,
 }
 
 /// Where a session's branch stands.

@@ -39,6 +39,7 @@ pub fn instructions(record: &Record, standing: Option<&str>) -> String {
              - ao spawn --name NAME \"TASK\" starts a worker and prints its id. It knows nothing but what TASK says.\n\
              - ao ls lists the sessions, ao output ID shows a worker's screen, and ao diff ID its work.\n\
              - ao send ID \"TEXT\" gives a worker a message.\n\
+             - ao check ID runs the project's checks on a worker's commits merged into the base, and ao queue shows the results.\n\
              - ao kill ID --reason \"WHY\" ends a worker and saves its work. ao restore ID brings it back.\n\
              You get one message that starts with [ao] whenever a worker of yours finishes, fails, needs input or dies, so end your turn rather than poll. \
              Only a person can answer a worker's permission dialog or end a pinned worker. If ao refuses an order, tell the person; do not work around it."

@@ -37,7 +37,9 @@ pub fn selects(sweep: &Sweep, record: &Record, is_restarting: bool) -> bool {
     let state = record.phase.state();
     let by_state = match &sweep.action {
         Action::Kill => state != State::Terminated,
-        Action::Cleanup => matches!(state, State::Exited | State::Terminating),
+        // Ending it would call its landing off.
+        Action::Cleanup if state == State::Exited => record.landing.pending.is_none(),
+        Action::Cleanup => state == State::Terminating,
         Action::Stop => (record.phase.has_agent() && !record.phase.is_undoing()) || is_restarting,
         Action::Restore(_) => state == State::Stopped,
         // A spawn that never had an agent has nothing to bring back.

@@ -34,7 +34,7 @@ pub enum Decision {
     Announce(Cause),
     /// End the session, if its commits, the guard and its screen allow that.
     End(Cause),
-    /// An ending is due, and waits for the agent's turn to be over.
+    /// An ending is due, and waits for the agent's turn or a landing to be over.
     Busy,
     /// An ending is due, and must not happen, for this reason.
     Keep(&'static str),
@@ -134,8 +134,9 @@ impl Situation<'_> {
         }
     }
 
+    /// An ending would call a landing off, so it waits for that too.
     pub fn is_busy(&self) -> bool {
-        is_busy(self.record, self.activity)
+        is_busy(self.record, self.activity) || self.record.landing.is_under_way()
     }
 
     /// Whether an ending that was decided a moment ago is still due.

@@ -168,6 +168,9 @@ pub fn decide(record: &Record, order: Order, cause: &Cause) -> Result<Option<Cha
             | Purging(_),
         ) => Ok(None),
 
+        (Order::Purge(_), Terminated(_)) if record.landing.pending.is_some() => {
+            not_now("is in the landing queue", "wait until `ao queue` shows its result".to_owned())
+        }
         (Order::Purge(terms), Terminated(_)) => {
             guard::allow_over_pin(record, cause, "purge saved work", terms)
                 .map(|()| Some(Change::PurgeOrdered))

@@ -12,6 +12,7 @@ pub mod endings;
 pub mod feedback;
 pub mod forge_watch;
 pub mod guard;
+pub mod landing;
 pub mod lifecycle;
 pub mod message_queue;
 pub mod messages;

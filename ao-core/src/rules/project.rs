@@ -19,7 +19,13 @@ pub struct ProjectRecord {
     pub open_breakers: Vec<Breaker>,
     pub last_number: u64,
     pub terminated: usize,
+    /// The sessions in its landing queue, oldest order first. They may be terminated.
+    pub landing: Vec<SessionId>,
+    /// The sessions that left the queue last, newest first.
+    pub landed: Vec<SessionId>,
 }
+
+const RESULTS_KEPT: usize = 10;
 
 impl ProjectRecord {
     pub fn new(id: ProjectId, repo: Repo, created_at: Timestamp) -> Self {
@@ -32,10 +38,13 @@ impl ProjectRecord {
             open_breakers: Vec::new(),
             last_number: 0,
             terminated: 0,
+            landing: Vec::new(),
+            landed: Vec::new(),
         }
     }
 
     pub fn apply(&mut self, event: &Event) {
+        let is_other = |id: &SessionId| event.session_id.as_ref() != Some(id);
         match &event.change {
             Change::ProjectAdded { repo } => {
                 (self.repo, self.removed, self.created_at) = (repo.clone(), false, event.at)
@@ -48,6 +57,21 @@ impl ProjectRecord {
             Change::BreakerReset => self.open_breakers.clear(),
             Change::SessionSpawned { session } => {
                 self.last_number = self.last_number.max(session.site.session.number())
+            }
+            Change::LandingOrdered { .. } => {
+                self.landing.retain(is_other);
+                self.landing.extend(event.session_id.clone());
+            }
+            Change::MergeMade { .. }
+            | Change::CheckPassed { .. }
+            | Change::LandingFailed { .. }
+            | Change::SessionPurged => {
+                self.landing.retain(is_other);
+                self.landed.retain(is_other);
+                if event.change != Change::SessionPurged {
+                    self.landed.splice(..0, event.session_id.clone());
+                    self.landed.truncate(RESULTS_KEPT);
+                }
             }
             _ => {}
         }

@@ -94,6 +94,17 @@ impl Variables {
 
     /// The environment of the session's agent and commands.
     pub fn of(&self, record: &Record, paths: &SessionPaths) -> Environment {
+        self.for_seat(record.id(), &record.site.repo, record.port_base, paths)
+    }
+
+    /// The same for any seat, such as the landing queue's.
+    pub fn for_seat(
+        &self,
+        id: &SessionId,
+        repo: &Repo,
+        port_base: u16,
+        paths: &SessionPaths,
+    ) -> Environment {
         let mut env = self.merged();
         let path = paths
             .bin
@@ -104,11 +115,11 @@ impl Variables {
             .join(":");
         env.extend([
             ("PATH", path),
-            ("AO_SESSION_ID", record.id().to_string()),
-            ("AO_PROJECT_ID", record.id().project().to_string()),
-            ("AO_PROJECT_PATH", text(&record.site.repo.checkout)),
+            ("AO_SESSION_ID", id.to_string()),
+            ("AO_PROJECT_ID", id.project().to_string()),
+            ("AO_PROJECT_PATH", text(&repo.checkout)),
             ("AO_HOME", text(&paths.home)),
-            ("AO_PORT_BASE", record.port_base.to_string()),
+            ("AO_PORT_BASE", port_base.to_string()),
         ]);
         env
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{message_queue::MessageQueue, pulls::Pulls};
+use super::{landing::state::Landing, message_queue::MessageQueue, pulls::Pulls};
 use crate::{
     Cause, Change, CommandResult, Error, Event, Kind, NewSession, Opening, Report, SessionId,
     State, TeardownStep, Timestamp,
@@ -65,6 +65,7 @@ pub struct Record {
 
     pub messages: MessageQueue,
     pub pulls: Pulls,
+    pub landing: Landing,
 }
 
 /// The public [`State`]s, with the intents and progress that a new actor needs to carry on.
@@ -227,6 +228,7 @@ impl Record {
             restarts: 0,
             messages: MessageQueue::default(),
             pulls: Pulls::of_issue(spawned.issue.clone()),
+            landing: Landing::default(),
         }
     }
 
@@ -243,6 +245,7 @@ impl Record {
     pub fn apply(&mut self, event: &Event) {
         self.messages.apply(&event.change, &event.cause);
         self.pulls.apply(event);
+        self.landing.apply(event);
         if let Some(phase) = self.advance(event) {
             self.phase = phase;
             self.cause = event.cause.clone();
@@ -391,10 +394,21 @@ impl Record {
             Change::SessionRenamed { name } => self.name = Some(name.clone()),
             Change::MessageMoved { .. } => self.was_prompted = true,
             Change::FoundMerged { .. } => self.pulls.has_landed = true,
-            Change::MergeMade { .. } => self.pulls.has_landed = self.phase.report().is_some(),
+            Change::MergeMade { .. } => {
+                self.pulls.has_landed =
+                    matches!(self.phase.state(), State::Terminating | State::Terminated);
+            }
             Change::MessageQueued { .. }
             | Change::PullRequestSeen { .. }
             | Change::IssueSeen { .. }
+            | Change::PushOrdered
+            | Change::LandingOrdered { .. }
+            | Change::BaseMoving { .. }
+            | Change::LandingCancelled
+            | Change::BaseOutdated
+            | Change::MergeScheduled
+            | Change::CheckPassed { .. }
+            | Change::LandingFailed { .. }
             | Change::EndingsSpent { .. }
             | Change::EndingAnnounced
             | Change::FeedbackPassed { .. }

@@ -6,8 +6,8 @@ use super::{
     steps,
 };
 use crate::{
-    Error, Notice, NoticeKind, ProjectId, SessionId, SessionInfo, Status, TeardownStep, Timestamp,
-    TurnEnd,
+    Error, ErrorCode, Notice, NoticeKind, ProjectId, SessionId, SessionInfo, Status, TeardownStep,
+    Timestamp, TurnEnd,
     ports::{Checks, Exit, Mergeability, PullRequest, PullState, Review, TmuxAddress},
     text::{counted, one_line},
 };
@@ -20,6 +20,11 @@ pub struct Facts {
     pub trouble: Option<Error>,
     /// Whether the branch, as it is now, is in its base.
     pub is_merged: bool,
+    /// The branch's commit.
+    pub head: Option<String>,
+    pub conflicts_with: Vec<String>,
+    /// What the landing queue is doing with its work.
+    pub landing_step: Option<String>,
     /// Why an automatic ending has not ended it: "pinned", "2 later commits".
     pub spared: Option<String>,
     /// The restart policy, if a failed agent is started again.
@@ -91,6 +96,8 @@ pub fn describe(
         branch: record.site.branch.clone(),
         base: record.site.base.clone(),
         base_commit: record.site.base_commit.clone(),
+        head: head(record, facts).map(str::to_owned),
+        conflicts_with: facts.conflicts_with.clone(),
         worktree: record.site.path.clone(),
         tmux,
         port_base: record.port_base,
@@ -138,6 +145,29 @@ fn since(record: &Record, activity: &Activity, status: Status) -> Timestamp {
     }
 }
 
+/// The commit that a merge would land: its open pull request's, or else its branch's.
+pub fn head<'a>(record: &'a Record, facts: &'a Facts) -> Option<&'a str> {
+    match (record.pulls.in_state(PullState::Open).next(), record.phase.report()) {
+        (Some(tracked), _) => Some(&tracked.pull.head),
+        (None, Some(report)) => report.saved.as_ref()?.tip.as_deref(),
+        (None, None) => facts.head.as_deref(),
+    }
+}
+
+/// Where its landing stands, or else what it conflicts with.
+fn landing_note(record: &Record, facts: &Facts) -> Option<String> {
+    if let Some(pending) = &record.landing.pending {
+        return Some(pending.describe(facts.landing_step.as_deref()));
+    }
+    let failure = record.landing.failure_at(head(record, facts));
+    let failure =
+        failure.filter(|(_, error, _)| error.code != ErrorCode::WrongState && !facts.is_merged);
+    let without_id = |error: &Error| error.message.split_once(": ").map(|(_, why)| why.to_owned());
+    let conflicts = || format!("conflicts with {}", facts.conflicts_with.join(", "));
+    (failure.and_then(|(_, error, _)| without_id(error)))
+        .or_else(|| (!facts.conflicts_with.is_empty()).then(conflicts))
+}
+
 fn doing(record: &Record, activity: &Activity) -> Doing {
     match activity.doing {
         _ if record.phase != Phase::Running || activity.launch != record.launch => Doing::Unknown,
@@ -151,6 +181,13 @@ fn status(record: &Record, facts: &Facts, activity: &Activity, unreachable: bool
     let has_failed = activity.last_turn_was(TurnEnd::Failed);
     let open = || record.pulls.in_state(PullState::Open).map(|tracked| pull_status(&tracked.pull));
     let done = is_done(record) || (facts.is_merged && open().next().is_none());
+    let of_landing = match record.landing.failure_at(head(record, facts)) {
+        Some((_, error, true)) if error.code == ErrorCode::MergeConflict => {
+            Some(Status::MergeConflict)
+        }
+        Some((_, _, true)) => Some(Status::CheckFailed),
+        _ => None,
+    };
     match (&record.phase, doing) {
         (Phase::Queued, _) => Status::Queued,
         (Phase::Starting(_), _) => Status::Starting,
@@ -159,8 +196,10 @@ fn status(record: &Record, facts: &Facts, activity: &Activity, unreachable: bool
         (Phase::Running, _) if unreachable || facts.trouble.is_some() => Status::Unknown,
         (Phase::Running, Doing::NeedsInput) => Status::NeedsInput,
         (Phase::Running, Doing::Working) => Status::Working,
+        _ if record.landing.is_under_way() => Status::Checking,
         (Phase::Running, Doing::Idle) if has_failed => Status::Failed,
         _ if done => Status::Merged,
+        (Phase::Running | Phase::Exited { .. }, _) if let Some(status) = of_landing => status,
         (Phase::Exited { .. }, _) => Status::Exited,
         (Phase::Stopped { .. }, _) => Status::Stopped,
         (Phase::Terminated(_) | Phase::Purging(_), _) => Status::Terminated,
@@ -225,7 +264,9 @@ fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
             let stuck = teardown.stuck.as_ref().map(|stuck| format!("stuck {}", stuck.step));
             stuck.or_else(|| facts.teardown_step.map(|(step, _)| step.to_string()))
         }
-        Phase::Terminated(_) | Phase::Purging(_) => return None,
+        Phase::Terminated(_) | Phase::Purging(_) => {
+            return record.landing.pending.as_ref().and_then(|_| landing_note(record, facts));
+        }
     };
     let messages = |count, how| (count > 0).then(|| format!("{} {how}", counted(count, "message")));
     let withheld = record.pulls.withheld;
@@ -233,6 +274,7 @@ fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
         .then(|| format!("{} of feedback not sent to the agent", counted(withheld, "item")));
     let parts = [
         facts.spared.clone().or_else(|| steps::restart_note(record, facts.restarts)),
+        landing_note(record, facts),
         of_phase,
         feedback,
         messages(record.messages.waiting.len(), "queued"),

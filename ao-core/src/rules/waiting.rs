@@ -56,6 +56,7 @@ fn is_out_of_reach(goal: &[Status], session: &SessionInfo) -> bool {
     };
     let is_a_restore = |wanted: &Status| matches!(wanted, Status::Starting | Status::Running);
     match session.state {
+        _ if session.status == Status::Checking => false,
         State::Terminated => !goal.iter().any(is_a_restore),
         _ => is_over(session) && goal.iter().all(needs_the_agent),
     }

@@ -18,7 +18,9 @@ use crate::{
 const LARGEST_FILE: usize = 1024 * 1024;
 const MOST_PATTERNS: usize = 256;
 /// The keys of `ao.toml` that run something, or change what runs.
-const COMMANDS: [&str; 4] = ["setup", "teardown", "env", "agents"];
+const COMMANDS: [&str; 5] = ["setup", "check", "teardown", "env", "agents"];
+/// How the digest of a file that has `check` commands ends.
+const HAS_CHECKS: &str = "+check";
 /// The keys that hold for all projects at once.
 const FLEET_ONLY: [&str; 6] =
     ["projects", "forges", "poll_interval", "notify", "tmux_config", "port"];
@@ -46,7 +48,7 @@ pub struct SettingsFile {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Approval {
-    /// Their SHA-256, which comments and layout do not change.
+    /// A name for them, made from their SHA-256, which comments and layout do not change.
     pub digest: String,
     /// Them, one `key = value` to a line, with no control characters.
     pub lines: Vec<String>,
@@ -94,8 +96,20 @@ impl SettingsFile {
         Ok(Self { table })
     }
 
-    /// What in this file needs approval, if anything does.
-    pub fn approval(&self) -> Option<Approval> {
+    /// What in this file awaits approval, given the digest that was approved last. Removing the last
+    /// command needs none, unless that takes the checks away: a session's work could do that.
+    pub fn unapproved(&self, trusted: Option<&str>) -> Option<Approval> {
+        let approval = self.approval();
+        let needs_approval = !approval.lines.is_empty() || self.concerns_checks(trusted);
+        (needs_approval && trusted != Some(&approval.digest)).then_some(approval)
+    }
+
+    /// Whether it has `check` commands, or had some when it was last approved.
+    pub fn concerns_checks(&self, trusted: Option<&str>) -> bool {
+        self.table.contains_key("check") || trusted.is_some_and(|it| it.ends_with(HAS_CHECKS))
+    }
+
+    fn approval(&self) -> Approval {
         let mut lines = Vec::new();
         for key in COMMANDS {
             self.table.get(key).into_iter().for_each(|value| flatten(key, value, &mut lines));
@@ -105,10 +119,9 @@ impl SettingsFile {
                 let _ = write!(hex, "{byte:02x}");
                 hex
             });
-        (!lines.is_empty()).then(|| Approval {
-            digest,
-            lines: lines.iter().map(|line| inert(line).into_owned()).collect(),
-        })
+        let suffix = if self.table.contains_key("check") { HAS_CHECKS } else { "" };
+        let lines = lines.iter().map(|line| inert(line).into_owned()).collect();
+        Approval { digest: digest + suffix, lines }
     }
 
     /// The file less what needs approval.
@@ -291,7 +304,7 @@ mod tests {
 
     #[test]
     fn approval_follows_the_commands_and_not_the_layout() {
-        let approval = |text: &str| parse(text).unwrap().approval();
+        let approval = |text: &str| parse(text).unwrap().unapproved(None);
         assert_eq!(approval("base = 'main'"), None);
         let first = approval("setup = ['a']\n[env]\nX = '1'").unwrap();
         assert_eq!(approval("# note\nenv.X = \"1\"\nbase = 'b'\nsetup = [\n'a']").unwrap(), first);

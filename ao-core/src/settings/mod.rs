@@ -49,6 +49,10 @@ pub struct Settings {
     pub setup: Vec<String>,
     /// How long each of those may take.
     pub setup_timeout: Span,
+    /// Commands that must pass on the merged result before work lands on a local base.
+    pub check: Vec<String>,
+    /// How long each of those may take.
+    pub check_timeout: Span,
     /// Commands to run in a worktree before it is removed.
     pub teardown: Vec<String>,
     /// How long each of those may take. It also limits the saving and the removal of the worktree.
@@ -220,6 +224,8 @@ impl Default for Settings {
             base: None,
             setup: Vec::new(),
             setup_timeout: Span::seconds(30 * 60),
+            check: Vec::new(),
+            check_timeout: Span::seconds(30 * 60),
             teardown: Vec::new(),
             teardown_timeout: Span::seconds(120),
             grace: Span::seconds(3),

@@ -14,8 +14,8 @@ use std::{
 use ao_core::{
     Result, Timestamp,
     ports::{
-        Feedback, ForgeRepo, Issue, Located, MergeMethod, Mergeability, Observation, PullRequest,
-        PullState, Watchlist,
+        Feedback, ForgeRepo, Issue, Located, MergeMethod, Mergeability, NewPullRequest,
+        Observation, PullRequest, PullState, Watchlist,
     },
 };
 use async_trait::async_trait;
@@ -32,7 +32,7 @@ use crate::{
     backend::Backend,
     cache::Cache,
     connection::Connection,
-    errors::{merge_refused, no_such_repo},
+    errors::{merge_refused, no_such_repo, not_opened},
     job_logs::TIME_FOR_LOGS,
     remote_url::is_repo_name,
 };
@@ -40,6 +40,8 @@ use crate::{
 const CACHE_LIFETIME: Duration = Duration::from_secs(300);
 /// How long the same two commits must stay unmergeable before that counts as a conflict.
 const CONFLICT_DELAY: Duration = Duration::from_secs(10);
+/// Gitea learns of a pushed branch a moment after the push has returned.
+const BRANCH_DELAY: Duration = Duration::from_secs(10);
 
 pub(crate) struct Gitea {
     rest: Rest,
@@ -209,6 +211,31 @@ impl Backend for Gitea {
         }
     }
 
+    async fn open_pull_request(&self, new: &NewPullRequest) -> Result<u64> {
+        let (owner, _) = new.head_repo.name.split_once('/').unwrap_or_default();
+        let fork = if new.head_repo.is(&new.repo) { String::new() } else { format!("{owner}:") };
+        // Gitea takes a pull request for a draft by this start of its title.
+        let draft = if new.is_draft { "WIP: " } else { "" };
+        let body = json!({
+            "head": format!("{fork}{}", new.head_branch), "base": new.base_branch,
+            "title": format!("{draft}{}", new.title), "body": new.body,
+        });
+        let (url, began) =
+            (self.rest.url(&format!("repos/{}/pulls", new.repo.name)), Instant::now());
+        loop {
+            let reply = self.rest.connection.send(Method::POST, &url, Some(&body)).await?;
+            match reply.status.as_u16() {
+                200 | 201 => return Ok(self.rest.connection.json::<replies::Pull>(&reply)?.number),
+                404 if began.elapsed() < BRANCH_DELAY => {
+                    tokio::time::sleep(BRANCH_DELAY / 20).await
+                }
+                403 | 404 | 409 | 422 | 423 => return Err(not_opened(&reply.reason())),
+                _ => return Err(self.rest.connection.status_error(&reply)),
+            }
+        }
+    }
+
+    /// Without `force_merge`, Gitea holds an admin to a branch's protection too.
     async fn merge(&self, pull: &PullRequest, method: MergeMethod) -> Result<()> {
         let style = match method {
             MergeMethod::Merge => "merge",

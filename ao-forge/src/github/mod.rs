@@ -3,6 +3,8 @@
 mod checks;
 mod comments;
 mod graphql;
+mod merging;
+mod mutations;
 mod queries;
 mod replies;
 
@@ -13,7 +15,9 @@ use std::{
 
 use ao_core::{
     Error, Result, Timestamp,
-    ports::{ForgeRepo, Issue, Located, MergeMethod, Observation, PullRequest, Watchlist},
+    ports::{
+        ForgeRepo, Issue, Located, MergeMethod, NewPullRequest, Observation, PullRequest, Watchlist,
+    },
 };
 use async_trait::async_trait;
 use reqwest::Url;
@@ -24,6 +28,7 @@ use self::{
     checks::CheckReader,
     comments::CommentReader,
     graphql::GraphQl,
+    merging::Merger,
     queries::{List, Lookup},
     replies::{Page, Pull, PullSummary},
 };
@@ -31,7 +36,7 @@ use crate::{
     backend::Backend,
     cache::Cache,
     connection::Connection,
-    errors::{failed, merge_refused, no_such_pull, no_such_repo},
+    errors::{failed, no_such_repo, not_opened},
     host::is_cloud,
     job_logs::TIME_FOR_LOGS,
     remote_url::authority,
@@ -221,22 +226,25 @@ impl Backend for GitHub {
             .map(|issue| issue.describe(&located.repo, comments.discussion(&issue.id))))
     }
 
+    async fn open_pull_request(&self, new: &NewPullRequest) -> Result<u64> {
+        let data = self.graphql.post(mutations::open(new), not_opened).await?.data;
+        self.graphql.field(&data["createPullRequest"]["pullRequest"], "number")
+    }
+
     async fn merge(&self, pull: &PullRequest, method: MergeMethod) -> Result<()> {
-        let method = match method {
-            MergeMethod::Merge => "MERGE",
-            MergeMethod::Squash => "SQUASH",
-            MergeMethod::Rebase => "REBASE",
-            _ => return Err(merge_refused(pull, "GitHub has no such way to merge")),
-        };
-        let pulls = self.look_up_one(&pull.repo, Lookup::Pull(pull.number)).await?.pulls;
-        let seen = pulls.get(&pull.number).ok_or_else(|| no_such_pull(&pull.repo, pull.number))?;
-        let mutation = queries::merge(&seen.id, &pull.head, method);
-        let response = self.graphql.post(mutation, |reason| merge_refused(pull, reason)).await?;
-        if response.data["mergePullRequest"]["pullRequest"]["state"] != "MERGED" {
-            let reason = "GitHub took the request, but does not show it as merged";
-            return Err(merge_refused(pull, reason));
-        }
-        Ok(())
+        Merger::read(&self.graphql, pull).await?.merge(method).await
+    }
+
+    async fn schedule_merge(&self, pull: &PullRequest, method: MergeMethod) -> Result<bool> {
+        Merger::read(&self.graphql, pull).await?.schedule(method).await
+    }
+
+    async fn is_merge_scheduled(&self, pull: &PullRequest) -> Result<bool> {
+        Ok(Merger::read(&self.graphql, pull).await?.is_scheduled())
+    }
+
+    async fn cancel_scheduled_merge(&self, pull: &PullRequest) -> Result<()> {
+        Merger::read(&self.graphql, pull).await?.cancel().await
     }
 }
 

@@ -157,14 +157,13 @@ pub(super) fn pages<'a>(of: impl Iterator<Item = (&'a List, &'a str, Option<&'a 
     format!("query Pages {{ {} }}", aliased(of.map(page)))
 }
 
-pub(super) fn merge(pull_id: &str, head: &str, method: &str) -> String {
-    format!(
-        "mutation Merge {{ mergePullRequest(input: \
-         {{ pullRequestId: {}, expectedHeadOid: {}, mergeMethod: {method} }}) \
-         {{ pullRequest {{ state }} }} }}",
-        literal(pull_id),
-        literal(head),
-    )
+/// What decides how a pull request can be merged.
+pub(super) fn merge_state(repo_id: &str, number: u64) -> String {
+    let fields = format!(
+        "autoMergeAllowed pullRequest(number: {number}) {{ id mergeStateStatus \
+         isMergeQueueEnabled isInMergeQueue autoMergeRequest {{ enabledAt }} }}"
+    );
+    format!("query MergeState {{ {} }}", node(repo_id, "Repository", &fields))
 }
 
 fn node(id: &str, type_name: &str, fields: &str) -> String {
@@ -176,6 +175,6 @@ fn aliased(fields: impl Iterator<Item = String>) -> String {
 }
 
 /// A JSON string is also a GraphQL string.
-fn literal(text: &str) -> String {
+pub(super) fn literal(text: &str) -> String {
     Value::from(text).to_string()
 }

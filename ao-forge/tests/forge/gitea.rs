@@ -197,7 +197,7 @@ async fn a_merged_pull_request_keeps_its_head_and_branch_whatever_follows(
     let seen = once_it_is(Mergeability::Clean, &watcher, "fix").await;
     let mut stale = seen.clone();
     stale.head = "1".repeat(40);
-    assert_eq!(merge(&stale).await.unwrap_err().code, ErrorCode::MergeRefused);
+    assert_eq!(merge(&stale).await.unwrap_err().code, ErrorCode::HeadMoved);
     assert_eq!((merge(&seen).await, merge(&seen).await), (Ok(()), Ok(())));
 
     repo.add_file("fix", "later.txt", "later\n");

@@ -208,7 +208,7 @@ async fn a_merge_takes_only_the_head_that_was_seen_and_can_be_repeated() {
     let pull = repo.open_pull("fix", "a");
     let (stale, _) = watcher.pull("fix").await;
     pull.push("b");
-    assert_eq!(merge(&stale).await.unwrap_err().code, ErrorCode::MergeRefused);
+    assert_eq!(merge(&stale).await.unwrap_err().code, ErrorCode::HeadMoved);
 
     let (fresh, _) = watcher.pull("fix").await;
     pull.set("mergeable", "CONFLICTING");

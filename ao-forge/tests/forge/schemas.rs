@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use ao_core::ports::{Forge, MergeMethod};
+use ao_core::ports::{Forge, MergeMethod, NewPullRequest};
 use ao_forge::testkit::installed;
 use serde_json::{Value, json};
 
@@ -35,6 +35,25 @@ async fn exchanges() -> Vec<Value> {
     for method in [MergeMethod::Merge, MergeMethod::Squash, MergeMethod::Rebase] {
         let seen = forges.pull_request(at, repo.open_pull("more", "a").number).await.unwrap();
         forges.merge(&seen, method).await.unwrap();
+    }
+    repo.allow_auto_merge();
+    for (field, value) in
+        [("isMergeQueueEnabled", json!(true)), ("mergeStateStatus", json!("BLOCKED"))]
+    {
+        let held = repo.open_pull("held", "a");
+        held.set(field, value);
+        let seen = forges.pull_request(at, held.number).await.unwrap();
+        assert!(forges.schedule_merge(&seen, MergeMethod::Squash).await.unwrap());
+        assert!(forges.is_merge_scheduled(&seen).await.unwrap());
+        forges.cancel_scheduled_merge(&seen).await.unwrap();
+        assert!(!forges.is_merge_scheduled(&seen).await.unwrap());
+    }
+    for head_repo in [at.clone(), forges.locate(&fork.url()).await.unwrap().unwrap().repo] {
+        let mut new = NewPullRequest::default();
+        (new.repo, new.head_repo) = (at.clone(), head_repo);
+        (new.base_branch, new.head_branch) = ("main".into(), "new".into());
+        (new.title, new.body) = ("A \"title\"".into(), "Two\nlines".into());
+        assert_eq!(forges.open_pull_request(&new).await.unwrap().title, new.title);
     }
     github.forbid("CheckRun");
     watcher.observe(&list).await.unwrap();

@@ -32,8 +32,7 @@ fn parse(pid: u32, line: &str) -> Option<Status> {
     // A program can set its own name, which may hold spaces and brackets.
     let (program, rest) = line.split_once('(')?.1.rsplit_once(") ")?;
     let fields: Vec<&str> = rest.split(' ').collect();
-    let [state, parent, _, session, .., threads, _, start] =
-        *fields.first_chunk::<20>()?;
+    let [state, parent, _, session, .., threads, _, start] = *fields.first_chunk::<20>()?;
     Some(Status {
         identity: Identity { pid, start: start.parse().ok()? },
         parent: parent.parse().ok()?,

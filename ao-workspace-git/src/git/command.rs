@@ -63,7 +63,7 @@ impl Operation {
         let found =
             self.env.get("PATH").and_then(|it| which::which_in(program, Some(it), folder).ok());
         let mut command = process::Command::new(found.unwrap_or_else(|| program.into()));
-        command.current_dir(folder).envs(self.env.iter()).process_group(0);
+        command.current_dir(folder).envs(self.env.iter()).process_group(0).stdin(Stdio::piped());
         // A `TMPDIR` may go with the shell that set it, and hooks and filters would then fail.
         let temporary = self.env.get("TMPDIR").map(Into::into).or(std::env::var_os("TMPDIR"));
         let stale = temporary.filter(|it| !folder.join(it).is_dir()).map(|_| &"TMPDIR");
@@ -121,6 +121,18 @@ impl Command {
         Self { input: input.into(), ..self }
     }
 
+    /// Has the program hold a locked file, as its standard input, even if this process dies.
+    pub(crate) fn holding(mut self, lock: File) -> Self {
+        self.command.stdin(lock);
+        self
+    }
+
+    /// Keeps git from asking for a password.
+    pub(crate) fn without_prompts(self) -> Self {
+        let git = self.env("GIT_ASKPASS", "").env("GCM_INTERACTIVE", "never");
+        git.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force")
+    }
+
     pub(crate) fn time_limit(self, limit: Duration) -> Self {
         Self { limit, ..self }
     }
@@ -160,7 +172,7 @@ impl Command {
 
     pub(crate) fn output(mut self) -> Result<Output> {
         self.operation.check_cancelled()?;
-        let command = self.command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let command = self.command.stdout(Stdio::piped());
         let output = command.stderr(Stdio::piped()).spawn().and_then(|mut child| {
             let printed = self.communicate(&mut child).inspect_err(|_| end_group(&child));
             let (status, [stdout, stderr]) = (child.wait()?, printed?);
@@ -218,7 +230,8 @@ impl Command {
             (Some(folder), _) if !folder.is_dir() => Error::io("enter", folder, error),
             (_, ErrorKind::TimedOut) => {
                 let message = format!("{name} took over {} seconds", self.limit.as_secs());
-                Error::new(ErrorCode::TimedOut, message).hint("check the network")
+                Error::new(ErrorCode::TimedOut, message)
+                    .hint("check the network, and any hook or filter that may hang")
             }
             (_, ErrorKind::NotFound) => {
                 Error::new(ErrorCode::ProgramNotFound, format!("{program} is not installed"))

@@ -84,10 +84,7 @@ pub(crate) fn fetch(repo: &Repository, base: Option<&str>, limit: Duration) -> R
     // It runs in the checkout, because a remote's path may be relative to that.
     let git = repo.operation.git_from(&repo.checkout, &["fetch", "--quiet", "--no-auto-gc"]);
     let git = git.args(["--no-write-fetch-head", "--no-recurse-submodules", "--", remote]);
-    // Nothing may prompt for a password.
-    let git = git.env("GIT_ASKPASS", "").env("GCM_INTERACTIVE", "never");
-    let git = git.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force");
-    let fetched = git.env("GIT_DIR", &repo.common_dir).time_limit(limit).run();
+    let fetched = git.without_prompts().env("GIT_DIR", &repo.common_dir).time_limit(limit).run();
     let last_try = repo.lock_file(LAST_TRY)?;
     last_try.set_modified(SystemTime::now()).context("write", &repo.own_path(LAST_TRY))?;
     fetched

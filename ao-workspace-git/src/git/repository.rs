@@ -152,6 +152,16 @@ impl Repository {
         self.update_ref(name, &["core.fsync=reference"], &[commit])
     }
 
+    /// The command whose answer [`Self::hooks_folder`] takes.
+    pub(crate) fn ask_for_hooks_path(&self) -> Command {
+        self.git(&["config", "--type=path", "core.hooksPath"])
+    }
+
+    /// The hooks of the project's own checkout, which no session can have changed.
+    pub(crate) fn hooks_folder(&self, setting: Option<String>) -> PathBuf {
+        setting.map_or(self.common_dir.join("hooks"), |path| self.checkout.join(path))
+    }
+
     /// The [cached](super::config) settings. For one that a user sets globally, ask git instead.
     pub(crate) fn config(&self) -> Result<&Config> {
         if let Some(config) = self.config.get() {

@@ -46,6 +46,12 @@ pub(crate) fn find(site: &Site) -> Result<Option<PathBuf>> {
     Ok(all(&site.repo.common_dir)?.filter(may_be).find(is_ours))
 }
 
+/// The entry for the worktree in `folder`, whatever it is called.
+pub(crate) fn of_folder(common_dir: &Path, folder: &Path) -> Result<Option<PathBuf>> {
+    let folder = Some(disk::resolved(folder));
+    Ok(all(common_dir)?.find(|entry| worktree_of(entry) == folder))
+}
+
 /// Whether the `.git` file in `folder` points at `entry`.
 pub(crate) fn is_linked(folder: &Path, entry: &Path) -> bool {
     let link = fs::read(folder.join(".git")).unwrap_or_default();

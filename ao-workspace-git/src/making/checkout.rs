@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use ao_core::{Error, ErrorCode, Result, ports::Saved};
 
-use super::{hook, included_files, plan::create_branch, restore};
+use super::{hook, plan::create_branch, restore};
 use crate::{
     disk::{self, ChangeTime},
     git::*,
+    included_files,
     ownership::{Folder, State},
     saving::{kept_files, remove, repair, snapshot},
 };
@@ -66,7 +67,7 @@ fn check_out(folder: &Folder<'_>, state: &State) -> Result<ChangeTime> {
         folder.git(&entry, if entry.join("index").exists() { &from_index } else { &from_head });
     let hook = hook::find_during(folder.repo, || git.run())?;
     let checked_out = folder.now()?;
-    included_files::copy(folder)?;
+    included_files::copy(folder.repo, folder.path)?;
     hook::run(folder, &hook).and(Ok(checked_out))
 }
 

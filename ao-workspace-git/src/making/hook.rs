@@ -9,12 +9,11 @@ use crate::{git::*, ownership::Folder};
 
 /// Does `work`, and returns the hook's path. git is asked for that meanwhile, to save time.
 pub(super) fn find_during(repo: &Repository, work: impl FnOnce() -> Result<()>) -> Result<PathBuf> {
-    let git = repo.git(&["config", "--type=path", "core.hooksPath"]);
+    let git = repo.ask_for_hooks_path();
     let asked = std::thread::spawn(|| git.optional());
     work()?;
     let setting = asked.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-    let hooks = setting.map_or(repo.common_dir.join("hooks"), |path| repo.checkout.join(path));
-    Ok(hooks.join("post-checkout"))
+    Ok(repo.hooks_folder(setting).join("post-checkout"))
 }
 
 pub(super) fn run(folder: &Folder<'_>, hook: &Path) -> Result<()> {

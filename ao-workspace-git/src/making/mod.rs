@@ -2,6 +2,5 @@
 
 pub(crate) mod checkout;
 mod hook;
-mod included_files;
 pub(crate) mod plan;
 mod restore;

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use ao_core::{Error, ErrorCode, Result};
 
-use super::{hook, included_files, plan::create_branch};
+use super::{hook, plan::create_branch};
 use crate::{
     disk::{self, ChangeTime},
     git::*,
+    included_files,
     ownership::{Folder, State},
     saving::{extract, kept_files, remove, snapshot, snapshot::Manifest},
     session::Session,
@@ -46,7 +47,7 @@ pub(super) fn restore(folder: &Folder<'_>, state: &State, commit: &CommitId) -> 
     hook::run(folder, &hook)?;
     extract::fix_verbatim(&scratch, &manifest, &files)?;
     kept_files::bring_back(folder, &manifest, &entry)?;
-    included_files::copy(folder)?;
+    included_files::copy(folder.repo, folder.path)?;
     extract::set_modes(path, extract::modes(&manifest, &files))?;
     // Otherwise every `git status` that may not write the index would read every file again.
     let refresh = ["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"];

@@ -22,9 +22,9 @@ pub(super) fn merge_tree(git: Command, ours: &CommitId, theirs: &CommitId) -> Re
 pub(crate) fn merged_into(
     session: &Session,
     tip: &CommitId,
-    bases: &[BaseTip],
+    bases: &[BaseRef],
     searched: &[&CommitId],
-) -> Result<Option<BaseTip>> {
+) -> Result<Option<BaseRef>> {
     let refs = &session.repo.refs;
     if refs.contains(&session.base_commit, tip).unwrap_or(false) {
         return Ok(None);
@@ -72,8 +72,10 @@ fn has_squash(
                 continue 'commits;
             }
         }
+        let scratch = Scratch::new(repo)?;
+        let git = scratch.git(&[]).env("GIT_ATTR_SOURCE", &**commit);
         if refs.merge_base(commit, tip)?.is_some()
-            && merge_tree(Scratch::new(repo)?.git(&[]), commit, tip)?.ok() == refs.tree(commit)?
+            && merge_tree(git, commit, tip)?.ok() == refs.tree(commit)?
         {
             return Ok(true);
         }

@@ -1,4 +1,9 @@
-//! Merging branches, and noticing merges.
+//! Merging branches, and noticing merges and conflicts.
 
+pub(crate) mod base;
+pub(crate) mod candidate;
+pub(crate) mod conflicts;
 pub(crate) mod detect;
-pub(crate) mod land;
+mod local_changes;
+pub(crate) mod push;
+pub(crate) mod queue_worktree;

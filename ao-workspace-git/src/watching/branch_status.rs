@@ -15,8 +15,8 @@ pub(crate) type MergeChecks = parking_lot::Mutex<HashMap<SessionId, MergeCheck>>
 /// Whether a branch was merged, with all that the answer depends on.
 pub(crate) struct MergeCheck {
     tip: CommitId,
-    bases: Vec<BaseTip>,
-    merged_into: Option<BaseTip>,
+    bases: Vec<BaseRef>,
+    merged_into: Option<BaseRef>,
 }
 
 pub(crate) fn status(session: &Session, checks: &MergeChecks) -> Result<Branch> {

@@ -6,6 +6,7 @@
 mod bench;
 mod fleet;
 mod history;
+mod landing;
 mod scale;
 mod spawn;
 mod table;
@@ -16,6 +17,7 @@ fn main() {
         std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     let parts = [
         ("spawn", spawn::measure as fn(&str)),
+        ("landing", landing::measure),
         ("scale", scale::measure),
         ("fleet", fleet::measure),
     ];

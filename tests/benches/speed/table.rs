@@ -49,6 +49,11 @@ pub(crate) fn amount(work: &str, value: f64, unit: &str, goal: f64) {
     println!("| {work} | | | {value:.2}{unit} | {goal}{unit} | {} |", verdict(value < goal));
 }
 
+/// A row whose goal is a count of at most `goal`.
+pub(crate) fn count(work: &str, ao: usize, (other, against): (&str, usize), goal: usize) {
+    println!("| {work} | {ao} | {other}: {against} | | {goal} | {} |", verdict(ao <= goal));
+}
+
 /// A row with no goal.
 pub(crate) fn aside(work: &str, ao: Duration, against: Option<(&str, Duration)>) {
     let (against, ratio) = against.map_or_else(Default::default, |(other, time)| {

@@ -114,7 +114,14 @@ impl Scene {
 
 #[test]
 fn every_fail_point_has_its_crash() {
-    let tested = [spawn_points(), restore_points(), stop_points(), kill_points()].concat();
+    let tested = [
+        spawn_points(),
+        restore_points(),
+        stop_points(),
+        kill_points(),
+        crate::landing::crashes::points(),
+    ]
+    .concat();
     let tested: BTreeSet<_> = tested.iter().map(String::as_str).collect();
     assert_eq!(tested, ao_actors::FAIL_POINTS.iter().copied().collect());
 }

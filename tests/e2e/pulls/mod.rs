@@ -7,7 +7,6 @@ mod comments;
 mod endings;
 mod feedback;
 mod gitea;
-mod landing;
 mod requests;
-mod scene;
+pub(crate) mod scene;
 mod troubles;

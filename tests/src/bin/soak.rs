@@ -1,7 +1,8 @@
 //! Gives real sessions random orders, and kills the daemon in the middle of them.
 //!
 //! After each round it checks that nothing has leaked, no work is lost, no session has had two
-//! agents, and each state has the cause that ordered it. `tests/soak` runs it.
+//! agents, each state has the cause that ordered it, and each head has landed once or not at all.
+//! `tests/soak` runs it.
 
 #![allow(clippy::unwrap_used, clippy::print_stdout)]
 
@@ -11,12 +12,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-use ao_tests::{Process, Running, Sandbox, Value, WITNESS, WORK, eventually};
+use ao_tests::{Call, Process, Running, Sandbox, Value, WITNESS, WORK, eventually};
 use fastrand::Rng;
 
 const SESSIONS: usize = 6;
 /// A fleet is wound up and checked to the end after this many rounds, and a new one begins.
 const ROUNDS: usize = 20;
+/// The sessions of `app` are killed, stopped and restored, and those of `lib` land.
+const SETTINGS: &str = "
+    setup = ['sleep 0.02']
+    teardown = ['sleep 0.02']
+    breaker.limit = 1000
+    check = ['setsid sleep 1000 & sleep 0.02; test ! -e bad']";
 
 #[derive(Debug, Default)]
 struct Tally {
@@ -26,6 +33,7 @@ struct Tally {
     orders: usize,
     cut_off: usize,
     comparisons: usize,
+    landed: usize,
 }
 
 struct Fleet<'a> {
@@ -48,11 +56,11 @@ fn main() {
         Fleet::new(Sandbox::new(ao), &mut random, &mut tally).run(kills);
         println!("{} kills after {} s", tally.kills, began.elapsed().as_secs());
     }
-    let Tally { kills, after, orders, cut_off, comparisons } = tally;
+    let Tally { kills, after, orders, cut_off, comparisons, landed } = tally;
     println!(
-        "{kills} kills, {orders} orders ({cut_off} cut off), {comparisons} worktrees compared"
+        "{kills} kills, {orders} orders ({cut_off} cut off), {comparisons} worktrees compared, {landed} heads landed"
     );
-    println!("no leak, no loss, no second agent, no changed cause");
+    println!("no leak, no loss, no second agent, no changed cause, no red base");
     after.iter().for_each(|(event, count)| println!("{count:6} kills after {event}"));
 }
 
@@ -66,7 +74,8 @@ impl Drop for Fleet<'_> {
 
 impl<'a> Fleet<'a> {
     fn new(sandbox: Sandbox, random: &'a mut Rng, tally: &'a mut Tally) -> Self {
-        sandbox.settings("setup = ['sleep 0.02']\nteardown = ['sleep 0.02']");
+        sandbox.settings(SETTINGS);
+        sandbox.repo("lib").write("README.md", "an edit of the person's own\n");
         sandbox.witnesses("app", SESSIONS / 2);
         Self { sandbox, random, tally, sessions: Vec::new(), work: HashMap::new() }
     }
@@ -81,18 +90,27 @@ impl<'a> Fleet<'a> {
             }
         }
         self.sandbox.app().sh("git reflog expire --expire=now --all; git gc -q --prune=now");
-        self.sandbox.ao(["restore", "--since", "7d"]).ok();
+        self.sandbox.ao(["restore", "--since", "7d", "--project", "app"]).ok();
         self.check();
         assert!(self.sessions.iter().all(|it| it["state"] == "running"), "{:?}", self.sessions);
         self.sandbox.ao(["kill", "--all", "--yes", "--reason", "wound up"]).ok();
         self.check();
         self.sandbox.ao(["doctor"]).ok();
         assert_eq!(self.sandbox.app().fingerprint(), checkout);
+        self.tally.landed += self.sandbox.events("merge_made").len();
     }
 
     fn round(&mut self) {
-        let mut orders: Vec<_> = (0..self.random.usize(1..=3)).map(|_| self.order()).collect();
+        let is_merge = self.random.u8(..3) == 0;
+        let mut orders = match is_merge {
+            true => self.merge(),
+            false => (0..self.random.usize(1..=3)).map(|_| self.order()).collect(),
+        };
         self.kill_soon(8, || orders.iter_mut().all(|order| !order.is_running()));
+        // A merge waits for the next daemon, and does not start one.
+        if is_merge {
+            self.sandbox.ao(["ls"]).run();
+        }
         let cut_off = |order: Running| order.finish().all().contains("the daemon");
         self.tally.cut_off += orders.into_iter().map(cut_off).filter(|is| *is).count();
         // The next daemon may die too, while it takes up what this one left.
@@ -100,6 +118,53 @@ impl<'a> Fleet<'a> {
             let mut start = self.sandbox.ao(["ls"]).start();
             self.kill_soon(3, || !start.is_running());
             start.finish();
+        }
+    }
+
+    /// Orders a squash of two new sessions. The work of one may fail the check, and one may be killed.
+    fn merge(&mut self) -> Vec<Running> {
+        let ids = self.sandbox.witnesses("lib", 2);
+        for id in &ids {
+            let file = if self.random.u8(..4) == 0 { "bad" } else { id };
+            self.sandbox.worktree(id).sh(&format!("touch {file}; git add .; git commit -qm {id}"));
+        }
+        let merge = self.sandbox.ao(["merge", "--squash"]).args(&ids);
+        let kill = (self.random.u8(..4) == 0).then(|| self.sandbox.ao(["kill", &ids[0]]));
+        let orders: Vec<_> = [merge].into_iter().chain(kill).map(Call::start).collect();
+        self.tally.orders += orders.len();
+        orders
+    }
+
+    /// Waits for the landing queue, holds the base against the journal, and ends what is left of `lib`.
+    fn check_landings(&self) {
+        eventually("the landing queue was empty", || match self.sandbox.ao(["queue"]).json() {
+            queue if queue["checking"][0].is_null() && queue["waiting"][0].is_null() => Ok(()),
+            queue => Err(queue),
+        });
+        let (mut ordered, mut landed) = (HashMap::new(), Vec::new());
+        for event in self.sandbox.events("") {
+            let id = event["sessionId"].as_str().unwrap_or_default().to_owned();
+            match event["type"].as_str().unwrap() {
+                "landing_ordered" => drop(ordered.insert(id, event["cause"].clone())),
+                kind @ ("merge_made" | "landing_failed") => {
+                    assert_eq!(ordered.remove(&id).as_ref(), Some(&event["cause"]), "{event}");
+                    landed.extend((kind == "merge_made").then_some(id));
+                }
+                _ => {}
+            }
+        }
+        let lib = self.sandbox.repo_at("lib");
+        let log = lib.git(["log", "--reverse", "--format=%s", "main"]);
+        assert_eq!(
+            log.lines().skip(1).collect::<Vec<_>>(),
+            landed,
+            "the base and the journal differ"
+        );
+        assert_eq!(lib.sh("git log --format=%s main -- bad; git status -s"), " M README.md");
+        for session in self.sandbox.sessions() {
+            if session["projectId"] == "lib" && session["state"] != "terminated" {
+                self.sandbox.ao(["kill", session["id"].as_str().unwrap(), "--yes"]).ok();
+            }
         }
     }
 
@@ -113,7 +178,9 @@ impl<'a> Fleet<'a> {
             0..4 if self.sessions.len() < SESSIONS => sandbox.spawning(&[], WITNESS),
             4 | 5 => sandbox.ao(["stop", "--project", "app"]),
             6 => sandbox.ao(["kill", "--all", "--yes", "--reason", &reason]),
-            7 | 8 => sandbox.ao(["restore", "--since", "7d", "--reason", &reason]),
+            7 | 8 => {
+                sandbox.ao(["restore", "--since", "7d", "--project", "app", "--reason", &reason])
+            }
             // Most orders change something. The rest are no-ops, or race with another.
             roll if is_running == (roll < 18) => {
                 sandbox.ao(["kill", id, "--yes", "--reason", &reason])
@@ -145,7 +212,9 @@ impl<'a> Fleet<'a> {
     }
 
     fn check(&mut self) {
+        self.check_landings();
         let before = std::mem::replace(&mut self.sessions, self.sandbox.audit());
+        self.sessions.retain(|session| session["projectId"] == "app");
         let journal = self.sandbox.read("data/journal.jsonl");
         let events: Vec<Value> = journal.lines().map(|line| line.parse().unwrap()).collect();
         for session in &self.sessions {

@@ -3,14 +3,11 @@
 use std::sync::Arc;
 
 use ao_core::{Cause, Error, SessionId};
-use ractor::ActorProcessingErr;
+use ractor::{ActorProcessingErr, ActorRef};
 
-use super::{
-    background_task::{Myself, Spawner},
-    state::SessionState,
-    stored_session::StoredSession,
-};
+use super::{state::SessionState, stored_session::StoredSession};
 use crate::{
+    actors::background_task::Spawner,
     actors::children::Child,
     context::Context,
     mailbox::{Accepted, ActorMessage, Envelope, Reply, SessionRequest},
@@ -20,6 +17,8 @@ pub(crate) struct SessionActor {
     context: Arc<Context>,
     id: SessionId,
 }
+
+type Myself = ActorRef<Envelope<(SessionRequest, Reply<Accepted>)>>;
 
 impl Child for SessionActor {
     type Key = SessionId;
@@ -69,6 +68,7 @@ impl SessionActor {
             (cause, ActorMessage::Request(request)) => (cause, request.take()),
             (cause, ActorMessage::Reconcile) => (cause, None),
         };
+        state.iter_mut().for_each(SessionState::refresh);
         match (state, request) {
             (Some(state), Some((request, reply))) => {
                 let answer = state.handle(request, &cause).await;

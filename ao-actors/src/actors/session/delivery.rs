@@ -18,13 +18,12 @@ use ao_core::{
 };
 
 use super::{
-    background_task::BackgroundTask,
     queueing,
     status_tracker::StatusTracker,
     stored_session::StoredSession,
     typing::{MessageToType, Outcome, wait_while},
 };
-use crate::clock::now;
+use crate::{actors::background_task::BackgroundTask, clock::now};
 
 /// How long an agent that is not busy may take to confirm a message.
 const CONFIRM_WITHIN: Duration = Duration::from_secs(20);

@@ -14,11 +14,10 @@ use ao_core::{
     settings::Settings,
 };
 
-use super::{
-    background_task::BackgroundTask, news::News, restore, status_tracker::StatusTracker,
-    stored_session::StoredSession,
+use super::{news::News, restore, status_tracker::StatusTracker, stored_session::StoredSession};
+use crate::{
+    actors::background_task::BackgroundTask, clock::now, context::Context, mailbox::SessionRequest,
 };
-use crate::{clock::now, context::Context, mailbox::SessionRequest};
 
 pub(super) struct Endings {
     /// The slow checks before an ending. They finish by ordering it.

@@ -1,7 +1,7 @@
 //! The session actor, which owns one worktree and one terminal.
 //!
 //! After every message it reads the stored record and does what that calls for, so a new actor
-//! carries on wherever a failed one was. Slow work runs as a [background task](background_task),
+//! carries on wherever a failed one was. Slow work runs as a [background task](super::background_task),
 //! which a kill can cancel.
 //!
 //! | file | job |
@@ -18,7 +18,6 @@
 //! | [`stored_session`] | the record and the folder, which all parts read and add to |
 
 mod actor;
-mod background_task;
 mod delivery;
 mod endings;
 mod feedback;

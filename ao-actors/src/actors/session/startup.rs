@@ -15,7 +15,6 @@ use ao_core::{
 };
 
 use super::{
-    background_task::BackgroundTask,
     endings::note_restart_policy,
     news::{self, News},
     queueing,
@@ -23,7 +22,7 @@ use super::{
     status_tracker::StatusTracker,
     stored_session::StoredSession,
 };
-use crate::clock::now;
+use crate::{actors::background_task::BackgroundTask, clock::now};
 
 pub(super) struct Startup {
     task: BackgroundTask<Outcome>,

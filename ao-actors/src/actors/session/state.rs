@@ -6,16 +6,13 @@ use ao_core::{
 };
 
 use super::{
-    background_task::{Alarm, Spawner},
-    delivery::MessageDelivery,
-    endings::Endings,
-    feedback, news, orders, restore, signals,
-    startup::Startup,
-    status_tracker::StatusTracker,
-    stored_session::StoredSession,
-    teardown,
+    delivery::MessageDelivery, endings::Endings, feedback, news, orders, restore, signals,
+    startup::Startup, status_tracker::StatusTracker, stored_session::StoredSession, teardown,
 };
-use crate::mailbox::{Accepted, SessionRequest};
+use crate::{
+    actors::background_task::{Alarm, Spawner},
+    mailbox::{Accepted, SessionRequest},
+};
 
 /// The state of an actor that holds its session's lock.
 pub(crate) struct SessionState {
@@ -48,6 +45,11 @@ impl SessionState {
         }
         let queued = news::queue_for_orchestrator(&mut self.session).await;
         self.session.pause_on(queued);
+    }
+
+    /// Takes in the events that the landing actor has stored for the session.
+    pub(super) fn refresh(&mut self) {
+        self.session.refresh();
     }
 
     pub(super) async fn handle(
@@ -136,6 +138,8 @@ impl SessionState {
         if !session.is_paused() {
             startup.finish_if_up(session, status).await;
             alarms.extend(endings.reconcile(session, status).await);
+            let passed = feedback::pass_on_landing_failure(session, status.activity()).await;
+            session.pause_on(passed);
             alarms.extend(delivery.reconcile(session, status).await);
             status.schedule_look(session, startup.is_launched());
         }

@@ -12,8 +12,8 @@ use ao_core::{
     },
 };
 
-use super::{background_task::BackgroundTask, news::News, stored_session::StoredSession};
-use crate::clock::now;
+use super::{news::News, stored_session::StoredSession};
+use crate::{actors::background_task::BackgroundTask, clock::now};
 
 /// How often the screen is read while the agent starts.
 const LOOK_STARTING: Duration = Duration::from_millis(250);

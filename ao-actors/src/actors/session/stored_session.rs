@@ -96,6 +96,12 @@ impl StoredSession {
         self.context.records().update_facts(self.id(), change);
     }
 
+    pub(super) fn refresh(&mut self) {
+        if let Ok(record) = self.context.records().record(self.id()) {
+            self.record = record;
+        }
+    }
+
     pub(super) async fn store(&mut self, events: Vec<NewEvent>) -> Result<()> {
         self.context.store.commit(events).await?;
         self.record = self.context.records().record(self.id())?;

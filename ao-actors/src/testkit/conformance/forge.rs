@@ -194,7 +194,7 @@ async fn only_the_head_that_was_seen_is_merged(
     let mut stale = seen.clone();
     stale.head = "e".repeat(head.len());
     let refused = harness.forge.merge(&stale, MergeMethod::Merge).await;
-    assert_eq!(code(refused), Some(ErrorCode::MergeRefused));
+    assert_eq!(code(refused), Some(ErrorCode::HeadMoved));
     assert_eq!(harness.states("ready").await?, [(PullState::Open, head.clone())]);
     for _ in 0..2 {
         harness.forge.merge(&seen, MergeMethod::Merge).await?;

@@ -5,8 +5,8 @@ use std::{any::Any, fs, path::PathBuf, time::Duration};
 use ao_core::{
     Environment, ErrorCode, Permit, ProjectId, Result,
     ports::{
-        BranchFate, BranchRequest, KeptKind, MergeMethod, Presence, Removal, Repo, Saved, Site,
-        Workspace, Worktree,
+        BranchFate, BranchRequest, Head, KeptKind, LeftOut, Presence, QueueSite, Removal, Repo,
+        Saved, Site, Workspace, Worktree,
     },
 };
 use futures_util::FutureExt;
@@ -88,7 +88,9 @@ pub async fn workspace(fixture: &impl WorkspaceFixture) {
             expiry_takes_only_ignored_files,
             a_purged_snapshot_is_gone_and_its_id_stays_claimed,
             a_merge_is_seen_and_a_fresh_branch_is_not_merged,
-            a_conflict_lands_nothing,
+            a_head_that_conflicts_is_left_out,
+            a_base_moves_only_from_where_it_was,
+            the_queue_remembers_its_setup_until_it_is_removed,
         ]
     );
 }
@@ -129,6 +131,24 @@ impl<F: WorkspaceFixture> Harness<'_, F> {
 
     fn has(&self, worktree: &Worktree, name: &str) -> bool {
         self.fixture.read(&worktree.site, name) == Some(format!("{name}\n"))
+    }
+
+    fn queue(&self) -> QueueSite {
+        let mut queue = QueueSite::default();
+        (queue.path, queue.base) =
+            (self.fixture.home().join("landing/suite/suite-0"), "main".to_owned());
+        (queue.env, queue.time_limit) = (self.fixture.environment(), Duration::from_secs(60));
+        queue
+    }
+
+    /// Merges the branch into `main`, and returns the new commit.
+    async fn land(&self, worktree: &Worktree) -> Result<String> {
+        let (workspace, repo, queue) = (self.workspace, &self.repo, &self.queue());
+        let heads = [head(workspace.branch(&worktree.site).await?.tip.unwrap_or_default())];
+        let tip = workspace.find_base(repo, queue).await?;
+        let candidate = workspace.build_candidate(repo, queue, &tip.start, &heads).await?;
+        assert!(workspace.move_base(repo, queue, &tip.local, &candidate.commit).await?);
+        Ok(candidate.commit)
     }
 
     async fn save(&self, worktree: &Worktree, generation: u32) -> Result<Saved> {
@@ -439,7 +459,7 @@ async fn a_merge_is_seen_and_a_fresh_branch_is_not_merged(
     }
 
     let seen = workspace.branches_moved(&harness.repo, 0).await;
-    let landed = workspace.merge(&worktree, MergeMethod::Merge).await?;
+    let landed = harness.land(&worktree).await?;
     assert_ne!(workspace.branches_moved(&harness.repo, seen).await, seen);
     assert_eq!(workspace.branch(site).await?.merged_into.as_deref(), Some("main"));
     assert_eq!(harness.tear_down(&worktree).await?.1, BranchFate::Deleted);
@@ -448,14 +468,70 @@ async fn a_merge_is_seen_and_a_fresh_branch_is_not_merged(
     Ok(())
 }
 
-async fn a_conflict_lands_nothing(harness: &Harness<'_, impl WorkspaceFixture>) -> Result<()> {
-    let (first, second) = (harness.with(&["contested"]).await?, harness.with(&[]).await?);
-    harness.fixture.write(&second.site, "contested", "mine\n");
-    harness.fixture.commit(&first.site);
-    harness.fixture.commit(&second.site);
-    let landed = harness.workspace.merge(&first, MergeMethod::Merge).await?;
-    let refused = harness.workspace.merge(&second, MergeMethod::Merge).await;
-    assert_eq!(code(refused), Some(ErrorCode::MergeRefused));
-    assert_eq!(harness.named(None).await?.site.base_commit, landed);
+async fn a_head_that_conflicts_is_left_out(
+    harness: &Harness<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let all = [
+        harness.with(&["contested"]).await?,
+        harness.with(&[]).await?,
+        harness.with(&["other"]).await?,
+    ];
+    harness.fixture.write(&all[1].site, "contested", "mine\n");
+    let heads = all.each_ref().map(|it| head(harness.fixture.commit(&it.site)));
+    let sites = all.each_ref().map(|it| it.site.clone());
+    let [first, second] = [0, 1].map(|place| sites[place].session.to_string());
+    assert_eq!(harness.workspace.conflicts(&sites).await?, [vec![second], vec![first], vec![]]);
+
+    let (workspace, repo, queue) = (harness.workspace, &harness.repo, &harness.queue());
+    let tip = workspace.find_base(repo, queue).await?;
+    let candidate = workspace.build_candidate(repo, queue, &tip.start, &heads).await?;
+    assert_eq!(
+        candidate.left_out,
+        [None, Some(LeftOut::Conflict(vec!["contested".to_owned()])), None]
+    );
+    assert_eq!(workspace.find_base(repo, queue).await?, tip, "no branch moves");
+    assert!(workspace.move_base(repo, queue, &tip.local, &candidate.commit).await?);
+    for (head, has_landed) in heads.iter().zip([true, false, true]) {
+        assert_eq!(workspace.base_contains(repo, queue, &head.commit).await?, has_landed);
+    }
+    assert_eq!(workspace.conflicts(&sites[1..2]).await?, [["main"]]);
     Ok(())
+}
+
+async fn a_base_moves_only_from_where_it_was(
+    harness: &Harness<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let (workspace, repo, queue) = (harness.workspace, &harness.repo, &harness.queue());
+    let (slow, quick) = (harness.with(&["slow"]).await?, harness.with(&["quick"]).await?);
+    let (tip, heads) =
+        (workspace.find_base(repo, queue).await?, [head(harness.fixture.commit(&slow.site))]);
+    let outdated = workspace.build_candidate(repo, queue, &tip.start, &heads).await?.commit;
+    harness.fixture.commit(&quick.site);
+    let landed = harness.land(&quick).await?;
+    assert!(!workspace.move_base(repo, queue, &tip.local, &outdated).await?);
+    assert_eq!(workspace.find_base(repo, queue).await?.local, landed);
+    Ok(())
+}
+
+async fn the_queue_remembers_its_setup_until_it_is_removed(
+    harness: &Harness<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let (workspace, repo, queue) = (harness.workspace, &harness.repo, &harness.queue());
+    let start = workspace.find_base(repo, queue).await?.start;
+    let setup =
+        async || workspace.build_candidate(repo, queue, &start, &[]).await.map(|it| it.setup);
+    assert_eq!(setup().await?, None);
+    workspace.note_setup(repo, queue, Some("first")).await?;
+    assert_eq!(setup().await?.as_deref(), Some("first"));
+    for _ in 0..2 {
+        workspace.remove_queue(repo, queue).await?;
+    }
+    assert_eq!(setup().await?, None);
+    workspace.remove_queue(repo, queue).await
+}
+
+fn head(commit: String) -> Head {
+    let mut head = Head::default();
+    (head.commit, head.branch) = (commit, "work".to_owned());
+    head
 }

@@ -1,4 +1,4 @@
-//! What git would do to the worktrees in memory: making, saving, removing and merging them.
+//! What git would do to the worktrees in memory: making, saving and removing them.
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -48,6 +48,7 @@ impl State {
 
     pub(crate) fn has_folder(&self, path: &Path) -> bool {
         self.repos.contains_key(path)
+            || self.queues.contains_key(path)
             || self.sessions.values().any(|session_files| {
                 session_files.tree.is_some() && session_files.site.path == path
             })
@@ -183,29 +184,5 @@ impl State {
             "unsaved work was removed",
         );
         Removal::Removed
-    }
-
-    /// Merges the branch into its base. Where both have changed a file, that is a conflict.
-    pub(crate) fn land(&mut self, site: &Site) -> Result<String> {
-        let refuse = |why: String| Error::new(ErrorCode::MergeRefused, why);
-        let base = self.repo(&site.repo.checkout)?.branches.get(&site.base).cloned();
-        let base = base.ok_or_else(|| refuse(format!("{} is not a branch", site.base)))?;
-        let (head, history) = (self.head(site), &mut self.history);
-        let shared = &history.ancestors(&base) & &history.ancestors(&head);
-        let fork = shared.last().cloned().unwrap_or_default();
-        if fork == head {
-            return Ok(base);
-        }
-        let [old, new, mut files] = [&fork, &head, &base].map(|commit| history.files(commit));
-        for name in changed(&old, &new) {
-            let theirs = files.remove(name);
-            if theirs.as_ref() != old.get(name) && theirs.as_ref() != new.get(name) {
-                return Err(refuse(format!("{name} conflicts with {}", site.base)));
-            }
-            files.extend(new.get(name).map(|text| (name.clone(), text.clone())));
-        }
-        let merge = history.commit(&[&base, &head], files);
-        self.repo(&site.repo.checkout)?.set_branch(&site.base, Some(merge.clone()));
-        Ok(merge)
     }
 }

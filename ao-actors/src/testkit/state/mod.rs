@@ -1,6 +1,7 @@
 //! The machine in memory that the fakes share: its processes, repos and worktrees.
 
 mod git;
+mod merging;
 mod processes;
 mod repos;
 mod shell;
@@ -26,6 +27,8 @@ pub(crate) struct State {
     pub(crate) repos: BTreeMap<PathBuf, Repository>,
     pub(crate) history: History,
     pub(crate) sessions: BTreeMap<SessionId, SessionFiles>,
+    /// The landing queues' worktrees, by their paths.
+    pub(crate) queues: BTreeMap<PathBuf, QueueTree>,
     /// The sessions whose worktree a call is changing.
     pub(crate) changing: BTreeSet<SessionId>,
     /// By their number, each with how often it has fired.
@@ -59,4 +62,10 @@ pub(crate) struct Tree {
     pub(crate) files: Files,
     pub(crate) is_whole: bool,
     pub(crate) is_locked: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct QueueTree {
+    pub(crate) files: Files,
+    pub(crate) setup: Option<String>,
 }

@@ -7,8 +7,10 @@ use std::{
 
 use ao_core::{
     Error, ErrorCode, SessionId,
-    ports::{Feedback, ForgeRepo, Issue, PullRequest},
+    ports::{Feedback, ForgeRepo, Issue, Mergeability, PullRequest},
 };
+
+use crate::clock::now;
 
 pub(crate) const HOST: &str = "forge.invalid";
 pub(crate) const MAIN: &str = "main";
@@ -69,6 +71,18 @@ impl Repository {
 
     pub(crate) fn url(&self) -> String {
         format!("https://{HOST}/{}", self.hosted.name)
+    }
+
+    /// Opens a pull request from the branch as it is now into `main`.
+    pub(crate) fn open_pull(&mut self, branch: &str) -> &mut PullRequest {
+        let (mut pull, number) = (PullRequest::default(), self.next_number());
+        (pull.repo, pull.number) = (self.hosted.clone(), number);
+        (pull.url, pull.created_at) = (format!("{}/pull/{number}", self.url()), now());
+        pull.head = self.branches.get(branch).unwrap_or(&self.branches[MAIN]).clone();
+        (pull.head_branch, pull.base_branch) = (branch.to_owned(), MAIN.to_owned());
+        pull.head_repo_id = Some(self.hosted.id.clone());
+        pull.mergeability = Mergeability::Clean;
+        &mut self.pulls.entry(number).or_insert((pull, Vec::new())).0
     }
 
     pub(crate) fn next_number(&self) -> u64 {

@@ -12,6 +12,8 @@ pub(crate) struct Shell {
     pub(crate) input: String,
     commands: VecDeque<String>,
     vars: Environment,
+    /// The names of the files in its folder, if that is a landing queue's worktree.
+    pub(crate) files: Vec<String>,
 }
 
 impl Shell {
@@ -19,7 +21,14 @@ impl Shell {
         *last_pid += 1;
         vars.set("$", last_pid.to_string());
         let commands = script.split([';', '\n']).map(str::to_owned).collect();
-        Self { pid: *last_pid, output: String::new(), input: String::new(), commands, vars }
+        Self {
+            pid: *last_pid,
+            output: String::new(),
+            input: String::new(),
+            commands,
+            vars,
+            files: Vec::new(),
+        }
     }
 
     /// Goes on until it exits or must wait. What it puts in the background joins `orphans`.
@@ -34,6 +43,9 @@ impl Shell {
                 }
                 ["echo", ref words @ ..] => self.output += &format!("{}\n", words.join(" ")),
                 ["exit", status] => return Some(Exit::Code(status.parse().unwrap_or(2))),
+                ["test", "!", "-e", name] if self.files.iter().any(|it| it == name) => {
+                    return Some(Exit::Code(1));
+                }
                 ["read", name] => {
                     let line: String = self.input.drain(..=self.input.find('\r')?).collect();
                     self.vars.set(name, line.trim());

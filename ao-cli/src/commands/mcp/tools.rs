@@ -4,7 +4,7 @@
 //! would let an agent out of its own sandbox.
 
 use ao_core::ports::MergeMethod;
-use ao_core::{Error, ErrorCode, Result, SessionInfo, Span};
+use ao_core::{Error, ErrorCode, Queue, QueueEntry, Result, SessionInfo, Span};
 use rmcp::model::{self, JsonObject, ToolAnnotations};
 use schemars::{JsonSchema, schema_for};
 use serde::Deserialize;
@@ -95,10 +95,18 @@ enum Tool {
         /// Why, for the record.
         reason: String,
     },
-    /// Lands a worker's commits in its base, which ends the worker. Refused unless the person's
-    /// settings allow it.
+    /// Runs the project's checks on a session's commits merged into its base, and lands nothing. If
+    /// that takes over 50 seconds it goes on, and list_queue has the result.
+    CheckSession { session: String },
+    /// Lists what is being checked or merged, what waits, and the latest results.
+    ListQueue {},
+    /// Lands a worker's commits in its base if the project's checks pass, which ends the worker. If
+    /// that takes over 50 seconds it goes on, and list_queue has the result. Refused unless the
+    /// person's settings allow it.
     MergeSession {
         session: String,
+        /// Refuse unless its work is at this commit: the head that you have reviewed.
+        head: Option<String>,
         /// merge, squash or rebase.
         #[serde(default)]
         #[schemars(with = "String")]
@@ -192,8 +200,24 @@ fn run(tool: Tool, client: &Client) -> Result<Value> {
             let terms = KillTerms { reason: Some(reason), ..KillTerms::default() };
             in_brief(&client.kill(&session, &terms)?.session)
         }
-        Tool::MergeSession { session, method } => {
-            let landed = client.merge(&session, &Merge { method, reason: None })?;
+        Tool::CheckSession { session } => {
+            let passed =
+                client.check(&session, &Check { timeout: Some(DEFAULT_WAIT), reason: None })?;
+            json!({"passed": true, "head": passed.head})
+        }
+        Tool::ListQueue {} => {
+            let Queue { checking, waiting, results, .. } = client.queue(own_project())?;
+            let brief = |entries: Vec<QueueEntry>| -> Value {
+                entries
+                    .iter()
+                    .map(|it| json!({"id": it.session_id, "head": it.head, "message": it.message}))
+                    .collect()
+            };
+            json!({"checking": brief(checking), "waiting": brief(waiting), "results": brief(results)})
+        }
+        Tool::MergeSession { session, head, method } => {
+            let terms = MergeTerms { method, head, ..MergeTerms::default() };
+            let landed = client.merge(&session, &Merge { terms, timeout: Some(DEFAULT_WAIT) })?;
             json!({"target": landed.target, "commit": landed.commit})
         }
     })
@@ -225,6 +249,8 @@ fn in_brief(session: &SessionInfo) -> Value {
         "warnings": session.warnings,
         "isPinned": session.is_pinned,
         "branch": session.branch,
+        "head": session.head,
+        "conflictsWith": session.conflicts_with,
         "spawnedBy": session.spawned_by,
         "conversation": session.opening,
         "prs": session.prs.iter().map(|pull| &pull.url).collect::<Vec<_>>(),

@@ -7,8 +7,8 @@ use axum::http::StatusCode;
 
 use super::read_sessions;
 use crate::api::{
-    Acknowledged, ClaimPr, Keys, KillTerms, Landed, Merge, OneSession, Ordered, ReasonOnly, Rename,
-    RestoreTerms, SendMessage, Sent, Spawn,
+    Acknowledged, ClaimPr, Keys, KillTerms, OneSession, Ordered, ReasonOnly, Rename, RestoreTerms,
+    SendMessage, Sent, Spawn,
 };
 use crate::server::app::App;
 use crate::server::caller::Attributed;
@@ -215,21 +215,6 @@ pub(crate) async fn keys(
 pub(crate) async fn seen(session: Session) -> Json<Acknowledged> {
     session.mark_seen();
     Json(Acknowledged::OK)
-}
-
-pub(crate) async fn merge(
-    session: Session,
-    caller: Attributed,
-    Body(merge): Body<Merge>,
-) -> Reply<Landed> {
-    let merged = session.merge(merge.method, caller.because(merge.reason)).await?;
-    Ok(Json(Landed {
-        target: merged.target,
-        commit: merged.commit,
-        pull_request: merged.pull_request,
-        was_merged: merged.was_merged,
-        session: session.info()?,
-    }))
 }
 
 pub(crate) async fn claim_pr(

@@ -3,10 +3,10 @@
 use ao_core::{Result, SessionId};
 
 use super::spawn_form::Form;
-use crate::api::{KillTerms, RestoreTerms, SendMessage};
+use crate::api::{KillTerms, Merge, MergeTerms, RestoreTerms, SendMessage};
 use crate::client::Client;
 use crate::commands::send_output;
-use crate::format::{BOLD, Text, events, replies, session};
+use crate::format::{BOLD, Text, events, landing, replies, session};
 use crate::system::environment;
 
 #[derive(Clone, Debug)]
@@ -15,6 +15,8 @@ pub(super) enum Action {
     Send(SessionId, String),
     Pin(SessionId),
     Unpin(SessionId),
+    /// With the head that was on the screen.
+    Merge(SessionId, String),
     Kill(SessionId),
     Restore(SessionId),
     MarkSeen(SessionId),
@@ -28,6 +30,7 @@ impl Action {
             Self::Send(id, _) => format!("sending to {id}"),
             Self::Pin(id) => format!("pinning {id}"),
             Self::Unpin(id) => format!("unpinning {id}"),
+            Self::Merge(id, _) => format!("merging {id}"),
             Self::Kill(id) => format!("ending {id}"),
             Self::Restore(id) => format!("restoring {id}"),
             Self::MarkSeen(id) => format!("marking {id} as seen"),
@@ -43,6 +46,10 @@ impl Action {
             }
             Self::Pin(id) => replies::pinned(&client.pin(id.as_str())?),
             Self::Unpin(id) => replies::pinned(&client.unpin(id.as_str())?),
+            Self::Merge(id, head) => {
+                let terms = MergeTerms { head: Some(head.clone()), ..MergeTerms::default() };
+                landing::landed(&client.merge(id.as_str(), &Merge { terms, timeout: None })?)
+            }
             Self::Kill(id) => {
                 let terms = KillTerms { confirmed: true, ..KillTerms::default() };
                 replies::killed(&client.kill(id.as_str(), &terms)?)

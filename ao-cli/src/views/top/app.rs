@@ -30,6 +30,8 @@ pub(super) enum Mode {
     Send(Box<SessionInfo>, Field),
     Spawn(Box<Form>),
     Kill(Box<SessionInfo>),
+    /// With the head that the question names.
+    Merge(Box<SessionInfo>, String),
     Page(Page),
 }
 

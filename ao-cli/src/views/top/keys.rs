@@ -21,6 +21,7 @@ const HELP: &[(&str, &str)] = &[
     ("w", "Show why it is as it is, and its history"),
     ("o", "Show all its output"),
     ("m", "Mark it as seen, once it has finished"),
+    ("M", "Merge it, once you have confirmed, at the head that is shown"),
     ("p", "Pin or unpin it"),
     ("x", "Kill it, once you have confirmed; its work is saved"),
     ("r", "Restore it"),
@@ -53,7 +54,10 @@ pub(super) fn press(app: &mut App, event: &Event) -> Next {
         (Mode::Kill(session), Some(KeyCode::Char('y' | 'Y'))) => {
             app.start(Action::Kill(session.id));
         }
-        (Mode::Kill(_), Some(_)) | (Mode::Page(_), Some(KeyCode::Char('q'))) => {}
+        (Mode::Merge(session, head), Some(KeyCode::Char('y' | 'Y'))) => {
+            app.start(Action::Merge(session.id, head));
+        }
+        (Mode::Kill(_) | Mode::Merge(..), Some(_)) | (Mode::Page(_), Some(KeyCode::Char('q'))) => {}
         (Mode::Send(_, field), Some(KeyCode::Enter)) if field.text().is_empty() => {}
         (Mode::Send(session, field), Some(KeyCode::Enter)) => {
             app.start(Action::Send(session.id, field.text()));
@@ -78,7 +82,7 @@ fn edit(app: &mut App, event: &Event, plain: Option<KeyCode>) {
         (Mode::Send(_, field), _) => field.edit(event),
         (Mode::Spawn(form), _) => form.edit(event),
         (Mode::Page(page), Some(key)) => page.scroll(scroll_by(key, app.page_height).unwrap_or(0)),
-        (Mode::Page(_) | Mode::Kill(_) | Mode::List, _) => {}
+        (Mode::Page(_) | Mode::Kill(_) | Mode::Merge(..) | Mode::List, _) => {}
     }
 }
 
@@ -126,6 +130,12 @@ fn press_on(app: &mut App, session: Box<SessionInfo>, key: KeyCode) -> Next {
         KeyCode::Char('w') => app.read(PageKind::Why, &session),
         KeyCode::Char('o') => app.read(PageKind::Output, &session),
         KeyCode::Char('m') => app.start(Action::MarkSeen(id)),
+        KeyCode::Char('M') => {
+            match session.head.clone().filter(|head| *head != session.base_commit) {
+                Some(head) => app.mode = Mode::Merge(session, head),
+                None => app.results.show(format!("{id} has no commits to merge.")),
+            }
+        }
         KeyCode::Char('p') if session.is_pinned => app.start(Action::Unpin(id)),
         KeyCode::Char('p') => app.start(Action::Pin(id)),
         KeyCode::Char('r') => app.start(Action::Restore(id)),

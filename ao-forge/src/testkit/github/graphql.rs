@@ -84,14 +84,15 @@ impl Graph {
         let mut run = Run { fragments, path: Vec::new(), errors: Vec::new() };
         let mut top = json!({});
         if let Some(Selection::Field(field)) = root.items.first()
-            && field.name == "mergePullRequest"
+            && field.name.contains("PullRequest")
         {
-            top[field.name] = self.merge(&argument(field, "input")).unwrap_or_else(|message| {
-                run.errors.push(
+            top[field.name] =
+                self.mutate(field.name, &argument(field, "input")).unwrap_or_else(|message| {
+                    run.errors.push(
                     json!({ "type": "UNPROCESSABLE", "path": [field.name], "message": message }),
                 );
-                Value::Null
-            });
+                    Value::Null
+                });
         }
         let mut reply = json!({ "data": run.select(self, &top, root) });
         if !run.errors.is_empty() {
@@ -100,18 +101,72 @@ impl Graph {
         (reply, ((lists_needed(root, &run.fragments) + 50) / 100).max(1))
     }
 
-    fn merge(&mut self, input: &Value) -> Result<Value, &'static str> {
-        let id = input["pullRequestId"].as_str().unwrap_or_default();
+    /// The token's user is an admin, whom no rule of the repo stops.
+    fn mutate(&mut self, name: &str, input: &Value) -> Result<Value, &'static str> {
+        if name == "createPullRequest" {
+            let text = |field: &str| input[field].as_str().unwrap_or_default();
+            let branch = text("headRefName").rsplit(':').next().unwrap_or_default();
+            let id = self.open_pull(text("repositoryId"), text("headRepositoryId"), branch, "");
+            let pull = self.object(&id);
+            for (field, given) in [
+                ("title", "title"),
+                ("body", "body"),
+                ("isDraft", "draft"),
+                ("baseRefName", "baseRefName"),
+            ] {
+                pull[field] = input[given].clone();
+            }
+            return Ok(json!({ "pullRequest": link(&id) }));
+        }
+        let id = input["pullRequestId"].as_str().or(input["id"].as_str()).unwrap_or_default();
         let pull = self.objects.get_mut(id).ok_or("Could not resolve to a node")?;
-        if pull["headRefOid"] != input["expectedHeadOid"] {
+        if input.get("expectedHeadOid").is_some_and(|head| *head != pull["headRefOid"]) {
             return Err("Head branch was modified");
         }
         if pull["state"] != "OPEN" || pull["mergeable"] != "MERGEABLE" {
             return Err("Pull Request is not mergeable");
         }
         pull["mergeMethod"] = input["mergeMethod"].clone();
-        self.finish(id, "MERGED");
+        match name {
+            "enablePullRequestAutoMerge" => {
+                pull["autoMergeRequest"] = json!({ "enabledAt": now() })
+            }
+            "disablePullRequestAutoMerge" => pull["autoMergeRequest"] = Value::Null,
+            "enqueuePullRequest" => pull["isInMergeQueue"] = json!(true),
+            "dequeuePullRequest" => pull["isInMergeQueue"] = json!(false),
+            _ => self.finish(id, "MERGED"),
+        }
         Ok(json!({ "pullRequest": link(id) }))
+    }
+
+    /// Opens a pull request into `main`, and returns its id.
+    pub(super) fn open_pull(&mut self, repo: &str, fork: &str, branch: &str, head: &str) -> String {
+        let pull = json!({
+            "title": format!("Work on {branch}"), "isDraft": false, "totalCommentsCount": 0,
+            "headRefName": branch, "headRefOid": head, "headRepository": link(fork),
+            "baseRefName": "main", "mergeable": "MERGEABLE", "mergeStateStatus": "CLEAN",
+            "isMergeQueueEnabled": false, "isInMergeQueue": false,
+            "reviewRequests": [], "latestOpinionatedReviews": [], "reviewThreads": [], "reviews": [],
+        });
+        self.open(repo, ["PullRequest", "pullRequests", "pull"], pull)
+    }
+
+    /// Adds an issue or a pull request to a repo, and returns its id.
+    pub(super) fn open(
+        &mut self,
+        repo: &str,
+        [type_name, list, folder]: [&str; 3],
+        mut item: Value,
+    ) -> String {
+        let number = self.list(repo, "pullRequests").len() + self.list(repo, "issues").len() + 1;
+        let url = self.object(repo)["url"].as_str().unwrap_or_default().to_owned();
+        (item["number"], item["url"]) = (json!(number), json!(format!("{url}/{folder}/{number}")));
+        (item["state"], item["createdAt"], item["updatedAt"]) = (json!("OPEN"), now(), now());
+        item["comments"] = json!([]);
+        let id = self.add(type_name, item);
+        self.list(repo, list).push(link(&id));
+        self.object(repo)[format!("{list}/{number}")] = link(&id);
+        id
     }
 
     fn follow<'a>(&'a self, value: &'a Value) -> &'a Value {
@@ -254,6 +309,7 @@ fn argument(field: &Field, name: &str) -> Value {
         match value {
             ast::Value::Int(number) => json!(number.as_i64()),
             ast::Value::String(text) => json!(text),
+            ast::Value::Boolean(flag) => json!(flag),
             ast::Value::Enum(name) => json!(name),
             ast::Value::List(items) => items.iter().map(convert).collect(),
             ast::Value::Object(fields) => {

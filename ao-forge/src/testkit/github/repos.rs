@@ -58,7 +58,7 @@ pub struct FakeIssue {
 
 impl FakeRepo {
     pub(super) fn create(state: &Shared, name: &str) -> Self {
-        let empty = json!({ "pullRequests": [], "issues": [], "writers": [VIEWER] });
+        let empty = json!({ "pullRequests": [], "issues": [], "writers": [VIEWER], "autoMergeAllowed": false });
         let id = state.lock().graph.add("Repository", empty);
         let repo = Self { state: state.clone(), id };
         repo.rename(name);
@@ -67,13 +67,14 @@ impl FakeRepo {
 
     /// Its web address, which also serves as a remote's URL.
     pub fn url(&self) -> String {
-        let name = self.edit(|graph| text(&graph.object(&self.id)["nameWithOwner"]));
-        format!("http://{}/{name}", self.state.lock().address)
+        self.edit(|graph| text(&graph.object(&self.id)["url"]))
     }
 
     /// The old name leads here until another repo takes it.
     pub fn rename(&self, name: &str) {
+        let url = format!("http://{}/{name}", self.state.lock().address);
         self.edit(|graph| {
+            graph.object(&self.id)["url"] = json!(url);
             graph.object(&self.id)["nameWithOwner"] = json!(name);
             graph.names.insert(name.to_lowercase(), self.id.clone());
         });
@@ -98,38 +99,33 @@ impl FakeRepo {
 
     /// Opens a pull request from a branch of a fork.
     pub fn open_pull_from(&self, fork: &Self, branch: &str, head: &str) -> FakePull {
-        let pull = json!({
-            "title": format!("Work on {branch}"), "isDraft": false, "totalCommentsCount": 0,
-            "headRefName": branch, "headRefOid": head, "headRepository": link(&fork.id),
-            "baseRefName": "main", "mergeable": "MERGEABLE", "mergeStateStatus": "CLEAN",
-            "reviewRequests": [], "latestOpinionatedReviews": [], "reviewThreads": [], "reviews": [],
-        });
-        let (id, number) = self.open("PullRequest", "pullRequests", "pull", pull);
-        FakePull { repo: self.clone(), id, number }
+        self.pull_with(self.edit(|graph| graph.open_pull(&self.id, &fork.id, branch, head)))
+    }
+
+    /// Its pull requests, oldest first.
+    pub fn pulls(&self) -> Vec<FakePull> {
+        let links = self.edit(|graph| graph.list(&self.id, "pullRequests").clone());
+        links.iter().map(|link| self.pull_with(text(&link["ref"]))).collect()
+    }
+
+    /// Lets its pull requests be merged automatically once their rules are met.
+    pub fn allow_auto_merge(&self) {
+        self.edit(|graph| graph.object(&self.id)["autoMergeAllowed"] = json!(true));
     }
 
     /// Opens an issue.
     pub fn open_issue(&self, title: &str, body: &str) -> FakeIssue {
-        let (id, number) =
-            self.open("Issue", "issues", "issues", json!({ "title": title, "body": body }));
-        FakeIssue { repo: self.clone(), id, number }
+        let issue = json!({ "title": title, "body": body });
+        let id = self.edit(|graph| graph.open(&self.id, ["Issue", "issues", "issues"], issue));
+        FakeIssue { repo: self.clone(), number: self.number_of(&id), id }
     }
 
-    fn open(&self, type_name: &str, list: &str, folder: &str, mut item: Value) -> (String, u64) {
-        let url = self.url();
-        self.edit(|graph| {
-            let number = graph.list(&self.id, "pullRequests").len()
-                + graph.list(&self.id, "issues").len()
-                + 1;
-            item["comments"] = json!([]);
-            item["number"] = json!(number);
-            item["url"] = json!(format!("{url}/{folder}/{number}"));
-            (item["state"], item["createdAt"], item["updatedAt"]) = (json!("OPEN"), now(), now());
-            let id = graph.add(type_name, item);
-            graph.list(&self.id, list).push(link(&id));
-            graph.object(&self.id)[format!("{list}/{number}")] = link(&id);
-            (id, number as u64)
-        })
+    fn pull_with(&self, id: String) -> FakePull {
+        FakePull { repo: self.clone(), number: self.number_of(&id), id }
+    }
+
+    fn number_of(&self, id: &str) -> u64 {
+        self.edit(|graph| graph.object(id)["number"].as_u64().unwrap_or_default())
     }
 
     /// Makes a review or a comment of any kind, on the issue or pull request `parent`.

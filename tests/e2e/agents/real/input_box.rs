@@ -1,6 +1,9 @@
 //! A message goes into a real agent's empty input box, and nowhere else.
 
-use std::env;
+use std::{
+    env,
+    time::{Duration, Instant},
+};
 
 use ao_tests::{eventually, json};
 
@@ -63,8 +66,16 @@ pub(super) fn loses_no_message_to_its_offer_of_auto_mode(stage: &mut Stage) {
         eventually("the message's turn was over", || {
             if text(&sandbox.session(&id)["note"]).contains("Make auto mode your default") {
                 offers += 1;
-                press(sandbox, &id, &["Escape"]);
-                eventually("it closed", || sandbox.session(&id)["status"] != "needs_input");
+                // A dialog that has only just opened ignores keys.
+                let mut pressed_at: Option<Instant> = None;
+                eventually("it closed", || {
+                    let is_due = pressed_at.is_none_or(|at| at.elapsed() > Duration::from_secs(2));
+                    if is_due && stage.screen(&id).contains("Make auto mode your default") {
+                        press(sandbox, &id, &["Escape"]);
+                        pressed_at = Some(Instant::now());
+                    }
+                    sandbox.session(&id)["status"] != "needs_input"
+                });
             }
             !sending.is_running()
         });

@@ -81,15 +81,18 @@ function pin(session) {
 /** @param {Session} session */
 async function merge(session) {
   const pull = session.prs.find((pull) => pull.state === "open");
+  // The order is for the commit that this dialog names, whatever is committed while it is open.
+  const head = session.head ?? session.baseCommit;
   const way = pull
-    ? `Pull request #${pull.number} is merged into ${pull.baseBranch}.`
-    : `${session.branch} is merged into ${session.base} in the project's own checkout.`;
+    ? `Pull request #${pull.number}, at ${head.slice(0, 7)}, is merged into ${pull.baseBranch}.`
+    : `${session.branch}, at ${head.slice(0, 7)}, is merged into ${session.base} if the project's checks pass.`;
   const methods = ["merge", "squash", "rebase"].map((method) => el("option", "", method));
   const method = withAttrs(el("select", "", ...methods), { name: "method" });
   const body = [el("p", "subject", title(session)), el("p", "", way), el("label", "", "Method", method)];
   if (!(await ask({ title: `Merge ${session.id}?`, body, yes: "Merge" }))) return;
   await attempt(session, "Merging…", async () => {
-    const landed = await post(`/sessions/${session.id}/merge`, { method: method.value });
+    const landed = await post(`/sessions/${session.id}/merge`, { method: method.value, head });
+    if (landed.wasMerged) return `${session.id} was merged already`;
     return `Merged ${session.id} at ${landed.commit.slice(0, 7)}`;
   });
 }
@@ -115,7 +118,8 @@ export const ACTIONS = {
   merge: {
     key: "m",
     label: () => "Merge",
-    applies: ({ state, status }) => ["running", "exited", "stopped"].includes(state) && status !== "merged",
+    applies: ({ state, status }) =>
+      ["running", "exited", "stopped"].includes(state) && !["merged", "checking"].includes(status),
     isOnCard: (session) => session.status === "mergeable",
     run: merge,
   },

@@ -59,6 +59,7 @@ pub(super) fn keys(app: &App, width: u16) -> Line<'static> {
             ("Esc", "cancel"),
         ],
         Mode::Kill(_) => vec![("y", "kill"), ("n", "keep")],
+        Mode::Merge(..) => vec![("y", "merge"), ("n", "leave")],
         Mode::Page(_) => {
             vec![("↑↓", "scroll"), ("Space b", "page"), ("g G", "ends"), ("q", "back")]
         }

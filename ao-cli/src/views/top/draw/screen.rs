@@ -86,6 +86,14 @@ fn dialog(mode: &Mode, width: u16, height: usize) -> Vec<Line<'static>> {
         Mode::Send(session, field) => {
             (format!("Send to {}", title(session)), field.labelled(" > ", "", (width, room), true))
         }
+        Mode::Merge(session, head) => {
+            let (mut text, head) = (Text::default(), ao_core::text::short_commit(head));
+            let question =
+                format!(" Merge {}, at {head}, into {}? [y/N]", title(session), session.base);
+            text.push(crate::format::BOLD, question).line("");
+            text.line(" It lands if the checks pass and no commit has been added since.");
+            (String::new(), styled_lines::wrap_all(&styled_lines::of(&text), width))
+        }
         Mode::Kill(session) => {
             let mut text = Text::default();
             text.push(crate::format::BAD, format!(" Kill {}? [y/N]", title(session))).line("");

@@ -7,7 +7,6 @@ use ao_core::Result;
 use crate::{
     disk::{self, IoContext},
     git::*,
-    ownership::Folder,
 };
 
 /// The patterns as git can read them: decoded if there is a byte order mark, with LF line ends.
@@ -24,13 +23,13 @@ fn read_patterns(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// Never replaces anything in the worktree.
-pub(super) fn copy(folder: &Folder<'_>) -> Result<()> {
-    let Repository { operation, checkout, common_dir, .. } = folder.repo;
+pub(crate) fn copy(repo: &Repository, worktree: &Path) -> Result<()> {
+    let Repository { operation, checkout, common_dir, .. } = repo;
     let patterns = checkout.join(".worktreeinclude");
     if !patterns.is_file() {
         return Ok(());
     }
-    let scratch = Scratch::new(folder.repo)?;
+    let scratch = Scratch::new(repo)?;
     disk::write(&scratch.path("patterns"), read_patterns(&patterns)?)?;
     let git = |args| operation.git_in(common_dir, checkout, args);
     let list = git(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"]);
@@ -42,9 +41,9 @@ pub(super) fn copy(folder: &Folder<'_>) -> Result<()> {
     let paths: Vec<_> = paths.iter().map(|path| RepoPath::new(".").join(path.path())).collect();
     let ignored =
         git(&["check-ignore", "-z", "--stdin"]).input(join_paths(&paths)).accept(&[0, 1])?;
-    for path in split_paths(&ignored.stdout).filter(|it| disk::is_free(folder.path, it.path())) {
+    for path in split_paths(&ignored.stdout).filter(|it| disk::is_free(worktree, it.path())) {
         operation.check_cancelled()?;
-        let (from, to) = (path.under(checkout), path.under(folder.path));
+        let (from, to) = (path.under(checkout), path.under(worktree));
         disk::make_parent(&to)?;
         match fs::read_link(&from) {
             Ok(target) => std::os::unix::fs::symlink(target, &to).optional("copy", &from)?,

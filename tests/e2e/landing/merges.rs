@@ -1,18 +1,8 @@
 //! `ao diff` and `ao merge`.
 
-use super::scene::{Hub, QUICK, SLOW, Scene, text};
+use super::assert_refused;
 use crate::assert_has;
-
-/// Expects `ao merge` to fail with this code and these words, and to leave the checkout alone.
-#[track_caller]
-fn assert_refused(scene: &Scene, args: &[&str], code: &str, words: &str) {
-    let before = scene.app().fingerprint();
-    let error = scene.ao(["merge"]).args(args).json_exiting(1);
-    assert_eq!(error["code"], code, "{error}");
-    assert_has(&text(&error["message"]), words);
-    assert!(error["hint"].is_string(), "{error}");
-    assert_eq!(scene.app().fingerprint(), before);
-}
+use crate::pulls::scene::{Hub, QUICK, SLOW, Scene};
 
 #[test]
 fn a_diff_holds_all_the_work_and_none_of_the_bases_before_and_after_termination() {
@@ -70,7 +60,7 @@ fn a_refused_merge_leaves_the_checkout_as_it_was() {
     assert_refused(&scene, &[id], "UNCOMMITTED_WORK", "is in the way");
     app.commit("Edit too");
     for args in [&[id.as_str()][..], &[id, "--squash"], &[id, "--rebase"]] {
-        assert_refused(&scene, args, "MERGE_REFUSED", "conflicts with main");
+        assert_refused(&scene, args, "MERGE_CONFLICT", "conflicts with main");
     }
     assert_has(&scene.ao(["merge", id]).exits(1).stderr, "README.md");
 
@@ -121,10 +111,10 @@ fn a_pull_request_is_merged_only_at_the_head_that_was_seen_with_all_the_work_in_
     let seen = hub.tip(id).1;
 
     pull.push(&"f".repeat(40));
-    assert_refused(&hub, &[id], "MERGE_REFUSED", "its head has moved since it was seen");
+    assert_refused(&hub, &[id], "HEAD_MOVED", "its head has moved from");
     pull.push(&seen);
     pull.set("mergeable", "CONFLICTING");
-    assert_refused(&hub, &[id], "MERGE_REFUSED", "not mergeable");
+    assert_refused(&hub, &[id], "MERGE_CONFLICT", "it conflicts with main");
     pull.set("mergeable", "MERGEABLE");
     hub.commit(id, "unpushed.txt");
     assert_refused(&hub, &[id], "MERGE_REFUSED", "1 commit that pull request #1 did not have");
@@ -152,7 +142,7 @@ fn a_base_of_head_is_the_branch_that_is_checked_out_and_a_restore_shows_beside_d
     assert_eq!(scene.session(id)["base"], "side");
     scene.ao(["kill", id]).ok();
     scene.ao(["merge", id]).ok();
-    assert_has(&scene.ao(["why", id]).ok(), "merged through side");
+    assert_has(&scene.ao(["why", id]).ok(), "through side");
     scene.ao(["restore", id]).ok();
     let session = scene.await_status(id, "merged");
     assert_eq!(session["note"], "still running");

@@ -1,4 +1,4 @@
-//! The slow work of a session actor: tasks that it owns and can cancel.
+//! The slow work of an actor: tasks that it owns and can cancel.
 
 use std::{
     sync::{
@@ -9,31 +9,37 @@ use std::{
 };
 
 use ao_core::{Cause, Timestamp};
-use ractor::ActorRef;
+use ractor::{ActorCell, ActorRef};
 use tokio::sync::OwnedMutexGuard;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     clock::now,
-    mailbox::{Accepted, ActorMessage, Envelope, Reply, SessionRequest, send},
+    mailbox::{ActorMessage, Envelope, send},
 };
 
 /// Timers do not count the time that a laptop sleeps, so a long wait is checked against the clock.
 const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 
-pub(super) type Myself = ActorRef<Envelope<(SessionRequest, Reply<Accepted>)>>;
-
 /// What a task needs of its actor.
 #[derive(Clone)]
 pub(super) struct Spawner {
-    actor: Myself,
-    /// Each task holds the session's lock too, so it is free only once a failed actor's tasks are gone.
+    actor: ActorCell,
+    reconcile: Arc<dyn Fn(Cause) + Send + Sync>,
+    /// Each task holds the actor's lock too, so it is free only once a failed actor's tasks are gone.
     _lock: Arc<OwnedMutexGuard<()>>,
 }
 
 impl Spawner {
-    pub(super) fn new(actor: Myself, lock: OwnedMutexGuard<()>) -> Self {
-        Self { actor, _lock: Arc::new(lock) }
+    pub(super) fn new<R: Send + 'static>(
+        actor: ActorRef<Envelope<R>>,
+        lock: OwnedMutexGuard<()>,
+    ) -> Self {
+        Self {
+            actor: actor.get_cell(),
+            reconcile: Arc::new(move |cause| send(&actor, cause, ActorMessage::Reconcile)),
+            _lock: Arc::new(lock),
+        }
     }
 
     pub(super) fn task<T>(&self) -> BackgroundTask<T> {
@@ -61,7 +67,7 @@ struct NotifyOnDrop {
 impl Drop for NotifyOnDrop {
     fn drop(&mut self) {
         self.has_ended.store(true, Ordering::Release);
-        send(&self.spawner.actor, self.cause.clone(), ActorMessage::Reconcile);
+        (self.spawner.reconcile)(self.cause.clone());
     }
 }
 

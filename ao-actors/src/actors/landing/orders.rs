@@ -1,0 +1,135 @@
+//! Reads a project's stored landing orders, and stores new ones and what becomes of them.
+
+use std::sync::Arc;
+
+use ao_core::{
+    Cause, Change, Error, Goal, NoticeKind, ProjectId, Result, SessionId,
+    rules::{
+        NewEvent,
+        landing::{
+            admit::{self, Admission},
+            failures,
+            state::Pending,
+        },
+        record::Record,
+    },
+};
+
+use crate::{
+    context::Context,
+    mailbox::{Admitted, NewOrder, SessionRequest},
+};
+
+/// A session and its order, as they were when they were read.
+#[derive(Clone, Debug)]
+pub(super) struct Entry {
+    pub(super) record: Arc<Record>,
+    pub(super) pending: Pending,
+}
+
+impl Entry {
+    pub(super) fn id(&self) -> &SessionId {
+        self.record.id()
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Orders {
+    pub(super) context: Arc<Context>,
+    pub(super) project: ProjectId,
+}
+
+impl Orders {
+    pub(super) fn new(context: Arc<Context>, project: ProjectId) -> Self {
+        Self { context, project }
+    }
+
+    /// The orders that have no result yet, oldest first.
+    pub(super) fn pending(&self) -> Vec<Entry> {
+        let entry =
+            |record: Arc<Record>| Some(Entry { pending: record.landing.pending.clone()?, record });
+        self.context.records().in_queue(&self.project).into_iter().filter_map(entry).collect()
+    }
+
+    /// Each order is for another session.
+    pub(super) async fn admit(
+        &self,
+        orders: Vec<NewOrder>,
+        cause: &Cause,
+    ) -> Result<Vec<Result<Admitted>>> {
+        let records = self.context.records();
+        // The project's removal holds this lock too, and so sees every order.
+        let _naming = self.context.naming.lock().await;
+        records.project(self.project.as_str())?;
+        let mut events = Vec::new();
+        let mut decide = |NewOrder { session, order, checked_at }| {
+            Ok(match admit::admit(&*records.record(&session)?, order, checked_at)? {
+                Admission::Join(seq) => Some(Admitted { seq, is_repeat: true }),
+                Admission::Store(change) => {
+                    events.push(NewEvent::session(&session, change, cause));
+                    None
+                }
+            })
+        };
+        let decided: Vec<Result<_>> = orders.into_iter().map(&mut decide).collect();
+        let stored = Admitted { seq: self.context.store.commit(events).await?, is_repeat: false };
+        Ok(decided.into_iter().map(|it| it.map(|repeat| repeat.unwrap_or(stored))).collect())
+    }
+
+    pub(super) async fn cancel(&self, id: &SessionId, cause: &Cause) -> Result<()> {
+        let is_pending = self.context.records().record(id)?.landing.pending.is_some();
+        let event = is_pending.then(|| NewEvent::session(id, Change::LandingCancelled, cause));
+        self.context.store.commit(event).await.map(drop)
+    }
+
+    /// Stores changes in one write, each with the cause of its order. The sessions' actors then pass
+    /// on a failure that is the work's fault, and a person is told of any other.
+    pub(super) async fn store<'a>(
+        &self,
+        changes: impl IntoIterator<Item = (&'a Entry, Change)>,
+    ) -> Result<()> {
+        let changes: Vec<_> = changes.into_iter().collect();
+        let event = |(entry, change): &(&Entry, Change)| {
+            NewEvent::session(entry.id(), change.clone(), &entry.pending.cause)
+        };
+        self.context.store.commit(changes.iter().map(event).collect::<Vec<_>>()).await?;
+        for (entry @ Entry { pending, .. }, change) in &changes {
+            if let Change::LandingFailed { error, is_at_fault: false } = change
+                && pending.order.goal != Goal::Check
+                && pending.withdrawn_by().is_none()
+            {
+                self.context.announce(
+                    NoticeKind::Feedback,
+                    &self.project,
+                    Some(entry.id()),
+                    &error.message,
+                );
+            }
+            if self.context.records().active_record(entry.id()).is_some() {
+                self.context.tell(entry.id(), pending.cause.clone(), SessionRequest::Reconsider);
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails the orders, for a reason that is not about their work.
+    pub(super) async fn obstruct(&self, entries: &[Entry], error: &Error) -> Result<()> {
+        let failure = |entry: &Entry| {
+            let error = self.context.home().session(entry.id()).redact(error.clone());
+            failures::obstructed(&entry.record, error)
+        };
+        self.store(entries.iter().map(|entry| (entry, failure(entry)))).await
+    }
+
+    /// Shows what is being done with these orders, or with `None` that nothing is.
+    pub(super) fn show_step(&self, entries: &[Entry], step: Option<&str>) {
+        let records = self.context.records();
+        for id in entries.iter().map(Entry::id) {
+            if step.is_none() && records.active_record(id).is_none() {
+                records.observe(|seen| drop(seen.facts.remove(id)));
+            } else {
+                records.update_facts(id, |facts| facts.landing_step = step.map(str::to_owned));
+            }
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! The landing queue's own folder, with its worktree, and the commands that run there.
+
+use std::{path::PathBuf, sync::Arc};
+
+use ao_core::{
+    Environment, LONGEST_CHECK_LOG, ProjectId, Result, SessionId, Span,
+    ports::{Exit, Job, Marker, QueueSite, Repo, Seat},
+    rules::{
+        landing::failures::FailedCommand,
+        recipe::{SessionPaths, Variables},
+    },
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    actors::port_blocks,
+    context::Context,
+    files::{Durability, blocking, disk},
+};
+
+/// The names in the folder. A project's id cannot begin with a dot, so its worktree has neither.
+const IDENTITY: &str = ".queue.json";
+const TEARDOWN: &str = ".teardown.json";
+
+/// It is on disk before anything runs, so that the next supervisor can end what a crash leaves.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Identity {
+    repo: Repo,
+    marker: Marker,
+    port_base: u16,
+}
+
+#[derive(Clone)]
+pub(super) struct QueueFolder {
+    context: Arc<Context>,
+    seat: Seat,
+    repo: Repo,
+    port_base: u16,
+}
+
+/// What some commands printed, and the one that failed, if one did.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Run {
+    pub(super) log: String,
+    pub(super) failed: Option<FailedCommand>,
+}
+
+impl QueueFolder {
+    /// The name of the queue among the seats and locks of sessions, whose numbers begin at 1.
+    pub(super) fn seat_id(project: &ProjectId) -> SessionId {
+        SessionId::new(project, 0)
+    }
+
+    pub(super) fn find(context: &Arc<Context>, project: &ProjectId) -> Result<Option<Self>> {
+        let identity = disk::read_json(&context.home().landing(project).join(IDENTITY))?;
+        Ok(identity.map(|identity| Self::new(context, project, identity)))
+    }
+
+    pub(super) async fn create(context: &Arc<Context>, project: &ProjectId) -> Result<Self> {
+        let _naming = context.naming.lock().await;
+        let identity = Identity {
+            repo: context.records().project(project.as_str())?.repo,
+            marker: Marker::new(uuid::Uuid::new_v4().simple().to_string()),
+            port_base: port_blocks::choose(context.records(), None)?,
+        };
+        let (path, content) = (context.home().landing(project).join(IDENTITY), identity.clone());
+        blocking(move || disk::write_json(&path, &content, Durability::Synced)).await?;
+        Ok(Self::new(context, project, identity))
+    }
+
+    fn new(context: &Arc<Context>, project: &ProjectId, identity: Identity) -> Self {
+        let Identity { repo, marker, port_base } = identity;
+        context.records().update_queue(project, |queue| queue.port_base = Some(port_base));
+        Self {
+            context: context.clone(),
+            seat: Seat::new(Self::seat_id(project), marker),
+            repo,
+            port_base,
+        }
+    }
+
+    pub(super) fn repo(&self) -> &Repo {
+        &self.repo
+    }
+
+    fn project(&self) -> &ProjectId {
+        self.seat.session.project()
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.context.home().landing(self.project()).join(name)
+    }
+
+    fn worktree(&self) -> PathBuf {
+        self.path(self.seat.session.as_str())
+    }
+
+    /// The site for moving `base`. What git starts there is the user's, and is never ended.
+    pub(super) async fn site(&self, base: &str) -> QueueSite {
+        let mut site = QueueSite::default();
+        (site.path, site.base) = (self.worktree(), base.to_owned());
+        site.env = self.context.environments.of(self.project()).await;
+        site.time_limit = self.context.settings_or_default(self.project()).setup_timeout.0;
+        site
+    }
+
+    /// The site for building on `base`. What git starts there is one of the queue's processes.
+    pub(super) async fn marked_site(&self, base: &str) -> QueueSite {
+        let mut site = self.site(base).await;
+        site.env.set(Marker::VARIABLE, self.seat.marker.as_str());
+        site
+    }
+
+    /// The queue's processes run the code of this session, so they get no more rights than its agent.
+    pub(super) fn act_as(&self, session: &SessionId) {
+        let seat = Some((self.seat.clone(), session.clone()));
+        self.context.records().update_queue(self.project(), |queue| queue.seat = seat);
+    }
+
+    /// Runs the commands in turn until one fails, and adds to `run`. `show` is told of each.
+    pub(super) async fn run(
+        &self,
+        commands: &[String],
+        limit: Span,
+        run: &mut Run,
+        show: impl Fn(&str),
+    ) -> Result<()> {
+        let mut job = Job::default();
+        (job.directory, job.env) = (self.worktree(), self.environment().await);
+        (job.time_limit, job.output_limit) = (Some(limit.0), Some(LONGEST_CHECK_LOG));
+        for command in commands {
+            show(command);
+            job.script.clone_from(command);
+            let result = self.context.runtime.run(&self.seat, &job).await?;
+            run.log += &format!("$ {command}\n{}", result.output);
+            run.log.extend((!run.log.ends_with('\n')).then_some('\n'));
+            run.log.drain(
+                ..run.log.ceil_char_boundary(run.log.len().saturating_sub(LONGEST_CHECK_LOG)),
+            );
+            let how = match result.exit {
+                Some(Exit::Code(0)) => continue,
+                Some(_) => "fails".to_owned(),
+                None => format!("does not finish within {limit}"),
+            };
+            run.failed = Some(FailedCommand { command: command.clone(), how });
+            break;
+        }
+        Ok(())
+    }
+
+    async fn environment(&self) -> Environment {
+        let variables = Variables {
+            inherited: self.context.environments.of(self.project()).await,
+            settings: self.context.settings_or_default(self.project()).env.clone(),
+            ..Variables::default()
+        };
+        let (home, bin) = (self.context.home().path().to_owned(), self.context.bin.clone());
+        let paths = SessionPaths { home, bin, ..SessionPaths::default() };
+        variables.for_seat(&self.seat.session, &self.repo, self.port_base, &paths)
+    }
+
+    /// Undoes the last set-up, and notes the commands that will undo the next one.
+    pub(super) async fn renew_teardown(&self, next: &[String]) -> Result<()> {
+        let limit = self.context.settings_or_default(self.project()).teardown_timeout;
+        for command in disk::read_json::<Vec<String>>(&self.path(TEARDOWN))?.unwrap_or_default() {
+            let mut run = Run::default();
+            if self.run(&[command], limit, &mut run, |_| ()).await.is_err() || run.failed.is_some()
+            {
+                tracing::warn!(
+                    "a teardown command failed in the landing queue of {}",
+                    self.project()
+                );
+            }
+        }
+        disk::write_json(&self.path(TEARDOWN), &next, Durability::Cached)
+    }
+
+    pub(super) async fn end_processes(&self) -> Result<()> {
+        let grace = self.context.settings_or_default(self.project()).grace.0;
+        self.context.runtime.end(&self.seat, grace).await.map(drop)
+    }
+
+    pub(super) async fn remove(&self) -> Result<()> {
+        self.end_processes().await?;
+        self.renew_teardown(&[]).await?;
+        self.end_processes().await?;
+        self.context.workspace.remove_queue(&self.repo, &self.site("").await).await?;
+        self.context.records().observe(|seen| drop(seen.queues.remove(self.project())));
+        disk::remove(&self.path(""))
+    }
+}
