@@ -344,10 +344,9 @@ impl Session {
     async fn wait_for_queue_to_let_go(&self) {
         let records = self.context.records();
         let is_held = || {
-            let pending =
-                records.record(&self.id).ok().and_then(|record| record.landing.pending.clone());
-            pending.is_some_and(|it| {
-                let is_worked_on = records.facts(&self.id).landing_step.is_some();
+            let Ok(record) = records.record(&self.id) else { return false };
+            record.landing.pending.as_ref().is_some_and(|it| {
+                let is_worked_on = records.landing_step(&record).is_some();
                 it.withdrawn_by().is_some()
                     || matches!(it.stage, Stage::Moving { .. })
                     || (it.is_paused() && is_worked_on)

@@ -93,7 +93,7 @@ impl Records {
         let is_wanted = |it: &ProjectRecord| !it.removed && project.is_none_or(|id| *id == it.id);
         for project in self.project_records().into_iter().filter(is_wanted) {
             for record in self.in_queue(&project.id) {
-                let step = self.facts(record.id()).landing_step;
+                let step = self.landing_step(&record);
                 listing::add_pending(&mut queue, &record, step.as_deref());
             }
             let finished = project.landed.iter().filter_map(|id| self.record(id).ok());

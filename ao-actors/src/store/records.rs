@@ -56,6 +56,8 @@ pub(crate) struct QueueFacts {
     /// The seat of its commands, and the first session whose work they last ran on.
     pub(crate) seat: Option<(Seat, SessionId)>,
     pub(crate) port_base: Option<u16>,
+    /// The numbers of the orders that it is working on, and what it is doing with them.
+    pub(crate) step: Option<(Vec<u64>, String)>,
     /// A failure that could not be stored as the result of an order.
     pub(crate) problem: Option<Error>,
 }
@@ -214,19 +216,23 @@ impl Records {
         self.observed(|seen| seen.queues.get(id)?.problem.clone())
     }
 
+    /// What the landing queue is doing with the session's order.
+    pub(crate) fn landing_step(&self, record: &Record) -> Option<String> {
+        let order = record.landing.pending.as_ref()?.seq;
+        let (orders, step) =
+            self.observed(|seen| seen.queues.get(record.id().project())?.step.clone())?;
+        orders.contains(&order).then_some(step)
+    }
+
     pub(super) fn subscribe(&self) -> watch::Receiver<Observed> {
         self.0.seen.subscribe()
     }
 
     pub(crate) fn describe(&self, record: &Record) -> SessionInfo {
         let address = self.0.runtime.as_ref().and_then(|runtime| runtime.address(record.id()));
+        let facts = Facts { landing_step: self.landing_step(record), ..self.facts(record.id()) };
         self.observed(|seen| {
-            status::describe(
-                record,
-                seen.facts.get(record.id()).unwrap_or(&Facts::default()),
-                seen.runtime_problem.as_ref(),
-                address,
-            )
+            status::describe(record, &facts, seen.runtime_problem.as_ref(), address)
         })
     }
 }

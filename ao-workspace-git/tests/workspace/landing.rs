@@ -135,7 +135,7 @@ async fn merge_drivers_and_commit_hooks_are_the_users() {
         r#"commit .gitattributes 'a merge=mine'; git config merge.mine.driver 'echo driven > %A'
         mkdir -p .git/hooks; cd .git/hooks
         printf '#!/bin/sh\ntest ! -e vetoed || { echo no way; exit 1; }' > pre-merge-commit
-        printf '#!/bin/sh\necho Hooked: yes >> "$1"' > commit-msg
+        printf '#!/bin/sh\n(echo; echo Hooked: yes) >> "$1"' > commit-msg
         printf '#!/bin/sh\npwd >> .git/merged-in' > post-merge; chmod +x *"#,
     );
     let (good, vetoed) =

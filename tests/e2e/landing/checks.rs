@@ -111,7 +111,7 @@ fn a_red_base_blames_no_session_and_its_repair_lands() {
 #[test]
 fn only_a_person_may_skip_the_checks_and_that_is_stored() {
     let scene = checked_scene("orchestrator_merges = true");
-    let (leader, id) = (scene.start(&["--orchestrator"]), scene.start(&[]));
+    let (leader, id) = (scene.start(&["--kind", "orchestrator"]), scene.start(&[]));
     scene.commit(&id, "bad");
     scene.order(&leader, &format!("ao merge {id} --no-check 2>&1; echo status $?"));
     scene.await_output(&leader, "status 3");
@@ -139,7 +139,7 @@ fn a_session_cannot_change_what_it_or_the_next_is_checked_with() {
         .app()
         .sh("echo \"check = ['test ! -e bad']\" > ao.toml; git add .; git commit -qm Settings");
     scene.ao(["project", "add"]).ok();
-    scene.ao(["project", "trust", "app", "--yes"]).ok();
+    scene.ao(["project", "trust", "app"]).ok();
     let [cheat, accomplice] = [(); 2].map(|()| scene.start(&[]));
     scene
         .checkout(&cheat)
@@ -179,7 +179,7 @@ fn a_long_log_keeps_its_end_and_stays_out_of_the_journal_and_failures_obey_the_b
     );
     let id = &scene.start_work(&[]);
     scene.ao(["merge", id]).exits(1);
-    let heard = scene.await_heard(id, "end");
+    let heard = scene.await_heard(id, "[31mend");
     assert!(
         heard.contains("> 1000000") && !heard.contains('\u{1b}') && heard.len() < 5000,
         "{heard}"

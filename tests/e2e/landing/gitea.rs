@@ -9,7 +9,7 @@ use crate::{assert_has, pulls::scene::Scene};
 #[test]
 fn a_pull_request_is_opened_once_and_merged_only_when_the_protection_allows() {
     let Some(gitea) = Gitea::start() else { return };
-    let [admin, reviewer] = ["admin1", "reviewer"].map(|login| gitea.user(login));
+    let [admin, reviewer] = ["owner", "reviewer"].map(|login| gitea.user(login));
     let repo = admin.repo("app");
     repo.add_writer(&reviewer);
     let rule = json!({"rule_name": "main", "required_approvals": 1, "enable_status_check": true, "status_check_contexts": ["tests"]});

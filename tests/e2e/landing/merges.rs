@@ -111,8 +111,9 @@ fn a_pull_request_is_merged_only_at_the_head_that_was_seen_with_all_the_work_in_
     let seen = hub.tip(id).1;
 
     pull.push(&"f".repeat(40));
-    assert_refused(&hub, &[id], "HEAD_MOVED", "its head has moved from");
-    pull.push(&seen);
+    assert_refused(&hub, &[id, "--head", &seen], "HEAD_MOVED", "was not merged: its head");
+    hub.while_down(|| pull.push(&seen));
+    hub.await_field(id, "/head", &*seen);
     pull.set("mergeable", "CONFLICTING");
     assert_refused(&hub, &[id], "MERGE_CONFLICT", "it conflicts with main");
     pull.set("mergeable", "MERGEABLE");

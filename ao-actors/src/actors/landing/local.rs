@@ -77,14 +77,7 @@ impl LocalLandings {
         if let Some((finished, batch)) =
             self.task.take_result().await.and_then(|it| Some((it, self.batch.take()?)))
         {
-            let entries = batch.entries.clone();
-            let concluded = self.conclude(batch, finished).await;
-            let is_dropped = |entry: &&Entry| {
-                self.batch.iter().flat_map(|it| &it.entries).all(|it| it.id() != entry.id())
-            };
-            self.orders
-                .show_step(&entries.iter().filter(is_dropped).cloned().collect::<Vec<_>>(), None);
-            concluded?;
+            self.conclude(batch, finished).await?;
         }
         self.end_stray_processes().await?;
         self.remove_if_unused().await?;
@@ -113,6 +106,7 @@ impl LocalLandings {
         else {
             // What was learnt may rest on a tool or a service that is mended before the next order.
             (self.search, self.failure, self.base_failure) = Default::default();
+            self.orders.show_step(&[], "");
             return Ok(());
         };
         let (context, project) = (self.orders.context.clone(), self.orders.project.clone());
@@ -327,11 +321,8 @@ impl LocalLandings {
 
     async fn cancel(&mut self) -> Result<()> {
         self.task.cancel().await;
-        let Some(batch) = self.batch.take() else { return Ok(()) };
-        self.must_end_processes = true;
-        let ended = self.end_stray_processes().await;
-        self.orders.show_step(&batch.entries, None);
-        ended
+        self.must_end_processes |= self.batch.take().is_some();
+        self.end_stray_processes().await
     }
 
     async fn end_stray_processes(&mut self) -> Result<()> {

@@ -121,15 +121,9 @@ impl Orders {
         self.store(entries.iter().map(|entry| (entry, failure(entry)))).await
     }
 
-    /// Shows what is being done with these orders, or with `None` that nothing is.
-    pub(super) fn show_step(&self, entries: &[Entry], step: Option<&str>) {
-        let records = self.context.records();
-        for id in entries.iter().map(Entry::id) {
-            if step.is_none() && records.active_record(id).is_none() {
-                records.observe(|seen| drop(seen.facts.remove(id)));
-            } else {
-                records.update_facts(id, |facts| facts.landing_step = step.map(str::to_owned));
-            }
-        }
+    /// Shows what is being done with these orders, and that nothing is done with any other.
+    pub(super) fn show_step(&self, entries: &[Entry], step: &str) {
+        let step = (entries.iter().map(|entry| entry.pending.seq).collect(), step.to_owned());
+        self.context.records().update_queue(&self.project, |queue| queue.step = Some(step));
     }
 }

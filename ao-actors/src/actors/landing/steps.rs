@@ -51,6 +51,7 @@ impl Batch {
     }
 
     pub(super) async fn find_base(&self) -> Result<BaseTip> {
+        self.show(&format!("finding where {} is", self.base));
         let site = self.folder.site(&self.base).await;
         self.limited(self.orders.context.workspace.find_base(self.folder.repo(), &site)).await
     }
@@ -159,6 +160,6 @@ impl Batch {
     }
 
     fn show(&self, step: &str) {
-        self.orders.show_step(&self.entries, Some(step));
+        self.orders.show_step(&self.entries, step);
     }
 }
