@@ -1,10 +1,13 @@
 //! What the actors, watchers and handles of one supervisor share.
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{collections::HashSet, fmt, path::PathBuf, sync::Arc};
 
 use ao_core::{
     Cause, Change, Error, ErrorCode, NoticeKind, ProjectId, Result, SessionId, Timestamp,
-    ports::{Extent, Forge, Marker, Presence, Runtime, Screen, Seat, Workspace, Worktree},
+    ports::{
+        Branch, Extent, Forge, Marker, Presence, QueueSite, Runtime, Screen, Seat, Workspace,
+        Worktree,
+    },
     rules::{NewEvent, guard::PermitIssuer, record::Record, status},
     settings::Settings,
 };
@@ -47,8 +50,8 @@ pub(crate) struct Context {
     pub(crate) stopped: CancellationToken,
     /// Held from the check that a name, a branch or a block of ports is free until it is stored.
     pub(crate) naming: AsyncMutex<()>,
-    /// Held while queued sessions are admitted.
-    pub(crate) admitting: AsyncMutex<()>,
+    /// Held while waiting sessions are moved on. It holds those that are known to be blocked.
+    pub(crate) admitting: AsyncMutex<HashSet<SessionId>>,
     /// Asks the forge watcher not to wait for its next round.
     pub(crate) poll_soon: Notify,
     /// Sessions that this supervisor has stored and whose first actor has yet to start.
@@ -197,6 +200,28 @@ impl Context {
         let mut env = folder.variables().unwrap_or_default().inherited;
         env.set(Marker::VARIABLE, record.marker.as_str());
         Worktree::new(record.site.clone(), folder.kept(), env)
+    }
+
+    /// Where the session's branch stands, given what the journal knows beside git.
+    pub(crate) async fn branch(&self, record: &Record) -> Result<Branch> {
+        let (site, mut branch) = (&record.site, self.workspace.branch(&record.site).await?);
+        let is_at_tip = |head: &String| branch.tip.as_ref() == Some(head);
+        if record.work.stacked_on.is_some() {
+            // Work in its parent's branch has not landed.
+            branch.merged_into = None;
+        } else if branch.merged_into.is_none()
+            && let Some((head, commit)) =
+                record.landing.landed_locally().filter(|(head, _)| is_at_tip(head))
+        {
+            // git cannot tell a squash or a replay that has been changed on the way.
+            let mut queue = QueueSite::default();
+            queue.base.clone_from(&site.base);
+            let has_all = self.workspace.compare(site, head).await?.later == Some(0);
+            let is_in_base =
+                has_all && self.workspace.base_contains(&site.repo, &queue, commit).await?;
+            branch.merged_into = is_in_base.then(|| site.base.clone());
+        }
+        Ok(branch)
     }
 
     /// Whether the user has locked the session's worktree, which counts as a pin.

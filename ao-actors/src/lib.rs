@@ -59,6 +59,7 @@
 //! |---|---|
 //! | start a supervisor | [`Supervisor::builder`], [`Builder`], [`AgentProfile`] |
 //! | start an agent | [`Task`], [`Supervisor::spawn_in`], [`Project::spawn`] |
+//! | work through a backlog | [`Backlog`], [`Project::spawn_all`], [`Records::inbox`] |
 //! | steer, suspend, end or restore one | [`Session`], [`Message`], [`Kill`], [`Restore`] |
 //! | land its work | [`Session::merge`], [`Session::check`], [`Session::open_pr`], [`Records::queue`] |
 //! | stop, end or restore many | [`Sweep`], [`Supervisor::plan`], [`Supervisor::carry_out`] |
@@ -78,6 +79,8 @@ mod api;
 
 mod actors;
 
+mod merging;
+
 mod watchers;
 
 mod context;
@@ -90,18 +93,21 @@ mod clock;
 mod files;
 
 pub use ao_core::{
-    Action, AgentInfo, Breaker, Caller, Cause, Change, CommandResult, Delivery, Environment, Error,
-    ErrorCode, Event, Goal, Kill, Kind, LONGEST_CHECK_LOG, LONGEST_MESSAGE, LONGEST_PROMPT,
-    LandingOrder, Left, Merge, Message, NewSession, Notice, NoticeKind, OpenPr, Opening, Permit,
-    Plan, ProjectId, ProjectInfo, Queue, QueueEntry, Queued, Receipt, Report, Restore, Result,
-    SessionId, SessionInfo, Span, Speaker, State, Status, Sweep, Task, TeardownStep, Timestamp,
-    Transcript, TranscriptEntry, TurnEnd, ports, settings, settings::AgentProfile, text,
+    Action, AgentInfo, Backlog, BacklogEntry, Breaker, Caller, Cause, Change, ChangeSize,
+    CommandResult, Delivery, Environment, Error, ErrorCode, Event, Finish, Goal, InboxItem,
+    InboxKind, Kill, Kind, LARGEST_TASK_FILE, LONGEST_CHECK_LOG, LONGEST_MESSAGE, LONGEST_PROMPT,
+    LONGEST_REPORT, LandingOrder, Left, MOST_TASKS, Merge, Message, NewSession, Notice, NoticeKind,
+    OpenPr, Opening, Permit, Plan, ProjectId, ProjectInfo, Queue, QueueEntry, Queued, Receipt,
+    Report, Restore, Result, SessionId, SessionInfo, Span, Speaker, State, Status, Sweep, Task,
+    TeardownStep, Timestamp, Transcript, TranscriptEntry, TurnEnd, diff, ports, settings,
+    settings::AgentProfile, text,
 };
 pub use api::{
-    Builder, Checked, Diagnosis, DiskUse, Health, MergeTicket, Merged, OpenedPr, Project, Session,
-    Sessions, Supervisor, Unapproved,
+    Builder, Checked, Diagnosis, DiskUse, Health, MergeTicket, Merged, Project, Session, Sessions,
+    Supervisor, Unapproved,
 };
 pub use files::settings::read_settings;
+pub use merging::pull_request::OpenedPr;
 pub use store::{Changes, EventFilter, Events, Records, SessionFilter};
 
 /// The points before and after each step of a spawn, a teardown, a stop, a restore and a landing. They exist

@@ -109,6 +109,16 @@ pub enum Cause {
         /// The branch's commit.
         head: String,
     },
+    /// Another attempt at the same task has landed.
+    AttemptLanded {
+        /// That attempt.
+        session_id: SessionId,
+    },
+    /// Another session's agent was given the answer to the start-up dialog that this one shows.
+    DialogAnswered {
+        /// That session.
+        session_id: SessionId,
+    },
     /// The agent ended by itself.
     AgentExited {
         /// How.
@@ -252,6 +262,12 @@ impl fmt::Display for Cause {
                     "its branch was merged into {into}, up to its commit {}",
                     short_commit(head)
                 )
+            }
+            Self::AttemptLanded { session_id } => {
+                write!(f, "{session_id}, another attempt at its task, has landed")
+            }
+            Self::DialogAnswered { session_id } => {
+                write!(f, "its start-up question was answered in {session_id}")
             }
             Self::AgentExited { exit } => write!(f, "the agent {exit}"),
             Self::RuntimeLost { detail } => write!(f, "the agent was lost: {detail}"),

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Breaker, Cause, CommandResult, Delivery, Error, Kind, LandingOrder, Opening, ProjectId, Report,
-    SessionId, TeardownStep, Timestamp,
+    Breaker, Cause, CommandResult, Delivery, Error, Finish, Kind, LandingOrder, Opening, ProjectId,
+    Report, SessionId, TeardownStep, Timestamp,
     ports::{Ended, Exit, Issue, Marker, PullRequest, Repo, Saved, Site},
 };
 
@@ -269,6 +269,67 @@ pub enum Change {
         /// earlier release watched, those written before the upgrade.
         earlier: Vec<String>,
     },
+    /// A session that this one waits for has landed, or is finished enough to be stacked on.
+    DependencyMet {
+        /// That session.
+        dependency: SessionId,
+    },
+    /// The session is to start without what it waits for.
+    WaitWaived,
+    /// A session that had to wait has got its ten ports.
+    PortsAssigned {
+        /// The first of them.
+        port_base: u16,
+    },
+    /// A session that had to wait starts from its base as that is now.
+    BaseChosen {
+        /// The commit to start from.
+        commit: String,
+        /// Whether `ao` makes its branch.
+        owns_branch: bool,
+        /// What its spawner should know.
+        warnings: Vec<String>,
+    },
+    /// An orchestrator's worktree has been brought up to its base.
+    BaseFollowed {
+        /// The base's commit.
+        commit: String,
+    },
+    /// The session that this one was stacked on has landed or gone.
+    Restacked {
+        /// Its base from now on.
+        base: String,
+        /// The session whose branch that is, if it is one's.
+        stacked_on: Option<SessionId>,
+        /// The last commit of the work that has landed. See [`Site::inherited`].
+        inherited: Option<String>,
+    },
+    /// The agent has said that its work is done, or a plain command has succeeded.
+    WorkFinished {
+        /// What it has finished.
+        finish: Box<Finish>,
+    },
+    /// The agent has taken a new prompt, so its work is no longer finished.
+    WorkResumed,
+    /// Another attempt at the session's task has landed, so this one is to end.
+    AttemptLost {
+        /// The attempt that has landed.
+        winner: SessionId,
+    },
+    /// A review comment is kept for the next review. Its text is in the session's folder.
+    CommentAdded {
+        /// The file, from the top of the worktree.
+        path: String,
+        /// The line in it.
+        line: u32,
+    },
+    /// The session's work has been reviewed, and the comments so far have been sent.
+    WorkReviewed {
+        /// The commit that it was at.
+        head: String,
+    },
+    /// A person has read the news in the inbox.
+    InboxCleared,
     /// The session's branch is about to be pushed, and its pull request opened if it has none.
     PushOrdered,
     /// The session's work joined the landing queue, in place of any earlier order of its own.
@@ -345,14 +406,29 @@ pub struct NewSession {
     pub reports: bool,
     /// Whether it is pinned from the start.
     pub pinned: bool,
-    /// Whether it waits for a place under `max_running`.
+    /// Whether it waits, for other sessions or for a place under `max_running`.
     pub queued: bool,
-    /// The first of its ten ports.
+    /// The first of its ten ports, or 0 if it waits.
     pub port_base: u16,
     /// Its issue.
     pub issue: Option<Issue>,
     /// What its spawner should know.
     pub warnings: Vec<String>,
+    /// The sessions that it waits for.
+    #[serde(default)]
+    pub after: Vec<SessionId>,
+    /// The session whose branch is its base.
+    #[serde(default)]
+    pub stacked_on: Option<SessionId>,
+    /// Whether its work is to land by itself once it is finished.
+    #[serde(default)]
+    pub land: bool,
+    /// The other attempts at its task.
+    #[serde(default)]
+    pub attempts: Vec<SessionId>,
+    /// For a task of a backlog, a digest by which a later run of that backlog knows it.
+    #[serde(default)]
+    pub task_key: Option<String>,
 }
 
 impl NewSession {
@@ -371,6 +447,11 @@ impl NewSession {
             port_base: 0,
             issue: None,
             warnings: Vec::new(),
+            after: Vec::new(),
+            stacked_on: None,
+            land: false,
+            attempts: Vec::new(),
+            task_key: None,
         }
     }
 }

@@ -113,6 +113,24 @@ impl fmt::Display for Change {
                 )
             }
             Self::CommentsFollowed { .. } => write!(f, "new comments at the forge are followed"),
+            Self::DependencyMet { dependency } => write!(f, "no longer waits for {dependency}"),
+            Self::WaitWaived => write!(f, "to start without what it waits for"),
+            Self::PortsAssigned { port_base } => write!(f, "given the ports from {port_base} up"),
+            Self::BaseChosen { commit, .. } => write!(f, "starts from {}", short_commit(commit)),
+            Self::BaseFollowed { commit } => {
+                write!(f, "followed its base to {}", short_commit(commit))
+            }
+            Self::Restacked { base, .. } => write!(f, "its base is now {base}"),
+            Self::WorkFinished { finish } => {
+                write!(f, "finished at {}", short_commit(&finish.head))
+            }
+            Self::WorkResumed => write!(f, "no longer finished"),
+            Self::AttemptLost { winner } => {
+                write!(f, "the attempt {winner} has landed in its place")
+            }
+            Self::CommentAdded { path, line } => write!(f, "comment kept for {path}:{line}"),
+            Self::WorkReviewed { head } => write!(f, "reviewed at {}", short_commit(head)),
+            Self::InboxCleared => write!(f, "inbox cleared"),
             Self::PushOrdered => write!(f, "push ordered, for a pull request"),
             Self::LandingOrdered { order } => {
                 let what = match order.goal {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Breaker, Cause, Delivery, Error, Kind, NoticeKind, Opening, ProjectId, Report, SessionId,
-    State, Status, Timestamp, TurnEnd,
+    Breaker, Cause, ChangeSize, Delivery, Error, Kind, NoticeKind, Opening, ProjectId, Report,
+    SessionId, State, Status, Timestamp, TurnEnd,
     ports::{Exit, Issue, PullRequest, TmuxAddress},
 };
 
@@ -62,6 +62,36 @@ pub struct SessionInfo {
     /// What its commits conflict with: its base by name, and other sessions by id.
     #[serde(default)]
     pub conflicts_with: Vec<String>,
+    /// The size of its commits, once that has been read.
+    #[serde(default)]
+    pub changes: Option<ChangeSize>,
+    /// The sessions that it waits for, or has waited for.
+    #[serde(default)]
+    pub after: Vec<SessionId>,
+    /// The session whose branch is its base, until that lands.
+    #[serde(default)]
+    pub stacked_on: Option<SessionId>,
+    /// The other attempts at its task.
+    #[serde(default)]
+    pub attempts: Vec<SessionId>,
+    /// Whether its work lands by itself once it is finished.
+    #[serde(default)]
+    pub land: bool,
+    /// What its agent said when it finished, for as long as the work is finished.
+    #[serde(default)]
+    pub report: Option<String>,
+    /// When its agent first ran.
+    #[serde(default)]
+    pub started_at: Option<Timestamp>,
+    /// When its work was finished, for as long as it is.
+    #[serde(default)]
+    pub finished_at: Option<Timestamp>,
+    /// Whether the landing queue's checks passed on its head, if they have run.
+    #[serde(default)]
+    pub check_passed: Option<bool>,
+    /// How many review comments wait to be sent.
+    #[serde(default)]
+    pub comments: usize,
     /// Its worktree's path, which stays the same across kill and restore.
     pub worktree: PathBuf,
     /// Where its terminal is while it runs.

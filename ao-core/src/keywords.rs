@@ -83,6 +83,10 @@ words! {
     Status, "a status" {
         /// It waits for a place under `max_running`.
         Queued = "queued",
+        /// It waits for other sessions' work to land.
+        Waiting = "waiting",
+        /// A session that it waits for has ended without landing.
+        Blocked = "blocked",
         /// See [`State::Starting`].
         Starting = "starting",
         /// The agent is alive, and is of a kind that reports nothing more.
@@ -97,6 +101,8 @@ words! {
         Failed = "failed",
         /// The agent has reported nothing yet, or its terminal cannot be reached.
         Unknown = "unknown",
+        /// Its agent has said that it is done, and its work has not landed.
+        Ready = "ready",
         /// Its work is in the landing queue, to be checked or merged.
         Checking = "checking",
         /// A `check` command failed with its latest commit on top of its base.
@@ -166,6 +172,32 @@ words! {
 }
 
 words! {
+    /// What an item in the inbox is about. They are listed in this order.
+    InboxKind, "a type of item" {
+        /// The agent shows a dialog.
+        NeedsInput = "needs_input",
+        /// The agent has ended its turn, and has not said that it is done.
+        Question = "question",
+        /// A turn, an agent, a start or a teardown has failed.
+        Failed = "failed",
+        /// The work fails a check, and its agent is not mending that.
+        CheckFailed = "check_failed",
+        /// The work conflicts with its base, and its agent is not mending that.
+        MergeConflict = "merge_conflict",
+        /// A task waits for a session that has ended without landing.
+        Blocked = "blocked",
+        /// The agent has been stopped, and waits for a restore.
+        Stopped = "stopped",
+        /// The work is finished, and waits for a person to land it.
+        Ready = "ready",
+        /// The session has ended with nobody's order, or its command has finished, and nothing landed.
+        Ended = "ended",
+        /// The work has landed.
+        Landed = "landed",
+    }
+}
+
+words! {
     /// How an agent's conversation began at a launch.
     Opening, "an opening" {
         /// For the first time.
@@ -226,5 +258,7 @@ words! {
         Ending = "ending",
         /// A pull request or a landing has feedback that was not sent to the agent.
         Feedback = "feedback",
+        /// A task waits for a session that has ended without landing.
+        Blocked = "blocked",
     }
 }

@@ -58,6 +58,9 @@ pub struct LandingOrder {
     pub method: MergeMethod,
     /// The pull request that it goes through, if it does.
     pub pull: Option<PullRequest>,
+    /// Whether it follows from finished work. Taking that back calls it off, and it waits for a
+    /// forge's checks and rules.
+    pub is_automatic: bool,
 }
 
 /// What is in the landing queues, and what has left them lately.

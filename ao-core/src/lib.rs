@@ -18,7 +18,9 @@
 
 #[doc(hidden)]
 pub mod agent;
+mod backlog;
 mod cause;
+pub mod diff;
 mod environment;
 mod error;
 mod event;
@@ -35,24 +37,32 @@ mod report;
 pub mod rules;
 pub mod settings;
 mod task;
+mod task_file;
 #[cfg(feature = "testkit")]
 #[doc(hidden)]
 pub mod testkit;
 pub mod text;
 mod time;
+mod toml_file;
 mod transcript;
+mod work;
 
+pub use backlog::{Backlog, BacklogEntry, MOST_TASKS};
 pub use cause::{Caller, Cause};
 pub use environment::Environment;
 pub use error::{Error, ErrorCode, Result};
 pub use event::{Change, Event, NewSession, Queued};
 pub use id::{ProjectId, SessionId};
 pub use info::{AgentInfo, Notice, ProjectInfo, Receipt, SessionInfo};
-pub use keywords::{Breaker, Delivery, Goal, Kind, NoticeKind, Opening, State, Status, TurnEnd};
+pub use keywords::{
+    Breaker, Delivery, Goal, InboxKind, Kind, NoticeKind, Opening, State, Status, TurnEnd,
+};
 pub use landing::{LONGEST_CHECK_LOG, LandingOrder, Merge, OpenPr, Queue, QueueEntry};
 pub use orders::{Action, Kill, LONGEST_MESSAGE, Left, Message, Plan, Restore, Sweep};
 pub use permit::Permit;
 pub use report::{CommandResult, Report, TeardownStep};
 pub use task::{LONGEST_PROMPT, Task};
+pub use task_file::{LARGEST_TASK_FILE, task_file_text};
 pub use time::{Span, Timestamp};
 pub use transcript::{Speaker, Transcript, TranscriptEntry};
+pub use work::{ChangeSize, Finish, InboxItem, LONGEST_REPORT};

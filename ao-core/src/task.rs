@@ -1,5 +1,7 @@
 //! What a spawn asks for.
 
+use sha2::{Digest, Sha256};
+
 use crate::{Environment, Error, ErrorCode, Kind, Result, SessionId, id::slug, text::one_line};
 
 /// The longest prompt, in bytes. Linux passes at most 128 KiB as one argument.
@@ -33,8 +35,12 @@ pub struct Task {
     pub name: Option<String>,
     /// The branch to use or make. The default is `ao/<id>/<topic>`.
     pub branch: Option<String>,
-    /// The branch, tag or commit to start from.
+    /// The branch, tag or commit to start from, or a session to stack on.
     pub base: Option<String>,
+    /// The sessions, or tasks of the same backlog, whose work must land before this starts.
+    pub after: Vec<String>,
+    /// Whether its work lands by itself once it is finished.
+    pub land: bool,
     /// Worker or orchestrator.
     pub kind: Kind,
     /// Whether the session is pinned from the start.
@@ -48,6 +54,15 @@ pub struct Task {
     pub environment: Option<Environment>,
     /// Variables that win over that environment and the settings.
     pub vars: Environment,
+    /// Where a task file has it.
+    pub(crate) source: Option<Source>,
+}
+
+/// A file, and the lines of a task's keys in it. The key "" is the task's heading.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Source {
+    pub(crate) file: String,
+    pub(crate) lines: Vec<(&'static str, usize)>,
 }
 
 impl Task {
@@ -101,6 +116,17 @@ impl Task {
         Self { base: Some(base.into()), ..self }
     }
 
+    /// Adds a session or a task to wait for.
+    pub fn after(mut self, name: impl Into<String>) -> Self {
+        self.after.push(name.into());
+        self
+    }
+
+    /// Has its work land by itself once it is finished.
+    pub fn land(self) -> Self {
+        Self { land: true, ..self }
+    }
+
     /// Sets the kind of session.
     pub fn kind(self, kind: Kind) -> Self {
         Self { kind, ..self }
@@ -146,6 +172,9 @@ impl Task {
         if self.agent.is_some() && !self.command.is_empty() {
             return invalid("both an agent and a command were given".into(), "give one of them");
         }
+        if self.land && self.kind == Kind::Orchestrator {
+            return invalid("an orchestrator has no work to land".into(), "leave --land out");
+        }
         let mut vars = self.vars.iter().chain(self.environment.iter().flat_map(Environment::iter));
         if let Some((name, _)) = vars.find(|(name, value)| {
             name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
@@ -156,6 +185,33 @@ impl Task {
             );
         }
         self.name.as_deref().map_or(Ok(()), check_name)
+    }
+
+    /// Adds to an error the line that it is about, if the task is from a file. `key` is the task's
+    /// key that is at fault, if the error's code does not tell.
+    #[doc(hidden)]
+    pub fn locate(&self, mut error: Error, key: Option<&str>) -> Error {
+        let key = key.unwrap_or(match error.code {
+            ErrorCode::AgentNotFound | ErrorCode::ProgramNotFound => "agent",
+            ErrorCode::InvalidRef => "base",
+            ErrorCode::NameInUse => "name",
+            ErrorCode::IssueNotFound => "issue",
+            _ => "",
+        });
+        if let Some(Source { file, lines }) = &self.source
+            && let Some((_, line)) = lines.iter().find(|(name, _)| *name == key).or(lines.first())
+        {
+            error.message = format!("{file}:{line}: {error}");
+        }
+        error
+    }
+
+    /// A digest of what it asks for, by which a later run of its backlog knows it.
+    #[doc(hidden)]
+    pub fn key(&self) -> String {
+        let digest =
+            Sha256::digest(serde_json::json!([self.prompt, self.command, self.issue]).to_string());
+        digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect()
     }
 
     /// What the session is about, in a few words.
@@ -169,11 +225,18 @@ impl Task {
         let of_issue =
             self.issue.zip(issue_title).map(|(number, title)| format!("{number} {title}"));
         let of_kind = (self.kind == Kind::Orchestrator).then(|| self.kind.to_string());
-        let topics = [self.name.clone(), of_issue, of_kind, Some(self.summary())];
+        let name =
+            self.name.clone().filter(|name| self.issue.map(issue_name).as_ref() != Some(name));
+        let topics = [name, of_issue, of_kind, Some(self.summary())];
         let topic =
             topics.iter().flatten().map(|topic| slug(topic, 32)).find(|topic| !topic.is_empty());
         format!("ao/{session}/{}", topic.as_deref().unwrap_or("work"))
     }
+}
+
+/// The name of a session that is one of several to be spawned for issues.
+pub(crate) fn issue_name(number: u64) -> String {
+    format!("issue-{number}")
 }
 
 /// A name stands in for an id on command lines, so it must not read as anything else there.

@@ -20,6 +20,9 @@ pub(crate) trait Backend: Send + Sync {
 
     async fn issue(&self, repo: &ForgeRepo, number: u64) -> Result<Option<Issue>>;
 
+    /// The open issues that have the label.
+    async fn labelled(&self, repo: &ForgeRepo, label: &str) -> Result<Vec<u64>>;
+
     /// `pull` is open and has just been read, so its repo's name is up to date.
     async fn merge(&self, pull: &PullRequest, method: MergeMethod) -> Result<()>;
 

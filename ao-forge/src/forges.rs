@@ -177,6 +177,12 @@ impl Forge for Forges {
         }
     }
 
+    async fn labelled(&self, repo: &ForgeRepo, label: &str) -> Result<Vec<u64>> {
+        let mut numbers = self.backend(&repo.host)?.labelled(repo, label).await?;
+        numbers.sort_unstable();
+        Ok(numbers)
+    }
+
     fn knows(&self, url: &str) -> bool {
         RemoteUrl::parse(url).is_ok_and(|it| it.is_some_and(|remote| self.host_of(&remote).is_ok()))
     }

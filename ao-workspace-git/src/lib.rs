@@ -42,7 +42,9 @@ use std::{
     sync::Arc,
 };
 
-use ao_core::{Environment, Error, ErrorCode, Permit, ProjectId, Result, SessionId, ports::*};
+use ao_core::{
+    ChangeSize, Environment, Error, ErrorCode, Permit, ProjectId, Result, SessionId, ports::*,
+};
 use parking_lot::Mutex;
 
 use crate::{
@@ -177,9 +179,8 @@ impl Workspace for Git {
     }
 
     async fn plan(&self, repo: &Repo, request: &BranchRequest) -> Result<Origin> {
-        let BranchRequest { branch, base, env, .. } = request.clone();
-        let plan = move |repo: &Repository| plan::plan(repo, branch.as_deref(), base.as_deref());
-        self.in_repo(repo, Some(&env), plan).await
+        let own = request.clone();
+        self.in_repo(repo, Some(&request.env), move |repo| plan::plan(repo, &own)).await
     }
 
     async fn claim(&self, repo: &Repo, project: &ProjectId, first: u64) -> Result<SessionId> {
@@ -255,7 +256,26 @@ impl Workspace for Git {
 
     async fn diff(&self, worktree: &Worktree, saved: Option<&Saved>) -> Result<String> {
         let saved = saved.cloned();
-        self.read(worktree, move |folder| diff::diff(folder, saved.as_ref())).await
+        self.read(worktree, move |folder| diff::diff(folder, saved.as_ref(), None)).await
+    }
+
+    async fn diff_since(
+        &self,
+        worktree: &Worktree,
+        saved: Option<&Saved>,
+        since: &str,
+    ) -> Result<String> {
+        let (saved, since) = (saved.cloned(), CommitId::new(since));
+        self.read(worktree, move |folder| diff::diff(folder, saved.as_ref(), Some(&since))).await
+    }
+
+    async fn size(&self, site: &Site) -> Result<ChangeSize> {
+        let site = site.clone();
+        self.run(None, move |it| branch_status::size(&Session::new(it, site))).await
+    }
+
+    async fn follow_base(&self, worktree: &Worktree) -> Result<Option<String>> {
+        self.change(worktree, making::follow::follow_base).await
     }
 
     async fn is_dirty(&self, worktree: &Worktree) -> Result<bool> {

@@ -77,6 +77,23 @@ impl Session {
         Ok(local.into_iter().chain(remote.map(|(it, tip)| (format!("{it}/{base}"), tip))).collect())
     }
 
+    /// The base's commit: the local branch's, or a remote's that is ahead of that.
+    pub(crate) fn newest_base(&self) -> Result<Option<CommitId>> {
+        let mut newest: Option<CommitId> = None;
+        for (_, tip) in self.base_tips()? {
+            if newest.as_ref().map_or(Ok(true), |newest| self.repo.refs.contains(&tip, newest))? {
+                newest = Some(tip);
+            }
+        }
+        Ok(newest)
+    }
+
+    /// The commits of the landed work that the branch was stacked on, as far as the repo has them.
+    pub(crate) fn inherited(&self) -> Result<Vec<CommitId>> {
+        let ids = self.site.inherited.iter().flat_map(|head| [head, &self.site.base_commit]);
+        ids.filter_map(|id| self.repo.refs.commit_by_id(id).transpose()).collect()
+    }
+
     /// The reflogs of the branch and of the worktree's HEAD. A restore brings the second back.
     pub(crate) fn reflogs(&self) -> Result<Vec<(CommitId, String)>> {
         let head = self.worktree_refs()?.map(|refs| refs.reflog("HEAD")).transpose()?;
@@ -100,7 +117,7 @@ impl Session {
     pub(crate) fn fork_point(&self, head: Option<&CommitId>) -> Result<CommitId> {
         let Some(head) = head else { return Ok(self.base_commit.clone()) };
         let (refs, mut newest) = (&self.repo.refs, None);
-        for (_, tip) in self.base_tips()? {
+        for tip in self.base_tips()?.into_iter().map(|(_, tip)| tip).chain(self.inherited()?) {
             if let Some(fork) = refs.merge_base(&tip, head)?
                 && newest.as_ref().map_or(Ok(true), |newest| refs.contains(&fork, newest))?
             {

@@ -91,6 +91,27 @@ fn one_task_shows_its_work_and_leaves_it_in_a_ref() {
 }
 
 #[test]
+fn backlog_lands_tasks_in_their_order_and_names_the_one_that_failed() {
+    let scratch = Scratch::new();
+    let task = |name, script, after| {
+        let script = format!("{script} && git add . && git commit -qm {name}");
+        format!(
+            "[[task]]\nname = '{name}'\ncommand = ['sh', '-c', '{script}']\nafter = [{after}]\n"
+        )
+    };
+    let tasks = [
+        task("copy", "cp a b", "'write'"),
+        task("write", "echo 1 > a", ""),
+        task("broken", "false", ""),
+    ];
+    fs::write(scratch.path("tasks.toml"), tasks.concat()).unwrap();
+    let said = scratch.run(env!("CARGO_BIN_EXE_backlog"), &["../data", ".", "../tasks.toml"]);
+    let kinds: Vec<_> = said.lines().filter_map(|line| line.split(':').next()).collect();
+    assert_eq!(kinds, ["broken failed", "copy landed", "write landed"]);
+    assert_eq!(scratch.run("git", &["show", "HEAD:b"]), "1\n");
+}
+
+#[test]
 fn best_of_n_keeps_the_branch_that_passes_and_ends_the_rest() {
     let scratch = Scratch::new();
     let agent = r#"[ "$ATTEMPT" = 3 ] && exec sleep 600; echo "$ATTEMPT" > answer; git add answer; git commit -qm Answer"#;

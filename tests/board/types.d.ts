@@ -42,6 +42,9 @@ export interface Session {
   base: string;
   baseCommit: string;
   head: string | null;
+  changes: ChangeSize | null;
+  report: string | null;
+  after: string[];
   worktree: string;
   portBase: number;
   prs: PullRequest[];
@@ -51,6 +54,24 @@ export interface Session {
   teardown: { saved: { reference: string; changedFiles: number } | null } | null;
   createdAt: string;
   changedAt: string;
+}
+
+export interface ChangeSize {
+  files: number;
+  added: number;
+  removed: number;
+}
+
+export interface InboxItem {
+  sessionId: string;
+  displayName: string | null;
+  type: string;
+  at: string;
+  message: string;
+  hint: string;
+  report: string | null;
+  changes: ChangeSize | null;
+  isNews: boolean;
 }
 
 export interface Project {

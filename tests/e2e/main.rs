@@ -4,6 +4,7 @@
 
 mod agents;
 mod attach_exec;
+mod backlog;
 mod bad_input;
 mod board;
 mod callers;

@@ -42,10 +42,11 @@ fn the_manual_has_every_command_with_exactly_its_flags() {
     }));
     documented.sort();
 
-    // A command such as `ao kill` is documented as `ao session kill`.
+    // A command such as `ao kill` is documented as `ao session kill`. `ao start` is no such form.
     let all = commands(&sandbox(), "ao");
-    let is_short_form =
-        |words: &str| all.iter().any(|it| it.0 == words.replacen("ao", "ao session", 1));
+    let is_short_form = |words: &str| {
+        words != "ao start" && all.iter().any(|it| it.0 == words.replacen("ao", "ao session", 1))
+    };
     let mut defined = Vec::from_iter(all.iter().filter(|it| !is_short_form(&it.0)).cloned());
     defined.sort();
     for (documented, defined) in documented.iter().zip(&defined) {

@@ -92,7 +92,7 @@ fn assert_reads(format: &str) {
     let mut states = Vec::new();
     for then in listed["sessions"].as_array_mut().unwrap() {
         // Only a running supervisor knows these.
-        let mut unknown = vec!["tmux", "needsPerson", "statusSince", "head"];
+        let mut unknown = vec!["tmux", "needsPerson", "statusSince", "head", "changes"];
         unknown.extend((then["state"] == "terminating").then_some("note"));
         if then["status"] == "needs_input" {
             unknown.extend(["status", "note"]);

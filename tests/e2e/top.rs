@@ -108,11 +108,18 @@ fn those_who_need_a_person_rise_and_the_selection_stays_where_it_was() {
     }
     sandbox.ao(["send", "blog-2", "needs_input May I go online?"]).ok();
     pane.expect("May I go online?").expect("task:fix").expect("2 working").expect_no("queued");
-    let without_ages_and_gaps =
-        vec![(r" +\d+[sm]\n", "\n"), (r"  (\d[sm] |\d\d[sm])  ", "  FOR  "), (r"\n\n+", "\n")];
+    let without_ages_and_gaps = vec![
+        (r"\d+[sm]:", "AGE:"),
+        (r" +\d+[sm]\n", "\n"),
+        (r"  (\d[sm] |\d\d[sm])  ", "  FOR  "),
+        (r"\n\n+", "\n"),
+    ];
     insta::with_settings!({ filters => without_ages_and_gaps }, {
         assert_snapshot!(pane.screen(), @"
          ao   1 needs you  2 working  3 sessions
+        ─ Inbox ─────────────────────────────────────────────────────────── i opens it ─
+         blog-2 needs input AGE: May I go online?
+        ────────────────────────────────────────────────────────────────────────────────
             ID      STATUS       FOR  TASK                      NOTE              AGE
          blog  2 sessions
           ● blog-2  needs_input  FOR  check its links           May I go online?
@@ -143,8 +150,9 @@ fn the_manual_has_every_key() {
     let manual =
         std::fs::read_to_string(crate::source("docs/commands.md")).unwrap().replace('`', "");
     let sandbox = sandbox();
-    let pane = Pane::top(&sandbox, "No sessions");
-    let screen = pane.press(&["?"]).expect("Quit; the agents keep running").screen();
+    let pane = Pane::run(&sandbox, 100, 40, "ao top");
+    let screen =
+        pane.expect("No sessions").press(&["?"]).expect("Quit; the agents keep running").screen();
     let rows = screen.lines().skip_while(|row| !row.contains("Keys")).skip(1);
     let rows = Vec::from_iter(rows.take_while(|row| !row.trim().is_empty()));
     assert!(rows.len() >= 18, "{screen}");
@@ -180,6 +188,43 @@ fn its_keys_send_attach_pin_kill_restore_and_explain() {
     pane.press(&["r"]).expect("Restored app-1").expect("> app-1 running");
     assert_eq!(sandbox.worktree(&id).read("notes.txt"), "an idea\n");
     pane.press(&["s", "Enter"]).expect("heard:too late");
+}
+
+#[test]
+fn it_answers_a_dialog_and_takes_work_through_review_and_checks_to_the_base() {
+    let scene = crate::pulls::scene::Scene::new("check = ['echo all is well']");
+    let id = &scene.start(&[]);
+    let work =
+        "echo 1 > a; printf '2\\n3\\n' > b; git add .; git commit -qm Work; ao done 'Added two'";
+    scene.order(
+        id,
+        &format!(r#""$AO_SIGNAL" needs_input 'May I?'; read -r a; echo "said $a"; {work}"#),
+    );
+    let pane = Pane::top(&scene, "A answer");
+    pane.press(&["A"]).expect("Your keys go to").press(&["x", "y", "Enter"]).expect("said xy");
+    pane.expect("no longer shows a dialog").press(&["x", "y", "Escape"]).expect("app-1 ready");
+    pane.press(&["i"]).expect("| Added two next: ao merge app-1").press(&["q"]);
+
+    pane.press(&["d"]).expect("file 1 of 2").press(&["Right"]).expect("> 1 +2");
+    pane.press(&["j", "c"])
+        .expect("Comment on b:2")
+        .press(&["Why three?", "Enter"])
+        .expect("now has 1 comment");
+    pane.press(&["R", "Close.", "Enter"]).expect("Delivered to app-1");
+    assert_has(&scene.await_heard(id, "Why three?"), "Close.\n\nb:2: Why three?");
+
+    let head = scene.commit(id, "c");
+    pane.press(&["M", "y"]).expect("error:");
+    scene.await_field(id, "/head", head);
+    pane.press(&["Escape"]).expect_no("error:").press(&["q"]).expect("+4 -0");
+    pane.press(&["D"]).expect("since the last review: c").expect("file 1 of 1");
+    pane.press(&["C"])
+        .expect("passes the checks")
+        .press(&["L"])
+        .expect("all is well")
+        .press(&["q"]);
+    pane.press(&["M"]).expect("Merge app-1").press(&["y"]).expect("Merged app-1 into main");
+    pane.press(&["q"]).expect("app-1 landed").press(&["I"]).expect_no("Inbox");
 }
 
 #[test]

@@ -55,11 +55,12 @@ impl Sandbox {
 
     /// Waits until no order is under way, and the processes, tmux sessions, worktrees and trash are
     /// exactly what the sessions' states call for. Every running agent must be a [`WITNESS`].
+    /// Gives the [stored sessions](Self::stored_sessions).
     #[track_caller]
     pub fn audit(&self) -> Vec<Value> {
         let sessions = eventually("the machine agreed with the store", || self.compare());
         assert_eq!(self.read("home/twins"), "", "these sessions had two agents at once");
-        sessions
+        sessions.into_iter().map(crate::fleet::as_stored).collect()
     }
 
     fn compare(&self) -> Result<Vec<Value>, String> {

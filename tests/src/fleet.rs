@@ -38,6 +38,12 @@ impl Sandbox {
         serde_json::from_value(list["sessions"].take()).unwrap()
     }
 
+    /// The same without what each daemon reads from git for itself, some time after its start.
+    #[track_caller]
+    pub fn stored_sessions(&self) -> Vec<Value> {
+        self.sessions().into_iter().map(as_stored).collect()
+    }
+
     /// A session's worktree, which may not exist just now.
     #[track_caller]
     pub fn worktree(&self, session: &str) -> Repo<'_> {
@@ -127,4 +133,13 @@ impl Sandbox {
         let repo = self.repo_at(project["project"]["path"].as_str().unwrap());
         assert!(!repo.worktrees().contains(&worktree), "git still lists the worktree of {id}");
     }
+}
+
+pub(crate) fn as_stored(mut session: Value) -> Value {
+    if session["conflictsWith"][0].is_string() {
+        session["note"].take();
+    }
+    let fields = session.as_object_mut().unwrap();
+    fields.retain(|name, _| !["head", "changes", "conflictsWith"].contains(&name.as_str()));
+    session
 }

@@ -163,6 +163,7 @@ impl Sandbox {
             (r"\d{4}-\d\d-\d\d", "DATE"),
             (r"\d\d:\d\d:\d\d", "TIME"),
             (r"\d+ (second|minute)s? ago|just now", "MOMENTS ago"),
+            (r" \d+[sm]: ", " AGE: "),
             (r"  (\d[sm] |\d\d[sm])  (\d[sm] |\d\d[sm])( |$)", "  FOR  AGE$3"),
             (r"  (\d[sm] |\d\d[sm])( |$)", "  AGE$2"),
         ];

@@ -138,9 +138,9 @@ impl ProjectActor {
                 state.landing.deliver(&self.id, cause, request).await
             }
             ProjectRequest::Spawn(spawned, reply) => {
-                let id = spawned.site.session.clone();
-                let stored = self.store_spawn(spawned, &cause).await;
-                state.sessions.ensure(&id).await;
+                let ids: Vec<_> = spawned.iter().map(|it| it.site.session.clone()).collect();
+                let stored = self.store_spawns(spawned, &cause).await;
+                state.sessions.ensure_all(ids).await;
                 reply.send(stored);
             }
             ProjectRequest::Trust(digest, reply) => reply.send(
@@ -247,18 +247,23 @@ impl ProjectActor {
         self.context.home().project_file(&self.id, "breaker.json")
     }
 
-    async fn store_spawn(&self, mut spawned: Box<NewSession>, cause: &Cause) -> Result<()> {
+    async fn store_spawns(&self, mut spawned: Vec<NewSession>, cause: &Cause) -> Result<()> {
         let records = self.context.records();
         let _naming = self.context.naming.lock().await;
         records.project(self.id.as_str())?;
-        records.check(Claims::of_spawn(&spawned), &self.id, None)?;
-        spawned.port_base = port_blocks::choose(records, None)?;
-        let id = spawned.site.session.clone();
+        spawned.iter().try_for_each(|it| records.check(Claims::of_spawn(it), &self.id, None))?;
+        let starting: Vec<_> = spawned.iter_mut().filter(|it| !it.queued).collect();
+        let blocks = port_blocks::choose_many(records, starting.len())?;
+        starting.into_iter().zip(blocks).for_each(|(it, port_base)| it.port_base = port_base);
+        let ids: Vec<_> = spawned.iter().map(|it| it.site.session.clone()).collect();
+        let event = |(session, id)| {
+            NewEvent::session(id, Change::SessionSpawned { session: Box::new(session) }, cause)
+        };
         self.context
             .store
-            .commit([NewEvent::session(&id, Change::SessionSpawned { session: spawned }, cause)])
+            .commit(spawned.into_iter().zip(&ids).map(event).collect::<Vec<_>>())
             .await?;
-        self.context.just_spawned.lock().push(id);
+        self.context.just_spawned.lock().extend(ids);
         Ok(())
     }
 

@@ -13,11 +13,11 @@ use serde::{Deserialize, Serialize};
 use super::{
     Session, Supervisor,
     handle::{ContextHandle, run_detached},
-    merge_source::{self, Source},
 };
 use crate::{
     files::blocking,
     mailbox::{Admitted, LandingRequest, NewOrder},
+    merging::source::{self, Source},
 };
 
 /// How much of a failed check's log its error has.
@@ -155,12 +155,21 @@ impl Session {
         if let Some(merged) = ticket.merged {
             return Ok(merged);
         }
-        let Change::MergeMade { target, commit } = self.landing_result(ticket.after).await? else {
-            return Err(Error::new(
+        let wrong_ticket = || {
+            Error::new(
                 ErrorCode::InvalidInput,
                 format!("that was not an order to merge {}", self.id),
             )
-            .hint("give the ticket of its merge"));
+            .hint("give the ticket of its merge")
+        };
+        let landing = self.context.records().record(&self.id)?.landing.clone();
+        let is_pending = landing.pending.is_some_and(|it| it.seq <= ticket.after)
+            && ticket.after <= self.context.records().last_seq();
+        if !is_pending && landing.last.is_none_or(|last| last.seq <= ticket.after) {
+            return Err(wrong_ticket());
+        }
+        let Change::MergeMade { target, commit } = self.landing_result(ticket.after).await? else {
+            return Err(wrong_ticket());
         };
         let last = self.context.records().record(&self.id)?.landing.last.clone();
         let pull = last.and_then(|last| last.order.pull).filter(|pull| pull.url == target);
@@ -192,8 +201,7 @@ impl Session {
         self.require(admit::allow_own(&record, "check", &cause), "check", &cause).await?;
         context.settings(project)?.checks_for(project, Goal::Check)?;
         let mut order = LandingOrder::default();
-        (order.head, order.goal) =
-            (merge_source::head_to_check(context, &record).await?, Goal::Check);
+        (order.head, order.goal) = (source::committed_head(context, &record).await?, Goal::Check);
         let (head, orders) =
             (order.head.clone(), vec![NewOrder { session: self.id.clone(), order, checked_at }]);
         let mut admitted = context
@@ -236,7 +244,7 @@ impl Session {
         let record = self.context.records().record(&self.id)?;
         let settings = self.context.settings_or_default(self.id.project());
         self.require(admit::allow_merge(&record, terms, &settings, cause), "merge", cause).await?;
-        merge_source::find(&self.context, &record, terms).await
+        source::find(&self.context, &record, terms).await
     }
 
     async fn landing_result(&self, after: u64) -> Result<Change> {

@@ -1,19 +1,39 @@
-//! Finding the pull request or issue that a person names, and claiming it.
+//! Finding the pull request or issue that a person names, and claiming or opening one.
 
 use ao_core::{
-    Cause, Error, ErrorCode, Result, SessionId, SessionInfo,
+    Cause, Error, ErrorCode, OpenPr, Result, SessionId, SessionInfo,
     ports::{ForgeRepo, Issue, Observation, PullRequest, Repo},
-    rules::pulls::{self, Occasion},
+    rules::{
+        landing::admit,
+        pulls::{self, Occasion},
+    },
 };
 
 use super::{Session, handle::run_detached};
-use crate::{context::Context, mailbox::SessionRequest, watchers};
+use crate::{
+    context::Context,
+    mailbox::SessionRequest,
+    merging::pull_request::{self, OpenedPr},
+    watchers,
+};
 
 impl Session {
     /// Makes a pull request of the project's, named by its number or URL, one of this session's.
     pub async fn claim_pr(&self, reference: &str, cause: Cause) -> Result<SessionInfo> {
         let (this, reference) = (self.clone(), reference.to_owned());
         run_detached(async move { this.claim(&reference, cause).await }).await
+    }
+
+    /// Pushes the session's branch, and opens a pull request into its base, unless one is open. A
+    /// new one closes the session's issue when it is merged.
+    pub async fn open_pr(&self, terms: OpenPr, cause: Cause) -> Result<OpenedPr> {
+        let this = self.clone();
+        run_detached(async move {
+            let record = this.context.records().record(&this.id)?;
+            this.require(admit::allow_own(&record, "push", &cause), "push", &cause).await?;
+            pull_request::push_and_open(&this.context, &this.id, &terms, cause).await
+        })
+        .await
     }
 
     async fn claim(&self, reference: &str, cause: Cause) -> Result<SessionInfo> {
@@ -99,6 +119,19 @@ pub(super) async fn find_pull(
 pub(super) async fn find_issue(context: &Context, repo: &Repo, number: u64) -> Result<Issue> {
     let (forge, repos) = (context.forge()?, watchers::locate(context, repo).await?);
     first_found(&repos.all, ErrorCode::IssueNotFound, |repo| forge.issue(repo, number)).await
+}
+
+/// The open issues with the label, in the first of the project's repos that has any.
+pub(super) async fn find_labelled(context: &Context, repo: &Repo, label: &str) -> Result<Vec<u64>> {
+    let (forge, repos) = (context.forge()?, watchers::locate(context, repo).await?);
+    for repo in &repos.all {
+        let numbers = forge.labelled(repo, label).await?;
+        if !numbers.is_empty() {
+            return Ok(numbers);
+        }
+    }
+    Err(Error::new(ErrorCode::IssueNotFound, format!("no open issue has the label {label:?}"))
+        .hint("check its spelling at the forge"))
 }
 
 /// Asks each repo in turn, for as long as the answer is `not_found`.

@@ -1,39 +1,33 @@
-//! A spawn, up to the point where the session is stored: all that can be checked comes first.
+//! A spawn of one task or many, up to the point where the sessions are stored.
 
 use std::path::{Path, PathBuf};
 
 use ao_core::{
-    Cause, Error, ErrorCode, Kind, ProjectId, Result, SessionId, Task,
-    agent::{COMMAND, Profile},
-    ports::{BranchRequest, Issue, Marker, Origin, PullRequest},
+    Backlog, BacklogEntry, Cause, Error, ErrorCode, NewSession, Result, SessionId, Task,
+    ports::{Issue, Marker},
     rules::{
-        NewEvent, briefing, guard,
-        project::{Claims, ProjectRecord, choose_id},
-        recipe::{Recipe, SpawnPlan, Variables},
+        project::{ProjectRecord, choose_id},
+        recipe::SpawnPlan,
     },
-    text::short_commit,
 };
+use futures_util::{StreamExt, stream};
 
-use super::{Project, Session, Supervisor, Unapproved, handle::run_detached, pulls};
+use super::{
+    Project, Session, Supervisor,
+    handle::{ContextHandle, run_detached},
+    pulls,
+    spawn_checks::{self, CheckedBacklog, CheckedTask, Link},
+};
 use crate::{
     clock::now,
     context::Context,
-    files::{blocking, disk, programs},
+    files::{blocking, disk},
     mailbox::ProjectRequest,
     watchers,
 };
 
-/// A task that has passed every check.
-struct Checked {
-    task: Task,
-    harness: String,
-    recipe: Recipe,
-    variables: Variables,
-    origin: Origin,
-    issue: Option<Issue>,
-    pull: Option<PullRequest>,
-    is_limited: bool,
-}
+/// How many sessions' folders are written at once, so that they share the disk's syncs.
+const FOLDERS_AT_ONCE: usize = 16;
 
 impl Supervisor {
     /// [`Project::spawn`] in the repo that holds `path`, which becomes a project if it is none and
@@ -56,7 +50,18 @@ impl Supervisor {
         task: Task,
         cause: Cause,
     ) -> Result<Session> {
-        run_detached(in_repo(self.clone(), path.as_ref().to_owned(), task, cause)).await
+        let entries = self.spawn_all_in(path, task.into(), cause).await?;
+        only_session(&self.context, entries)
+    }
+
+    /// The same for [`Project::spawn_all`].
+    pub async fn spawn_all_in(
+        &self,
+        path: impl AsRef<Path>,
+        backlog: Backlog,
+        cause: Cause,
+    ) -> Result<Vec<BacklogEntry>> {
+        run_detached(in_repo(self.clone(), path.as_ref().to_owned(), backlog, cause)).await
     }
 }
 
@@ -64,7 +69,7 @@ impl Project {
     /// Gives the task a worktree and an agent, and returns once that agent is verified to be up.
     ///
     /// It also returns for a command that finished at once with status 0, and for a session that
-    /// waits under `max_running`. [`Session::info`] tells which.
+    /// waits for others or under `max_running`. [`Session::info`] tells which.
     ///
     /// # Errors
     ///
@@ -79,24 +84,46 @@ impl Project {
 
     /// Returns as soon as the session is named and stored. [`Session::started`] waits for the rest.
     pub async fn begin_spawn(&self, task: Task, cause: Cause) -> Result<Session> {
-        run_detached(in_project(self.clone(), task, cause)).await
+        only_session(&self.context, self.spawn_all(task.into(), cause).await?)
     }
+
+    /// Checks every task, and then stores them all in one write. It returns an entry for each, in
+    /// their order, without waiting for any to start.
+    ///
+    /// # Errors
+    ///
+    /// If any task is unsound, such as by a cycle or an unknown name, nothing is spawned.
+    pub async fn spawn_all(&self, backlog: Backlog, cause: Cause) -> Result<Vec<BacklogEntry>> {
+        let this = self.clone();
+        run_detached(async move {
+            let project = this.context.records().project(this.id.as_str())?;
+            let checked = spawn_checks::check(&this.context, &project, backlog, &cause).await?;
+            store(&this.context, &project, checked, cause).await
+        })
+        .await
+    }
+}
+
+fn only_session(context: &ContextHandle, mut entries: Vec<BacklogEntry>) -> Result<Session> {
+    let id = entries.pop().and_then(|entry| entry.session_id);
+    let id = id.ok_or_else(|| Error::new(ErrorCode::Internal, "a spawn made no session"))?;
+    Ok(Session { context: context.clone(), id })
 }
 
 async fn in_repo(
     supervisor: Supervisor,
     path: PathBuf,
-    task: Task,
+    backlog: Backlog,
     cause: Cause,
-) -> Result<Session> {
-    task.check()?;
+) -> Result<Vec<BacklogEntry>> {
+    backlog.check()?;
     let (repo, records) = (supervisor.open(&path).await?, supervisor.records());
     // A spawn that runs beside this one may register the repo first, at any point.
     if let Ok(id) = choose_id(&records.project_records(), &repo, None) {
-        // Approval is given to a project, so a repo that needs it must become one.
-        match check(&supervisor.context, &ProjectRecord::new(id, repo.clone(), now()), task.clone())
-            .await
-        {
+        let project = ProjectRecord::new(id, repo.clone(), now());
+        match spawn_checks::check(&supervisor.context, &project, backlog.clone(), &cause).await {
+            Ok(checked) if backlog.is_dry_run => return Ok(checked.entries),
+            // Approval is given to a project, so a repo that needs it must become one.
             Err(error) if error.code != ErrorCode::NotTrusted => return Err(error),
             _ => {}
         }
@@ -106,94 +133,114 @@ async fn in_repo(
         }
     }
     let id = records.project_of(&repo).map(|project| project.id.to_string()).unwrap_or_default();
-    in_project(supervisor.project(&id)?, task, cause).await
+    supervisor.project(&id)?.spawn_all(backlog, cause).await
 }
 
-/// An agent's spawn starts from what that agent has, and cannot loosen the permission mode.
-async fn as_spawned_by_agent(
+async fn store(
     context: &Context,
-    project: &ProjectId,
-    mut task: Task,
-    cause: &Cause,
-) -> Result<Task> {
-    let Cause::Agent { session_id, role, .. } = cause else { return Ok(task) };
-    let (spawner, folder) =
-        (context.records().record(session_id)?, context.home().session(session_id));
-    if task.permission.is_some()
-        && task.permission != folder.recipe()?.permission
-        && let Err(refusal) =
-            guard::not_an_agent(cause, "choose a permission mode other than its own")
-    {
-        return Err(context
-            .refuse(refusal, "spawn", |change| NewEvent::project(project, change, cause))
-            .await);
-    }
-    // Its process's own environment holds its profile's variables, and a sandbox may have emptied it.
-    task.environment = Some(folder.variables()?.inherited);
-    if *role == Kind::Orchestrator && session_id.project() == project {
-        task.base = task.base.or_else(|| Some(spawner.site.base.clone()));
-    }
-    Ok(task)
-}
-
-async fn in_project(
-    Project { context, id: project_id }: Project,
-    task: Task,
+    project: &ProjectRecord,
+    mut checked: CheckedBacklog,
     cause: Cause,
-) -> Result<Session> {
-    let task = as_spawned_by_agent(&context, &project_id, task, &cause).await?;
-    let project = context.records().project(project_id.as_str())?;
-    let Checked { task, harness, recipe, variables, origin, issue, pull, is_limited } =
-        check(&context, &project, task).await?;
-
-    let id = context.workspace.claim(&project.repo, &project.id, project.last_number + 1).await?;
-    let plan = SpawnPlan {
-        task: &task,
-        harness: &harness,
-        recipe: &recipe,
-        repo: project.repo,
-        origin,
-        issue: issue.as_ref().map(Issue::without_text),
-    };
-    let mut spawned = plan.into_session(
-        id.clone(),
-        context.home().worktree(&id),
-        Marker::new(uuid::Uuid::new_v4().simple().to_string()),
-    );
-    spawned.queued = is_limited;
-    let folder = context.home().session(&id);
-    disk::make_folder(&context.home().spawning().join(id.as_str()))?;
-    let (first, second) = (folder.clone(), folder.clone());
-    let (recipe_saved, variables_saved) = tokio::join!(
-        blocking(move || first.save_recipe(&recipe)),
-        blocking(move || second.save_variables(&variables))
-    );
-    let stored = match recipe_saved.and(variables_saved) {
+) -> Result<Vec<BacklogEntry>> {
+    if checked.is_dry_run || checked.new.is_empty() {
+        return Ok(checked.entries);
+    }
+    let (mut number, mut ids) = (project.last_number, Vec::new());
+    for task in &checked.new {
+        let id = context.workspace.claim(&project.repo, &project.id, number + 1).await?;
+        (number, checked.entries[task.place].session_id) = (id.number(), Some(id.clone()));
+        ids.push(id);
+    }
+    let sessions = new_sessions(context, project, &checked, &ids);
+    let stored = match write_folders(context, &checked.new, &ids).await {
         Ok(()) => {
             context
                 .ask_project(&project.id, cause.clone(), |reply| {
-                    ProjectRequest::Spawn(Box::new(spawned), reply)
+                    ProjectRequest::Spawn(sessions, reply)
                 })
                 .await
         }
         Err(error) => Err(error),
     };
     if stored.is_err() {
-        // An actor that failed may have stored the session first, and the spawn then goes on.
+        // An actor that failed may have stored the sessions first, and the spawn then goes on.
         context.store.flush().await;
     }
-    clean_up(&context, &id);
-    stored.or_else(|error| context.records().record(&id).map(drop).map_err(|_| error))?;
+    ids.iter().for_each(|id| clean_up(context, id));
+    stored.or_else(|error| context.records().record(&ids[0]).map(drop).map_err(|_| error))?;
 
-    pulls::report_origin(&context, &id, issue, pull, cause).await?;
-    if is_limited {
-        watchers::admit(&context).await;
+    let has_waiting = checked.new.iter().any(|task| checked.is_limited || !task.after.is_empty());
+    for (task, id) in checked.new.into_iter().zip(&ids) {
+        pulls::report_origin(context, id, task.issue, task.pull, cause.clone()).await?;
+    }
+    if has_waiting {
+        watchers::admit(context).await;
     }
     // So that `status` can say at once whether a project's first session is watched.
-    if context.records().active_in(&project.id).len() == 1 {
+    if context.records().active_in(&project.id).len() == ids.len() {
         context.poll_soon.notify_one();
     }
-    Ok(Session { context, id })
+    Ok(checked.entries)
+}
+
+/// `ids` are those of the new tasks, in their order.
+fn new_sessions(
+    context: &Context,
+    project: &ProjectRecord,
+    checked: &CheckedBacklog,
+    ids: &[SessionId],
+) -> Vec<NewSession> {
+    let id_of = |link: &Link| match link {
+        Link::Session(id) => Some(id.clone()),
+        Link::Task(place) => checked.entries[*place].session_id.clone(),
+    };
+    let describe = |(it, id): (&CheckedTask, &SessionId)| {
+        let plan = SpawnPlan {
+            task: &it.task,
+            harness: &it.harness,
+            recipe: &it.recipe,
+            repo: project.repo.clone(),
+            origin: it.origin.clone(),
+            issue: it.issue.as_ref().map(Issue::without_text),
+        };
+        let marker = Marker::new(uuid::Uuid::new_v4().simple().to_string());
+        let mut new = plan.into_session(id.clone(), context.home().worktree(id), marker);
+        (new.after, new.stacked_on) =
+            (it.after.iter().filter_map(id_of).collect(), it.parent.as_ref().and_then(id_of));
+        (new.queued, new.task_key) = (checked.is_limited || !new.after.is_empty(), it.key.clone());
+        if checked.are_attempts {
+            new.attempts = ids.iter().filter(|other| *other != id).cloned().collect();
+        }
+        new
+    };
+    let mut sessions: Vec<_> = checked.new.iter().zip(ids).map(describe).collect();
+    // A parent among these has only now got the name of its branch.
+    for child in 0..sessions.len() {
+        if let Some(parent) =
+            sessions[child].stacked_on.as_ref().and_then(|id| ids.binary_search(id).ok())
+        {
+            sessions[child].site.base = sessions[parent].site.branch.clone();
+        }
+    }
+    sessions
+}
+
+async fn write_folders(context: &Context, tasks: &[CheckedTask], ids: &[SessionId]) -> Result<()> {
+    let write = |place: usize| async move {
+        let (id, recipe, variables) =
+            (&ids[place], tasks[place].recipe.clone(), tasks[place].variables.clone());
+        disk::make_folder(&context.home().spawning().join(id.as_str()))?;
+        let (first, second) = (context.home().session(id), context.home().session(id));
+        let saved = tokio::join!(
+            blocking(move || first.save_recipe(&recipe)),
+            blocking(move || second.save_variables(&variables))
+        );
+        saved.0.and(saved.1)
+    };
+    let writes: Vec<_> = (0..ids.len()).map(write).collect();
+    let results: Vec<Result<()>> =
+        stream::iter(writes).buffer_unordered(FOLDERS_AT_ONCE).collect().await;
+    results.into_iter().collect()
 }
 
 /// Removes the folder of a spawn that was never stored, because it holds the spawner's environment.
@@ -213,106 +260,4 @@ pub(super) fn clean_up_all(context: &Context) {
         let ids = marks.filter_map(|mark| mark.file_name().to_str()?.parse().ok());
         ids.for_each(|id| clean_up(context, &id));
     }
-}
-
-async fn check(context: &Context, project: &ProjectRecord, mut task: Task) -> Result<Checked> {
-    task.check()?;
-    let loaded = context.settings_files.project(project)?;
-    if let Some(approval) = &loaded.unapproved {
-        return Err(Error::new(
-            ErrorCode::NotTrusted,
-            format!(
-                "{} has commands that you have not approved",
-                project.repo.checkout.join("ao.toml").display()
-            ),
-        )
-        .hint(format!("read them, then run `ao project trust {}`", project.id))
-        .detail(Unapproved::new(context, &project.id, approval).changes));
-    }
-    let settings = loaded.settings;
-    let inherited = match &task.environment {
-        Some(own) => own.clone(),
-        None => context.environments.of(&project.id).await,
-    };
-    let variables =
-        Variables { inherited, settings: settings.env.clone(), given: task.vars.clone() };
-    let env = variables.merged();
-
-    let (harness, profile) = if task.command.is_empty() {
-        let name =
-            task.agent.clone().map_or_else(|| programs::default_agent(&settings, &env), Ok)?;
-        let profile = settings.profile(&name)?.clone();
-        (name, profile)
-    } else {
-        (COMMAND.to_owned(), Profile::literal(&task.command))
-    };
-    // What is looked up from the worktree, or is `ao`'s own, can only be checked once that is made.
-    let program = profile.program();
-    let is_relative = |path: &str| !path.starts_with('/');
-    let waits_for_worktree = if program.contains('/') {
-        is_relative(&program)
-    } else {
-        program == "ao"
-            || profile.env.contains_key("PATH")
-            || env.get("PATH").is_some_and(|path| {
-                path.split(':').any(|folder| is_relative(folder) && !folder.is_empty())
-            })
-    };
-    if !waits_for_worktree {
-        programs::require(&program, &profile, &env, Path::new("/"))?;
-    }
-    tokio::try_join!(context.workspace.check(), context.runtime.check())?;
-
-    let issue = match task.issue {
-        Some(number) => Some(pulls::find_issue(context, &project.repo, number).await?),
-        None => None,
-    };
-    if let Some(issue) = &issue {
-        let extra = task.prompt.as_deref();
-        task.prompt = Some(briefing::issue_prompt(issue, extra, &settings.feedback));
-        task.check()?;
-    }
-    let mut pull = None;
-    if let Some(reference) = &task.pull_request {
-        let (claimed, is_from_remote) =
-            pulls::find_pull(context, &project.repo, reference, None).await?;
-        if is_from_remote && task.branch.is_none() {
-            // Its branch may be newer than the last fetch.
-            let _ = context.workspace.fetch(&project.repo, &variables.inherited).await;
-            (task.branch, task.base) = (
-                Some(claimed.head_branch.clone()),
-                task.base.or_else(|| Some(claimed.base_branch.clone())),
-            );
-        }
-        pull = Some(claimed);
-    }
-    let recipe = Recipe::new(&task, profile, &settings)?;
-
-    let is_free = |claims: Claims<'_>| context.records().check(claims, &project.id, None);
-    is_free(Claims {
-        name: task.name.as_deref(),
-        branch: task.branch.as_deref(),
-        orchestrates: None,
-    })?;
-    let mut request = BranchRequest::default();
-    (request.branch, request.base, request.env) = (
-        task.branch.clone(),
-        task.base.clone().or_else(|| settings.base.clone()),
-        variables.inherited.clone(),
-    );
-    let mut origin = context.workspace.plan(&project.repo, &request).await?;
-    if let Some(pull) = pull.as_ref().filter(|pull| pull.head != origin.commit) {
-        let (number, head) = (pull.number, short_commit(&pull.head));
-        origin.warnings.push(format!(
-            "it does not start at {head}, the head of pull request #{number}; \
-             `git fetch REMOTE pull/{number}/head` gets that"
-        ));
-    }
-    is_free(Claims {
-        orchestrates: (task.kind == Kind::Orchestrator).then_some(&origin.base),
-        ..Claims::default()
-    })?;
-
-    let is_limited = settings.max_running.or(context.settings_files.fleet()?.max_running).is_some();
-    Ok(Checked { task, harness, recipe, variables, origin, issue, pull, is_limited })
 }

@@ -26,6 +26,7 @@ const TRANSCRIPT: &str = "transcript.jsonl";
 const OLDER_TRANSCRIPT: &str = "transcript.1.jsonl";
 const NEWS: &str = "news";
 const MESSAGES: &str = "messages";
+const COMMENTS: &str = "comments";
 const SIGNAL: &str = "signal";
 
 /// At this size a transcript takes the place of the older one, which bounds its disk and memory.
@@ -161,6 +162,23 @@ impl SessionFolder {
 
     fn message_path(&self, id: u64) -> PathBuf {
         self.0.join(MESSAGES).join(id.to_string())
+    }
+
+    pub(crate) fn comment(&self, number: u64) -> Result<String> {
+        let path = self.0.join(COMMENTS).join(number.to_string());
+        fs::read_to_string(&path).map_err(|error| Error::io("read", &path, &error))
+    }
+
+    pub(crate) fn save_comment(&self, number: u64, text: &str) -> Result<()> {
+        disk::write(
+            &self.0.join(COMMENTS).join(number.to_string()),
+            text.as_bytes(),
+            Durability::Synced,
+        )
+    }
+
+    pub(crate) fn remove_comments(&self) {
+        warn_of(disk::remove(&self.0.join(COMMENTS)));
     }
 
     pub(crate) fn signal_script(&self, launch: u32) -> PathBuf {

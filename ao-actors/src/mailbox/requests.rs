@@ -27,7 +27,8 @@ pub(crate) enum RootRequest {
 pub(crate) enum ProjectRequest {
     Session(SessionId, SessionRequest, Reply<Accepted>),
     Landing(LandingRequest),
-    Spawn(Box<NewSession>, Reply<()>),
+    /// They are stored in one write, or not at all.
+    Spawn(Vec<NewSession>, Reply<()>),
     Trust(String, Reply<()>),
     ResetBreaker(Reply<()>),
     Remove(Reply<()>),
@@ -68,6 +69,18 @@ pub(crate) enum SessionRequest {
     End,
     Rename(String),
     Send(Message),
+    /// The work is finished, with this report.
+    Done(Option<String>),
+    /// A review comment on this line of this file.
+    Comment {
+        path: String,
+        line: u32,
+        text: String,
+    },
+    /// Sends the comments, after this text.
+    Review(Option<String>),
+    /// Other sessions have changed in a way that concerns this one.
+    FollowOthers,
     /// A worker has left news for this orchestrator.
     ReadNews,
     /// Signals are waiting.

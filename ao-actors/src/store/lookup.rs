@@ -155,6 +155,13 @@ impl Records {
         }
     }
 
+    /// The terminated sessions that have this name.
+    pub(crate) fn terminated_named(&self, name: &str) -> Result<Vec<Arc<Record>>> {
+        let mut found = self.query(|projection| projection.pointed_to(keys::named(name)))?;
+        found.retain(|record| record.name.as_deref() == Some(name));
+        Ok(found)
+    }
+
     /// A purged session as it last was, with the cause of its purge. It is forgotten, but its
     /// events are not.
     pub fn purged(&self, id: &SessionId) -> Option<SessionInfo> {

@@ -1,6 +1,7 @@
 //! The journal, which is the record of every change, and what is added up from it.
 
 mod history;
+mod inbox;
 mod index;
 mod journal;
 mod keys;

@@ -9,7 +9,7 @@ use std::{
 };
 
 use ao_core::{
-    Change, Event, ProjectId, SessionId,
+    Change, Event, ProjectId, SessionId, Timestamp,
     rules::{
         project::ProjectRecord,
         record::{Phase, Record},
@@ -41,6 +41,8 @@ pub(super) struct Summary {
     /// The lines that were reported as damaged, and those of them that a person has accepted.
     pub(super) reported: BTreeSet<u64>,
     pub(super) accepted: BTreeSet<u64>,
+    /// When a person last cleared the inbox.
+    pub(super) inbox_cleared_at: Timestamp,
     /// The checksums of the active records, folded, so that a lost or stale one shows.
     active_sum: u32,
 }
@@ -181,6 +183,7 @@ impl Projection {
         summary.seq = event.seq;
         let repo = match &event.change {
             Change::JournalDamaged { lines } => return summary.reported.extend(lines),
+            Change::InboxCleared => return summary.inbox_cleared_at = event.at,
             Change::DamageAccepted => return summary.accepted.extend(&summary.reported),
             Change::ProjectAdded { repo } => Some(repo),
             // A session names its repo too, so a damaged line cannot orphan it.
@@ -284,6 +287,19 @@ impl Projection {
     ) -> Result<Vec<Arc<Record>>, IndexError> {
         let ids = self.ids_at(keys::all(keys::ENDED_AT))?;
         self.check_count(ids.len())?;
+        let ids = ids.iter().rev().filter(|id| project.is_none_or(|only| id.project() == only));
+        ids.take(count).map(|id| self.existing_record(id)).collect()
+    }
+
+    /// The last `count` sessions of `project`, or of all, that were terminated after `since`.
+    pub(super) fn terminated_after(
+        &self,
+        since: Timestamp,
+        project: Option<&ProjectId>,
+        count: usize,
+    ) -> Result<Vec<Arc<Record>>, IndexError> {
+        let ids =
+            self.ids_at(keys::between(keys::ENDED_AT, since, Timestamp::from_millis(i64::MAX)))?;
         let ids = ids.iter().rev().filter(|id| project.is_none_or(|only| id.project() == only));
         ids.take(count).map(|id| self.existing_record(id)).collect()
     }

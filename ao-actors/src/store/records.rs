@@ -6,6 +6,7 @@ use ao_core::{
     Error, ErrorCode, ProjectId, Result, SessionId, SessionInfo,
     ports::{Branch, Runtime, Seat},
     rules::{
+        backlog::dependencies::{self, Other},
         record::Record,
         status::{self, Facts},
         steps,
@@ -230,10 +231,30 @@ impl Records {
 
     pub(crate) fn describe(&self, record: &Record) -> SessionInfo {
         let address = self.0.runtime.as_ref().and_then(|runtime| runtime.address(record.id()));
-        let facts = Facts { landing_step: self.landing_step(record), ..self.facts(record.id()) };
+        let facts = self.all_facts(record);
         self.observed(|seen| {
             status::describe(record, &facts, seen.runtime_problem.as_ref(), address)
         })
+    }
+
+    /// The session's own facts, with those that follow from the landing queue and from other sessions.
+    pub(crate) fn all_facts(&self, record: &Record) -> Facts {
+        let blocked_by = dependencies::blocked_by(record, &|id| self.other(id));
+        Facts { landing_step: self.landing_step(record), blocked_by, ..self.facts(record.id()) }
+    }
+
+    /// A session that another depends on, unless it has been purged.
+    pub(crate) fn other(&self, id: &SessionId) -> Option<Other> {
+        let record = self.query(|projection| projection.record(id)).ok()??;
+        Some(self.observed(|seen| {
+            let none = Facts::default();
+            let facts = seen.facts.get(id).unwrap_or(&none);
+            Other {
+                is_merged: facts.is_merged,
+                head: status::head(&record, facts).map(str::to_owned),
+                record: record.clone(),
+            }
+        }))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, path::Path};
 
 use ao_core::{
-    Environment, Error, ErrorCode, Permit, ProjectId, Result, SessionId,
+    ChangeSize, Environment, Error, ErrorCode, Permit, ProjectId, Result, SessionId,
     ports::{
         BaseTip, Branch, BranchFate, BranchRequest, Candidate, Comparison, Head, Origin, Presence,
         PullState, Pushed, QueueSite, Removal, Repo, Saved, Site, Workspace, Worktree, async_trait,
@@ -13,7 +13,7 @@ use ao_core::{
 
 use super::{
     Call,
-    state::{MAIN, State, changed, no_repo, tracked},
+    state::{Files, MAIN, State, changed, no_repo, tracked},
     world::World,
 };
 
@@ -224,23 +224,39 @@ impl Workspace for FakeWorkspace {
         Worktree { site, .. }: &Worktree,
         saved: Option<&Saved>,
     ) -> Result<String> {
-        self.read(Call::Diff, site, |state| {
-            let old = state.history.files(&site.base_commit);
-            let new = saved.map_or_else(|| state.files(site), |it| state.history.files(&it.commit));
-            let new = tracked(new);
-            let mut diff = String::new();
+        self.read(Call::Diff, site, |state| state.diff(site, saved, &site.base_commit)).await
+    }
+
+    async fn diff_since(
+        &self,
+        Worktree { site, .. }: &Worktree,
+        saved: Option<&Saved>,
+        since: &str,
+    ) -> Result<String> {
+        self.read(Call::DiffSince, site, |state| state.diff(site, saved, since)).await
+    }
+
+    async fn size(&self, site: &Site) -> Result<ChangeSize> {
+        self.read(Call::Size, site, |state| {
+            let [old, new] =
+                [&site.base_commit, &state.head(site)].map(|it| state.history.files(it));
+            let lines =
+                |files: &Files, name| files.get(name).map_or(0, |text| text.lines().count());
+            let mut size = ChangeSize::default();
             for name in changed(&old, &new) {
-                let [before, after] = [&old, &new].map(|files| -> Vec<&str> {
-                    files.get(name).iter().flat_map(|text| text.lines()).collect()
-                });
-                let counts = format!("-1,{} +1,{}", before.len(), after.len());
-                diff += &format!("--- a/{name}\n+++ b/{name}\n@@ {counts} @@\n");
-                diff.extend(before.iter().map(|line| format!("-{line}\n")));
-                diff.extend(after.iter().map(|line| format!("+{line}\n")));
+                (size.files, size.added, size.removed) = (
+                    size.files + 1,
+                    size.added + lines(&new, name),
+                    size.removed + lines(&old, name),
+                );
             }
-            diff
+            size
         })
         .await
+    }
+
+    async fn follow_base(&self, Worktree { site, .. }: &Worktree) -> Result<Option<String>> {
+        self.change(Call::FollowBase, site, |state| Ok(state.follow_base(site))).await
     }
 
     async fn is_dirty(&self, Worktree { site, .. }: &Worktree) -> Result<bool> {
@@ -360,6 +376,7 @@ impl Workspace for FakeWorkspace {
             let mut branch = Branch::default();
             (branch.tip, branch.merged_into) =
                 (state.tip(site), is_merged.then(|| site.base.clone()));
+            branch.base_tip = state.base_tip(&site.repo, &site.base).ok();
             branch.names.extend((site.branch != site.base).then(|| site.branch.clone()));
             branch
         })

@@ -4,7 +4,7 @@
 use std::{sync::Arc, time::Duration};
 
 use ao_core::{
-    Cause, Change, ProjectId,
+    Cause, Change, ChangeSize, Kind, ProjectId,
     ports::{Repo, Site},
 };
 
@@ -32,15 +32,19 @@ pub(super) async fn watch(context: Arc<Context>, project: ProjectId) {
             let events = context
                 .records()
                 .follow(EventFilter::default().project(project.clone()).after(after));
-            if seen != 0 {
+            let has_looked = seen != 0;
+            if has_looked {
                 look(&context, &project).await;
+                super::admit(&context).await;
                 find_conflicts(&context, &project).await;
             }
             tokio::select! {
                 moves = context.workspace.branches_moved(&repo, seen) => seen = moves,
-                () = session_comes_or_goes(events) => {}
+                () = record_changes(events) => {}
             }
-            tokio::time::sleep(SETTLE).await;
+            if has_looked {
+                tokio::time::sleep(SETTLE).await;
+            }
         }
     };
     tokio::select! {
@@ -49,10 +53,17 @@ pub(super) async fn watch(context: Arc<Context>, project: ProjectId) {
     }
 }
 
-/// A kill or a restore may move no branch.
-async fn session_comes_or_goes(mut events: Events) {
+/// These change what is known of a branch, and may move none.
+async fn record_changes(mut events: Events) {
     while let Some(Ok(event)) = events.next().await {
-        if event.change.is_restore() || matches!(event.change, Change::SessionTerminated { .. }) {
+        if event.change.is_restore()
+            || matches!(
+                event.change,
+                Change::SessionTerminated { .. }
+                    | Change::Restacked { .. }
+                    | Change::MergeMade { .. }
+            )
+        {
             return;
         }
     }
@@ -82,24 +93,32 @@ async fn find_conflicts(context: &Context, project: &ProjectId) {
 
 async fn look(context: &Context, project: &ProjectId) {
     let records = context.records();
-    for record in records.active_in(project) {
+    for record in records.active_in(project).into_iter().filter(|it| !it.work.needs_base) {
         let id = record.id();
         // A look that fails says nothing, and what was known is no longer evidence.
-        let branch = context.workspace.branch(&record.site).await.ok();
-        if records.observed(|seen| seen.branches.get(id) == branch.as_ref())
-            || records.active_record(id).is_none()
-        {
+        let branch = context.branch(&record).await.ok();
+        let before = records.observed(|seen| seen.branches.get(id).cloned());
+        if before == branch {
             continue;
         }
+        let (facts, head) = (records.facts(id), branch.as_ref().and_then(|it| it.tip.clone()));
+        let changes = match &head {
+            _ if head == facts.head && facts.changes.is_some() => facts.changes,
+            Some(head) if *head == record.site.base_commit => Some(ChangeSize::default()),
+            Some(_) => context.workspace.size(&record.site).await.ok(),
+            None => None,
+        };
+        let Some(record) = records.active_record(id) else { continue };
         let is_merged = branch.as_ref().is_some_and(|branch| branch.merged_into.is_some());
         let matters = is_merged
-            || records.facts(id).is_merged
+            || facts.is_merged
             || !record.pulls.tracked.is_empty()
-            || record.landing.last.is_some();
+            || record.landing.last.is_some()
+            || record.work.finish.is_some()
+            || record.kind == Kind::Orchestrator;
         records.observe(|seen| {
             let facts = seen.facts.entry(id.clone()).or_default();
-            (facts.is_merged, facts.head) =
-                (is_merged, branch.as_ref().and_then(|it| it.tip.clone()));
+            (facts.is_merged, facts.head, facts.changes) = (is_merged, head, changes);
             seen.branches.remove(id);
             seen.branches.extend(branch.map(|branch| (id.clone(), branch)));
         });
@@ -120,7 +139,7 @@ async fn fetch_now_and_then(context: &Context, project: &ProjectId, repo: &Repo)
             .await;
         let active = context.records().active_in(project);
         let is_awaited = context.records().observed(|seen| {
-            active.iter().any(|record| {
+            active.iter().filter(|record| !record.work.needs_base).any(|record| {
                 seen.branches.get(record.id()).is_none_or(|branch| {
                     branch.merged_into.is_none()
                         && branch.tip.as_ref().is_some_and(|tip| *tip != record.site.base_commit)

@@ -25,6 +25,18 @@ pub(crate) async fn locate(context: &Context, repo: &Repo) -> Result<ProjectRepo
     ProjectRepos::new(answers)
 }
 
+/// The same for the remotes at hosts that the forge is set up for, each of which must answer. The
+/// inner error means that there is no such remote.
+pub(crate) async fn locate_known(context: &Context, repo: &Repo) -> Result<Result<ProjectRepos>> {
+    let mut answers = Vec::new();
+    if let Some(forge) = &context.forge {
+        for url in context.workspace.remotes(repo).await?.iter().filter(|url| forge.knows(url)) {
+            answers.push(Ok(forge.locate(url).await?));
+        }
+    }
+    Ok(ProjectRepos::new(answers))
+}
+
 pub(crate) fn poll_interval(context: &Context) -> Duration {
     context
         .settings_files
@@ -68,18 +80,12 @@ async fn poll(context: &Context, project: &ProjectRecord) -> Vec<(String, usize)
 /// The session's pull requests as the forges show them now. Nothing is stored. It fails if a forge
 /// that could have one does not answer.
 pub(crate) async fn pulls_now(context: &Context, record: &Arc<Record>) -> Result<Vec<PullRequest>> {
-    let Some(forge) = &context.forge else { return Ok(Vec::new()) };
-    let mut answers = Vec::new();
-    for url in context.workspace.remotes(&record.site.repo).await? {
-        if forge.knows(&url) {
-            answers.push(Ok(forge.locate(&url).await?));
-        }
-    }
+    let found = locate_known(context, &record.site.repo).await?;
     // Another session may have claimed a pull request that comes from one of this one's branches.
     let mut records = context.records().active_in(record.id().project());
     records.retain(|other| other.id() != record.id());
     records.push(record.clone());
-    let mut poll = Poll::plan(context, ProjectRepos::new(answers), &records).await;
+    let mut poll = Poll::plan(context, found, &records).await;
     let seen = poll.run(context).await?.remove(record.id()).unwrap_or_default();
     Ok(seen.pulls.into_iter().map(|(pull, _)| pull).collect())
 }
@@ -171,6 +177,7 @@ impl<'a> Poll<'a> {
 async fn branch_names(context: &Context, record: &Record) -> Vec<String> {
     match context.records().observed(|seen| seen.branches.get(record.id()).cloned()) {
         Some(branch) => branch.names,
+        None if record.work.needs_base => Vec::new(),
         // The daemon's first poll can come before the branch watcher has read the repo.
         None => context.workspace.branch(&record.site).await.unwrap_or_default().names,
     }

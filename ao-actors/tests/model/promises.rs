@@ -268,5 +268,6 @@ fn lasting(mut info: SessionInfo) -> SessionInfo {
     (info.needs_person, info.is_idle, info.restarts_at) = (false, false, None);
     (info.status_since, info.last_turn) = (info.changed_at, None);
     (info.head, info.conflicts_with) = (None, Vec::new());
+    (info.changes, info.check_passed) = (None, None);
     info
 }

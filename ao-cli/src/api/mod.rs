@@ -1,12 +1,14 @@
 //! The HTTP API's requests and replies, shared by the server and the client. Their JSON must
 //! stay compatible, and is also what `--json` prints.
 
+mod backlog;
 pub(crate) mod history;
 mod landing;
 mod replies;
 mod requests;
 mod wait_goal;
 
+pub(crate) use backlog::*;
 pub(crate) use landing::*;
 pub(crate) use replies::*;
 pub(crate) use requests::*;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use ao_actors::{DiskUse, Health};
+use ao_core::diff::FileChange;
 use ao_core::ports::Screen;
 use ao_core::{
     AgentInfo, Cause, Environment, Error, Event, ProjectId, ProjectInfo, Receipt, SessionId,
@@ -196,6 +197,8 @@ pub(crate) struct Workplace {
 pub(crate) struct Diff {
     /// A unified diff.
     pub diff: String,
+    /// The files in it.
+    pub files: Vec<FileChange>,
     /// Why uncommitted work may be missing from it.
     pub problem: Option<Error>,
 }

@@ -59,8 +59,12 @@ pub(crate) struct Spawn {
     pub kind: Kind,
     /// The branch to use or make.
     pub branch: Option<String>,
-    /// The branch, tag or commit to start from.
+    /// The branch, tag or commit to start from, or a session to stack on.
     pub base: Option<String>,
+    /// The sessions whose work must land before this starts.
+    pub after: Vec<String>,
+    /// Whether its work lands by itself once it is finished.
+    pub land: bool,
     /// A name to use in place of the id.
     pub display_name: Option<String>,
     /// Whether it is pinned from the start.

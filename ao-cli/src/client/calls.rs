@@ -50,7 +50,6 @@ calls! {
     output(name: &str, lines: Option<usize>) -> Output = get(&session(name, "/output"), OutputQuery { lines });
     screen(name: &str) -> Terminal = get(&session(name, "/screen"), ());
     transcript(name: &str) -> Transcript = get(&session(name, "/transcript"), ());
-    diff(name: &str) -> Diff = get_slow(&session(name, "/diff"));
     workplace(name: &str) -> Workplace = get(&session(name, "/workplace"), ());
 
     spawn(spawn: &Spawn) -> OneSession = post("/api/v1/sessions", spawn);
@@ -63,6 +62,18 @@ calls! {
     send(name: &str, message: &SendMessage) -> Sent = post(&session(name, "/send"), message);
     claim_pr(name: &str, pr: &str) -> OneSession = post(&session(name, "/pr/claim"), ClaimPr { pr: pr.into() });
     plan(bulk: &Bulk) -> Plan = post("/api/v1/bulk", Bulk { dry_run: true, ..bulk.clone() });
+
+    spawn_all(all: &SpawnAll) -> SpawnedAll = post("/api/v1/backlog", all);
+    start(name: &str) -> OneSession = post(&session(name, "/start"), json!({}));
+    done(name: &str, done: &Done) -> OneSession = post(&session(name, "/done"), done);
+    comment(name: &str, comment: &Comment) -> OneSession = post(&session(name, "/comments"), comment);
+    review(name: &str, review: &Review) -> Reviewed = post(&session(name, "/review"), review);
+    inbox(query: &InboxQuery) -> Inbox = get("/api/v1/inbox", query);
+    clear_inbox() -> Acknowledged = call("DELETE", "/api/v1/inbox", json!({}));
+    compare(query: &CompareQuery) -> Compared = get("/api/v1/compare", query);
+    wait_for_any(wait: &WaitForAny) -> OneSession = post("/api/v1/wait", wait);
+    send_all(message: &SendAll) -> SentAll = post("/api/v1/send", message);
+    press_keys(name: &str, keys: &Keys) -> Acknowledged = post(&session(name, "/keys"), keys);
 
     queue(project: Option<String>) -> Queue = get("/api/v1/queue", QueueQuery { project });
     enqueue(orders: &Enqueue) -> Enqueued = post("/api/v1/queue", orders);
@@ -79,6 +90,10 @@ impl Client {
     pub(crate) fn carry_out(&self, bulk: &Bulk, plan: &Plan) -> Result<Plan> {
         let confirmed = Some(plan.sessions.iter().map(|session| session.id.clone()).collect());
         self.post("/api/v1/bulk", Bulk { confirmed, ..bulk.clone() })
+    }
+
+    pub(crate) fn diff(&self, name: &str, query: &DiffQuery) -> Result<Diff> {
+        self.with_timeout(None).get(&session(name, "/diff"), query)
     }
 
     pub(crate) fn wait(&self, name: &str, query: &WaitQuery) -> Result<OneSession> {

@@ -11,8 +11,9 @@ use super::context::Context;
 use super::list::Orchestrators;
 use super::top::Top;
 use super::{
-    attach_exec, board, completion, diff, doctor, kill, landing, list, mcp, pin_rename, project,
-    pulls, restore, send_output, spawn, start_stop, status, transcript, wait, why_log,
+    attach_exec, board, completion, doctor, done, inbox, kill, landing, list, mcp, pin_rename,
+    project, pulls, restore, review, send_output, spawn, start_stop, status, transcript, wait,
+    why_log,
 };
 use crate::client::Client;
 use crate::format::{Console, Outcome};
@@ -40,8 +41,12 @@ pub(crate) struct Cli {
 enum Command {
     /// Watch and steer every session in this terminal; a bare `ao` does the same
     Top(Top),
-    /// Start an agent in a new worktree, and print its session's id
+    /// Start agents in new worktrees, for one task or a backlog, and print their sessions' ids
     Spawn(Box<spawn::Spawn>),
+    /// Show what needs you, and what has happened while you were away
+    Inbox(inbox::Inbox),
+    /// Say, inside a session, that its work is finished and committed
+    Done(done::Done),
     /// Send a message to an agent
     Send(send_output::Send),
     /// Print what an agent has printed, also after its end
@@ -55,7 +60,13 @@ enum Command {
     /// Show a session's whole task, and what its agent was asked and has answered
     Transcript(SessionArg),
     /// Show all of a session's work against its base
-    Diff(SessionArg),
+    Diff(review::Diff),
+    /// Keep a comment on a line, for the next review
+    Comment(review::Comment),
+    /// Send the comments to the agent as one message, and note the work as reviewed
+    Review(review::Review),
+    /// Show attempts side by side: their changes, checks, times and reports
+    Compare(review::Compare),
     /// Land sessions' work: through a pull request, or else on the local base if the checks pass
     Merge(landing::Merge),
     /// Run the checks on the base with a session's work merged in, and land nothing
@@ -132,6 +143,8 @@ enum SharedCommand {
 enum SessionCommand {
     /// Show one session
     Get(SessionArg),
+    /// Start a session that waits, without what it waits for
+    Start(SessionArg),
     #[command(flatten)]
     SharedCommand(SharedCommand),
     /// Give a session a name to use in place of its id
@@ -174,7 +187,13 @@ impl Command {
             Self::Exec(exec) => exec.run(context),
             Self::Path(path) => path.run(context),
             Self::Transcript(it) => transcript::transcript(context, &it.session),
-            Self::Diff(it) => diff::diff(context, &it.session),
+            Self::Inbox(inbox) => inbox.run(context),
+            Self::Done(done) => done.run(context),
+            Self::Diff(diff) => diff.run(context),
+            Self::Comment(comment) => comment.run(context),
+            Self::Review(review) => review.run(context),
+            Self::Compare(compare) => compare.run(context),
+            Self::Session(SessionCommand::Start(it)) => spawn::start(context, &it.session),
             Self::Merge(merge) => merge.run(context),
             Self::Check(check) => check.run(context),
             Self::Queue(queue) => queue.run(context),
@@ -245,6 +264,9 @@ fn with_tip(mut error: clap::Error) -> clap::Error {
             ("ao exec", "put `--` before the command"),
             ("ao spawn", "put the prompt in quotes, or `--` before a command"),
             ("ao send", "put the message in quotes"),
+            ("ao done", "put the report in quotes"),
+            ("ao comment", "put the comment in quotes"),
+            ("ao review", "put the text in quotes"),
         ];
         if let Some((_, tip)) = tips.iter().find(|(command, _)| usage.contains(command)) {
             error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));

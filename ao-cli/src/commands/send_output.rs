@@ -3,27 +3,30 @@
 use std::thread;
 use std::time::Duration;
 
-use ao_core::{Delivery, LONGEST_MESSAGE, Result, Span, State, Status};
+use ao_core::{Error, ErrorCode, LONGEST_MESSAGE, Result, Span, State, Status};
 use clap::{ArgGroup, Args};
 
 use super::context::Context;
 use super::{completion, value_parsers};
-use crate::api::{self, KillTerms, OneSession, SendMessage, Sent, WaitQuery};
+use crate::api::{self, KillTerms, OneSession, SendAll, SendMessage, WaitQuery};
 use crate::client::Backoff;
-use crate::format::{Console, Outcome, Text};
+use crate::format::session::joined;
+use crate::format::{Console, Outcome, Text, replies};
 
 #[derive(Debug, Args)]
 #[command(
-    group = ArgGroup::new("to").args(["session", "session_flag"]).required(true),
+    group = ArgGroup::new("to").args(["session", "session_flag"]),
     group = ArgGroup::new("what").args(["text", "message"]),
-    override_usage = "ao send [OPTIONS] <SESSION> <TEXT>",
+    // With --all, the first argument is the text.
+    group = ArgGroup::new("for_all").args(["session", "message"]).multiple(true),
+    override_usage = "ao send [OPTIONS] <SESSION> <TEXT>\n       ao send --all [OPTIONS] <TEXT>",
 )]
 pub(crate) struct Send {
     /// The session
-    #[arg(add = completion::unterminated_sessions())]
+    #[arg(required_unless_present_any = ["session_flag", "all"], add = completion::unterminated_sessions())]
     session: Option<String>,
     /// The message, or - to read it from standard input
-    #[arg(required_unless_present_any = ["message", "anyway"])]
+    #[arg(required_unless_present_any = ["message", "anyway", "all"])]
     text: Option<String>,
     /// The session, as a flag
     #[arg(long = "session", value_name = "SESSION", add = completion::unterminated_sessions())]
@@ -31,6 +34,12 @@ pub(crate) struct Send {
     /// The message, as a flag
     #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
     message: Option<String>,
+    /// To every agent that is starting or running
+    #[arg(long, requires = "for_all", conflicts_with_all = ["text", "session_flag", "raw", "anyway", "wait"])]
+    all: bool,
+    /// With --all: only this project's
+    #[arg(long, short, requires = "all", add = completion::projects())]
+    project: Option<String>,
     /// Type it as it is, so that the agent may read it as a command (/clear) or as keys
     #[arg(long)]
     raw: bool,
@@ -58,8 +67,13 @@ pub(crate) struct Send {
 }
 
 impl Send {
-    pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
-        let mut message = self.text.or(self.message).unwrap_or_default();
+    pub(crate) fn run(mut self, context: &Context) -> Result<Outcome> {
+        let text = if self.all { self.session.take() } else { self.text };
+        if text.is_some() && self.message.is_some() {
+            return Err(Error::new(ErrorCode::InvalidInput, "both a session and --all were given")
+                .hint("give one of them"));
+        }
+        let mut message = text.or(self.message).unwrap_or_default();
         if message == "-" {
             message = value_parsers::read_text("-".as_ref(), "the message", LONGEST_MESSAGE)?;
             // The newline that ends a file or an `echo` is not part of what was said.
@@ -70,6 +84,10 @@ impl Send {
         let Self {
             raw, force, include_orchestrator, yes, when_idle, anyway, wait, timeout, ..
         } = self;
+        if self.all {
+            let project_id = context.only_project(self.project.as_deref())?;
+            return send_to_all(context, &SendAll { message, project_id, when_idle });
+        }
         let session = context.session(&self.session.or(self.session_flag).unwrap_or_default())?;
         let terms = KillTerms { force, include_orchestrator, confirmed: yes, reason: None };
         let message = SendMessage { message, raw, terms, when_idle, anyway, wait, timeout };
@@ -79,28 +97,25 @@ impl Send {
         }
         let sent =
             context.console.with_progress(progress, || context.client.send(&session, &message))?;
-        context.console.print(&sent, |sent| sent_in_words(sent, wait));
-        let is_uncertain = sent.receipt.delivery == Delivery::Uncertain;
-        Ok(if is_uncertain { Outcome::Failed } else { Outcome::Done })
+        context.console.print(&sent, |sent| replies::sent(sent, wait));
+        Ok(Outcome::of_receipts([&sent.receipt]))
     }
 }
 
-pub(crate) fn sent_in_words(Sent { receipt, session }: &Sent, waited: bool) -> String {
-    let id = &session.id;
-    let fate = match (receipt.delivery, &receipt.waits_for) {
-        (Delivery::Queued, Some(what)) => format!("Queued for {id}: it waits for {what}"),
-        (Delivery::Queued, None) => format!("Queued for {id}"),
-        (Delivery::Sending, _) => format!("Typed into {id}, which has yet to confirm it"),
-        (Delivery::Delivered, _) => format!("Delivered to {id}"),
-        (Delivery::Confirmed, _) => format!("Delivered to {id}, which confirmed it"),
-        _ => format!("It may not have reached {id}, and is not sent again: see `ao output {id}`"),
-    };
-    let status = session.status.label();
-    match &session.note {
-        _ if !waited => fate,
-        Some(note) => format!("{fate}; its status is now {status} ({note})"),
-        None => format!("{fate}; its status is now {status}"),
+fn send_to_all(context: &Context, message: &SendAll) -> Result<Outcome> {
+    let all = context.daemon()?.send_all(message)?;
+    if all.sent.is_empty() && all.failed.is_empty() {
+        return Err(Error::new(ErrorCode::WrongState, "no agent is running")
+            .hint("`ao ls` shows the sessions"));
     }
+    context
+        .console
+        .print(&all, |all| joined(all.sent.iter().map(|sent| replies::sent(sent, false)), "\n"));
+    all.failed.iter().for_each(|it| context.console.note(Text::default().error(&it.error).clone()));
+    Ok(match Outcome::of_all(all.failed.iter().map(|it| &it.error)) {
+        Outcome::Done => Outcome::of_receipts(all.sent.iter().map(|sent| &sent.receipt)),
+        failed => failed,
+    })
 }
 
 /// Says once why a wait will not end without a person. The thread ends with the process.

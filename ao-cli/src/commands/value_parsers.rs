@@ -14,23 +14,41 @@ use jiff::tz::TimeZone;
 use crate::format::units;
 use crate::system::environment::split_assignment;
 
-/// The text of a file, or of standard input for `-`. No more than `limit` bytes are ever read.
-pub(super) fn read_text(path: &Path, what: &str, limit: usize) -> Result<String> {
+/// The content of a file, or of standard input for `-`. Reading stops one byte past `limit`.
+pub(super) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut read = |source: &mut dyn Read| source.take(limit as u64 + 1).read_to_end(&mut bytes);
     let was_read = match path.to_str() {
         Some("-") => read(&mut io::stdin()),
         _ => File::open(path).and_then(|mut file| read(&mut file)),
     };
-    if was_read.map_err(|error| Error::io("read", path, &error))? > limit {
+    was_read.map(|_| bytes).map_err(|error| Error::io("read", path, &error))
+}
+
+/// The same as text, which `what` names in errors.
+pub(super) fn read_text(path: &Path, what: &str, limit: usize) -> Result<String> {
+    let bytes = read_bytes(path, limit)?;
+    if bytes.len() > limit {
         let message = format!("{what} is over the limit of {limit} bytes ({} KiB)", limit / 1024);
         return Err(Error::new(ErrorCode::TooLarge, message)
-            .hint("leave the text in a file, and tell the agent to read that file"));
+            .hint("leave the text in a file, and name that file instead"));
     }
     String::from_utf8(bytes).map_err(|_| {
         Error::new(ErrorCode::InvalidInput, format!("{what} is not UTF-8 text"))
             .hint("convert it with iconv, or tell the agent to read the file")
     })
+}
+
+/// An argument as it is, or standard input for `-`.
+pub(super) fn text_or_input(text: String, what: &str, limit: usize) -> Result<String> {
+    if text == "-" { read_text("-".as_ref(), what, limit) } else { Ok(text) }
+}
+
+/// A line of a file, written as `src/main.rs:12`.
+pub(super) fn place(text: &str) -> Result<(String, u32), String> {
+    let place =
+        text.rsplit_once(':').and_then(|(path, line)| Some((path.to_owned(), line.parse().ok()?)));
+    place.ok_or_else(|| "write it as FILE:LINE, such as src/main.rs:12".to_owned())
 }
 
 /// A value parser for clap that keeps the error's hint.

@@ -14,6 +14,15 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
+    /// A message that may not have arrived is a failure.
+    pub(crate) fn of_receipts<'a>(
+        receipts: impl IntoIterator<Item = &'a ao_core::Receipt>,
+    ) -> Self {
+        let is_uncertain =
+            receipts.into_iter().any(|it| it.delivery == ao_core::Delivery::Uncertain);
+        if is_uncertain { Self::Failed } else { Self::Done }
+    }
+
     pub(crate) fn of(error: &Error) -> Self {
         match error.code {
             code if code.is_refusal() => Self::Refused,

@@ -4,7 +4,7 @@ use ao_actors::Health;
 use ao_core::text::counted;
 use ao_core::{Error, ErrorCode, ProjectInfo, SessionInfo};
 
-use super::session::{joined, pull_numbers, remarks, status_style, title};
+use super::session::{joined, pull_numbers, remarks_and_report, size, status_style, title};
 use super::table::{Column, Table};
 use super::text::{BOLD, DIM, PLAIN, Text};
 use super::units;
@@ -17,6 +17,7 @@ pub(crate) fn sessions(sessions: &[SessionInfo], room: Option<usize>) -> Text {
         Column::Fixed("FOR"),
         Column::Optional("AGE"),
         Column::Fixed("PR"),
+        Column::Fixed("CHANGES"),
         Column::Optional("AGENT"),
         Column::Optional("BRANCH"),
         Column::Shrinkable("TASK"),
@@ -30,10 +31,11 @@ pub(crate) fn sessions(sessions: &[SessionInfo], room: Option<usize>) -> Text {
             (PLAIN, &units::age(session.status_since)),
             (DIM, &units::age(session.created_at)),
             (PLAIN, &pull_numbers(session)),
+            (PLAIN, &size(session)),
             (PLAIN, &session.harness),
             (DIM, &session.branch),
             (PLAIN, &session.summary),
-            (PLAIN, &remarks(session)),
+            (PLAIN, &remarks_and_report(session)),
         ]);
     }
     table.fit(room)

@@ -1,5 +1,6 @@
 //! Text for people. All of it passes through [`Text`], so no agent's escape code reaches a terminal.
 
+pub(crate) mod backlog;
 mod console;
 pub(crate) mod events;
 mod exit_status;

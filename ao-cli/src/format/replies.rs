@@ -1,20 +1,19 @@
 //! The daemon's replies as text, for those that both a command and `ao top` show.
 
 use anstyle::AnsiColor;
-use ao_core::{SessionInfo, State, Status};
+use ao_core::{Delivery, SessionInfo, State, Status};
 
 use super::session;
 use super::text::{BOLD, GOOD, PLAIN, Text};
-use crate::api::Ordered;
+use crate::api::{Ordered, Sent};
 
 pub(crate) fn spawned(session: &SessionInfo) -> Text {
-    let stands = match (session.state, session.status) {
-        (_, Status::Queued) => "waits for a place under max_running".to_owned(),
-        (State::Exited, _) => "has finished".to_owned(),
-        (state, _) => format!("is {state}"),
-    };
     let (title, origin) = (session::title(session), session::origin(session));
-    let mut text = Text::from(format!("{title} {stands}, on {origin}"));
+    let mut text = Text::from(match session.state {
+        _ if session::has_yet_to_start(session) => session::how_it_waits(&title, session),
+        State::Exited => format!("{title} has finished, on {origin}"),
+        state => format!("{title} is {state}, on {origin}"),
+    });
     let asks = session.note.iter().filter(|_| session.status == Status::NeedsInput);
     let asks = asks.map(|note| format!("it needs you ({note}): run `ao attach {}`", session.id));
     text.warnings(&session.warnings).warnings(asks);
@@ -41,8 +40,8 @@ pub(crate) fn restored(Ordered { session, changed }: &Ordered) -> Text {
         let mut text = Text::from(format!("Restored {title}: {}", session::how_restored(session)));
         text.warnings(&session.warnings);
         text
-    } else if session.status == Status::Queued {
-        format!("{title} is already queued").into()
+    } else if session::has_yet_to_start(session) {
+        format!("{title} is already {}", session.status.label()).into()
     } else {
         format!("{title} is already {}", session.state).into()
     }
@@ -55,6 +54,24 @@ pub(crate) fn pinned(Ordered { session, changed }: &Ordered) -> Text {
         (true, false) => format!("{title} was already pinned").into(),
         (false, true) => format!("Unpinned {title}").into(),
         (false, false) => format!("{title} was not pinned").into(),
+    }
+}
+
+pub(crate) fn sent(Sent { receipt, session }: &Sent, waited: bool) -> String {
+    let id = &session.id;
+    let fate = match (receipt.delivery, &receipt.waits_for) {
+        (Delivery::Queued, Some(what)) => format!("Queued for {id}: it waits for {what}"),
+        (Delivery::Queued, None) => format!("Queued for {id}"),
+        (Delivery::Sending, _) => format!("Typed into {id}, which has yet to confirm it"),
+        (Delivery::Delivered, _) => format!("Delivered to {id}"),
+        (Delivery::Confirmed, _) => format!("Delivered to {id}, which confirmed it"),
+        _ => format!("It may not have reached {id}, and is not sent again: see `ao output {id}`"),
+    };
+    let status = session.status.label();
+    match &session.note {
+        _ if !waited => fate,
+        Some(note) => format!("{fate}; its status is now {status} ({note})"),
+        None => format!("{fate}; its status is now {status}"),
     }
 }
 

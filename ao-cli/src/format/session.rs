@@ -31,6 +31,7 @@ pub(crate) fn status_style(session: &SessionInfo) -> Style {
         Status::Working
         | Status::Running
         | Status::Checking
+        | Status::Ready
         | Status::Mergeable
         | Status::Merged => GOOD,
         Status::Terminated => DIM,
@@ -56,15 +57,43 @@ pub(crate) fn remarks(session: &SessionInfo) -> String {
     joined(remarks.into_iter().flatten(), "; ")
 }
 
+/// The same for a list, which has no other place for the agent's report.
+pub(crate) fn remarks_and_report(session: &SessionInfo) -> String {
+    let parts = [remarks(session), session.report.clone().unwrap_or_default()];
+    joined(parts.iter().filter(|part| !part.is_empty()), "; ")
+}
+
 /// "#41,#42".
 pub(crate) fn pull_numbers(session: &SessionInfo) -> String {
     joined(session.prs.iter().map(|pull| format!("#{}", pull.number)), ",")
 }
 
+pub(crate) fn has_yet_to_start(session: &SessionInfo) -> bool {
+    matches!(session.status, Status::Queued | Status::Waiting | Status::Blocked)
+}
+
+/// A sentence on a session that has yet to start, which `subject` names.
+pub(crate) fn how_it_waits(subject: &str, session: &SessionInfo) -> String {
+    let note = session.note.as_deref().unwrap_or("waits");
+    match session.status {
+        Status::Blocked => format!("{subject} is blocked: {note}"),
+        _ => format!("{subject} {note}"),
+    }
+}
+
+/// "+40 -2", or nothing if it has no commits.
+pub(crate) fn size(session: &SessionInfo) -> String {
+    let size = session.changes.filter(|size| size.files > 0);
+    size.map(|size| format!("+{} -{}", size.added, size.removed)).unwrap_or_default()
+}
+
 /// How its agent came back, as far as the session shows it.
 pub(crate) fn how_restored(session: &SessionInfo) -> &'static str {
     match (session.state, session.opening) {
-        (State::Starting, _) => "it waits for a place under max_running",
+        (State::Starting, _) if session.status == Status::Queued => {
+            "it waits for a place under max_running"
+        }
+        (State::Starting, _) => "it waits for other sessions to land",
         (State::Exited, _) => "it ran, and has finished",
         _ if session.is_mid_turn => {
             "its conversation goes on, but its last turn was cut off, and it is idle until a message tells it to go on"
@@ -79,7 +108,12 @@ pub(crate) fn how_restored(session: &SessionInfo) -> &'static str {
 pub(crate) fn details(session: &SessionInfo) -> Text {
     let prs = session.prs.iter().map(pull_line);
     let issue = session.issue.iter().map(|it| format!("#{}: {} ({})", it.number, it.title, it.url));
-    let gone = if session.is_terminated { " (removed)" } else { "" };
+    let gone = match session.started_at {
+        _ if session.is_terminated => " (removed)",
+        None if has_yet_to_start(session) => " (not made yet)",
+        _ => "",
+    };
+    let ports = Some(session.port_base).filter(|first| *first > 0);
     let by = session.spawned_by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
     let mut text = Text::default();
     text.push(BOLD, title(session)).push(PLAIN, ": ");
@@ -87,6 +121,26 @@ pub(crate) fn details(session: &SessionInfo) -> Text {
     text.line(format!(", since {}", units::ago(session.status_since))).fields(&[
         ("note", remarks(session)),
         ("task", session.summary.clone()),
+        ("report", session.report.clone().unwrap_or_default()),
+        (
+            "changes",
+            session
+                .changes
+                .filter(|size| size.files > 0)
+                .map(|size| size.to_string())
+                .unwrap_or_default(),
+        ),
+        (
+            "comments",
+            if session.comments > 0 {
+                format!("{} to send with `ao review`", session.comments)
+            } else {
+                String::new()
+            },
+        ),
+        ("after", joined(&session.after, ", ")),
+        ("attempts", joined(&session.attempts, ", ")),
+        ("lands", if session.land { "by itself, once it is done" } else { "" }.to_owned()),
         ("project", session.project_id.to_string()),
         ("agent", session.harness.clone()),
         ("state", format!("{}, since {}", session.state, units::ago(session.changed_at))),
@@ -95,7 +149,12 @@ pub(crate) fn details(session: &SessionInfo) -> Text {
         ("head", session.head.as_deref().map(short_commit).unwrap_or_default().to_owned()),
         ("conflicts", joined(&session.conflicts_with, ", ")),
         ("worktree", format!("{}{gone}", session.worktree.display())),
-        ("ports", format!("{} to {}", session.port_base, session.port_base.saturating_add(9))),
+        (
+            "ports",
+            ports
+                .map(|first| format!("{first} to {}", first.saturating_add(9)))
+                .unwrap_or_default(),
+        ),
         ("pull", joined(prs, "\n")),
         ("issue", joined(issue, "\n")),
         ("spawned", format!("{}{by}", units::ago(session.created_at))),
@@ -132,6 +191,9 @@ fn pull_line(pull: &PullRequest) -> String {
 
 /// "ao/app-1/login-fix, from main at 3f2a9c1".
 pub(crate) fn origin(session: &SessionInfo) -> String {
+    if has_yet_to_start(session) && session.started_at.is_none() {
+        return format!("{}, from {} as that is when it starts", session.branch, session.base);
+    }
     format!("{}, from {} at {}", session.branch, session.base, short_commit(&session.base_commit))
 }
 
@@ -142,6 +204,14 @@ pub(crate) fn why(session: &SessionInfo, events: &[Event]) -> Text {
         _ if session.status == Status::Queued => {
             ("waits for a place under max_running; it was queued", String::new())
         }
+        _ if session.status == Status::Blocked => (
+            "is blocked; it was queued",
+            format!("Restore what it waits for, or run `ao session start {id}`."),
+        ),
+        _ if session.status == Status::Waiting => (
+            "waits for other sessions to land; it was queued",
+            format!("`ao session start {id}` starts it without them."),
+        ),
         State::Starting => ("began to start", String::new()),
         State::Running => ("is running; it started", String::new()),
         State::Exited => (

@@ -1,6 +1,6 @@
 //! Times and sizes in words.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use ao_core::Timestamp;
 use ao_core::text::counted;
@@ -23,6 +23,11 @@ fn elapsed(then: Timestamp) -> (usize, &'static str) {
 pub(crate) fn age(then: Timestamp) -> String {
     let (count, unit) = elapsed(then);
     format!("{count}{unit:.1}")
+}
+
+/// "12m 5s".
+pub(crate) fn duration(time: Duration) -> String {
+    format!("{:#}", jiff::SignedDuration::from_secs(time.as_secs().try_into().unwrap_or(i64::MAX)))
 }
 
 /// "12 minutes ago".

@@ -18,7 +18,7 @@ use super::failure::Failure;
 use super::limits::COSTLY_AT_ONCE;
 use super::openapi::{Document, Signature};
 use super::routes::{
-    board, bulk, change_session, daemon, events, landing, projects, read_sessions,
+    backlog, board, bulk, change_session, daemon, events, landing, projects, read_sessions, spawn,
 };
 use super::{connections, failure};
 use crate::api;
@@ -29,7 +29,7 @@ const FOR_ANY_RELEASE: [&str; 3] = ["/healthz", "/readyz", "/api/v1/shutdown"];
 /// The endings of the paths whose replies are large or costly to make. Their handlers may block.
 #[rustfmt::skip]
 const COSTLY: &[&str] =
-    &["/transcript", "/sessions", "/log", "/why", "/timeline", "/output", "/screen", "/diff", "/disk", "/doctor"];
+    &["/transcript", "/sessions", "/log", "/why", "/timeline", "/output", "/screen", "/diff", "/disk", "/doctor", "/inbox", "/compare"];
 
 #[derive(Default)]
 struct Table {
@@ -86,7 +86,7 @@ fn table() -> Table {
     t.add("POST /api/v1/projects/{id}/reset-breaker", projects::reset_breaker, "Close the open breakers");
 
     t.add("GET /api/v1/sessions", read_sessions::list, "List sessions");
-    t.add("POST /api/v1/sessions", change_session::spawn, "Start an agent in a new worktree");
+    t.add("POST /api/v1/sessions", spawn::one, "Start an agent in a new worktree");
     t.add("POST /api/v1/sessions/cleanup", bulk::cleanup, "End the exited, and finish stuck teardowns");
     t.add("POST /api/v1/bulk", bulk::order, "Plan or carry out an order for many sessions");
 
@@ -111,6 +111,17 @@ fn table() -> Table {
     t.add("POST /api/v1/sessions/{id}/keys", change_session::keys, "Press keys in its terminal");
     t.add("POST /api/v1/sessions/{id}/seen", change_session::seen, "Note that a person has looked");
     t.add("POST /api/v1/sessions/{id}/pr/claim", change_session::claim_pr, "Tie a pull request to it");
+
+    t.add("POST /api/v1/backlog", spawn::several, "Spawn several tasks, or attempts at one");
+    t.add("POST /api/v1/sessions/{id}/start", backlog::start, "Start it without what it waits for");
+    t.add("POST /api/v1/sessions/{id}/done", backlog::done, "Say that its work is finished");
+    t.add("POST /api/v1/sessions/{id}/comments", backlog::comment, "Keep a comment on a line");
+    t.add("POST /api/v1/sessions/{id}/review", backlog::review, "Send its comments as one message");
+    t.add("GET /api/v1/inbox", backlog::inbox, "Show what needs a person, and what has happened");
+    t.add("DELETE /api/v1/inbox", backlog::clear_inbox, "Clear the inbox's news");
+    t.add("GET /api/v1/compare", backlog::compare, "Show attempts side by side");
+    t.add("POST /api/v1/wait", backlog::wait_for_any, "Wait for the first of several sessions");
+    t.add("POST /api/v1/send", backlog::send_all, "Send every agent a message");
 
     t.add("GET /api/v1/queue", landing::queue, "Show the landing queues");
     t.add("POST /api/v1/queue", landing::enqueue, "Order merges together, without waiting");

@@ -149,6 +149,10 @@ pub struct ScreenRule {
     pub cursor: bool,
     /// What to show the person. The default is the first group of `text`.
     pub remark: Option<String>,
+    /// Whether this is a start-up dialog whose answer holds for the project's other sessions, once
+    /// they are started again. It needs a `remark`.
+    #[serde(default)]
+    pub shared: bool,
 }
 
 impl ScreenRule {

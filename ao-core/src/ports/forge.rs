@@ -36,6 +36,12 @@ pub trait Forge: fmt::Debug + Send + Sync + 'static {
     /// [`IssueNotFound`](ErrorCode::IssueNotFound) if the repo has none of that number.
     async fn issue(&self, repo: &ForgeRepo, number: u64) -> Result<Issue>;
 
+    /// The numbers of the repo's open issues that have this label, lowest first.
+    async fn labelled(&self, _repo: &ForgeRepo, _label: &str) -> Result<Vec<u64>> {
+        Err(Error::new(ErrorCode::ForgeFailed, "this forge cannot list issues")
+            .hint("name the issues by their numbers"))
+    }
+
     /// Whether the URL is on a host that this forge is set up for. It makes no request.
     fn knows(&self, _url: &str) -> bool {
         true

@@ -53,6 +53,8 @@ pub struct Head {
     pub commit: String,
     /// Its branch, for the message of a commit.
     pub branch: String,
+    /// Commits that are not its own work. Where the base lacks their history, only the rest is merged.
+    pub inherited: Vec<String>,
     /// How to merge it.
     pub method: MergeMethod,
 }

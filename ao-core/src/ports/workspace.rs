@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::{BaseTip, Candidate, Head, Pushed, QueueSite};
-use crate::{Environment, Error, Permit, ProjectId, Result, SessionId};
+use crate::{ChangeSize, Environment, Error, Permit, ProjectId, Result, SessionId};
 
 /// Makes, saves, removes and remakes worktrees.
 ///
@@ -135,6 +135,21 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
     /// cannot show, such as a nested repo, is named at the end. Nothing is written to the repo.
     async fn diff(&self, worktree: &Worktree, saved: Option<&Saved>) -> Result<String>;
 
+    /// The same from the commit `since` on, for the files that the session has changed.
+    async fn diff_since(
+        &self,
+        worktree: &Worktree,
+        saved: Option<&Saved>,
+        since: &str,
+    ) -> Result<String>;
+
+    /// The size of the session's own commits.
+    async fn size(&self, site: &Site) -> Result<ChangeSize>;
+
+    /// Fast-forwards a worktree that has no work of its own to its base, and returns the commit that
+    /// it is then at. With work in it, it does nothing and returns `None`.
+    async fn follow_base(&self, worktree: &Worktree) -> Result<Option<String>>;
+
     /// Whether the worktree holds changes or untracked files that are in no commit.
     async fn is_dirty(&self, worktree: &Worktree) -> Result<bool>;
 
@@ -225,8 +240,10 @@ pub struct Repo {
 pub struct BranchRequest {
     /// A branch to use if it exists, here or at the remote, or else to make.
     pub branch: Option<String>,
-    /// A branch, tag or commit. The default is the remote's default branch, else the repo's own.
+    /// A branch, tag or commit. The default is the remote's default branch, else the repo's main branch.
     pub base: Option<String>,
+    /// Whether to fetch however recent the last fetch is.
+    pub must_fetch: bool,
     /// The spawner's environment, for a fetch.
     pub env: Environment,
 }
@@ -241,11 +258,13 @@ pub struct Origin {
     pub commit: String,
     /// Whether the requested branch exists here already, and so is not `ao`'s to delete.
     pub branch_exists: bool,
+    /// Whether a fetch has failed, so that the remote may be ahead.
+    pub is_stale: bool,
     /// What the spawner should know, such as a fetch that failed.
     pub warnings: Vec<String>,
 }
 
-/// The names of a session's place. They are stored before anything is made, and never change.
+/// The names of a session's place. They are stored before anything is made. Only its base can change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
@@ -265,6 +284,10 @@ pub struct Site {
     pub base: String,
     /// See [`Origin::commit`].
     pub base_commit: String,
+    /// The last commit of another session's work that this branch was stacked on, and that has
+    /// landed. Neither it nor `base_commit` is this session's work, though the base may lack both.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited: Option<String>,
 }
 
 impl Site {
@@ -277,7 +300,16 @@ impl Site {
         origin: &Origin,
     ) -> Self {
         let (base, base_commit) = (origin.base.clone(), origin.commit.clone());
-        Self { session, repo, path, branch, owns_branch: !origin.branch_exists, base, base_commit }
+        Self {
+            session,
+            repo,
+            path,
+            branch,
+            owns_branch: !origin.branch_exists,
+            base,
+            base_commit,
+            inherited: None,
+        }
     }
 }
 
@@ -405,6 +437,8 @@ pub struct Branch {
     /// The ref (`main`, `origin/main`) that it was merged, squashed or rebased into. That needs
     /// commits of its own with a net change, and no commit in the worktree that the ref lacks.
     pub merged_into: Option<String>,
+    /// The commit of its base: the local branch's, or a remote's that is ahead of that.
+    pub base_tip: Option<String>,
     /// The names that the session's work may have at a forge: this branch, others that were checked
     /// out in its worktree or lie under `ao/<session>/`, and those they are pushed as. Never the base.
     pub names: Vec<String>,

@@ -73,6 +73,10 @@ pub struct Activity {
     pub answered: u64,
     /// The messages of the latest turn that failed, and its error.
     pub failed_messages: Option<(RangeInclusive<u64>, String)>,
+    /// The end of what the agent said last, until its next prompt.
+    pub answer: Option<String>,
+    /// Whether this launch has got past a dialog whose answer holds for other sessions too.
+    pub has_passed_shared_dialog: bool,
     /// The latest prompt, which an interrupt may put back into the input box.
     pub last_prompt: Option<PromptEnd>,
     /// Such a prompt that was set aside for a message, and that comes back after each message.
@@ -149,7 +153,12 @@ impl Activity {
     /// The activity of a launch that resumes this conversation, whose last turn stands as it ended.
     pub fn resumed(&self, launch: u32, now: Timestamp) -> Self {
         let (last_turn, unseen) = (self.last_turn.clone(), self.unseen && self.last_turn.is_some());
-        Self { last_turn, unseen, ..Self::launched(launch, false, now) }
+        Self {
+            last_turn,
+            unseen,
+            answer: self.answer.clone(),
+            ..Self::launched(launch, false, now)
+        }
     }
 
     pub fn last_turn_was(&self, end: TurnEnd) -> bool {
@@ -221,6 +230,11 @@ impl Activity {
                 self.in_turn |= !self.last_turn_was(TurnEnd::Failed);
                 self.apply_end(TurnResult::failed(fields.remark.as_deref()), profile, at);
             }
+        }
+        if signal.kind == SignalKind::Prompted || fields.answer.is_some() {
+            // A question comes last, so the last paragraph says the most.
+            let paragraph = fields.answer.as_deref().and_then(|it| it.trim().rsplit("\n\n").next());
+            self.answer = paragraph.map(|it| one_line(it, 2 * LONGEST_REMARK));
         }
         let prompt =
             (signal.kind == SignalKind::Prompted).then(|| fields.prompt.unwrap_or_default());
@@ -294,6 +308,14 @@ impl Activity {
     /// Whether nothing more happens until a person acts in the agent's terminal.
     pub fn needs_input(&self) -> bool {
         self.doing == Doing::NeedsInput || (self.doing == Doing::Idle && self.blocked_by.is_some())
+    }
+
+    /// Whether it shows a dialog whose answer holds for other sessions too.
+    pub fn shows_shared_dialog(&self, profile: &Profile) -> bool {
+        let mut shared = profile.screen.iter().filter(|rule| rule.shared);
+        self.doing == Doing::NeedsInput
+            && self.remark.is_some()
+            && shared.any(|rule| rule.remark == self.remark)
     }
 
     /// The few words to show beside the status.

@@ -1,7 +1,7 @@
 //! Whether a queued session may start under `max_running`.
 
 use super::record::{Phase, Record};
-use crate::{ProjectId, settings::Settings};
+use crate::settings::Settings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Room {
@@ -15,10 +15,9 @@ pub fn takes_a_place(record: &Record) -> bool {
     record.phase.has_agent() && record.phase != Phase::Queued
 }
 
-/// `running` has the project of each session that [takes a place](takes_a_place).
-pub fn room(project: &ProjectId, running: &[&ProjectId], fleet: &Settings, own: &Settings) -> Room {
-    let in_project = running.iter().filter(|other| **other == project).count();
-    if fleet.max_running.is_some_and(|most| running.len() >= most) {
+/// The counts are of the sessions that [take a place](takes_a_place).
+pub fn room(in_fleet: usize, in_project: usize, fleet: &Settings, own: &Settings) -> Room {
+    if fleet.max_running.is_some_and(|most| in_fleet >= most) {
         Room::FleetFull
     } else if own.max_running.is_some_and(|most| in_project >= most) {
         Room::ProjectFull

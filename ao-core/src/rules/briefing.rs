@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     Kind, Notice, NoticeKind,
-    ports::Issue,
+    ports::{Issue, Site},
     settings::FeedbackSettings,
     task::LONGEST_PROMPT,
     text::{counted, one_line},
@@ -29,15 +29,17 @@ pub fn instructions(record: &Record, standing: Option<&str>) -> String {
         Kind::Worker => format!(
             "You are the worker session {id}, supervised by ao. You have a git worktree to yourself, on the branch {branch}, which started \
              from {base}. Work only there, and commit to that branch. The ten ports from $AO_PORT_BASE up are yours alone. \
-             When you finish, or cannot go on, end your turn with a short report of what you did and what is left. \
+             When the work is finished and committed, run this as a command of its own: ao done \"A SHORT REPORT\". Then end your turn. \
+             If you have a question or cannot go on, do not run it, and end your turn with the question. \
+             Any later message or commit takes it back, so run it again each time that you are finished. \
              Messages that start with [ao] come from the supervisor, about your pull request for instance."
         ),
         Kind::Orchestrator => format!(
             "You are {id}, the orchestrator of the project {project} for the branch {base}, supervised by ao. Split the work into tasks and \
              give each to a worker, which gets its own worktree and branch. Do not edit the code yourself. \
              Use the MCP tools of the server \"ao\" if you have them, and otherwise these commands:\n\
-             - ao spawn --name NAME \"TASK\" starts a worker and prints its id. It knows nothing but what TASK says.\n\
-             - ao ls lists the sessions, ao output ID shows a worker's screen, and ao diff ID its work.\n\
+             - ao spawn --name NAME \"TASK\" starts a worker and prints its id. It knows nothing but what TASK says. With --after ID it waits until that work has landed, and with --land its own work lands once it is done.\n\
+             - ao ls lists the sessions, ao inbox has their reports and questions, ao output ID shows a worker's screen, and ao diff ID its work.\n\
              - ao send ID \"TEXT\" gives a worker a message.\n\
              - ao check ID runs the project's checks on a worker's commits merged into the base, and ao queue shows the results.\n\
              - ao kill ID --reason \"WHY\" ends a worker and saves its work. ao restore ID brings it back.\n\
@@ -45,6 +47,9 @@ pub fn instructions(record: &Record, standing: Option<&str>) -> String {
              Only a person can answer a worker's permission dialog or end a pinned worker. If ao refuses an order, tell the person; do not work around it."
         ),
     };
+    if record.work.land.is_some() {
+        text += " After ao done, your work is checked and landed for you, so do not merge or push it yourself.";
+    }
     if let (Kind::Worker, Some(spawner)) = (record.kind, &record.spawned_by) {
         text += &format!(
             " You were spawned by {spawner}, which reads your report. To ask it something, end your turn with the question."
@@ -55,16 +60,32 @@ pub fn instructions(record: &Record, standing: Option<&str>) -> String {
 }
 
 /// What an orchestrator is told of a notice about its worker, if anything.
-pub fn for_orchestrator(notice: &Notice) -> Option<String> {
+pub fn for_orchestrator(worker: &Record, notice: &Notice) -> Option<String> {
     let id = notice.session_id.as_ref()?;
     let next = match notice.kind {
         NoticeKind::Finished => "read its report and its diff",
         NoticeKind::Failed => "read its last output; a message has it try again",
         NoticeKind::NeedsInput => "only a person can answer",
         NoticeKind::Died => "read its last output; you may restore it",
+        NoticeKind::Blocked => "restore that one, or start this one without it",
+        // Of any other worker, it has had the news that it is done.
+        NoticeKind::Ending if worker.work.land.is_some() => "your worktree follows the base",
+        NoticeKind::Feedback if worker.work.land.is_some() => {
+            "it will not land until that is mended"
+        }
         _ => return None,
     };
     Some(format!("[ao] Your worker {id}: {} ({next})", notice.message))
+}
+
+/// For an agent whose branch was stacked on work that has now landed.
+pub fn restacked(site: &Site, inherited: &str) -> String {
+    let base = &site.base;
+    format!(
+        "[ao] The work that your branch was stacked on has landed in another form, and your base is now {base}. \
+         Bring {base} up to date if it has a remote, and move your own commits there: git rebase --onto {base} {inherited}. \
+         Then carry on, and run ao done when you are finished."
+    )
 }
 
 /// The first prompt of a session that is spawned for `issue`: the issue, as many of the newest

@@ -4,7 +4,6 @@ use super::{
     guard::Terms,
     lifecycle::Order,
     record::{Phase, Record},
-    status,
 };
 use crate::{Action, Kill, State, Sweep, Timestamp};
 
@@ -46,6 +45,7 @@ pub fn selects(sweep: &Sweep, record: &Record, is_restarting: bool) -> bool {
         Action::RestoreSince(since, _) => {
             !record.phase.has_agent()
                 && !is_finished_job(record)
+                && !(state == State::Terminated && has_ended_by_landing(record))
                 && record.since >= *since
                 && (record.launch > 0 || !matches!(record.cause, crate::Cause::StartFailed { .. }))
         }
@@ -53,7 +53,7 @@ pub fn selects(sweep: &Sweep, record: &Record, is_restarting: bool) -> bool {
         Action::PurgeMerged(before) => {
             matches!(record.phase, Phase::Terminated(_))
                 && record.since <= *before
-                && status::is_done(record)
+                && record.is_done()
         }
     };
     by_state && sweep.project.as_ref().is_none_or(|project| project == record.id().project())
@@ -71,6 +71,11 @@ pub fn is_undo(action: &Action) -> bool {
         Action::RestoreSince(_, restore) => restore.undo || !restore.fresh,
         _ => false,
     }
+}
+
+/// Such an ending is no part of a sweep, and a backlog has many.
+fn has_ended_by_landing(record: &Record) -> bool {
+    record.cause.is_merge() || matches!(record.cause, crate::Cause::AttemptLanded { .. })
 }
 
 /// The order that each selected session gets.

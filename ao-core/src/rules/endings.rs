@@ -71,6 +71,7 @@ impl Deferral {
         let what = match cause {
             Cause::PrMerged { .. } | Cause::BranchMerged { .. } => "merged",
             Cause::IssueClosed { .. } => "issue closed",
+            Cause::AttemptLanded { .. } => "another attempt has landed",
             Cause::Timeout { .. } => "past exited_ttl",
             _ => "closed",
         };
@@ -101,6 +102,7 @@ impl Situation<'_> {
     /// Whether a restart or an ending is possible at all, so that the settings are worth reading.
     pub fn needs_decision(&self) -> bool {
         matches!(self.record.phase, Phase::Exited { .. })
+            || steps::is_stopped_for_an_answer(self.record)
             || evidence(self.record, self.branch).is_some()
     }
 
@@ -134,9 +136,11 @@ impl Situation<'_> {
         }
     }
 
-    /// An ending would call a landing off, so it waits for that too.
+    /// An ending would call a landing off, so it waits for that too. The work of an attempt that has
+    /// lost is not waited for.
     pub fn is_busy(&self) -> bool {
-        is_busy(self.record, self.activity) || self.record.landing.is_under_way()
+        self.record.work.lost_to().is_none()
+            && (is_busy(self.record, self.activity) || self.record.landing.is_under_way())
     }
 
     /// Whether an ending that was decided a moment ago is still due.
@@ -183,6 +187,9 @@ pub fn evidence(record: &Record, branch: Option<&Branch>) -> Option<Cause> {
         record.phase,
         Phase::Queued | Phase::Running | Phase::Exited { .. } | Phase::Stopped { .. }
     );
+    if let Some(winner) = record.work.lost_to().filter(|_| at_rest) {
+        return Some(Cause::AttemptLanded { session_id: winner.clone() });
+    }
     if !at_rest || pulls.in_state(PullState::Open).next().is_some() {
         return None;
     }
@@ -315,7 +322,12 @@ mod tests {
     }
 
     fn merged(tip: &str) -> Branch {
-        Branch { tip: Some(tip.into()), merged_into: Some("main".into()), names: vec![] }
+        Branch {
+            base_tip: None,
+            tip: Some(tip.into()),
+            merged_into: Some("main".into()),
+            names: vec![],
+        }
     }
 
     fn revived(record: Record) -> Record {

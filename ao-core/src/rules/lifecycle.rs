@@ -28,6 +28,8 @@ pub enum Order {
         merged_tip: Option<String>,
     },
     Admit,
+    /// Start without waiting for other sessions.
+    Waive,
     Pin,
     Unpin,
     /// It carries the present time, because the session may have been restored and saved again since
@@ -44,7 +46,12 @@ impl Order {
             | Self::Cleanup(terms)
             | Self::Suspend { terms, .. }
             | Self::Purge(terms) => Some(terms),
-            Self::Restore { .. } | Self::Admit | Self::Pin | Self::Unpin | Self::Expire(_) => None,
+            Self::Restore { .. }
+            | Self::Admit
+            | Self::Waive
+            | Self::Pin
+            | Self::Unpin
+            | Self::Expire(_) => None,
         }
     }
 
@@ -56,6 +63,7 @@ impl Order {
             Self::Suspend { .. } => "stop",
             Self::Restore { .. } => "restore",
             Self::Admit => "admit",
+            Self::Waive => "start",
             Self::Pin => "pin",
             Self::Unpin => "unpin",
             Self::Expire(_) => "expire",
@@ -129,11 +137,29 @@ pub fn decide(record: &Record, order: Order, cause: &Cause) -> Result<Option<Cha
             if undo && is_ended && record.before_termination.is_some() {
                 return Ok(Some(Change::UndoOrdered { port_base, merged_tip }));
             }
-            let go_on = go_on && record.phase == Stopped { mid_turn: true };
+            // Nobody stands by to tell a task that is to land by itself to go on.
+            let is_unattended = record.work.land.is_some() && record.work.finish.is_none();
+            let go_on = (go_on || is_unattended) && record.phase == Stopped { mid_turn: true };
             Ok(Some(Change::RestoreOrdered { fresh, go_on, port_base, merged_tip }))
         }
 
-        (Order::Admit, phase) => Ok((*phase == Queued).then_some(Change::SessionAdmitted)),
+        (Order::Admit, phase) => {
+            Ok((*phase == Queued && record.work.unmet.is_empty())
+                .then_some(Change::SessionAdmitted))
+        }
+
+        (Order::Waive, Queued) => guard::allow_leader(record, cause, "start")
+            .map(|()| (!record.work.unmet.is_empty()).then_some(Change::WaitWaived)),
+        (Order::Waive, Starting(_) | Running) => Ok(None),
+        (
+            Order::Waive,
+            Suspending { .. }
+            | Exited { .. }
+            | Stopped { .. }
+            | Terminating(_)
+            | Terminated(_)
+            | Purging(_),
+        ) => not_now("is not waiting", format!("run `ao restore {id}`")),
 
         (Order::Pin, Terminating(_) | Purging(_)) => not_now(
             "is being ended already, and a pin would not stop that",

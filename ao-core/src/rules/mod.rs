@@ -4,6 +4,7 @@
 
 pub mod activity;
 pub mod admission;
+pub mod backlog;
 pub mod blocker;
 pub mod breaker;
 pub mod briefing;
@@ -12,6 +13,7 @@ pub mod endings;
 pub mod feedback;
 pub mod forge_watch;
 pub mod guard;
+pub mod inbox;
 pub mod landing;
 pub mod lifecycle;
 pub mod message_queue;
@@ -22,6 +24,7 @@ pub mod prompt_text;
 pub mod pulls;
 pub mod recipe;
 pub mod record;
+pub mod review;
 pub mod status;
 pub mod steps;
 pub mod waiting;

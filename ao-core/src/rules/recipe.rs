@@ -10,6 +10,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
+    backlog::finishing,
     briefing,
     record::{Phase, Record, StartMode},
 };
@@ -239,6 +240,7 @@ impl Recipe {
         ]);
         env.extend(profile.environment(self.permission.as_deref(), &values));
         env.set("AO_SIGNAL", text(&paths.signal));
+        env.set(finishing::DONE_FILE, text(&finishing::done_file(&record.site)));
         let mut argv =
             profile.argv(opening == Opening::Resumed, self.permission.as_deref(), &values);
         let program = argv.first().cloned().unwrap_or_default();
@@ -298,6 +300,7 @@ impl SpawnPlan<'_> {
             harness: self.harness.to_owned(),
             reports: self.recipe.profile.reports(),
             pinned: self.task.pinned,
+            land: self.task.land,
             issue: self.issue,
             warnings: self.origin.warnings.clone(),
             ..NewSession::new(Site::new(id, self.repo, path, branch, &self.origin), marker)

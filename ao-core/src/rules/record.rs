@@ -2,12 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{landing::state::Landing, message_queue::MessageQueue, pulls::Pulls};
+use super::{
+    backlog::state::Work, landing::state::Landing, message_queue::MessageQueue, pulls::Pulls,
+    review::Review,
+};
 use crate::{
     Cause, Change, CommandResult, Error, Event, Kind, NewSession, Opening, Report, SessionId,
     State, TeardownStep, Timestamp,
     agent::COMMAND,
-    ports::{Ended, Exit, KeptKind, Marker, Saved, Seat, Site},
+    ports::{Ended, Exit, KeptKind, Marker, PullState, Saved, Seat, Site},
     text::some_of,
 };
 
@@ -66,6 +69,8 @@ pub struct Record {
     pub messages: MessageQueue,
     pub pulls: Pulls,
     pub landing: Landing,
+    pub work: Work,
+    pub review: Review,
 }
 
 /// The public [`State`]s, with the intents and progress that a new actor needs to carry on.
@@ -229,11 +234,20 @@ impl Record {
             messages: MessageQueue::default(),
             pulls: Pulls::of_issue(spawned.issue.clone()),
             landing: Landing::default(),
+            work: Work::new(spawned, cause),
+            review: Review::default(),
         }
     }
 
     pub fn id(&self) -> &SessionId {
         &self.site.session
+    }
+
+    /// Whether the stored facts say that its work has landed.
+    pub fn is_done(&self) -> bool {
+        let has = |state| self.pulls.in_state(state).next().is_some();
+        let by_pull = has(PullState::Merged) && !has(PullState::Open);
+        self.cause.is_merge() || self.pulls.has_landed || by_pull
     }
 
     pub fn seat(&self) -> Seat {
@@ -246,6 +260,8 @@ impl Record {
         self.messages.apply(&event.change, &event.cause);
         self.pulls.apply(event);
         self.landing.apply(event);
+        self.work.apply(event);
+        self.review.apply(&event.change);
         if let Some(phase) = self.advance(event) {
             self.phase = phase;
             self.cause = event.cause.clone();
@@ -389,6 +405,16 @@ impl Record {
             Change::PurgeOrdered => {
                 return self.phase.report().cloned().map(|report| Phase::Purging(Box::new(report)));
             }
+            Change::PortsAssigned { port_base } => self.port_base = *port_base,
+            Change::BaseChosen { commit, owns_branch, warnings } => {
+                (self.site.base_commit, self.site.owns_branch) = (commit.clone(), *owns_branch);
+                (self.site.inherited, self.warnings) = (None, warnings.clone());
+            }
+            Change::BaseFollowed { commit } => self.site.base_commit.clone_from(commit),
+            Change::Restacked { base, inherited, .. } => {
+                self.site.base.clone_from(base);
+                self.site.inherited = inherited.clone().or(self.site.inherited.take());
+            }
             Change::SessionPinned => self.pinned = true,
             Change::SessionUnpinned => self.pinned = false,
             Change::SessionRenamed { name } => self.name = Some(name.clone()),
@@ -401,6 +427,14 @@ impl Record {
             Change::MessageQueued { .. }
             | Change::PullRequestSeen { .. }
             | Change::IssueSeen { .. }
+            | Change::DependencyMet { .. }
+            | Change::WaitWaived
+            | Change::WorkFinished { .. }
+            | Change::WorkResumed
+            | Change::AttemptLost { .. }
+            | Change::CommentAdded { .. }
+            | Change::WorkReviewed { .. }
+            | Change::InboxCleared
             | Change::PushOrdered
             | Change::LandingOrdered { .. }
             | Change::BaseMoving { .. }

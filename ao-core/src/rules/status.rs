@@ -2,14 +2,17 @@
 
 use super::{
     activity::{Activity, Doing},
+    backlog::finishing,
+    feedback::untold_landing_failure,
+    landing::state::Outcome,
     record::{Checkout, Phase, Record},
     steps,
 };
 use crate::{
-    Error, ErrorCode, Notice, NoticeKind, ProjectId, SessionId, SessionInfo, Status, TeardownStep,
-    Timestamp, TurnEnd,
+    ChangeSize, Error, ErrorCode, Notice, NoticeKind, ProjectId, SessionId, SessionInfo, Status,
+    TeardownStep, Timestamp, TurnEnd,
     ports::{Checks, Exit, Mergeability, PullRequest, PullState, Review, TmuxAddress},
-    text::{counted, one_line},
+    text::{counted, one_line, some_of},
 };
 
 /// What is known of a session beside its record.
@@ -22,7 +25,14 @@ pub struct Facts {
     pub is_merged: bool,
     /// The branch's commit.
     pub head: Option<String>,
+    pub changes: Option<ChangeSize>,
     pub conflicts_with: Vec<String>,
+    /// A session that it waits for, and that has ended without landing.
+    pub blocked_by: Option<SessionId>,
+    /// Whether its agent shows a dialog whose answer holds for other sessions too.
+    pub shows_shared_dialog: bool,
+    /// Why its finished work cannot enter the landing queue.
+    pub land_problem: Option<Error>,
     /// What the landing queue is doing with its work.
     pub landing_step: Option<String>,
     /// Why an automatic ending has not ended it: "pinned", "2 later commits".
@@ -35,13 +45,6 @@ pub struct Facts {
     pub message_waits_for: Option<&'static str>,
     /// When a person last pressed keys in it without being attached, as at the board.
     pub typed_at: Option<Timestamp>,
-}
-
-/// Whether the session's work has landed.
-pub fn is_done(record: &Record) -> bool {
-    let has = |state| record.pulls.in_state(state).next().is_some();
-    let by_pull = has(PullState::Merged) && !has(PullState::Open);
-    record.cause.is_merge() || record.pulls.has_landed || by_pull
 }
 
 /// `unreachable` is why no terminal can be reached just now, if none can.
@@ -66,10 +69,12 @@ pub fn describe(
     let restarts_at = steps::restart_at(record, facts.restarts).filter(|_| facts.trouble.is_none());
     let is_unseen = facts.activity.unseen
         && restarts_at.is_none()
+        && !(record.work.land.is_some() && status == Status::Checking)
         && (doing == Doing::Idle
             || matches!(record.phase, Phase::Exited { .. } | Phase::Stopped { .. }));
     let has_turns = matches!(record.phase, Phase::Running | Phase::Stopped { .. });
     let last_turn = facts.activity.last_turn.as_ref().filter(|_| has_turns).map(|turn| turn.end);
+    let finish = record.work.finished();
     SessionInfo {
         id: record.id().clone(),
         project_id: record.id().project().clone(),
@@ -85,11 +90,21 @@ pub fn describe(
             let is_kept = status == Status::Merged && record.phase.report().is_none();
             is_kept.then(|| format!("still {}", record.phase.state()))
         }),
-        problem: facts.trouble.clone().or(stored_problem).or_else(|| unreachable.cloned()),
-        needs_person: doing == Doing::NeedsInput || is_stuck || is_unseen,
+        problem: facts
+            .trouble
+            .clone()
+            .or(stored_problem)
+            .or_else(|| facts.land_problem.clone())
+            .or_else(|| unreachable.cloned()),
+        needs_person: doing == Doing::NeedsInput
+            || is_stuck
+            || is_unseen
+            || status == Status::Blocked,
         is_pinned: record.pinned,
         is_terminated: record.phase.report().is_some(),
-        is_idle: doing == Doing::Idle && record.messages.pending() == 0,
+        is_idle: doing == Doing::Idle
+            && record.messages.pending() == 0
+            && untold_landing_failure(record, head(record, facts)).is_none(),
         last_turn,
         is_mid_turn: record.phase == Phase::Stopped { mid_turn: true }
             || last_turn == Some(TurnEnd::CutOff),
@@ -98,6 +113,16 @@ pub fn describe(
         base_commit: record.site.base_commit.clone(),
         head: head(record, facts).map(str::to_owned),
         conflicts_with: facts.conflicts_with.clone(),
+        changes: facts.changes.or(finish.map(|finish| finish.changes)),
+        after: record.work.after.clone(),
+        stacked_on: record.work.stacked_on.clone(),
+        attempts: record.work.attempts.clone(),
+        land: record.work.land.is_some(),
+        report: finish.and_then(|finish| finish.report.clone()),
+        started_at: record.work.started_at,
+        finished_at: finish.map(|finish| finish.at),
+        check_passed: check_passed(record, facts),
+        comments: record.review.waiting.len(),
         worktree: record.site.path.clone(),
         tmux,
         port_base: record.port_base,
@@ -150,7 +175,22 @@ pub fn head<'a>(record: &'a Record, facts: &'a Facts) -> Option<&'a str> {
     match (record.pulls.in_state(PullState::Open).next(), record.phase.report()) {
         (Some(tracked), _) => Some(&tracked.pull.head),
         (None, Some(report)) => report.saved.as_ref()?.tip.as_deref(),
-        (None, None) => facts.head.as_deref(),
+        (None, None) => record.work.finished().map(|it| &*it.head).or(facts.head.as_deref()),
+    }
+}
+
+fn check_passed(record: &Record, facts: &Facts) -> Option<bool> {
+    let last = record
+        .landing
+        .last
+        .as_ref()
+        .filter(|last| head(record, facts) == Some(&last.order.head))?;
+    match &last.outcome {
+        Outcome::Passed => Some(true),
+        Outcome::Failed { error, is_at_fault: true } if error.code == ErrorCode::CheckFailed => {
+            Some(false)
+        }
+        _ => None,
     }
 }
 
@@ -180,7 +220,14 @@ fn status(record: &Record, facts: &Facts, activity: &Activity, unreachable: bool
     let doing = doing(record, activity);
     let has_failed = activity.last_turn_was(TurnEnd::Failed);
     let open = || record.pulls.in_state(PullState::Open).map(|tracked| pull_status(&tracked.pull));
-    let done = is_done(record) || (facts.is_merged && open().next().is_none());
+    let is_merged = facts.is_merged || finishing::has_landed(record);
+    let done = record.is_done() || (is_merged && open().next().is_none());
+    // An order that waits for a forge's reviewers says less than the pull request's own status.
+    let awaits_review = record.landing.pending.as_ref().is_some_and(|it| it.order.is_automatic)
+        && open().any(|(_, status)| status == Status::ReviewPending);
+    let is_checking = (record.landing.is_under_way() && !awaits_review)
+        || (facts.land_problem.is_none()
+            && finishing::is_about_to_land(record, activity, facts.is_merged));
     let of_landing = match record.landing.failure_at(head(record, facts)) {
         Some((_, error, true)) if error.code == ErrorCode::MergeConflict => {
             Some(Status::MergeConflict)
@@ -189,6 +236,8 @@ fn status(record: &Record, facts: &Facts, activity: &Activity, unreachable: bool
         _ => None,
     };
     match (&record.phase, doing) {
+        (Phase::Queued, _) if facts.blocked_by.is_some() => Status::Blocked,
+        (Phase::Queued, _) if !record.work.unmet.is_empty() => Status::Waiting,
         (Phase::Queued, _) => Status::Queued,
         (Phase::Starting(_), _) => Status::Starting,
         (Phase::Terminating(_), _) => Status::Terminating,
@@ -196,10 +245,15 @@ fn status(record: &Record, facts: &Facts, activity: &Activity, unreachable: bool
         (Phase::Running, _) if unreachable || facts.trouble.is_some() => Status::Unknown,
         (Phase::Running, Doing::NeedsInput) => Status::NeedsInput,
         (Phase::Running, Doing::Working) => Status::Working,
-        _ if record.landing.is_under_way() => Status::Checking,
+        _ if is_checking => Status::Checking,
         (Phase::Running, Doing::Idle) if has_failed => Status::Failed,
         _ if done => Status::Merged,
         (Phase::Running | Phase::Exited { .. }, _) if let Some(status) = of_landing => status,
+        (Phase::Running | Phase::Exited { .. }, _)
+            if record.work.finish.is_some() && open().next().is_none() =>
+        {
+            Status::Ready
+        }
         (Phase::Exited { .. }, _) => Status::Exited,
         (Phase::Stopped { .. }, _) => Status::Stopped,
         (Phase::Terminated(_) | Phase::Purging(_), _) => Status::Terminated,
@@ -239,7 +293,18 @@ fn pull_status(pull: &PullRequest) -> (u8, Status) {
 
 fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
     let of_phase = match &record.phase {
-        Phase::Queued => Some("waits for a place under max_running".to_owned()),
+        Phase::Queued => Some(match &facts.blocked_by {
+            Some(other) => format!("{other}, which it waits for, has ended without landing"),
+            None if record.work.unmet.is_empty() => {
+                "waits for a place under max_running".to_owned()
+            }
+            None => format!(
+                "waits for {}",
+                some_of(
+                    record.work.unmet.iter().map(ToString::to_string).collect::<Vec<_>>().iter()
+                )
+            ),
+        }),
         Phase::Starting(start) => Some(
             match record.checkout {
                 Checkout::Unmade => "making the worktree",
@@ -276,6 +341,7 @@ fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
         facts.spared.clone().or_else(|| steps::restart_note(record, facts.restarts)),
         landing_note(record, facts),
         of_phase,
+        record.work.stacked_on.as_ref().map(|parent| format!("stacked on {parent}")),
         feedback,
         messages(record.messages.waiting.len(), "queued"),
         messages(record.messages.uncertain, "uncertain"),

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Cause, Change, Error, ErrorCode, NoticeKind, Opening, Report, State, Timestamp, TurnEnd,
     agent::Conversation,
-    ports::{BranchFate, Exit, Removal},
+    ports::{BranchFate, Exit, Removal, Site},
     settings::{RestartPolicy, Settings},
     text::counted,
 };
@@ -23,6 +23,8 @@ use crate::{
 pub enum Step {
     /// Save the last screen of a dead agent, and end what it left.
     Clear,
+    /// Find the commit to start from, for a session that has waited.
+    ChooseBase,
     MakeWorktree,
     SetUp,
     Launch,
@@ -47,6 +49,7 @@ pub fn next(record: &Record, now: Timestamp) -> Step {
             Step::Clear
         }
         Phase::Starting(_) => match record.checkout {
+            Checkout::Unmade if record.work.needs_base => Step::ChooseBase,
             Checkout::Unmade => Step::MakeWorktree,
             Checkout::Made => Step::SetUp,
             Checkout::Ready if record.phase.is_undoing() => Step::FinishUndo,
@@ -64,6 +67,16 @@ pub fn next(record: &Record, now: Timestamp) -> Step {
         | Phase::Terminating(_)
         | Phase::Terminated(_)
         | Phase::Purging(_) => Step::StopActor,
+    }
+}
+
+/// What a session that has waited starts from. A revision such as `main~2` has moved since the
+/// spawn, and means the commit that it named then.
+pub fn base_to_plan(site: &Site) -> String {
+    if site.base.contains(['~', '^', '@', ':']) {
+        site.base_commit.clone()
+    } else {
+        site.base.clone()
     }
 }
 
@@ -159,12 +172,19 @@ pub fn start_failed(record: &Record, error: Error, nothing_made: bool) -> Vec<Ne
     changes.into_iter().map(|change| NewEvent::session(id, change, &cause)).collect()
 }
 
+/// Whether nobody waits for the outcome of the session's start.
+pub fn is_unattended(record: &Record) -> bool {
+    let is_first_start = matches!(record.phase, Phase::Starting(Start { prior: None, .. }));
+    record.restarts > 0
+        || (is_first_start && (record.work.has_waited || record.work.task_key.is_some()))
+}
+
 /// The notice for an agent's death, unless the only one who cares is waiting for its start.
 pub fn death_notice(record: &Record, exit: &Exit) -> Option<(NoticeKind, String)> {
-    let is_unattended =
-        record.phase == Phase::Running || record.restarts > 0 || record.spawned_by.is_some();
+    let is_news =
+        record.phase == Phase::Running || is_unattended(record) || record.spawned_by.is_some();
     let kind = if *exit == Exit::Code(0) { NoticeKind::Finished } else { NoticeKind::Died };
-    is_unattended.then(|| (kind, format!("the agent {exit}")))
+    is_news.then(|| (kind, format!("the agent {exit}")))
 }
 
 /// The activity that the `launching` event begins. A resumed conversation keeps the
@@ -211,12 +231,21 @@ impl Restarts {
 
 /// When the restart policy starts the exited agent again, if it does.
 pub fn restart_at(record: &Record, restarts: Option<Restarts>) -> Option<Timestamp> {
+    if is_stopped_for_an_answer(record) {
+        return Some(record.since);
+    }
     let Restarts { budget, supervisor_started_at } = restarts?;
     let mut due = record.since + back_off(record.restarts + 1);
     if record.since < supervisor_started_at {
         due = due.max(supervisor_started_at + RESTART_DELAY_AFTER_START_UP);
     }
     (wants_restart(record) && record.restarts < budget).then_some(due)
+}
+
+/// Whether the agent was stopped only to be started again, past a dialog that has been answered elsewhere.
+pub fn is_stopped_for_an_answer(record: &Record) -> bool {
+    matches!((&record.phase, &record.cause), (Phase::Stopped { .. }, Cause::DialogAnswered { .. }))
+        && record.failed_restore.is_none()
 }
 
 /// Where the restart policy stands with an exited agent that it covers.

@@ -25,6 +25,8 @@ impl<'a> Who<'a> {
             | Cause::PrClosed { .. }
             | Cause::IssueClosed { .. }
             | Cause::BranchMerged { .. }
+            | Cause::AttemptLanded { .. }
+            | Cause::DialogAnswered { .. }
             | Cause::AgentExited { .. }
             | Cause::RuntimeLost { .. }
             | Cause::Timeout { .. }

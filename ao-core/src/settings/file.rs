@@ -10,10 +10,7 @@ use toml::{
 };
 
 use super::Settings;
-use crate::{
-    Error, ErrorCode, Result,
-    text::{inert, nearest},
-};
+use crate::{Error, ErrorCode, Result, text::inert, toml_file};
 
 const LARGEST_FILE: usize = 1024 * 1024;
 const MOST_PATTERNS: usize = 256;
@@ -68,16 +65,17 @@ impl SettingsFile {
             )
             .hint("move long scripts into files of their own"));
         }
-        let text = decode(bytes).ok_or_else(|| {
+        let text = toml_file::decode(bytes).ok_or_else(|| {
             Error::new(ErrorCode::InvalidSettings, format!("{path} is not UTF-8 text"))
                 .hint("save it as UTF-8")
         })?;
         let at = |span: Range<usize>, message: &str| {
-            let line = text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
+            let line = toml_file::line_at(&text, span.start);
             Error::new(ErrorCode::InvalidSettings, format!("{path}:{line}: {message}"))
         };
         let explain = |error: toml::de::Error| {
-            let (message, hint) = explain(error.message());
+            let (message, hint) =
+                toml_file::explain(error.message(), "setting", "docs/settings.md");
             at(error.span().unwrap_or_default(), &message).hint(hint)
         };
         let table: Table = text.parse().map_err(explain)?;
@@ -153,13 +151,6 @@ impl Approval {
     }
 }
 
-/// The text of a file, which is UTF-8 unless its byte-order mark says UTF-16. Line endings become
-/// LF, so that a script in a multi-line string gets no carriage returns.
-fn decode(bytes: &[u8]) -> Option<String> {
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    (!is_malformed).then(|| text.replace("\r\n", "\n"))
-}
-
 /// How many regular expressions the agent profiles in a settings table hold, those of its projects too.
 fn count_patterns(table: &Table) -> usize {
     fn texts(value: &Value) -> usize {
@@ -179,27 +170,6 @@ fn count_patterns(table: &Table) -> usize {
     let lists = tables("agents")
         .flat_map(|agent| ["screen", "input", "no_conversation"].map(|key| agent.get(key)));
     lists.flatten().map(texts).chain(tables("projects").map(count_patterns)).sum()
-}
-
-/// Serde lists every name that it expected. The nearest one is of more use.
-fn explain(message: &str) -> (String, String) {
-    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
-    let what = [("unknown field", "setting"), ("unknown variant", "value")]
-        .into_iter()
-        .find(|(start, _)| message.starts_with(start));
-    match (what, &quoted[..]) {
-        (Some((_, what)), [given, known @ ..]) => {
-            let hint = nearest(given, known.iter().copied()).map_or_else(
-                || format!("use one of: {}", known.join(", ")),
-                |near| format!("did you mean `{near}`?"),
-            );
-            (format!("unknown {what} `{given}`"), hint)
-        }
-        _ => (
-            message.trim().replace('\n', ", "),
-            "mend that line; docs/settings.md lists every setting".to_owned(),
-        ),
-    }
 }
 
 fn misplaced(

@@ -17,6 +17,7 @@ use toml::{Table, Value};
 use crate::{
     Environment, Error, ErrorCode, ProjectId, Result, Span,
     agent::{BUILT_IN, Profile},
+    ports::MergeMethod,
     text::nearest,
 };
 
@@ -53,6 +54,8 @@ pub struct Settings {
     pub check: Vec<String>,
     /// How long each of those may take.
     pub check_timeout: Span,
+    /// How the work of a session that was spawned to land by itself is merged.
+    pub land_method: MergeMethod,
     /// Commands to run in a worktree before it is removed.
     pub teardown: Vec<String>,
     /// How long each of those may take. It also limits the saving and the removal of the worktree.
@@ -226,6 +229,7 @@ impl Default for Settings {
             setup_timeout: Span::seconds(30 * 60),
             check: Vec::new(),
             check_timeout: Span::seconds(30 * 60),
+            land_method: MergeMethod::Merge,
             teardown: Vec::new(),
             teardown_timeout: Span::seconds(120),
             grace: Span::seconds(3),

@@ -211,6 +211,16 @@ impl Backend for Gitea {
         }
     }
 
+    async fn labelled(&self, repo: &ForgeRepo, label: &str) -> Result<Vec<u64>> {
+        let repo = self.with_present_name(repo).await?;
+        let name: String = form_urlencoded::byte_serialize(label.as_bytes()).collect();
+        let path = format!("repos/{}/issues?state=open&type=issues&labels={name}", repo.name);
+        let issues: Vec<replies::Labelled> = self.rest.list(&path, |_| false).await?;
+        // Gitea ignores a label that it does not know, and then lists every issue.
+        let has_it = |issue: &&replies::Labelled| issue.labels.iter().any(|it| it.name == label);
+        Ok(issues.iter().filter(has_it).map(|issue| issue.number).collect())
+    }
+
     async fn open_pull_request(&self, new: &NewPullRequest) -> Result<u64> {
         let (owner, _) = new.head_repo.name.split_once('/').unwrap_or_default();
         let fork = if new.head_repo.is(&new.repo) { String::new() } else { format!("{owner}:") };

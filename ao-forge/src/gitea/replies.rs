@@ -4,6 +4,18 @@ use ao_core::{Timestamp, ports as port};
 use port::{Feedback, ForgeRepo, PullState};
 use serde::{Deserialize, de::IgnoredAny};
 
+/// An issue, in a list of those with some label.
+#[derive(Deserialize)]
+pub(super) struct Labelled {
+    pub(super) number: u64,
+    pub(super) labels: Vec<Label>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Label {
+    pub(super) name: String,
+}
+
 #[derive(Deserialize)]
 pub(super) struct Repo {
     id: u64,

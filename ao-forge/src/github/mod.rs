@@ -226,6 +226,27 @@ impl Backend for GitHub {
             .map(|issue| issue.describe(&located.repo, comments.discussion(&issue.id))))
     }
 
+    async fn labelled(&self, repo: &ForgeRepo, label: &str) -> Result<Vec<u64>> {
+        let (mut numbers, mut cursor) = (Vec::new(), None::<String>);
+        while numbers.len() <= ao_core::MOST_TASKS {
+            let data = self
+                .graphql
+                .query(queries::labelled(&repo.id, label, cursor.as_deref()))
+                .await?
+                .data;
+            let page = &data["node"]["issues"];
+            let issues: Vec<serde_json::Value> = self.graphql.field(page, "nodes")?;
+            for issue in &issues {
+                numbers.push(self.graphql.field(issue, "number")?);
+            }
+            cursor = self.graphql.field(&page["pageInfo"], "endCursor")?;
+            if issues.is_empty() || !self.graphql.field::<bool>(&page["pageInfo"], "hasNextPage")? {
+                break;
+            }
+        }
+        Ok(numbers)
+    }
+
     async fn open_pull_request(&self, new: &NewPullRequest) -> Result<u64> {
         let data = self.graphql.post(mutations::open(new), not_opened).await?.data;
         self.graphql.field(&data["createPullRequest"]["pullRequest"], "number")

@@ -158,6 +158,15 @@ pub(super) fn pages<'a>(of: impl Iterator<Item = (&'a List, &'a str, Option<&'a 
 }
 
 /// What decides how a pull request can be merged.
+pub(super) fn labelled(repo_id: &str, label: &str, cursor: Option<&str>) -> String {
+    let after = cursor.map(|cursor| format!(", after: {}", literal(cursor))).unwrap_or_default();
+    let fields = format!(
+        "issues(first: 100, states: [OPEN], labels: [{}]{after}) {{ pageInfo {{ hasNextPage endCursor }} nodes {{ number }} }}",
+        literal(label)
+    );
+    format!("query Labelled {{ {} }}", node(repo_id, "Repository", &fields))
+}
+
 pub(super) fn merge_state(repo_id: &str, number: u64) -> String {
     let fields = format!(
         "autoMergeAllowed pullRequest(number: {number}) {{ id mergeStateStatus \

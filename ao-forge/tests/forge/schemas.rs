@@ -32,6 +32,8 @@ async fn exchanges() -> Vec<Value> {
     (list.issues, list.pulls) = (vec![issue.number, 98], vec![99, u64::MAX]);
     watcher.observe(&list).await.unwrap();
     forges.issue(at, issue.number).await.unwrap();
+    repo.open_issue("Open", "").label("bug");
+    assert_eq!(forges.labelled(at, "bug").await.unwrap().len(), 1);
     for method in [MergeMethod::Merge, MergeMethod::Squash, MergeMethod::Rebase] {
         let seen = forges.pull_request(at, repo.open_pull("more", "a").number).await.unwrap();
         forges.merge(&seen, method).await.unwrap();

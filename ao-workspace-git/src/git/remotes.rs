@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use ao_core::Result;
 
 use super::{ids::*, repository::Repository};
-use crate::disk::IoContext;
+use crate::disk::{self, IoContext};
 
 /// A spawn does not fetch for this long after a fetch was tried.
 const FRESH_FOR: Duration = Duration::from_secs(300);
@@ -15,6 +15,10 @@ pub(crate) const SHORT_WAIT: Duration = Duration::from_secs(5);
 pub(crate) const LONG_WAIT: Duration = Duration::from_secs(60);
 /// The file whose modification time says when a fetch was last tried.
 const LAST_TRY: &str = "fetch";
+/// The same for the beginning of the last fetch that a waiting spawn has made.
+const LAST_BEGUN: &str = "fetch-begun";
+/// In a repo with no usual name for it, this file has the branch that the first spawn found checked out.
+const FIRST_BASE: &str = "base";
 
 /// The remotes' names: first the one that `branch` follows, then `origin`, then the others.
 pub(crate) fn names<'a>(repo: &'a Repository, branch: Option<&str>) -> Result<Vec<&'a str>> {
@@ -44,9 +48,26 @@ pub(crate) fn default_branch(repo: &Repository) -> Result<Option<BranchName>> {
     Ok(repo.refs.target(&head)?.and(head.strip_prefix(&folder)).map(BranchName::new))
 }
 
-/// That branch, or else the one that the project's own checkout is on.
+/// That branch, or else the repo's own main branch, whichever branch is checked out.
 pub(crate) fn default_base(repo: &Repository) -> Result<Option<BranchName>> {
-    Ok(default_branch(repo)?.or(repo.refs.current_branch()?))
+    if let Some(branch) = default_branch(repo)? {
+        return Ok(Some(branch));
+    }
+    let file = repo.own_path(FIRST_BASE);
+    let remembered = disk::read(&file)?.map(|name| String::from_utf8_lossy(&name).into_owned());
+    let names =
+        [remembered.as_deref(), Some("main"), Some("master"), repo.setting("init.defaultbranch")?];
+    for name in names.into_iter().flatten().filter_map(BranchName::parse) {
+        if repo.tip(&name)?.is_some() {
+            return Ok(Some(name));
+        }
+    }
+    let current = repo.refs.current_branch()?;
+    if let Some(name) = &current {
+        let _lock = repo.lock()?;
+        disk::write(&file, &**name)?;
+    }
+    Ok(current)
 }
 
 /// The remotes' URLs, starting with the one that branches are pushed to.
@@ -75,6 +96,22 @@ pub(crate) fn fetch_if_stale(repo: &Repository, base: Option<&str>) -> Result<()
     }
     let _lock = repo.lock_file("spawn-fetch")?;
     if is_fresh() { Ok(()) } else { fetch(repo, base, SHORT_WAIT) }
+}
+
+/// Fetches, unless a fetch that began after this call has succeeded.
+pub(crate) fn fetch_now(repo: &Repository, base: Option<&str>) -> Result<()> {
+    let (asked, path) = (SystemTime::now(), repo.own_path(LAST_BEGUN));
+    if names(repo, base)?.is_empty() {
+        return Ok(());
+    }
+    let file = repo.lock_file(LAST_BEGUN)?;
+    let (last, begins) = (file.metadata().context("read", &path)?, SystemTime::now());
+    if last.len() > 0 && last.modified().is_ok_and(|last| (asked..=begins).contains(&last)) {
+        return Ok(());
+    }
+    fetch(repo, base, SHORT_WAIT)?;
+    // The length tells a fetch's time from that of the file's making.
+    file.set_len(1).and_then(|()| file.set_modified(begins)).context("write", &path)
 }
 
 pub(crate) fn fetch(repo: &Repository, base: Option<&str>, limit: Duration) -> Result<()> {

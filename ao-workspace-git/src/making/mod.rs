@@ -1,6 +1,7 @@
 //! Making worktrees.
 
 pub(crate) mod checkout;
+pub(crate) mod follow;
 mod hook;
 pub(crate) mod plan;
 mod restore;

@@ -1,6 +1,9 @@
 //! What is decided before a worktree is made: its base, its branch and its session's id.
 
-use ao_core::{Error, ErrorCode, ProjectId, Result, SessionId, ports::Origin};
+use ao_core::{
+    Error, ErrorCode, ProjectId, Result, SessionId,
+    ports::{BranchRequest, Origin},
+};
 
 use crate::{git::*, session::*};
 
@@ -8,7 +11,8 @@ fn invalid(message: String, hint: impl Into<String>) -> Error {
     Error::new(ErrorCode::InvalidRef, message).hint(hint)
 }
 
-pub(crate) fn plan(repo: &Repository, branch: Option<&str>, base: Option<&str>) -> Result<Origin> {
+pub(crate) fn plan(repo: &Repository, request: &BranchRequest) -> Result<Origin> {
+    let (branch, base) = (request.branch.as_deref(), request.base.as_deref());
     let hint = "use letters, digits, `-`, `_` and `/`, as in `fix/login`";
     let mut origin = Origin::default();
     let parse = |it| {
@@ -24,7 +28,8 @@ pub(crate) fn plan(repo: &Repository, branch: Option<&str>, base: Option<&str>) 
     }
     let (default, head) = (remotes::default_base(repo)?, repo.refs.target("HEAD")?);
     let base = base.or(default.as_deref());
-    let mut fetched = remotes::fetch_if_stale(repo, base);
+    let fetch = if request.must_fetch { remotes::fetch_now } else { remotes::fetch_if_stale };
+    let mut fetched = fetch(repo, base);
     let base = base.or(head.as_deref()).unwrap_or_default();
     let mut start = resolve_base(repo, base, &mut origin.warnings)?;
     if start.is_none() && fetched.is_ok() {
@@ -35,6 +40,7 @@ pub(crate) fn plan(repo: &Repository, branch: Option<&str>, base: Option<&str>) 
     let hint = "choose a base that `git branch --all` or `git tag` lists";
     let (base, mut commit) =
         start.ok_or(invalid(format!("there is no branch, tag or commit {base:?}"), hint))?;
+    origin.is_stale = fetched.is_err();
     origin.warnings.extend(fetched.err().map(|it| format!("{base} may be out of date: {it}")));
     if let Some(branch) = &branch {
         let (local, remote) = (repo.tip(branch)?, remotes::tips(repo, branch)?.into_iter().next());

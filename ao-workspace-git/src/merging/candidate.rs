@@ -66,7 +66,20 @@ impl Merger<'_> {
             return Ok(None);
         }
         self.worktree.make_way(onto, commit)?;
-        let output = match head.method {
+        let (mut commit, mut method) = (commit.clone(), head.method);
+        if let Some(fork) = self.inherited_fork(onto, &commit, &head.inherited)? {
+            let replay =
+                ["rebase", "--no-update-refs", "--no-autosquash", "--onto", onto, &fork, &commit];
+            if self.git(&replay).output()?.status.success() {
+                commit = self.worktree.head()?;
+            } else {
+                // Its agent may have resolved the conflict in a merge, which a replay drops.
+                method = MergeMethod::Squash;
+            }
+            self.worktree.reset(onto)?;
+        }
+        let commit = &commit;
+        let output = match method {
             MergeMethod::Squash => {
                 let merged = self.git(&["merge", "--squash", "--ff", commit]).output()?;
                 let is_empty =
@@ -98,6 +111,26 @@ impl Merger<'_> {
         } else {
             LeftOut::Conflict(files)
         }))
+    }
+
+    /// The last commit of `head` that is inherited and that `onto` lacks, because it was squashed or rebased.
+    fn inherited_fork(
+        &self,
+        onto: &CommitId,
+        head: &CommitId,
+        inherited: &[String],
+    ) -> Result<Option<CommitId>> {
+        let (refs, mut newest) = (&self.worktree.repo.refs, None);
+        for id in inherited {
+            if let Some(commit) = refs.commit_by_id(id)?
+                && let Some(fork) = refs.merge_base(&commit, head)?
+                && !refs.contains(onto, &fork)?
+                && newest.as_ref().map_or(Ok(true), |newest| refs.contains(&fork, newest))?
+            {
+                newest = Some(fork);
+            }
+        }
+        Ok(newest)
     }
 
     fn squash_message(&self, onto: &CommitId, head: &CommitId, branch: &str) -> Result<String> {

@@ -74,13 +74,7 @@ fn unmerged(session: &Session) -> Result<Option<[CommitId; 2]>> {
     else {
         return Ok(None);
     };
-    let mut bases = session.base_tips()?.into_iter().map(|(_, tip)| tip);
-    let Some(mut base) = bases.next() else { return Ok(None) };
-    for remote in bases {
-        if refs.contains(&remote, &base)? {
-            base = remote;
-        }
-    }
+    let Some(base) = session.newest_base()? else { return Ok(None) };
     Ok(refs.merge_base(&base, &tip)?.filter(|fork| *fork != tip).map(|_| [tip, base]))
 }
 

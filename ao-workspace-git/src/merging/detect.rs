@@ -38,6 +38,10 @@ pub(crate) fn merged_into(
             return Ok((before != refs.tree(last)?).then(|| base.clone()));
         }
     }
+    // A branch with nothing but its parent's work would otherwise pass for the parent's squash.
+    if session.site.inherited.is_some() && session.authored(tip)?.is_empty() {
+        return Ok(None);
+    }
     for base in bases {
         if has_squash(&session.repo, &base.1, tip, searched)? {
             return Ok(Some(base.clone()));
@@ -112,7 +116,8 @@ pub(crate) fn delete_if_merged(session: &Session, head: Option<String>) -> Resul
 
     let head = head.map_or(Ok(None), |head| repo.refs.commit_by_id(&head))?;
     let start = repo.refs.commit(base_commit)?;
-    merged.extend(head.iter().chain(&start));
+    let inherited = session.inherited()?;
+    merged.extend(head.iter().chain(&start).chain(&inherited));
     let unmerged = repo.refs.range(&[&tip], &merged)?.len();
     if unmerged > 0 && merged_into(session, &tip, &bases, &[])?.is_none() {
         return Ok(BranchFate::Kept(format!("it has {}", counted(unmerged, "unmerged commit"))));

@@ -1,6 +1,6 @@
 //! Showing a session's work.
 
-use std::path::Path;
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
 use ao_core::{
     Result,
@@ -10,21 +10,26 @@ use ao_core::{
 use super::{capture::*, scan::LARGEST_UNTRACKED, snapshot};
 use crate::{disk, git::*, ownership::Folder};
 
-pub(crate) fn diff(folder: &Folder<'_>, saved: Option<&Saved>) -> Result<String> {
+pub(crate) fn diff(
+    folder: &Folder<'_>,
+    saved: Option<&Saved>,
+    since: Option<&CommitId>,
+) -> Result<String> {
     let repo = folder.repo.require()?;
     // A plumbing command ignores the user's settings for colour, prefixes and viewers.
-    let git = repo.git(&["-c", "core.quotePath=false", "diff-tree", "--patch", "-M"]);
+    let git =
+        || repo.git(&["--literal-pathspecs", "-c", "core.quotePath=false", "diff-tree", "-r"]);
     let (patch, manifest) = if let Some(saved) = saved {
         let commit = snapshot::commit_of(repo, saved)?;
         let manifest = snapshot::manifest(repo, &commit)?;
-        (git.args([&*manifest.fork, &commit]).bytes()?, manifest)
+        (patch(folder, git, [&manifest.fork, &commit], since)?, manifest)
     } else {
         // The agent may delete a file after it is listed and before it is read.
         let now = capture(folder, &[], Blobs::New).or_else(|_| capture(folder, &[], Blobs::New))?;
         let fork = folder.session.fork_point(now.manifest.head.as_ref())?;
         let (_, files) = now.write_trees()?;
-        let git = git.env("GIT_OBJECT_DIRECTORY", now.scratch.path("objects"));
-        (git.args([&*fork, &files]).bytes()?, now.manifest)
+        let git = || git().env("GIT_OBJECT_DIRECTORY", now.scratch.path("objects"));
+        (patch(folder, git, [&fork, &files], since)?, now.manifest)
     };
     let mut diff = text(&patch);
     if str::from_utf8(&patch).is_err() {
@@ -38,6 +43,27 @@ pub(crate) fn diff(folder: &Folder<'_>, saved: Option<&Saved>) -> Result<String>
         }
     }
     Ok(diff)
+}
+
+/// The patch from `fork` to `files`, or else from `since` on. That is limited to the files which the
+/// session has changed, then or now, so that a merge of the base does not show as its work.
+fn patch(
+    folder: &Folder<'_>,
+    git: impl Fn() -> Command,
+    [fork, files]: [&str; 2],
+    since: Option<&CommitId>,
+) -> Result<Vec<u8>> {
+    let Some(since) = since else { return git().args(["--patch", "-M", fork, files]).bytes() };
+    let names = |from: &str, to: &str| git().args(["-z", "--name-only", from, to]).bytes();
+    let names =
+        [names(fork, files)?, names(&folder.session.fork_point(Some(since))?, since)?].concat();
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
+    git()
+        .args(["--patch", "-M", since, files, "--"])
+        .args(records(&names).map(OsStr::from_bytes))
+        .bytes()
 }
 
 /// What a kept path in `folder` is, unless it is a file that the patch shows in converted form.

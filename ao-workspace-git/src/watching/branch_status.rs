@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use ao_core::{
-    Result, SessionId,
+    ChangeSize, Result, SessionId,
     ports::{Branch, Comparison},
 };
 
@@ -26,6 +26,7 @@ pub(crate) fn status(session: &Session, checks: &MergeChecks) -> Result<Branch> 
     let repo = session.repo.require()?;
     let (own, mut status) = (session.worktree_refs()?, Branch::default());
     status.names = names(session, own.as_ref())?;
+    status.base_tip = session.newest_base()?.map(|tip| tip.to_string());
     let Some(tip) = repo.tip(&session.branch)? else { return Ok(status) };
     status.tip = Some(tip.to_string());
 
@@ -76,6 +77,22 @@ fn names(session: &Session, own: Option<&Refs>) -> Result<Vec<String>> {
     Ok(names.iter().map(BranchName::to_string).collect())
 }
 
+/// A binary file counts, with no lines.
+pub(crate) fn size(session: &Session) -> Result<ChangeSize> {
+    let (repo, mut size) = (session.repo.require()?, ChangeSize::default());
+    let Some(tip) = repo.tip(&session.branch)? else { return Ok(size) };
+    let fork = session.fork_point(Some(&tip))?;
+    if fork != tip {
+        for line in repo.git(&["diff-tree", "-r", "-M", "--numstat", &fork, &tip]).text()?.lines() {
+            let mut counts = line.split('\t').map(|count| count.parse().unwrap_or(0));
+            size.files += 1;
+            size.added += counts.next().unwrap_or(0);
+            size.removed += counts.next().unwrap_or(0);
+        }
+    }
+    Ok(size)
+}
+
 pub(crate) fn compare(session: &Session, commit: &str) -> Result<Comparison> {
     let (refs, mut comparison) = (&session.repo.require()?.refs, Comparison::default());
     let Some(commit) = refs.commit_by_id(commit)? else { return Ok(comparison) };
@@ -83,6 +100,8 @@ pub(crate) fn compare(session: &Session, commit: &str) -> Result<Comparison> {
     let tips: Vec<_> = tips.iter().flatten().collect();
     let mut hidden: Vec<_> = bases.iter().map(|(_, tip)| tip).collect();
     hidden.extend(bases.is_empty().then_some(&session.base_commit));
+    let inherited = session.inherited()?;
+    hidden.extend(&inherited);
     let unmerged = refs.range(&tips, &hidden)?;
     hidden.push(&commit);
     comparison.later = Some(refs.range(&tips, &hidden)?.len());

@@ -98,7 +98,7 @@ fn every_tool_is_described_and_is_in_the_manual() {
     let sandbox = puppet_sandbox();
     let listing = Connection::open(&sandbox.ao(["mcp"])).ask("tools/list", json!({}));
     let tools = listing["result"]["tools"].as_array().unwrap();
-    assert_eq!(tools.len(), 13);
+    assert_eq!(tools.len(), 17);
     for tool in tools {
         assert!(
             !text(&tool["description"]).is_empty() && tool["inputSchema"]["properties"].is_object(),

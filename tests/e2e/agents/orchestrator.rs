@@ -16,6 +16,7 @@ fn an_orchestrator_is_told_once_of_each_change_in_a_worker_of_its_own() {
     await_idle(&sandbox, &sandbox.ao(["spawn", "not one of its workers"]).ok());
 
     let log = format!("home/heard.{boss}");
+    sandbox.await_file(&log, "only a person");
     press(&sandbox, "app-2", &["yes", "Enter"]);
     sandbox.await_file(&log, "finished");
     press(&sandbox, "app-2", &["run exit 3", "Enter"]);
@@ -103,6 +104,24 @@ fn news_of_a_worker_waits_for_a_stopped_orchestrator_and_outlasts_a_crash() {
     sandbox.await_file(format!("home/heard.{boss}"), "status 3");
     await_idle(&sandbox, &boss);
     let news = &heard(&sandbox, &boss)[1..];
-    assert!(news.len() == 2 && news[0].contains("app-2: it finished its turn"), "{news:?}");
+    assert_eq!(news.len(), 1, "the earlier news is out of date: {news:?}");
     assert_eq!(sandbox.session("app-2")["needsPerson"], true);
+}
+
+#[test]
+fn an_orchestrator_hears_once_of_work_that_lands_and_its_worktree_follows() {
+    let sandbox = puppet_sandbox();
+    sandbox.settings(&format!("orchestrator_merges = true\n{PUPPET}"));
+    sandbox.program("work", r#"touch "$1"; git add .; git commit -qm "$1"; ao done "Added $1""#);
+    let orders = r#"run ao spawn --land "run work a"; ao spawn --land --after app-2 "run work b""#;
+    let boss = sandbox.ao(["spawn", "--kind", "orchestrator", orders]).ok();
+    sandbox.await_file(format!("home/heard.{boss}"), "worker app-3");
+    sandbox.await_status("app-3", "terminated");
+    await_idle(&sandbox, &boss);
+    let news = &heard(&sandbox, &boss)[1..];
+    assert!(news.len() == 2 && news[0].contains("worker app-2"), "{news:?}");
+    ao_tests::eventually("it had the new base", || {
+        sandbox.worktree(&boss).git(["ls-files"]) == "README.md\na\nb"
+    });
+    assert_eq!(sandbox.ao(["diff", &boss]).ok(), "");
 }

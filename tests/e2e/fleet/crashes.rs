@@ -76,7 +76,7 @@ impl Scene {
         let sandbox = &self.sandbox;
         sandbox.write("data/daemon/log", "");
         sandbox.ao(["restart"]).env("AO_FAIL_AT", point).ok();
-        let (daemon, before) = (sandbox.daemon(), sandbox.sessions());
+        let (daemon, before) = (sandbox.daemon(), sandbox.stored_sessions());
         let order = order.start();
         let pid = order.process().pid;
         let said = order.finish();

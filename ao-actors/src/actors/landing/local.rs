@@ -87,6 +87,7 @@ impl LocalLandings {
             Some((entry, failures::withdrawn(&entry.record, entry.pending.withdrawn_by()?)))
         });
         self.orders.store(withdrawn.collect::<Vec<_>>()).await?;
+        self.orders.refuse_stranded(&pending).await?;
         if self.task.is_running() { Ok(()) } else { self.begin().await }
     }
 
@@ -102,8 +103,7 @@ impl LocalLandings {
     async fn begin(&mut self) -> Result<()> {
         let mut entries = self.pending();
         let moving = entries.iter().find(|entry| entry.pending.stage != Stage::Waiting);
-        let Some(first) = moving.or(entries.iter().find(|entry| entry.pending.is_ready())).cloned()
-        else {
+        let Some(first) = moving.or(entries.iter().find(|entry| entry.is_ready())).cloned() else {
             // What was learnt may rest on a tool or a service that is mended before the next order.
             (self.search, self.failure, self.base_failure) = Default::default();
             self.orders.show_step(&[], "");
@@ -169,7 +169,10 @@ impl LocalLandings {
     async fn plan(&mut self, mut batch: Batch) -> Result<()> {
         let (context, project) = (&self.orders.context, &self.orders.project);
         let mut ready = self.pending();
-        ready.retain(|entry| entry.pending.is_ready() && entry.record.site.base == batch.base);
+        ready.retain(|entry| entry.is_ready() && entry.record.site.base == batch.base);
+        if ready.is_empty() {
+            return Ok(());
+        }
         let loaded = context.settings(project);
         let checks_for = |entry: &Entry| match (&loaded, entry.pending.order.goal) {
             (_, Goal::LandUnchecked) => Ok(&[][..]),

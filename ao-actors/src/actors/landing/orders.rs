@@ -6,9 +6,10 @@ use ao_core::{
     Cause, Change, Error, Goal, NoticeKind, ProjectId, Result, SessionId,
     rules::{
         NewEvent,
+        backlog::dependencies,
         landing::{
             admit::{self, Admission},
-            failures,
+            failures, pull_gate,
             state::Pending,
         },
         record::Record,
@@ -30,6 +31,12 @@ pub(super) struct Entry {
 impl Entry {
     pub(super) fn id(&self) -> &SessionId {
         self.record.id()
+    }
+
+    /// Whether it can go into the next candidate. Stacked work lands only after its parent's.
+    pub(super) fn is_ready(&self) -> bool {
+        self.pending.is_ready()
+            && (self.record.work.stacked_on.is_none() || self.pending.order.goal == Goal::Check)
     }
 }
 
@@ -63,7 +70,13 @@ impl Orders {
         records.project(self.project.as_str())?;
         let mut events = Vec::new();
         let mut decide = |NewOrder { session, order, checked_at }| {
-            Ok(match admit::admit(&*records.record(&session)?, order, checked_at)? {
+            let record = records.record(&session)?;
+            for other in record.work.attempts.iter().filter_map(|id| records.record(id).ok()) {
+                let is_ordered =
+                    events.iter().any(|it: &NewEvent| it.session.as_ref() == Some(other.id()));
+                admit::allow_beside(&record, &order, &other, is_ordered)?;
+            }
+            Ok(match admit::admit(&record, order, checked_at)? {
                 Admission::Join(seq) => Some(Admitted { seq, is_repeat: true }),
                 Admission::Store(change) => {
                     events.push(NewEvent::session(&session, change, cause));
@@ -97,6 +110,9 @@ impl Orders {
             if let Change::LandingFailed { error, is_at_fault: false } = change
                 && pending.order.goal != Goal::Check
                 && pending.withdrawn_by().is_none()
+                && !(pending.order.is_automatic
+                    && pending.order.pull.is_some()
+                    && pull_gate::is_fed_back(error))
             {
                 self.context.announce(
                     NoticeKind::Feedback,
@@ -107,6 +123,35 @@ impl Orders {
             }
             if self.context.records().active_record(entry.id()).is_some() {
                 self.context.tell(entry.id(), pending.cause.clone(), SessionRequest::Reconsider);
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails the orders that wait for a parent which is not on its way.
+    pub(super) async fn refuse_stranded(&self, entries: &[Entry]) -> Result<()> {
+        for entry in entries.iter().filter(|entry| entry.pending.is_ready() && !entry.is_ready()) {
+            let Some(parent) = entry
+                .record
+                .work
+                .stacked_on
+                .as_ref()
+                .and_then(|id| self.context.records().other(id))
+            else {
+                continue;
+            };
+            let is_queued = parent
+                .record
+                .landing
+                .pending
+                .as_ref()
+                .is_some_and(|it| it.order.goal != Goal::Check);
+            if !is_queued && !dependencies::has_landed(&parent.record, parent.is_merged) {
+                self.obstruct(
+                    std::slice::from_ref(entry),
+                    &admit::parent_has_not_landed(parent.record.id()),
+                )
+                .await?;
             }
         }
         Ok(())

@@ -8,7 +8,7 @@ use std::{
 
 use ao_core::{
     Change, Error, ErrorCode, Result, Timestamp,
-    ports::{Forge, PullRequest, PullState},
+    ports::{Checks, Forge, PullRequest, PullState},
     rules::landing::{
         failures,
         pull_gate::{self, Gate},
@@ -87,11 +87,16 @@ impl PullLandings {
 /// Takes the order as far as it can go now. With no changes, it is looked at again later.
 async fn advance(context: &Context, entry: &Entry, pull: &PullRequest) -> Vec<Change> {
     let Entry { record, pending } = entry;
-    let attempt = async { Attempt { forge: context.forge()?, entry, pull }.run().await };
+    let checks_may_come = pending.order.is_automatic
+        && now().since(pending.at) < watchers::poll_interval(context).saturating_mul(2);
+    let attempt =
+        async { Attempt { forge: context.forge()?, entry, pull, checks_may_come }.run().await };
     attempt.await.unwrap_or_else(|error| {
         // The forge may be merging it, or an earlier supervisor may have merged it.
         let is_unknown = pending.stage == Stage::Scheduled
-            || (pending.at < context.started_at && pending.withdrawn_by().is_none());
+            || ((pending.at < context.started_at || pending.order.is_automatic)
+                && pending.withdrawn_by().is_none()
+                && error.code == ErrorCode::ForgeFailed);
         if is_unknown && error.code != ErrorCode::PrNotFound {
             tracing::warn!("{}: {error}", record.id());
             return Vec::new();
@@ -105,6 +110,8 @@ struct Attempt<'a> {
     entry: &'a Entry,
     /// As it was when the order was given.
     pull: &'a PullRequest,
+    /// Whether it was pushed so recently that its checks may not have been announced yet.
+    checks_may_come: bool,
 }
 
 impl Attempt<'_> {
@@ -123,10 +130,16 @@ impl Attempt<'_> {
             }
             _ if is_scheduled => return Ok(Vec::new()),
             _ if pending.stage == Stage::Scheduled => failed(pull_gate::unscheduled(&pull)),
+            (Gate::Open, None) if self.checks_may_come && pull.checks == Checks::None => {
+                return Ok(Vec::new());
+            }
             (Gate::Open | Gate::NotYet(_), None) if forge.schedule_merge(&pull, method).await? => {
                 return Ok(vec![Change::MergeScheduled]);
             }
             (Gate::Open, None) => return self.merge(pull).await,
+            (Gate::NotYet(_) | Gate::Undecided(_), None) if pending.order.is_automatic => {
+                return Ok(Vec::new());
+            }
             (Gate::Shut(error) | Gate::NotYet(error) | Gate::Undecided(error), None) => {
                 failed(error)
             }

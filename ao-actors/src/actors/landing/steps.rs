@@ -76,6 +76,13 @@ impl Batch {
             let mut head = Head::default();
             (head.commit, head.method) = (pending.order.head.clone(), pending.order.method);
             head.branch.clone_from(&record.site.branch);
+            head.inherited.extend(
+                record
+                    .site
+                    .inherited
+                    .iter()
+                    .flat_map(|it| [it.clone(), record.site.base_commit.clone()]),
+            );
             head
         };
         let heads: Vec<Head> = self.merged_in().iter().map(head).collect();

@@ -1,7 +1,7 @@
 //! Carries out the restarts and automatic endings that the rules decide on.
 
 use ao_core::{
-    Cause, Change, NoticeKind, Restore, Result, Timestamp,
+    Cause, Change, NoticeKind, Opening, Restore, Result, Timestamp,
     ports::{Branch, Extent},
     rules::{
         activity::Activity,
@@ -9,7 +9,7 @@ use ao_core::{
         endings::{self, Decision, Deferral, Situation},
         guard::{self, Terms},
         record::Record,
-        steps::Restarts,
+        steps::{self, Restarts},
     },
     settings::Settings,
 };
@@ -76,7 +76,11 @@ impl Endings {
             }
             Decision::Restart => {
                 let cause = session.record().cause.clone();
-                let restarted = restore::order(session, &Restore::default(), &cause).await;
+                let mut terms = Restore::default();
+                // Behind a start-up dialog, no conversation has begun.
+                terms.fresh = steps::is_stopped_for_an_answer(session.record())
+                    && session.record().opening != Some(Opening::Resumed);
+                let restarted = restore::order(session, &terms, &cause).await;
                 show_why_kept(session, None);
                 session.pause_on(restarted);
             }
@@ -189,13 +193,14 @@ impl EndingCheck {
             Err(error) => return Deferral::CommitsUnreadable(error.to_string()),
         }
         if let Cause::BranchMerged { head, .. } = cause {
-            let branch = context.workspace.branch(&record.site).await.unwrap_or_default();
+            let branch = context.branch(record).await.unwrap_or_default();
             if branch.merged_into.is_none() || branch.tip.as_ref() != Some(head) {
                 return Deferral::Undecided;
             }
         }
         let verdict = self.expected_verdict().await;
         if verdict.is_ok()
+            && record.work.lost_to().is_none()
             && self.session.is_running()
             && let Some(deferral) = self.screen_objection().await
         {

@@ -13,18 +13,25 @@
 //! | [`signals`], [`status_tracker`] | learn what the agent is doing |
 //! | [`queueing`], [`delivery`], [`typing`] | store messages, and type them |
 //! | [`feedback`], [`news`] | tell the agent, a person or an orchestrator what has happened |
+//! | [`done`], [`follow_up`] | verify that the work is finished, and order its landing |
+//! | [`others`] | act on what has happened to the sessions that this one depends on |
+//! | [`review`] | keep review comments, and send them |
 //! | [`endings`] | restart or end the session with nobody's order |
 //! | [`teardown`] | the stop handler: the only code that ends a running agent or removes a worktree |
 //! | [`stored_session`] | the record and the folder, which all parts read and add to |
 
 mod actor;
 mod delivery;
+mod done;
 mod endings;
 mod feedback;
+mod follow_up;
 mod news;
 mod orders;
+mod others;
 mod queueing;
 mod restore;
+mod review;
 mod signals;
 mod startup;
 mod startup_steps;

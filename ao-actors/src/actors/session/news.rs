@@ -1,11 +1,13 @@
 //! Tells a person, and a worker's orchestrator, what has happened to a session.
 //!
 //! News for an orchestrator is first written to a file in its folder, and then moved to its queue of
-//! messages by its own actor. So it outlasts a crash, and waits while the orchestrator is stopped.
+//! messages by its own actor. So it outlasts a crash, and waits while the orchestrator is busy or stopped.
+
+use std::{collections::HashSet, path::PathBuf};
 
 use ao_core::{
     Cause, Kind, NoticeKind, Result, SessionId,
-    rules::{briefing, status},
+    rules::{activity::Activity, briefing, endings, status},
 };
 
 use super::{queueing, stored_session::StoredSession};
@@ -30,7 +32,7 @@ impl News {
         let (id, context) = (session.id(), session.context());
         let notice = status::notice(self.kind, id.project(), Some(id), &self.message, now());
         if let Some((orchestrator, text)) =
-            orchestrator_of(session).zip(briefing::for_orchestrator(&notice))
+            orchestrator_of(session).zip(briefing::for_orchestrator(session.record(), &notice))
         {
             let turns = context.records().facts(id).activity.ended_turns;
             let name = format!("{id}.{}.{turns}.{}", session.record().launch, self.kind);
@@ -52,18 +54,32 @@ impl News {
     }
 }
 
-/// Moves the news of this orchestrator's workers to its queue of messages, once it has an agent.
-pub(super) async fn queue_for_orchestrator(session: &mut StoredSession) -> Result<()> {
-    if session.record().kind != Kind::Orchestrator || !session.record().phase.has_agent() {
+/// Once this orchestrator is free, queues one message with the latest news of each of its workers.
+/// Anything earlier is out of date by then.
+pub(super) async fn queue_for_orchestrator(
+    session: &mut StoredSession,
+    activity: &Activity,
+) -> Result<()> {
+    let record = session.record();
+    let is_free = session.is_running()
+        && !endings::is_busy(record, activity)
+        && record.messages.pending() == 0;
+    if record.kind != Kind::Orchestrator || !is_free {
         return Ok(());
     }
-    for file in session.folder().news() {
-        if let Ok(Some((cause, text))) = disk::read_json::<(Cause, String)>(&file) {
-            queueing::add_automatic(session, text, &cause, None).await?;
-        }
-        disk::remove(&file)?;
+    let files = session.folder().news();
+    let worker_of =
+        |file: &PathBuf| Some(file.file_name()?.to_str()?.split('.').next()?.to_owned());
+    let mut workers = HashSet::new();
+    let latest = files.iter().rev().filter(|file| workers.insert(worker_of(file)));
+    let mut news: Vec<(Cause, String)> =
+        latest.filter_map(|file| disk::read_json(file).ok()?).collect();
+    news.reverse();
+    if let Some((cause, _)) = news.last() {
+        let lines: Vec<&str> = news.iter().map(|(_, text)| text.as_str()).collect();
+        queueing::add_automatic(session, lines.join("\n"), cause, None).await?;
     }
-    Ok(())
+    files.iter().try_for_each(|file| disk::remove(file))
 }
 
 fn orchestrator_of(worker: &StoredSession) -> Option<SessionId> {

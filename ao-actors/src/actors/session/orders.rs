@@ -12,7 +12,7 @@ use ao_core::{
 };
 
 use super::stored_session::StoredSession;
-use crate::files::blocking;
+use crate::{actors::port_blocks, files::blocking};
 
 pub(super) async fn store(
     session: &mut StoredSession,
@@ -30,6 +30,13 @@ pub(super) async fn store(
     if change == Some(Change::SessionExpired) {
         // The teardown stored this date, and a crash before the event only repeats the deletion.
         expire(session).await?;
+    }
+    if change == Some(Change::SessionAdmitted) && session.record().port_base == 0 {
+        let context = session.context().clone();
+        let _naming = context.naming.lock().await;
+        let ports =
+            Change::PortsAssigned { port_base: port_blocks::choose(context.records(), None)? };
+        return session.store_by(cause, [ports, Change::SessionAdmitted]).await;
     }
     let is_by_hand = matches!(change, Some(Change::TerminationOrdered { .. })) && !cause.is_merge();
     let found = found_merged(session).filter(|_| is_by_hand);

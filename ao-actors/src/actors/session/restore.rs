@@ -34,7 +34,9 @@ pub(super) async fn order(
             naming = Some(context.naming.lock().await);
             let project = context.records().project(record.id().project().as_str())?;
             context.records().check(Claims::of_restore(&record), &project.id, None)?;
-            port_base = port_blocks::choose(context.records(), Some(port_base))?;
+            if port_base != 0 {
+                port_base = port_blocks::choose(context.records(), Some(port_base))?;
+            }
         }
         change = decide(session, order(port_base, merged_tip), cause).await?.unwrap_or(change);
     }
@@ -83,7 +85,7 @@ async fn merged_tip(session: &StoredSession) -> Option<String> {
     let record = session.record();
     let was_deleted = record.phase.report().is_some_and(|it| it.branch == BranchFate::Deleted);
     let saved_tip = record.saved.as_ref().and_then(|saved| saved.tip.clone());
-    match session.context().workspace.branch(&record.site).await {
+    match session.context().branch(record).await {
         Ok(branch) if branch.merged_into.is_some() => branch.tip,
         _ => saved_tip.filter(|_| was_deleted || record.cause.is_merge()),
     }

@@ -4,7 +4,7 @@
 use ao_core::{Change, Result, Speaker, TranscriptEntry, rules::activity::Signal};
 
 use super::{
-    delivery::MessageDelivery, status_tracker::StatusTracker, stored_session::StoredSession,
+    delivery::MessageDelivery, done, status_tracker::StatusTracker, stored_session::StoredSession,
 };
 use crate::{
     clock::now,
@@ -23,7 +23,8 @@ pub(super) async fn read(
         return batch.discard();
     }
     let doing_before = status.activity().doing;
-    let mut applied = Ok(());
+    // The turn that these may end has then been finished.
+    let mut applied = done::take_note(session).await;
     for signal in &batch.signals {
         applied = applied.and(apply(signal, session, status, delivery).await);
     }
@@ -64,6 +65,9 @@ async fn apply(
         }
     }
     if let Some(prompt) = content.prompt {
+        if session.record().work.finished().is_some_and(|finish| finish.at < signal.at) {
+            session.store_by(&session.own_signal(), [Change::WorkResumed]).await?;
+        }
         delivery.confirm(session, status, &prompt).await?;
     }
     status.announce_changes(session, &before);

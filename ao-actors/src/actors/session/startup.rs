@@ -8,6 +8,7 @@ use ao_core::{
     rules::{
         NewEvent,
         activity::{Activity, Doing},
+        backlog::finishing,
         recipe::Prepared,
         record::{Phase, Start},
         steps::{self, Step},
@@ -15,8 +16,9 @@ use ao_core::{
 };
 
 use super::{
+    done,
     endings::note_restart_policy,
-    news::{self, News},
+    news::News,
     queueing,
     startup_steps::{LaunchState, Outcome, StepRunner},
     status_tracker::StatusTracker,
@@ -134,10 +136,13 @@ impl Startup {
             Outcome::Failed { error, is_worktree_missing } => {
                 self.launch = LaunchState::Unknown;
                 let (record, error) = (session.record(), session.folder().redact(error));
-                let news = (record.restarts > 0).then(|| News {
+                let news = steps::is_unattended(record).then(|| News {
                     kind: NoticeKind::Died,
                     cause: record.cause.clone(),
-                    message: format!("its restart failed: {error}"),
+                    message: format!(
+                        "its {}start failed: {error}",
+                        if record.restarts > 0 { "re" } else { "" }
+                    ),
                 });
                 let events = steps::start_failed(record, error, is_worktree_missing);
                 store_end(session, status, events, news).await?;
@@ -182,7 +187,7 @@ impl Startup {
             news.iter().for_each(|news| news.wake_orchestrator(session));
         }
         self.launch = LaunchState::Unknown;
-        news::queue_for_orchestrator(session).await
+        Ok(())
     }
 }
 
@@ -193,12 +198,16 @@ async fn store_death(
     conversation: Conversation,
 ) -> Result<()> {
     status.update(session, Activity::accept_signalled_end);
+    done::take_note(session).await?;
     let record = session.record();
     let notice = steps::death_notice(record, &exit);
-    let event = steps::died(record, exit, conversation, status.is_mid_turn(session));
-    let news = notice.map(|(kind, message)| News { kind, cause: event.cause.clone(), message });
+    let is_job_done = !record.reports && exit == Exit::Code(0);
+    let death = steps::died(record, exit, conversation, status.is_mid_turn(session));
+    let finish = if is_job_done { done::of_command(session).await } else { None };
+    let finish = finish.map(|change| NewEvent::session(session.id(), change, &death.cause));
+    let news = notice.map(|(kind, message)| News { kind, cause: death.cause.clone(), message });
     note_restart_policy(session.context(), record);
-    store_end(session, status, vec![event], news).await
+    store_end(session, status, finish.into_iter().chain([death]).collect(), news).await
 }
 
 /// Stores the events that end an agent or its start, and announces `news` if they do end it.
@@ -210,9 +219,11 @@ async fn store_end(
 ) -> Result<()> {
     let mut after = (**session.record()).clone();
     events.iter().for_each(|event| after.apply(&event.clone().number(0, now())));
-    let Some(mut news) = news.filter(|_| !after.phase.has_agent()) else {
-        return session.store(events).await;
-    };
+    let news = news.filter(|_| !after.phase.has_agent()).and_then(|news| {
+        let message = finishing::notice(&after, None, news.kind, news.message)?;
+        Some(News { message, ..news })
+    });
+    let Some(mut news) = news else { return session.store(events).await };
     if session.context().records().is_restarting(&after) {
         // The orchestrator is not told, because its own restore would renew the restart budget.
         news.message += ", and will be restarted";

@@ -5,7 +5,7 @@ use std::path::Path;
 use ao_core::{
     Change, Error, ErrorCode, Result, Span,
     agent::Conversation,
-    ports::{Exit, Job, Launch, Presence, Probe},
+    ports::{BranchRequest, Exit, Job, Launch, Presence, Probe},
     rules::{
         recipe::{Prepared, commit_dirs},
         record::Phase,
@@ -65,6 +65,7 @@ impl StepRunner {
         let (context, record) = (self.session.context(), self.session.record());
         let outcome = match (step, launch) {
             (Step::Clear, _) => self.clear().await,
+            (Step::ChooseBase, _) => self.choose_base().await,
             (Step::MakeWorktree, _) => self.make_worktree().await,
             (Step::SetUp, _) => self.set_up().await,
             (Step::Launch, _) => self.prepare().await,
@@ -94,6 +95,32 @@ impl StepRunner {
         let grace = self.session.settings_or_default().grace.0;
         self.session.context().runtime.end(&self.session.record().seat(), grace).await?;
         Ok(Outcome::Done(Change::LaunchCleared))
+    }
+
+    async fn choose_base(&self) -> Result<Outcome> {
+        let (context, record) = (self.session.context(), self.session.record());
+        let mut request = BranchRequest::default();
+        (request.branch, request.base) =
+            (Some(record.site.branch.clone()), Some(steps::base_to_plan(&record.site)));
+        (request.env, request.must_fetch) = (self.session.folder().variables()?.inherited, true);
+        let origin = match context.workspace.plan(&record.site.repo, &request).await {
+            // Its parent may have landed just now, and it then gets another base.
+            Err(error) if record.work.stacked_on.is_some() => return Ok(Outcome::Trouble(error)),
+            planned => planned?,
+        };
+        let is_at_forge =
+            |id| context.records().other(id).is_some_and(|it| !it.record.pulls.tracked.is_empty());
+        if origin.is_stale && record.work.after.iter().any(is_at_forge) {
+            let error = Error::new(ErrorCode::WorkspaceFailed, origin.warnings.join("; "));
+            return Ok(Outcome::Trouble(error.hint(
+                "it needs work that was merged at the forge, and starts once a fetch succeeds",
+            )));
+        }
+        Ok(Outcome::Done(Change::BaseChosen {
+            commit: origin.commit,
+            owns_branch: !origin.branch_exists,
+            warnings: origin.warnings,
+        }))
     }
 
     async fn make_worktree(&self) -> Result<Outcome> {

@@ -6,8 +6,9 @@ use ao_core::{
 };
 
 use super::{
-    delivery::MessageDelivery, endings::Endings, feedback, news, orders, restore, signals,
-    startup::Startup, status_tracker::StatusTracker, stored_session::StoredSession, teardown,
+    delivery::MessageDelivery, done, endings::Endings, feedback, follow_up::FollowUp, news, orders,
+    others, restore, review, signals, startup::Startup, status_tracker::StatusTracker,
+    stored_session::StoredSession, teardown,
 };
 use crate::{
     actors::background_task::{Alarm, Spawner},
@@ -21,6 +22,7 @@ pub(crate) struct SessionState {
     startup: Startup,
     delivery: MessageDelivery,
     endings: Endings,
+    follow_up: FollowUp,
     alarm: Alarm,
     spawner: Spawner,
 }
@@ -32,19 +34,18 @@ impl SessionState {
             startup: Startup::new(&session, spawner.task()),
             delivery: MessageDelivery::new(spawner.task()),
             endings: Endings::new(spawner.task()),
+            follow_up: FollowUp::new(spawner.task()),
             alarm: Alarm::new(spawner.task()),
             session,
             spawner,
         }
     }
 
-    /// Reads the signals and the news that arrived while the session had no actor.
+    /// Reads the signals that arrived while the session had no actor.
     pub(super) async fn catch_up(&mut self) {
         if self.session.record().reports && self.session.record().phase.has_agent() {
             self.read_signals().await;
         }
-        let queued = news::queue_for_orchestrator(&mut self.session).await;
-        self.session.pause_on(queued);
     }
 
     /// Takes in the events that the landing actor has stored for the session.
@@ -74,7 +75,20 @@ impl SessionState {
                 orders::allow_message(session, &message, cause).await?;
                 self.delivery.accept(session, message, cause).await?;
             }
-            SessionRequest::ReadNews => news::queue_for_orchestrator(session).await?,
+            SessionRequest::Done(report) => {
+                // The prompt of this very turn must not take it back.
+                self.read_signals().await;
+                done::order(&mut self.session, report, cause).await?;
+            }
+            SessionRequest::Comment { path, line, text } => {
+                review::add_comment(session, path, line, text, cause).await?
+            }
+            SessionRequest::Review(text) => review::send(session, text, cause).await?,
+            SessionRequest::FollowOthers => {
+                others::follow(session, cause).await?;
+                self.endings.reconsider();
+            }
+            SessionRequest::ReadNews => {}
             SessionRequest::ReadSignals => self.read_signals().await,
             SessionRequest::MarkSeen => {
                 self.status.update(session, |activity| activity.unseen = false);
@@ -133,13 +147,23 @@ impl SessionState {
 
     /// Does what the record calls for. Each part may ask to be called again at some time.
     pub(super) async fn reconcile(&mut self) {
-        let Self { session, status, startup, delivery, endings, .. } = self;
+        let Self { session, status, startup, delivery, endings, follow_up, .. } = self;
         let mut alarms = Vec::new();
         if !session.is_paused() {
             startup.finish_if_up(session, status).await;
             alarms.extend(endings.reconcile(session, status).await);
-            let passed = feedback::pass_on_landing_failure(session, status.activity()).await;
-            session.pause_on(passed);
+            let activity = status.activity();
+            let results = [
+                done::take_note(session).await,
+                others::pass_answered_dialog(session, activity).await,
+                feedback::pass_on_landing_failure(session, activity).await,
+            ];
+            results.into_iter().for_each(|result| session.pause_on(result));
+            alarms.extend(follow_up.reconcile(session, activity).await);
+            if !follow_up.is_following_base() {
+                let queued = news::queue_for_orchestrator(session, activity).await;
+                session.pause_on(queued);
+            }
             alarms.extend(delivery.reconcile(session, status).await);
             status.schedule_look(session, startup.is_launched());
         }
@@ -159,6 +183,7 @@ impl SessionState {
         self.startup.cancel().await;
         self.status.cancel_look().await;
         self.endings.cancel().await;
+        self.follow_up.stop().await;
         teardown::carry_out_intent(&mut self.session).await;
     }
 

@@ -8,12 +8,13 @@ use ao_core::{
     ports::{Extent, Screen},
     rules::{
         activity::{Activity, Doing, Signal, SignalContent},
+        backlog::finishing,
         status,
     },
 };
 
 use super::{news::News, stored_session::StoredSession};
-use crate::{actors::background_task::BackgroundTask, clock::now};
+use crate::{actors::background_task::BackgroundTask, clock::now, mailbox::SessionRequest};
 
 /// How often the screen is read while the agent starts.
 const LOOK_STARTING: Duration = Duration::from_millis(250);
@@ -34,7 +35,10 @@ impl StatusTracker {
         look: BackgroundTask<(Timestamp, Option<Screen>)>,
     ) -> Self {
         let activity = session.folder().activity();
-        session.update_facts(|facts| facts.activity = activity.clone());
+        let shows = session.recipe().is_ok_and(|it| activity.shows_shared_dialog(&it.profile));
+        session.update_facts(|facts| {
+            (facts.activity, facts.shows_shared_dialog) = (activity.clone(), shows)
+        });
         Self { saved: activity.clone(), activity, touched_at: Timestamp::default(), look }
     }
 
@@ -134,14 +138,46 @@ impl StatusTracker {
 
     /// Tells a person and the orchestrator what has happened since `before`.
     pub(super) fn announce_changes(&mut self, session: &StoredSession, before: &Activity) {
-        if session.record().phase.has_agent() {
-            for (kind, message) in self.activity.notices(before) {
+        let record = session.record();
+        if !record.phase.has_agent() {
+            return;
+        }
+        let is_asked_elsewhere = self.note_shared_dialog(session, before);
+        for (kind, message) in self.activity.notices(before) {
+            let message = finishing::notice(record, self.activity.answer.as_deref(), kind, message);
+            if let Some(message) = message.filter(|_| !is_asked_elsewhere) {
                 let news = News { kind, cause: session.own_signal(), message };
                 news.leave_for_orchestrator(session);
                 self.save(session);
                 news.publish(session);
             }
         }
+    }
+
+    /// Tells the sessions that show the same start-up dialog once this one is past it. Returns
+    /// whether one of them is showing it too, so that a person has been asked already.
+    fn note_shared_dialog(&mut self, session: &StoredSession, before: &Activity) -> bool {
+        let (Ok(recipe), context) = (session.recipe(), session.context()) else { return false };
+        let [showed, shows] =
+            [before, &self.activity].map(|it| it.shows_shared_dialog(&recipe.profile));
+        if showed == shows {
+            return false;
+        }
+        session.update_facts(|facts| facts.shows_shared_dialog = shows);
+        let mut asking = context.records().active_in(session.id().project());
+        asking.retain(|other| {
+            other.harness == session.record().harness
+                && other.id() != session.id()
+                && context.records().facts(other.id()).shows_shared_dialog
+        });
+        if showed && before.launch == self.activity.launch {
+            self.activity.has_passed_shared_dialog = true;
+            self.save(session);
+            asking.iter().for_each(|other| {
+                context.tell(other.id(), session.own_signal(), SessionRequest::Reconsider)
+            });
+        }
+        shows && !asking.is_empty()
     }
 
     pub(super) fn save(&mut self, session: &StoredSession) {

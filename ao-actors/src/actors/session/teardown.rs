@@ -171,7 +171,14 @@ impl Teardown<'_> {
         fail::fail_point!("after:remove_worktree");
 
         let merged = self.session.record().pulls.in_state(PullState::Merged).next_back();
-        let merged_head = merged.map(|tracked| tracked.pull.head.as_str());
+        let landed = self
+            .session
+            .record()
+            .landing
+            .landed_locally()
+            .map(|(head, _)| head)
+            .filter(|_| self.session.record().is_done());
+        let merged_head = landed.or(merged.map(|tracked| &tracked.pull.head)).map(String::as_str);
         let retiring = context.workspace.retire_branch(permit, &worktree, merged_head);
         let branch = match self.limited(TeardownStep::RemoveWorktree, settings, retiring).await {
             // A branch that stays loses nothing, so a failure here holds nothing up.

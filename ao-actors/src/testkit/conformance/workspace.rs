@@ -90,6 +90,8 @@ pub async fn workspace(fixture: &impl WorkspaceFixture) {
             a_merge_is_seen_and_a_fresh_branch_is_not_merged,
             a_head_that_conflicts_is_left_out,
             a_base_moves_only_from_where_it_was,
+            work_is_measured_and_shown_from_any_of_its_commits,
+            only_a_worktree_with_no_work_follows_its_base,
             the_queue_remembers_its_setup_until_it_is_removed,
         ]
     );
@@ -528,6 +530,34 @@ async fn the_queue_remembers_its_setup_until_it_is_removed(
     }
     assert_eq!(setup().await?, None);
     workspace.remove_queue(repo, queue).await
+}
+
+async fn work_is_measured_and_shown_from_any_of_its_commits(
+    harness: &Harness<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let (workspace, worktree) = (harness.workspace, harness.with(&["early"]).await?);
+    assert_eq!(workspace.size(&worktree.site).await?.files, 0);
+    let first = harness.fixture.commit(&worktree.site);
+    harness.fixture.write(&worktree.site, "late", "one\ntwo\n");
+    let since = ao_core::diff::files(&workspace.diff_since(&worktree, None, &first).await?);
+    assert_eq!(since.iter().map(|it| (&*it.path, it.added)).collect::<Vec<_>>(), [("late", 2)]);
+    harness.fixture.commit(&worktree.site);
+    assert_eq!(workspace.size(&worktree.site).await?.to_string(), "2 files, +3 -0");
+    Ok(())
+}
+
+async fn only_a_worktree_with_no_work_follows_its_base(
+    harness: &Harness<'_, impl WorkspaceFixture>,
+) -> Result<()> {
+    let (clean, dirty, worker) =
+        (harness.with(&[]).await?, harness.with(&["draft"]).await?, harness.with(&["news"]).await?);
+    harness.fixture.commit(&worker.site);
+    let landed = harness.land(&worker).await?;
+    assert_eq!(harness.workspace.branch(&clean.site).await?.base_tip.as_ref(), Some(&landed));
+    assert_eq!(harness.workspace.follow_base(&clean).await?, Some(landed));
+    assert_eq!(harness.workspace.follow_base(&dirty).await?, None);
+    assert!(harness.has(&clean, "news") && !harness.has(&dirty, "news"));
+    Ok(())
 }
 
 fn head(commit: String) -> Head {

@@ -69,6 +69,39 @@ impl State {
         tree.map_or_else(|| self.history.files(&self.head(site)), |tree| tree.files.clone())
     }
 
+    /// From the commit `since` to the saved work, or else to the worktree.
+    pub(crate) fn diff(&self, site: &Site, saved: Option<&Saved>, since: &str) -> String {
+        let old = self.history.files(since);
+        let new =
+            tracked(saved.map_or_else(|| self.files(site), |it| self.history.files(&it.commit)));
+        let mut diff = String::new();
+        for name in changed(&old, &new) {
+            let [before, after] = [&old, &new].map(|files| -> Vec<&str> {
+                files.get(name).iter().flat_map(|text| text.lines()).collect()
+            });
+            let counts = format!("-1,{} +1,{}", before.len(), after.len());
+            diff += &format!(
+                "diff --git a/{name} b/{name}\n--- a/{name}\n+++ b/{name}\n@@ {counts} @@\n"
+            );
+            diff.extend(before.iter().map(|line| format!("-{line}\n")));
+            diff.extend(after.iter().map(|line| format!("+{line}\n")));
+        }
+        diff
+    }
+
+    pub(crate) fn follow_base(&mut self, site: &Site) -> Option<String> {
+        let (head, base) = (self.head(site), self.base_tip(&site.repo, &site.base).ok()?);
+        let (old, new) = (self.history.files(&head), self.history.files(&base));
+        let is_behind = self.history.ancestors(&base).contains(&head) && head == site.base_commit;
+        let tree = self
+            .whole_tree(&site.session)
+            .filter(|tree| is_behind && tracked(tree.files.clone()) == old)?;
+        tree.files.retain(|name, _| !old.contains_key(name));
+        tree.files.extend(new);
+        self.repos.get_mut(&site.repo.checkout)?.set_branch(&site.branch, Some(base.clone()));
+        Some(base)
+    }
+
     pub(crate) fn write(&mut self, session: &SessionId, name: &str, text: &str) -> bool {
         self.whole_tree(session).map(|tree| tree.files.insert(name.into(), text.into())).is_some()
     }

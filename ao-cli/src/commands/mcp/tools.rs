@@ -31,10 +31,12 @@ enum Tool {
         #[serde(default)]
         include_terminated: bool,
     },
+    /// Lists what needs attention and what has happened: questions, failures, blocked tasks, and
+    /// finished or landed work with its report.
+    ListInbox {},
     /// Gives all that is known of one session, including who last changed its state and why.
     GetSession { session: String },
-    /// Reads the end of a session's terminal, where a finished worker's report is. Works after it
-    /// has ended too.
+    /// Reads the end of a session's terminal. Works after it has ended too.
     ReadOutput {
         session: String,
         /// How many lines. The default is 100.
@@ -51,7 +53,7 @@ enum Tool {
     },
     /// Lists the installed agents that a worker can be.
     ListAgents {},
-    /// Starts a worker in a worktree and on a branch of its own, and returns once it is up.
+    /// Starts a worker in a worktree and on a branch of its own, and returns once it is up or is known to wait.
     SpawnWorker {
         /// The whole task. The worker knows nothing else.
         prompt: String,
@@ -60,11 +62,20 @@ enum Tool {
         /// One of list_agents.
         agent: Option<String>,
         model: Option<String>,
-        /// The branch or commit to start from. An orchestrator's default is its own base.
+        /// The branch or commit to start from, or a session to stack on. An orchestrator's default
+        /// is its own base.
         base: Option<String>,
+        /// The sessions whose work must land before it starts.
+        #[serde(default)]
+        after: Vec<String>,
+        /// Check and land its work once it is done. Refused unless the person's settings allow it.
+        #[serde(default)]
+        land: bool,
         /// The number of an issue that the task is about.
         issue: Option<u64>,
     },
+    /// Starts a waiting or blocked worker without the sessions that it waits for.
+    StartSession { session: String },
     /// Gives a session's agent a message. It is queued while the agent shows a dialog, which it
     /// cannot answer.
     SendMessage {
@@ -154,6 +165,10 @@ fn run(tool: Tool, client: &Client) -> Result<Value> {
             let query = SessionsQuery { project, include_terminated, ..Default::default() };
             client.sessions(&query)?.sessions.iter().map(in_brief).collect()
         }
+        Tool::ListInbox {} => {
+            json!(client.inbox(&InboxQuery { project: own_project(), all: false })?.items)
+        }
+        Tool::StartSession { session } => in_brief(&client.start(&session)?.session),
         Tool::GetSession { session } => json!(client.session(&session)?.session),
         Tool::ReadOutput { session, lines } => {
             let text = client.output(&session, lines.or(Some(DEFAULT_LINES)))?.output;
@@ -162,7 +177,9 @@ fn run(tool: Tool, client: &Client) -> Result<Value> {
                 start => format!("[{start} earlier bytes are left out]\n{}", &text[start..]).into(),
             }
         }
-        Tool::ReadDiff { session } => start_of(client.diff(&session)?).into(),
+        Tool::ReadDiff { session } => {
+            start_of(client.diff(&session, &DiffQuery::default())?).into()
+        }
         Tool::WaitForSession { session, timeout_seconds } => {
             let timeout = timeout_seconds.map_or(DEFAULT_WAIT, |it| Span::seconds(it.into()));
             let query = WaitQuery { timeout: Some(timeout), ..WaitQuery::default() };
@@ -174,8 +191,26 @@ fn run(tool: Tool, client: &Client) -> Result<Value> {
             let installed = agents.iter().filter(|agent| agent.path.is_some());
             installed.map(|it| json!({"name": it.name, "isDefault": it.is_default})).collect()
         }
-        Tool::SpawnWorker { prompt, name: display_name, agent: harness, model, base, issue } => {
-            let mut spawn = Spawn { display_name, harness, model, base, issue, ..Spawn::default() };
+        Tool::SpawnWorker {
+            prompt,
+            name: display_name,
+            agent: harness,
+            model,
+            base,
+            after,
+            land,
+            issue,
+        } => {
+            let mut spawn = Spawn {
+                display_name,
+                harness,
+                model,
+                base,
+                after,
+                land,
+                issue,
+                ..Spawn::default()
+            };
             (spawn.prompt, spawn.project_id) = (Some(prompt), own_project());
             // For a session's own spawn, the daemon takes the environment and the base from it.
             if spawn.project_id.is_none() {
@@ -224,7 +259,7 @@ fn run(tool: Tool, client: &Client) -> Result<Value> {
 }
 
 /// As much of a diff as a model's context should hold.
-fn start_of(Diff { diff, problem }: Diff) -> String {
+fn start_of(Diff { diff, problem, .. }: Diff) -> String {
     let problem = problem.map(|problem| format!("[uncommitted work may be missing: {problem}]\n"));
     let diff = problem.unwrap_or_default() + &diff;
     match diff.split_at(diff.floor_char_boundary(MAX_TEXT)) {
@@ -245,6 +280,9 @@ fn in_brief(session: &SessionInfo) -> Value {
         "task": session.summary,
         "status": session.status,
         "note": session.note,
+        "report": session.report,
+        "changes": session.changes.filter(|size| size.files > 0),
+        "after": session.after,
         "problem": session.problem,
         "warnings": session.warnings,
         "isPinned": session.is_pinned,

@@ -1,90 +1,17 @@
-//! Routes that make or change one session.
+//! Routes that change one session.
 
 use ao_actors::Session;
-use ao_core::{Cause, Error, ErrorCode, Kill, Message, Restore, Result, SessionInfo, State, Task};
+use ao_core::{Error, ErrorCode, Kill, Message, Restore, SessionInfo, State};
 use axum::Json;
-use axum::http::StatusCode;
 
-use super::read_sessions;
 use crate::api::{
     Acknowledged, ClaimPr, Keys, KillTerms, OneSession, Ordered, ReasonOnly, Rename, RestoreTerms,
-    SendMessage, Sent, Spawn,
+    SendMessage, Sent,
 };
 use crate::server::app::App;
 use crate::server::caller::Attributed;
-use crate::server::extract::{Body, SessionName, absolute};
-use crate::server::failure::{Created, Reply, malformed};
-
-pub(crate) async fn spawn(
-    app: App,
-    caller: Attributed,
-    Body(spawn): Body<Spawn>,
-) -> Created<OneSession> {
-    let (cause, no_wait) = (caller.because(spawn.reason.clone()), spawn.no_wait);
-    // A task of its own, so that a caller who hangs up does not cut it in two.
-    let begun = tokio::spawn(begin_and_remember(app.clone(), spawn, cause)).await;
-    let session = begun.map_err(|error| {
-        Error::new(ErrorCode::Internal, format!("the spawn failed midway: {error}"))
-            .hint("`ao log` shows how far it got")
-    })??;
-    let reply = if no_wait {
-        read_sessions::get(app, session).await?
-    } else {
-        read_sessions::started(app, session).await?
-    };
-    Ok((StatusCode::CREATED, reply))
-}
-
-/// Also makes the spawner's environment the project's, for spawns from the board, which have none.
-async fn begin_and_remember(app: App, spawn: Spawn, cause: Cause) -> Result<Session> {
-    let is_an_agents = matches!(cause, Cause::Agent { .. });
-    let session = begin(&app, &spawn, cause).await?;
-    if spawn.environment.is_some() && !is_an_agents {
-        let project = app.ao.project(session.id().project());
-        let _ = project.and_then(|project| project.use_environment_of(&session));
-    }
-    Ok(session)
-}
-
-/// The project is the one that is named, else that of the path, else that of the calling agent.
-async fn begin(app: &App, spawn: &Spawn, cause: Cause) -> Result<Session> {
-    let path = spawn.path.as_deref().map(absolute).transpose()?;
-    // A repo nested in a worktree is part of that session's work, not a project.
-    let of_worktree = || Some(app.ao.records().session_at(path?)?.project_id.to_string());
-    let of_agent = match &cause {
-        Cause::Agent { session_id, .. } => Some(session_id.project().to_string()),
-        _ => None,
-    };
-    let project = match (spawn.project_id.clone().or_else(of_worktree), path, of_agent) {
-        (Some(project), ..) | (None, None, Some(project)) => project,
-        (None, Some(path), of_agent) => {
-            match (app.ao.begin_spawn_in(path, task(spawn), cause.clone()).await, of_agent) {
-                (Err(error), Some(project)) if error.code == ErrorCode::NotARepo => project,
-                (begun, _) => return begun,
-            }
-        }
-        (None, None, None) => return Err(malformed("a spawn needs a projectId or a path")),
-    };
-    app.ao.project(&project)?.begin_spawn(task(spawn), cause).await
-}
-
-fn task(spawn: &Spawn) -> Task {
-    let spawn = spawn.clone();
-    let mut task = Task::command(spawn.command).kind(spawn.kind);
-    task.prompt = spawn.prompt;
-    task.agent = spawn.harness;
-    task.model = spawn.model;
-    task.permission = spawn.permission;
-    task.name = spawn.display_name;
-    task.branch = spawn.branch;
-    task.base = spawn.base;
-    task.pinned = spawn.is_pinned;
-    task.issue = spawn.issue;
-    task.pull_request = spawn.pr;
-    task.environment = spawn.environment;
-    task.vars = spawn.env;
-    task
-}
+use crate::server::extract::{Body, SessionName};
+use crate::server::failure::Reply;
 
 impl From<&KillTerms> for Kill {
     fn from(terms: &KillTerms) -> Self {

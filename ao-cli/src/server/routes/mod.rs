@@ -1,5 +1,6 @@
 //! The handlers. `router` gives each its method and path.
 
+pub(crate) mod backlog;
 pub(crate) mod board;
 pub(crate) mod bulk;
 pub(crate) mod change_session;
@@ -8,3 +9,4 @@ pub(crate) mod events;
 pub(crate) mod landing;
 pub(crate) mod projects;
 pub(crate) mod read_sessions;
+pub(crate) mod spawn;

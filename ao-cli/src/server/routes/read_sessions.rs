@@ -7,8 +7,8 @@ use ao_core::{SessionInfo, Transcript};
 use axum::Json;
 
 use crate::api::{
-    Diff, OneSession, Output, OutputQuery, Sessions, SessionsQuery, Terminal, Timeline, WaitQuery,
-    Why, Workplace, history, urgency,
+    Diff, DiffQuery, OneSession, Output, OutputQuery, Sessions, SessionsQuery, Terminal, Timeline,
+    WaitQuery, Why, Workplace, history, urgency,
 };
 use crate::server::app::{App, shutting_down};
 use crate::server::extract::Params;
@@ -94,8 +94,17 @@ pub(crate) async fn screen(session: Session) -> Reply<Terminal> {
     Ok(Json(Terminal { screen: session.screen().await? }))
 }
 
-pub(crate) async fn diff(session: Session) -> Reply<Diff> {
-    Ok(Json(Diff { diff: session.diff().await?, problem: session.check_worktree().await.err() }))
+pub(crate) async fn diff(session: Session, Params(query): Params<DiffQuery>) -> Reply<Diff> {
+    let diff = if query.since_review {
+        session.diff_since_review().await?
+    } else {
+        session.diff().await?
+    };
+    Ok(Json(Diff {
+        files: ao_core::diff::files(&diff),
+        diff,
+        problem: session.check_worktree().await.err(),
+    }))
 }
 
 pub(crate) async fn workplace(session: Session) -> Reply<Workplace> {

@@ -11,9 +11,9 @@ macro_rules! embedded {
 
 const FILES: &[(&str, &str)] = embedded! {
     "index.html" "icon.svg"
-    "theme.css" "controls.css" "lanes.css" "panel.css" "terminal.css" "dialogs.css"
+    "theme.css" "controls.css" "inbox.css" "lanes.css" "panel.css" "terminal.css" "dialogs.css"
     "actions.js" "ansi.js" "api.js" "banners.js" "bulk.js" "cards.js" "details.js" "dialogs.js"
-    "diff.js" "dom.js" "key_codes.js" "labels.js" "lanes.js" "loader.js" "main.js" "message.js"
+    "diff.js" "dom.js" "inbox.js" "key_codes.js" "labels.js" "lanes.js" "loader.js" "main.js" "message.js"
     "panel.js" "shortcuts.js" "spawn.js" "state.js" "sync.js" "terminal.js" "terminal_input.js"
     "timeline.js" "toolbar.js"
 };

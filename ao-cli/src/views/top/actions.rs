@@ -1,18 +1,23 @@
 //! What a person can do with a session or read about it. The calls are the commands' own.
 
+use ao_core::text::counted;
 use ao_core::{Result, SessionId};
 
 use super::spawn_form::Form;
-use crate::api::{KillTerms, Merge, MergeTerms, RestoreTerms, SendMessage};
+use crate::api::{Check, Comment, KillTerms, Merge, MergeTerms, RestoreTerms, Review, SendMessage};
 use crate::client::Client;
-use crate::commands::send_output;
-use crate::format::{BOLD, Text, events, landing, replies, session};
+use crate::format::{BOLD, Text, backlog, events, landing, replies, session};
 use crate::system::environment;
 
 #[derive(Clone, Debug)]
 pub(super) enum Action {
     Spawn(Box<Form>),
     Send(SessionId, String),
+    Comment(SessionId, Comment),
+    Review(SessionId, String),
+    Check(SessionId),
+    Start(SessionId),
+    ClearInbox,
     Pin(SessionId),
     Unpin(SessionId),
     /// With the head that was on the screen.
@@ -28,6 +33,11 @@ impl Action {
         match self {
             Self::Spawn(_) => "spawning".to_owned(),
             Self::Send(id, _) => format!("sending to {id}"),
+            Self::Comment(id, _) => format!("commenting on {id}"),
+            Self::Review(id, _) => format!("sending a review to {id}"),
+            Self::Check(id) => format!("checking {id}"),
+            Self::Start(id) => format!("starting {id}"),
+            Self::ClearInbox => "clearing the inbox".to_owned(),
             Self::Pin(id) => format!("pinning {id}"),
             Self::Unpin(id) => format!("unpinning {id}"),
             Self::Merge(id, _) => format!("merging {id}"),
@@ -42,8 +52,19 @@ impl Action {
             Self::Spawn(form) => replies::spawned(&client.spawn(&form.request())?.session),
             Self::Send(id, text) => {
                 let message = SendMessage { message: text.clone(), ..SendMessage::default() };
-                send_output::sent_in_words(&client.send(id.as_str(), &message)?, false).into()
+                replies::sent(&client.send(id.as_str(), &message)?, false).into()
             }
+            Self::Comment(id, comment) => {
+                let kept =
+                    counted(client.comment(id.as_str(), comment)?.session.comments, "comment");
+                format!("{id} now has {kept}; R sends them.").into()
+            }
+            Self::Review(id, text) => backlog::reviewed(
+                &client.review(id.as_str(), &Review { text: Some(text.clone()) })?,
+            ),
+            Self::Check(id) => landing::passed(&client.check(id.as_str(), &Check::default())?),
+            Self::Start(id) => replies::spawned(&client.start(id.as_str())?.session),
+            Self::ClearInbox => client.clear_inbox().map(|_| Text::default())?,
             Self::Pin(id) => replies::pinned(&client.pin(id.as_str())?),
             Self::Unpin(id) => replies::pinned(&client.unpin(id.as_str())?),
             Self::Merge(id, head) => {
@@ -72,7 +93,7 @@ impl Action {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum PageKind {
-    Diff,
+    CheckLog,
     Why,
     Output,
 }
@@ -80,7 +101,7 @@ pub(super) enum PageKind {
 impl PageKind {
     pub(super) fn name(self) -> &'static str {
         match self {
-            Self::Diff => "diff",
+            Self::CheckLog => "last check",
             Self::Why => "why",
             Self::Output => "output",
         }
@@ -88,18 +109,10 @@ impl PageKind {
 
     pub(super) fn read(self, client: &Client, id: &SessionId) -> Result<Text> {
         Ok(match self {
-            Self::Diff => {
-                let (reply, mut text) = (client.diff(id.as_str())?, Text::default());
-                match &reply.problem {
-                    Some(problem) => _ = text.warning(problem),
-                    None if reply.diff.is_empty() => {
-                        _ = text.line(format!("{id} has changed nothing."))
-                    }
-                    None => {}
-                }
-                text.append(replies::diff(&reply.diff));
-                text
-            }
+            Self::CheckLog => match client.check_log(id.as_str())?.output {
+                log if log.is_empty() => format!("{id} has no log of a check.").into(),
+                log => log.into(),
+            },
             Self::Output => client.output(id.as_str(), None)?.output.into(),
             Self::Why => {
                 let why = client.why(id.as_str())?;

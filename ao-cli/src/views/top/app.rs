@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::sync::mpsc::Sender;
 use std::thread;
 
-use ao_core::{Error, ErrorCode, Result, SessionId, SessionInfo};
+use ao_core::{Error, ErrorCode, InboxItem, Result, SessionId, SessionInfo, Status};
 use ratatui::text::Line;
 
 use super::action_results::ActionResults;
 use super::actions::{Action, PageKind};
+use super::answering::KeySender;
+use super::diff_view::DiffView;
 use super::message::Message;
 use super::pager::Page;
 use super::session_list::SessionList;
@@ -16,7 +18,7 @@ use super::spawn_form::Form;
 use super::styled_lines;
 use super::text_field::Field;
 use super::updates::Updates;
-use crate::api::AgentsQuery;
+use crate::api::{AgentsQuery, DiffQuery};
 use crate::client::Client;
 use crate::format::Text;
 use crate::format::session::title;
@@ -24,14 +26,22 @@ use crate::format::session::title;
 /// What receives the keys. A dialog keeps a copy of its session, since the list may change.
 #[derive(Debug, Default)]
 pub(super) enum Mode {
+    /// The list, or the diff if one is open.
     #[default]
     List,
     Filter(Field),
     Send(Box<SessionInfo>, Field),
     Spawn(Box<Form>),
     Kill(Box<SessionInfo>),
+    Start(Box<SessionInfo>),
     /// With the head that the question names.
     Merge(Box<SessionInfo>, String),
+    /// With the words to go before the comments.
+    Review(Box<SessionInfo>, Field),
+    /// On this file and line.
+    Comment(Box<SessionInfo>, (String, u32), Field),
+    /// Keys go to this session's dialog.
+    Answer(SessionId),
     Page(Page),
 }
 
@@ -49,7 +59,10 @@ pub(super) enum Next {
 #[derive(Debug)]
 pub(super) struct App {
     pub sessions: SessionList,
+    pub inbox: Vec<InboxItem>,
+    pub diff: Option<DiffView>,
     pub mode: Mode,
+    pub key_sender: KeySender,
     pub results: ActionResults,
     /// Why the list may be out of date.
     pub connection_error: Option<Error>,
@@ -72,7 +85,10 @@ impl App {
     pub(super) fn new(client: &Client, project: Option<String>, outbox: &Sender<Message>) -> Self {
         Self {
             sessions: SessionList::default(),
+            inbox: Vec::new(),
+            diff: None,
             mode: Mode::List,
+            key_sender: KeySender::start(client, outbox),
             results: ActionResults::default(),
             connection_error: None,
             pane: None,
@@ -92,7 +108,8 @@ impl App {
     pub(super) fn take(&mut self, message: Message) -> Next {
         match (message, &mut self.mode) {
             (Message::End(signal), _) => return Next::End(signal),
-            (Message::Fleet(Ok(fleet)), _) => {
+            (Message::Fleet(Ok((fleet, inbox))), _) => {
+                self.inbox = inbox.items;
                 let before = self.sessions.selected().map(|it| it.status);
                 self.sessions.update(*fleet);
                 if self.connection_error.take().is_some()
@@ -118,6 +135,13 @@ impl App {
             (Message::Page(number, lines), Mode::Page(page)) if page.number == number => {
                 page.fill(lines);
             }
+            (Message::Diff(number, diff), _) => {
+                if let Some(view) = self.diff.as_mut().filter(|view| view.number == number) {
+                    view.fill(diff);
+                }
+            }
+            (Message::Pressed(Ok(())), _) => self.updates.refresh_pane(),
+            (Message::Pressed(Err(error)), _) => self.results.fail(&error),
             (Message::Agents(agents), Mode::Spawn(form)) => form.set_agents(agents),
             (Message::Done(number, result), _) => self.finish_action(number, result),
             _ => {}
@@ -146,12 +170,25 @@ impl App {
     pub(super) fn read(&mut self, kind: PageKind, session: &SessionInfo) {
         let (number, id) = (self.next_number(), session.id.clone());
         let title = format!("{}: {}", title(session), kind.name());
-        self.mode = Mode::Page(Page::new(number, title, kind == PageKind::Output));
+        self.mode = Mode::Page(Page::new(number, title, kind != PageKind::Why));
         self.call_in_background(move |client| {
             let text = kind.read(client, &id);
             let text = text.unwrap_or_else(|error| Text::default().error(&error).clone());
             Message::Page(number, styled_lines::of(&text))
         });
+    }
+
+    pub(super) fn open_diff(&mut self, session: SessionInfo, since_review: bool) {
+        let (number, id) = (self.next_number(), session.id.clone());
+        self.diff = Some(DiffView::new(number, session, since_review));
+        self.call_in_background(move |client| {
+            Message::Diff(number, client.diff(id.as_str(), &DiffQuery { since_review }))
+        });
+    }
+
+    /// Whether the session shows a dialog, going by the latest list.
+    pub(super) fn is_asking(&self, id: &SessionId) -> bool {
+        self.sessions.all().iter().any(|it| it.id == *id && it.status == Status::NeedsInput)
     }
 
     pub(super) fn open_form(&mut self) {
@@ -175,7 +212,10 @@ impl App {
             Err(error) => self.results.fail(&error),
         }
         match action {
-            Some(Action::Send(id, text)) => _ = self.unsent.insert(id, text),
+            Some(Action::Send(id, text) | Action::Review(id, text)) => {
+                _ = self.unsent.insert(id, text)
+            }
+            Some(Action::Comment(id, comment)) => _ = self.unsent.insert(id, comment.text),
             Some(Action::Spawn(form)) => self.failed_form = Some(form),
             _ => {}
         }

@@ -8,16 +8,24 @@ use super::app::{App, Mode, Next};
 use super::pager::Page;
 use super::styled_lines;
 use super::text_field::Field;
-use crate::format::{BOLD, Text};
+use crate::api::Comment;
+use crate::format::session::has_yet_to_start;
+use crate::format::{BOLD, Text, backlog};
 
 /// The manual has the same table.
 const HELP: &[(&str, &str)] = &[
     ("↑ ↓ k j", "Move; also PgUp, PgDn, and g and G for the ends"),
     ("Tab", "Go to the next session that needs you"),
     ("Enter a", "Attach; Ctrl-q comes back. With no agent, show its last output"),
+    ("i", "Show the whole inbox; I clears its news"),
+    ("A", "Answer its dialog from here; Esc comes back"),
     ("s", "Send a message"),
     ("n", "Spawn a new session"),
-    ("d", "Show its diff"),
+    ("S", "Start it, once you have confirmed, without what it waits for"),
+    ("d D", "Show its diff, or what is new since the last review; ← → turn the files"),
+    ("c", "In a diff, comment on the line"),
+    ("R", "Send your comments as one review"),
+    ("C L", "Run the checks on it; show their log"),
     ("w", "Show why it is as it is, and its history"),
     ("o", "Show all its output"),
     ("m", "Mark it as seen, once it has finished"),
@@ -48,6 +56,7 @@ pub(super) fn press(app: &mut App, event: &Event) -> Next {
         _ => None,
     };
     match (std::mem::take(&mut app.mode), plain) {
+        (Mode::List, Some(key)) if app.diff.is_some() => press_in_diff(app, key),
         (Mode::List, Some(key)) => return press_in_list(app, key),
         (Mode::Filter(_), Some(KeyCode::Esc)) => app.sessions.set_filter(""),
         (_, Some(KeyCode::Esc)) | (Mode::Filter(_), Some(KeyCode::Enter)) => {}
@@ -57,7 +66,25 @@ pub(super) fn press(app: &mut App, event: &Event) -> Next {
         (Mode::Merge(session, head), Some(KeyCode::Char('y' | 'Y'))) => {
             app.start(Action::Merge(session.id, head));
         }
-        (Mode::Kill(_) | Mode::Merge(..), Some(_)) | (Mode::Page(_), Some(KeyCode::Char('q'))) => {}
+        (Mode::Start(session), Some(KeyCode::Char('y' | 'Y'))) => {
+            app.start(Action::Start(session.id))
+        }
+        // Once the dialog has gone, what was still meant for it reaches neither the agent nor the list.
+        (Mode::Answer(id), key) => {
+            if let Some(key) = key.filter(|_| app.is_asking(&id)) {
+                app.key_sender.press(&id, key);
+            }
+            app.mode = Mode::Answer(id);
+        }
+        (Mode::Review(session, field), Some(KeyCode::Enter)) => {
+            app.start(Action::Review(session.id, field.text()))
+        }
+        (Mode::Comment(_, _, field), Some(KeyCode::Enter)) if field.text().is_empty() => {}
+        (Mode::Comment(session, (path, line), field), Some(KeyCode::Enter)) => {
+            app.start(Action::Comment(session.id, Comment { path, line, text: field.text() }));
+        }
+        (Mode::Kill(_) | Mode::Merge(..) | Mode::Start(_), Some(_))
+        | (Mode::Page(_), Some(KeyCode::Char('q'))) => {}
         (Mode::Send(_, field), Some(KeyCode::Enter)) if field.text().is_empty() => {}
         (Mode::Send(session, field), Some(KeyCode::Enter)) => {
             app.start(Action::Send(session.id, field.text()));
@@ -79,11 +106,43 @@ fn edit(app: &mut App, event: &Event, plain: Option<KeyCode>) {
             field.edit(event);
             app.sessions.set_filter(&field.text());
         }
-        (Mode::Send(_, field), _) => field.edit(event),
+        (Mode::Send(_, field) | Mode::Review(_, field) | Mode::Comment(_, _, field), _) => {
+            field.edit(event)
+        }
         (Mode::Spawn(form), _) => form.edit(event),
         (Mode::Page(page), Some(key)) => page.scroll(scroll_by(key, app.page_height).unwrap_or(0)),
-        (Mode::Page(_) | Mode::Kill(_) | Mode::Merge(..) | Mode::List, _) => {}
+        _ => {}
     }
+}
+
+fn press_in_diff(app: &mut App, key: KeyCode) {
+    let Some(view) = &mut app.diff else { return };
+    let session = Box::new(view.session.clone());
+    view.step(scroll_by(key, app.page_height).unwrap_or(0));
+    match key {
+        KeyCode::Right | KeyCode::Char('l' | 'n') => view.turn(1),
+        KeyCode::Left | KeyCode::Char('h' | 'p') => view.turn(-1),
+        KeyCode::Char('c') => {
+            if let Some(place) = view.place() {
+                let draft = draft(app, &session);
+                app.mode = Mode::Comment(session, place, draft);
+            }
+        }
+        KeyCode::Char('d' | 'D') => {
+            let now = app.sessions.all().iter().find(|it| it.id == session.id);
+            press_on(app, now.cloned().map_or(session, Box::new), key);
+        }
+        KeyCode::Char('R' | 'C' | 'L' | 'M') => _ = press_on(app, session, key),
+        KeyCode::Char('?') => app.mode = Mode::Page(help()),
+        KeyCode::Esc if app.results.dismiss() => {}
+        KeyCode::Esc | KeyCode::Char('q') => app.diff = None,
+        _ => {}
+    }
+}
+
+/// A field with the text that last failed to reach the session, if any did.
+fn draft(app: &mut App, session: &SessionInfo) -> Field {
+    Field::with_text(&app.unsent.remove(&session.id).unwrap_or_default())
 }
 
 fn press_in_list(app: &mut App, key: KeyCode) -> Next {
@@ -95,6 +154,8 @@ fn press_in_list(app: &mut App, key: KeyCode) -> Next {
         KeyCode::Char('?') => app.mode = Mode::Page(help()),
         KeyCode::Char('/') => app.mode = Mode::Filter(Field::with_text(&app.sessions.filter)),
         KeyCode::Char('n') => app.open_form(),
+        KeyCode::Char('i') => app.mode = Mode::Page(page("Inbox", &backlog::inbox(&app.inbox))),
+        KeyCode::Char('I') => app.start(Action::ClearInbox),
         KeyCode::Char('t') => app.toggle_terminated(),
         KeyCode::Char('z') => app.is_zoomed ^= true,
         KeyCode::Tab if !app.sessions.select_urgent() => app.results.show("No session needs you."),
@@ -122,11 +183,17 @@ fn press_on(app: &mut App, session: Box<SessionInfo>, key: KeyCode) -> Next {
             }
             app.read(PageKind::Output, &session);
         }
-        KeyCode::Char('s') => {
-            let draft = Field::with_text(&app.unsent.remove(&id).unwrap_or_default());
-            app.mode = Mode::Send(session, draft);
+        KeyCode::Char('s') => app.mode = Mode::Send(session.clone(), draft(app, &session)),
+        KeyCode::Char('R') => app.mode = Mode::Review(session.clone(), draft(app, &session)),
+        KeyCode::Char('A') if app.is_asking(&id) => app.mode = Mode::Answer(id),
+        KeyCode::Char('A') => {
+            app.results.show(format!("{id} shows no dialog; s sends it a message."))
         }
-        KeyCode::Char('d') => app.read(PageKind::Diff, &session),
+        KeyCode::Char('S') if has_yet_to_start(&session) => app.mode = Mode::Start(session),
+        KeyCode::Char('S') => app.results.show(format!("{id} does not wait.")),
+        KeyCode::Char(letter @ ('d' | 'D')) => app.open_diff(*session, letter == 'D'),
+        KeyCode::Char('C') => app.start(Action::Check(id)),
+        KeyCode::Char('L') => app.read(PageKind::CheckLog, &session),
         KeyCode::Char('w') => app.read(PageKind::Why, &session),
         KeyCode::Char('o') => app.read(PageKind::Output, &session),
         KeyCode::Char('m') => app.start(Action::MarkSeen(id)),
@@ -166,7 +233,11 @@ fn help() -> Page {
     for (keys, job) in HELP {
         text.push(BOLD, format!(" {keys:10}")).line(job);
     }
-    let mut page = Page::new(0, "Keys".to_owned(), false);
-    page.fill(styled_lines::of(&text));
+    page("Keys", &text)
+}
+
+fn page(title: &str, text: &Text) -> Page {
+    let mut page = Page::new(0, title.to_owned(), false);
+    page.fill(styled_lines::of(text));
     page
 }

@@ -4,7 +4,7 @@ use ao_core::{Result, SessionId};
 use ratatui::crossterm::event::Event;
 use ratatui::text::Line;
 
-use crate::api::Sessions;
+use crate::api::{Diff, Inbox, Sessions};
 use crate::format::Text;
 
 #[derive(Debug)]
@@ -14,10 +14,14 @@ pub(super) enum Message {
     End(i32),
     /// A child process, such as an attached tmux, may have exited.
     ChildChanged,
-    Fleet(Result<Box<Sessions>>),
+    Fleet(Result<(Box<Sessions>, Inbox)>),
     Pane(SessionId, Result<Vec<Line<'static>>>),
     /// The text of the page with this number.
     Page(u64, Vec<Line<'static>>),
+    /// The content of the diff view with this number.
+    Diff(u64, Result<Diff>),
+    /// A key has been passed to an agent's dialog.
+    Pressed(Result<()>),
     /// The installed agents, for the spawn form.
     Agents(Vec<String>),
     /// The result of the action with this number.

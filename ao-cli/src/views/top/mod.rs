@@ -10,7 +10,9 @@
 
 mod action_results;
 mod actions;
+mod answering;
 mod app;
+mod diff_view;
 mod draw;
 mod event_loop;
 mod keys;

@@ -11,7 +11,7 @@ use ratatui::text::Line;
 
 use super::message::Message;
 use super::styled_lines;
-use crate::api::{LogQuery, Sessions, SessionsQuery};
+use crate::api::{InboxQuery, LogQuery, Sessions, SessionsQuery};
 use crate::client::Client;
 
 /// A daemon that takes longer than this over a read is shown as lost.
@@ -101,7 +101,10 @@ fn follow_list(
     let mut active = HashSet::new();
     while wakeups.recv_timeout(HEARTBEAT) != Err(RecvTimeoutError::Disconnected) {
         query.include_terminated = choices.try_iter().last().unwrap_or(query.include_terminated);
-        outbox.send(Message::Fleet(list(client, &query, &mut active).map(Box::new))).ok();
+        let inbox = || client.inbox(&InboxQuery { project: query.project.clone(), all: false });
+        let fleet =
+            list(client, &query, &mut active).and_then(|list| Ok((Box::new(list), inbox()?)));
+        outbox.send(Message::Fleet(fleet)).ok();
         thread::sleep(LIST_INTERVAL);
     }
 }

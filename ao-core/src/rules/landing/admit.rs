@@ -5,6 +5,7 @@ use crate::{
     Cause, Change, Error, ErrorCode, Goal, LandingOrder, Merge, ProjectId, Result, SessionId,
     ports::{PullRequest, PullState},
     rules::{
+        backlog::dependencies::has_landed,
         guard,
         record::{Phase, Record},
         who::Who,
@@ -96,6 +97,11 @@ pub fn admit(record: &Record, order: LandingOrder, checked_at: u64) -> Result<Ad
     };
     match (&record.landing.pending, &record.landing.last) {
         _ if matches!(record.phase, Phase::Purging(_)) => not_now("is being purged"),
+        _ if order.is_automatic
+            && record.work.finished().is_none_or(|it| it.head != order.head) =>
+        {
+            not_now("is no longer finished")
+        }
         (_, Some(last)) if last.seq > checked_at && last.has_landed() && lands_it(&last.order) => {
             Ok(Admission::Join(last.seq - 1))
         }
@@ -146,4 +152,29 @@ pub fn checks_for<'a>(
         }
         _ => Ok(&settings.check),
     }
+}
+
+/// Refuses to land an attempt beside another at the same task that is on its way, or has just landed.
+pub fn allow_beside(
+    record: &Record,
+    order: &LandingOrder,
+    other: &Record,
+    is_ordered: bool,
+) -> Result<()> {
+    let is_landing =
+        is_ordered || other.landing.pending.as_ref().is_some_and(|it| it.order.goal != Goal::Check);
+    let has_won = record.work.winner.is_none() && has_landed(other, false);
+    if order.goal == Goal::Check || !(is_landing || has_won) {
+        return Ok(());
+    }
+    let (id, other) = (record.id(), other.id());
+    let message = format!("{id} was not merged: {other}, another attempt at its task, is landing");
+    Err(Error::new(ErrorCode::WrongState, message)
+        .hint(format!("merge only one, or run `ao merge --cancel {other}` first")))
+}
+
+/// The error for an order that waits for a parent which is not in the queue.
+pub fn parent_has_not_landed(parent: &SessionId) -> Error {
+    Error::new(ErrorCode::MergeRefused, format!("it is stacked on {parent}, which has not landed"))
+        .hint(format!("merge {parent} first, or name both in one `ao merge`"))
 }

@@ -86,3 +86,8 @@ pub fn unknown(pull: &PullRequest, cause: &Error) -> Error {
     Error::new(ErrorCode::ForgeFailed, message)
         .hint(format!("it is safe to merge again, or look: {}", pull.url))
 }
+
+/// Whether the forge's own feedback tells the agent of this failure.
+pub fn is_fed_back(error: &Error) -> bool {
+    matches!(error.code, ErrorCode::CheckFailed | ErrorCode::MergeConflict)
+}

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Change, Error, Event, Goal, LandingOrder, Timestamp, text::short_commit};
+use crate::{
+    Cause, Change, Error, Event, Goal, LandingOrder, Timestamp,
+    rules::backlog::state::takes_finish_back, text::short_commit,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Landing {
@@ -95,6 +98,16 @@ impl Landing {
         pending.chain(landed).any(|order| order.head == head && order.goal != Goal::Check)
     }
 
+    /// The head that landed last on a local base, and the base's commit after that.
+    pub fn landed_locally(&self) -> Option<(&String, &String)> {
+        match self.last.as_ref().filter(|last| last.order.pull.is_none())? {
+            Finished { order, outcome: Outcome::Landed { commit }, .. } => {
+                Some((&order.head, commit))
+            }
+            _ => None,
+        }
+    }
+
     /// Whether the queue has an order of this session's to work on.
     pub fn is_under_way(&self) -> bool {
         self.pending.as_ref().is_some_and(|pending| !pending.is_paused())
@@ -119,6 +132,9 @@ impl Pending {
             (Change::MergeScheduled, _) => self.stage = Stage::Scheduled,
             (_, Some(Interruption::Withdrawn(_))) => {}
             (Change::TerminationOrdered { .. } | Change::LandingCancelled, _) => {
+                self.interruption = Some(Interruption::Withdrawn(event.cause.clone()))
+            }
+            (change, _) if self.order.is_automatic && takes_finish_back(change) => {
                 self.interruption = Some(Interruption::Withdrawn(event.cause.clone()))
             }
             (Change::SuspendOrdered { .. }, _) => self.interruption = Some(Interruption::Paused),
@@ -155,6 +171,9 @@ impl Pending {
             _ if self.is_paused() => "its landing waits until it is restored".to_owned(),
             (Stage::Scheduled, Some(pull)) => {
                 format!("the forge will merge #{} when its rules are met", pull.number)
+            }
+            (_, Some(pull)) if self.order.is_automatic => {
+                format!("#{} lands when the forge's checks and rules allow", pull.number)
             }
             (_, Some(pull)) => format!("merging pull request #{}", pull.number),
             (Stage::Moving { .. }, None) => "moving its base".to_owned(),

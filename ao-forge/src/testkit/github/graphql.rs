@@ -196,7 +196,9 @@ impl Graph {
                 let (branch, states) = (argument(field, "headRefName"), argument(field, "states"));
                 let is_wanted = |item: &&Value| {
                     let item = self.follow(item);
-                    (branch.is_null() || item["headRefName"] == branch)
+                    let labels = argument(field, "labels");
+                    labels.as_array().is_none_or(|labels| labels.contains(&item["label"]))
+                        && (branch.is_null() || item["headRefName"] == branch)
                         && states.as_array().is_none_or(|states| states.contains(&item["state"]))
                 };
                 let items: Vec<_> = items.iter().filter(is_wanted).collect();

@@ -322,6 +322,11 @@ impl FakeThread {
 }
 
 impl FakeIssue {
+    /// Gives it this label, and no other.
+    pub fn label(&self, name: &str) {
+        self.repo.edit(|graph| graph.object(&self.id)["label"] = json!(name));
+    }
+
     /// Adds a comment.
     pub fn say(&self, login: &str, body: &str) {
         self.repo.say(&self.id, login, body);

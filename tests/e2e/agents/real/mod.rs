@@ -3,6 +3,7 @@
 //! Claude Code and Codex run wherever they are installed. The other three are slow, and run only
 //! if `AO_TEST_MORE_AGENTS` is set.
 
+mod backlog;
 mod input_box;
 mod own_settings;
 mod scenes;
@@ -10,6 +11,7 @@ mod stage;
 mod transcripts;
 mod turns;
 
+use backlog::*;
 use input_box::*;
 use scenes::*;
 use stage::Agent;
@@ -35,6 +37,10 @@ cast! {
         is_working_while_it_compacts,
         waits_a_limited_time_for_a_background_command,
         loses_no_message_to_its_offer_of_auto_mode,
+        lands_eight_tasks_beside_codex_with_one_answer,
+        lands_them_across_crashes_and_a_stop,
+        reads_the_fleet_with_no_permission,
+        is_asked_once_whether_it_trusts_the_repo,
         commits_and_keeps_its_conversation_through_kills_and_stops,
         is_restored_before_its_first_prompt,
         is_restored_to_the_conversation_that_followed_a_clear,
@@ -63,6 +69,8 @@ cast! {
         orchestrates_two_workers_through_mcp,
         waits_at_its_trust_dialog_and_says_so,
         says_that_it_is_not_logged_in,
+        reads_the_fleet_with_no_permission,
+        is_asked_once_whether_it_trusts_the_repo,
         can_commit_from_its_sandbox_and_cannot_write_a_git_hook,
     ]
     opencode: Opencode plays [

@@ -147,8 +147,8 @@ pub(super) fn orchestrates_two_workers_through_mcp(stage: &mut Stage) {
     let spawn = |name| Move::Call("spawn_worker", json!({"name": name, "prompt": "hi"}));
     let kill = |id| Move::Call("kill_session", json!({"session": id, "reason": "it is done"}));
     model.on("Split the task", [spawn("left"), spawn("right"), kill("precious")]);
-    model.on("worker app-3", [kill("app-3")]);
-    model.on("worker app-4", [kill("app-4")]);
+    // Their news may come in one message, or in two.
+    model.on("Your worker app-", [kill("app-3"), kill("app-4")]);
     if *agent == Agent::Codex {
         let approved =
             r#"agents.codex.args = ["-c", "mcp_servers.ao.default_tools_approval_mode='approve'"]"#;
@@ -165,8 +165,8 @@ pub(super) fn orchestrates_two_workers_through_mcp(stage: &mut Stage) {
         assert!(why.contains(&boss) && why.contains("it is done"), "{why}");
     }
     await_idle(sandbox, &boss);
-    let last = stage.request("worker app-4");
-    assert_eq!([last.count("worker app-3"), last.count("worker app-4")], [1, 1]);
+    let last = stage.request("Your worker app-");
+    assert!(last.count("worker app-3") <= 1 && last.count("worker app-4") <= 1, "{last:?}");
     assert_has(&last.results[2].1, "SESSION_PINNED");
     assert_eq!(sandbox.session(&pinned)["state"], "running");
 }
@@ -179,22 +179,28 @@ pub(super) fn waits_at_its_trust_dialog_and_says_so(stage: &mut Stage) {
     assert_has(&warning, "ao attach app-1");
     assert_eq!(sandbox.ao(["send", "app-1", "later words"]).json()["delivery"], "queued");
 
+    trust(stage, "app-1");
+    await_idle(sandbox, "app-1");
+    assert_eq!(stage.request("later words").count("first words"), 1);
+}
+
+/// Answers the trust dialog with yes.
+pub(super) fn trust(stage: &Stage, id: &str) {
+    let sandbox = &stage.sandbox;
     if stage.agent == Agent::ClaudeCode {
         // It may draw the dialog anew just after the first time, back at "No", and takes no Enter at
         // first. Nothing shows when that is over, so the choice has to hold for a while.
         let mut chosen = Instant::now();
         eventually("the answer stayed chosen", || {
-            if !sandbox.ao(["output", "app-1"]).ok().contains("❯ Yes") {
+            if !sandbox.ao(["output", id]).ok().contains("❯ Yes") {
                 // Not Down, which goes round to "No" if it is pressed once too often.
-                press(sandbox, "app-1", &["End"]);
+                press(sandbox, id, &["End"]);
                 chosen = Instant::now();
             }
             chosen.elapsed() > Duration::from_secs(2)
         });
     }
-    press(sandbox, "app-1", &["Enter"]);
-    await_idle(sandbox, "app-1");
-    assert_eq!(stage.request("later words").count("first words"), 1);
+    press(sandbox, id, &["Enter"]);
 }
 
 pub(super) fn says_that_it_is_not_logged_in(stage: &mut Stage) {

@@ -1,10 +1,11 @@
 //! A real agent in a sandbox: a made-up key, the mock model, no telemetry, and no way out.
 
 use std::{
+    collections::BTreeSet,
     env,
     io::{self, Write},
     os::unix::fs::symlink,
-    path::Path,
+    path::{Path, PathBuf},
     process::Command,
     thread,
 };
@@ -46,6 +47,10 @@ pub(super) struct Stage {
 }
 
 impl Agent {
+    fn program(self) -> PathBuf {
+        crate::source("target/tools").join(self.names().1)
+    }
+
     /// Its profile, and its program under `target/tools`.
     fn names(self) -> (&'static str, &'static str) {
         match self {
@@ -60,7 +65,7 @@ impl Agent {
 
 /// Plays the scene, in a copy of this test that has only a loopback network where that can be had.
 pub(super) fn play(agent: Agent, scene: fn(&mut Stage)) {
-    let (test, (_, program)) = (thread::current().name().unwrap().to_owned(), agent.names());
+    let test = thread::current().name().unwrap().to_owned();
     // Past the test runner's capture, which hides the output of a test that passes.
     let tell = |words| io::stderr().write_all(format!("{test}: {words}\n").as_bytes()).unwrap();
     let is_set = |name| env::var_os(name).is_some();
@@ -68,8 +73,7 @@ pub(super) fn play(agent: Agent, scene: fn(&mut Stage)) {
     if !is_usual && !is_set("AO_TEST_MORE_AGENTS") {
         return tell("SKIPPED, since AO_TEST_MORE_AGENTS is not set");
     }
-    let program = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools").join(program);
-    if !program.exists() {
+    if !agent.program().exists() {
         assert!(is_usual, "run `tests/agents/install all` first");
         assert!(!is_set("AO_TEST_ALL"), "run `tests/agents/install` first");
         return tell("SKIPPED, since `tests/agents/install` has not been run");
@@ -86,8 +90,7 @@ pub(super) fn play(agent: Agent, scene: fn(&mut Stage)) {
         tell("no network namespace can be made, so only a dead-end proxy keeps the agent in");
     }
     let mut stage = Stage { sandbox: puppet_sandbox(), model: Model::start().unwrap(), agent };
-    symlink(&program, stage.sandbox.path("bin").join(program.file_name().unwrap())).unwrap();
-    stage.set_up(User::Settled);
+    stage.install(agent);
     scene(&mut stage);
 }
 
@@ -99,6 +102,14 @@ fn isolated(program: impl AsRef<Path>) -> Command {
 }
 
 impl Stage {
+    /// Puts an agent on the `PATH`, set up for a settled user, and makes it the stage's.
+    pub(super) fn install(&mut self, agent: Agent) {
+        let program = agent.program();
+        symlink(&program, self.sandbox.path("bin").join(program.file_name().unwrap())).unwrap();
+        self.agent = agent;
+        self.set_up(User::Settled);
+    }
+
     /// Writes the agent's own config, as its user would have.
     pub(super) fn set_up(&mut self, user: User) {
         let (url, sandbox) = (self.model.url(), &mut self.sandbox);
@@ -261,7 +272,9 @@ impl Drop for Stage {
     fn drop(&mut self) {
         if thread::panicking() {
             let shown = self.sandbox.sh("ao ls; ao output app-1 --lines 60").start();
-            eprintln!("{}", shown.finish().all());
+            let results = self.model.requests().into_iter().flat_map(|request| request.results);
+            let results: BTreeSet<_> = results.map(|(_, result)| result).collect();
+            eprintln!("{}what the tools returned: {results:#?}", shown.finish().all());
         }
     }
 }

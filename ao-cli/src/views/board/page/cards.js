@@ -25,7 +25,7 @@ function content(session) {
     "data-focus": `card/${id}`,
     title: visible(summary),
   });
-  const remark = problem?.message ?? note;
+  const remark = problem?.message ?? session.report ?? note;
   return [
     el(
       "div",

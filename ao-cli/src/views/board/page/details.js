@@ -4,7 +4,7 @@
 
 import { el, icon, link, render, byId } from "./dom.js";
 import { state } from "./state.js";
-import { counted, problemView, pill } from "./labels.js";
+import { counted, problemView, pill, sizeOf } from "./labels.js";
 
 /** @type {Record<string, [label: string, tone: Tone]>} */
 const PULL_LABELS = {
@@ -81,6 +81,9 @@ export function drawDetails(session) {
   render(byId("section", "view-details"), session, () => [
     table("fields", [
       ["Task", session.summary],
+      ["Report", session.report],
+      ["Changes", session.changes && session.changes.files > 0 && sizeOf(session.changes)],
+      ["After", session.after.join(", ")],
       ["Issue", issue && link(issue.url, `${issue.title} #${issue.number}`)],
       ["Project", session.projectId],
       ["Agent", `${session.harness}, as ${session.kind}`],
@@ -91,7 +94,7 @@ export function drawDetails(session) {
       ["Base", code(`${session.base} at ${session.baseCommit.slice(0, 7)}`)],
       ["Worktree", isTerminated ? "Removed" : code(session.worktree)],
       ["Saved", saved && `${counted(saved.changedFiles, "changed file")} in ${saved.reference}`],
-      ["Ports", !isTerminated && `${portBase} to ${portBase + 9}`],
+      ["Ports", !isTerminated && portBase > 0 && `${portBase} to ${portBase + 9}`],
       ["Warnings", session.warnings.join("\n")],
       ["In a terminal", code(`ao ${session.state === "running" ? "attach" : "why"} ${id}`)],
     ]),

@@ -1,12 +1,15 @@
 // The label, colour and lane of each status, and other small pieces of text.
 
-/** @import { Lane, Problem, Session, Tone } from "./types.js" */
+/** @import { ChangeSize, Lane, Problem, Session, Tone } from "./types.js" */
 
 import { el, withAttrs } from "./dom.js";
 
 /** @type {Record<string, [label: string, tone: Tone, lane: Lane]>} */
 const STATUSES = {
   queued: ["Queued", "quiet", "working"],
+  waiting: ["Waiting", "quiet", "working"],
+  blocked: ["Blocked", "ask", "needs"],
+  ready: ["Ready", "good", "ready"],
   starting: ["Starting", "busy", "working"],
   running: ["Running", "busy", "working"],
   working: ["Working", "busy", "working"],
@@ -80,6 +83,11 @@ export function title(session) {
  */
 export function counted(count, noun) {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** @param {ChangeSize} size */
+export function sizeOf({ files, added, removed }) {
+  return `${counted(files, "file")}, +${added} −${removed}`;
 }
 
 /** @param {string} time */

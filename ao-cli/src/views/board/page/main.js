@@ -2,6 +2,7 @@
 
 import { redeemTicket } from "./api.js";
 import { startBanners } from "./banners.js";
+import { startInbox } from "./inbox.js";
 import { startLanes } from "./lanes.js";
 import { find, follow, reconnect } from "./sync.js";
 import { startMessageBox } from "./message.js";
@@ -33,6 +34,7 @@ addEventListener("hashchange", readAddress);
 
 startToolbar();
 startBanners();
+startInbox();
 startLanes();
 startPanel();
 startMessageBox();

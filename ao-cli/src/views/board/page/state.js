@@ -1,6 +1,6 @@
 // What the page knows and what the person has chosen. Views draw from it and keep nothing else.
 
-/** @import { Fleet, Session, Tab } from "./types.js" */
+/** @import { Fleet, InboxItem, Session, Tab } from "./types.js" */
 
 import { saveFocus } from "./dom.js";
 
@@ -9,6 +9,8 @@ export const state = {
   connection: "connecting",
   /** All but the terminated. @type {Fleet | null} */
   fleet: null,
+  /** @type {InboxItem[]} */
+  inbox: [],
   /** The latest terminated sessions, read only while they are wanted. @type {Session[]} */
   ended: [],
   endedLimit: 60,

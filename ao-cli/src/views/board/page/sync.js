@@ -1,6 +1,6 @@
 // Keeps the page's state in step with the daemon. The event stream only says when to read again.
 
-/** @import { Fleet, Session } from "./types.js" */
+/** @import { Fleet, InboxItem, Session } from "./types.js" */
 
 import { problemOf, read, request } from "./api.js";
 import { state, update, watch } from "./state.js";
@@ -48,8 +48,8 @@ function endedWanted() {
 
 async function readFleet() {
   const [wanted, asOf, openId] = [endedWanted(), journalVersion, state.open?.id];
-  /** @type {Fleet} */
-  const fleet = await read("/sessions");
+  /** @type {[Fleet, {items: InboxItem[]}]} */
+  const [fleet, { items: inbox }] = await Promise.all([read("/sessions"), read("/inbox")]);
   const project = fleet.projects.some(({ id }) => id === state.project) ? state.project : "";
   const ended = wanted && wanted !== endedFor ? await readEnded(project) : state.ended;
   const open = openId && (fleet.sessions.find(({ id }) => id === openId) ?? (await find(openId)));
@@ -57,6 +57,7 @@ async function readFleet() {
   update({
     connection: "connected",
     fleet,
+    inbox,
     ended,
     journalVersion: asOf,
     // The person may have chosen otherwise meanwhile.

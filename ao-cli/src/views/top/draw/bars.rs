@@ -48,9 +48,25 @@ pub(super) fn summary(frame: &mut Frame, area: Rect, app: &App) {
 /// As many of the keys as fit. The last one, which shows the help or closes, is always kept.
 pub(super) fn keys(app: &App, width: u16) -> Line<'static> {
     let mut keys = match &app.mode {
+        Mode::List if app.diff.is_some() => {
+            vec![
+                ("↑↓", "line"),
+                ("←→", "file"),
+                ("c", "comment"),
+                ("R", "review"),
+                ("C", "check"),
+                ("M", "merge"),
+                ("q", "back"),
+            ]
+        }
         Mode::List => list_keys(app),
+        Mode::Comment(..) => vec![("Enter", "keep"), ("Ctrl-j", "new line"), ("Esc", "cancel")],
+        Mode::Answer(_) => vec![("Esc", "back")],
+        Mode::Start(_) => vec![("y", "start"), ("n", "leave")],
         Mode::Filter(_) => vec![("Enter", "keep"), ("↑↓", "move"), ("Esc", "clear")],
-        Mode::Send(..) => vec![("Enter", "send"), ("Ctrl-j", "new line"), ("Esc", "cancel")],
+        Mode::Send(..) | Mode::Review(..) => {
+            vec![("Enter", "send"), ("Ctrl-j", "new line"), ("Esc", "cancel")]
+        }
         Mode::Spawn(_) => vec![
             ("Enter", "spawn"),
             ("Tab", "next field"),
@@ -82,6 +98,9 @@ fn list_keys(app: &App) -> Vec<Key> {
         (is(|_| true), is(|it| matches!(it.state, State::Starting | State::Running)));
     let offers = [
         (app.results.has_failures(), ("Esc", "dismiss")),
+        (is(|it| it.status == Status::NeedsInput), ("A", "answer")),
+        (is(|it| it.status == Status::Ready), ("M", "merge")),
+        (is(|it| it.status == Status::Blocked), ("S", "start")),
         (has_agent, ("Enter", "attach")),
         (any && !has_agent, ("r", "restore")),
         (is(|it| !it.is_terminated), ("x", "kill")),

@@ -8,7 +8,7 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
 use super::layout::{CYAN, YELLOW, bottom, inset, paint, top};
-use crate::format::session::{joined, pull_numbers, remarks, status_style};
+use crate::format::session::{joined, pull_numbers, remarks_and_report, size, status_style};
 use crate::format::{BOLD, Column, DIM, PLAIN, Table, Text, units};
 use crate::views::top::app::App;
 use crate::views::top::session_list::SessionList;
@@ -81,13 +81,14 @@ fn table(sessions: &[&SessionInfo], room: u16) -> Text {
         Column::Shrinkable("TASK"),
         Column::Shrinkable("NOTE"),
         Column::Optional("PR"),
+        Column::Optional("CHANGES"),
         Column::Optional("AGE"),
         Column::Optional("AGENT"),
     ]);
     for session in sessions {
         let (strong, default) = if session.is_terminated { (DIM, DIM) } else { (BOLD, PLAIN) };
         // The gutter already says "needs you".
-        let remarks = remarks(session);
+        let remarks = remarks_and_report(session);
         let note = match remarks.trim_start_matches("needs you").trim_start_matches("; ") {
             "" if session.status == Status::Failed => "its turn ended in an error",
             "" if session.needs_person && session.is_idle => "finished its turn",
@@ -102,6 +103,7 @@ fn table(sessions: &[&SessionInfo], room: u16) -> Text {
             (default, &task),
             (if session.needs_person { PLAIN } else { DIM }, note),
             (default, &pull_numbers(session)),
+            (default, &size(session)),
             (DIM, &units::age(session.created_at)),
             (DIM, &session.harness),
         ]);

@@ -1,6 +1,7 @@
 //! Draws the screen from the app's state.
 
 mod bars;
+mod inbox;
 mod layout;
 mod list;
 mod preview;

@@ -1,16 +1,16 @@
 //! Lays out the whole screen. Each part takes rows from what is left, the most important first, so
 //! any size works.
 
-use ao_core::text::one_line;
+use ao_core::text::{counted, one_line, short_commit};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
 use super::layout::{bottom, inset, paint, rule, top};
-use super::{bars, list, preview, warnings};
-use crate::format::Text;
+use super::{bars, inbox, list, preview, warnings};
 use crate::format::session::title;
+use crate::format::{BAD, BOLD, Text, URGENT};
 use crate::views::top::app::{App, Mode};
 use crate::views::top::styled_lines;
 
@@ -25,7 +25,7 @@ pub(in crate::views::top) fn draw(frame: &mut Frame, app: &mut App) {
     if rest.height > 3 {
         paint(frame, bottom(&mut rest, 1), &[bars::keys(app, width)]);
     }
-    let dialog = dialog(&app.mode, width, usize::from(rest.height).min(12));
+    let dialog = dialog(app, width, usize::from(rest.height).min(12));
     paint(frame, bottom(&mut rest, dialog.len()), &dialog);
     if rest.height > 2 {
         bars::summary(frame, top(&mut rest, 1), app);
@@ -48,15 +48,31 @@ pub(in crate::views::top) fn draw(frame: &mut Frame, app: &mut App) {
         paint(frame, heading, &[rule(vec![title.bold()], &place, width)]);
         paint(frame, rest, rows);
         app.page_height = rest.height.saturating_sub(1).max(1) as isize;
+    } else if let Some(view) = &mut app.diff {
+        let (left, right) = view.heading();
+        paint(frame, top(&mut rest, 1), &[rule(vec![one_line(&left, 200).bold()], &right, width)]);
+        paint(frame, rest, &view.fit(rest.as_size()));
+        app.page_height = rest.height.saturating_sub(1).max(1) as isize;
     } else {
+        let inbox = if fills_screen(app) {
+            Vec::new()
+        } else {
+            inbox::rows(&app.inbox, width, usize::from(rest.height / 4))
+        };
+        paint(frame, top(&mut rest, inbox.len()), &inbox);
         fleet(frame, rest, app);
     }
+}
+
+/// Whether the preview has the whole screen.
+fn fills_screen(app: &App) -> bool {
+    app.is_zoomed || matches!(app.mode, Mode::Answer(_))
 }
 
 fn fleet(frame: &mut Frame, mut area: Rect, app: &mut App) {
     let rows = list::height(&app.sessions);
     let preview = match app.sessions.selected() {
-        Some(_) if app.is_zoomed => Some(std::mem::take(&mut area)),
+        Some(_) if fills_screen(app) => Some(std::mem::take(&mut area)),
         Some(_) if area.width >= WIDE => {
             let whole = area;
             area.width = (whole.width * 9 / 20).min(110);
@@ -77,29 +93,58 @@ fn fleet(frame: &mut Frame, mut area: Rect, app: &mut App) {
 }
 
 /// The rows of the open dialog, if there is one. With too little room, its heading is left out.
-fn dialog(mode: &Mode, width: u16, height: usize) -> Vec<Line<'static>> {
+fn dialog(app: &App, width: u16, height: usize) -> Vec<Line<'static>> {
     let room = height.saturating_sub(1).max(1);
-    let (heading, mut rows) = match mode {
+    let question = |style, asked: &str, more: &str| {
+        let mut text = Text::default();
+        text.push(style, format!(" {asked}")).line("");
+        if !more.is_empty() {
+            text.line(format!(" {more}"));
+        }
+        (String::new(), styled_lines::wrap_all(&styled_lines::of(&text), width))
+    };
+    let (heading, mut rows) = match &app.mode {
         Mode::List | Mode::Page(_) => return Vec::new(),
         Mode::Filter(field) => return field.labelled(" / ", "", (width, 1), true),
         Mode::Spawn(form) => ("New session".to_owned(), form.rows(width, room)),
         Mode::Send(session, field) => {
             (format!("Send to {}", title(session)), field.labelled(" > ", "", (width, room), true))
         }
-        Mode::Merge(session, head) => {
-            let (mut text, head) = (Text::default(), ao_core::text::short_commit(head));
-            let question =
-                format!(" Merge {}, at {head}, into {}? [y/N]", title(session), session.base);
-            text.push(crate::format::BOLD, question).line("");
-            text.line(" It lands if the checks pass and no commit has been added since.");
-            (String::new(), styled_lines::wrap_all(&styled_lines::of(&text), width))
+        Mode::Review(session, field) => {
+            let now = app.sessions.all().iter().find(|it| it.id == session.id).unwrap_or(session);
+            let heading =
+                format!("Review {}, with {}", title(session), counted(now.comments, "comment"));
+            (heading, field.labelled(" > ", "", (width, room), true))
         }
-        Mode::Kill(session) => {
-            let mut text = Text::default();
-            text.push(crate::format::BAD, format!(" Kill {}? [y/N]", title(session))).line("");
-            text.line(" Its work is saved; its processes and its worktree go. r brings it back.");
-            (String::new(), styled_lines::wrap_all(&styled_lines::of(&text), width))
+        Mode::Comment(_, (path, line), field) => {
+            (format!("Comment on {path}:{line}"), field.labelled(" > ", "", (width, room), true))
         }
+        Mode::Answer(id) if app.is_asking(id) => {
+            question(URGENT, &format!("Your keys go to the dialog of {id}."), "")
+        }
+        Mode::Answer(id) => {
+            question(BOLD, &format!("{id} no longer shows a dialog. Esc goes back."), "")
+        }
+        Mode::Start(session) => question(
+            BOLD,
+            &format!("Start {} now? [y/N]", title(session)),
+            "It will not have the work that it waits for.",
+        ),
+        Mode::Merge(session, head) => question(
+            BOLD,
+            &format!(
+                "Merge {}, at {}, into {}? [y/N]",
+                title(session),
+                short_commit(head),
+                session.base
+            ),
+            "It lands if the checks pass and no commit has been added since.",
+        ),
+        Mode::Kill(session) => question(
+            BAD,
+            &format!("Kill {}? [y/N]", title(session)),
+            "Its work is saved; its processes and its worktree go. r brings it back.",
+        ),
     };
     if height > 1 {
         let heading = (!heading.is_empty()).then(|| one_line(&heading, 200).bold());

@@ -8,14 +8,13 @@ use ao_core::{
     rules::{
         landing::admit,
         record::{Checkout, Record},
-        status,
     },
     text::counted,
 };
 
 use crate::{context::Context, mailbox::SessionRequest, watchers};
 
-pub(super) enum Source {
+pub(crate) enum Source {
     /// There is nothing to do.
     Landed {
         target: String,
@@ -29,7 +28,7 @@ fn refused<T>(message: String, hint: impl Into<String>) -> Result<T> {
     Err(Error::new(ErrorCode::MergeRefused, message).hint(hint))
 }
 
-pub(super) async fn find(context: &Context, record: &Arc<Record>, terms: &Merge) -> Result<Source> {
+pub(crate) async fn find(context: &Context, record: &Arc<Record>, terms: &Merge) -> Result<Source> {
     let (id, site) = (record.id(), &record.site);
     require_committed(context, record).await?;
     let mut order = LandingOrder::default();
@@ -50,6 +49,9 @@ pub(super) async fn find(context: &Context, record: &Arc<Record>, terms: &Merge)
                 pull_request: Some(pull.number),
             });
         }
+        if let Some(parent) = &record.work.stacked_on {
+            return Err(admit::parent_has_not_landed(parent));
+        }
         (order.head, order.pull) = (pull.head.clone(), Some(pull));
         return Ok(Source::Order(Box::new(order)));
     }
@@ -67,12 +69,12 @@ pub(super) async fn find(context: &Context, record: &Arc<Record>, terms: &Merge)
             "commit the session's work first",
         )
     };
-    let branch = context.workspace.branch(site).await?;
+    let branch = context.branch(record).await?;
     let saved_tip = record.saved.as_ref().and_then(|saved| saved.tip.as_ref());
     order.head = match (branch.tip, branch.merged_into, saved_tip) {
         (Some(tip), Some(into), _) => return landed(&into, &tip),
         // Its teardown deleted the merged branch.
-        (None, _, Some(tip)) if status::is_done(record) => return landed(&site.base, tip),
+        (None, _, Some(tip)) if record.is_done() => return landed(&site.base, tip),
         (None, ..) => return no_commits(),
         (Some(tip), ..) => tip,
     };
@@ -80,7 +82,9 @@ pub(super) async fn find(context: &Context, record: &Arc<Record>, terms: &Merge)
     admit::require_head(id, terms, &order.head)?;
     let mut queue = QueueSite::default();
     queue.base.clone_from(&site.base);
-    if context.workspace.base_contains(&site.repo, &queue, &order.head).await? {
+    if record.work.stacked_on.is_none()
+        && context.workspace.base_contains(&site.repo, &queue, &order.head).await?
+    {
         // Another order may have landed it since the branch was read.
         let was_ordered = context.records().record(id)?.landing.has_ordered(&order.head);
         return if was_ordered { landed(&site.base, &order.head) } else { no_commits() };
@@ -91,24 +95,19 @@ pub(super) async fn find(context: &Context, record: &Arc<Record>, terms: &Merge)
     Ok(Source::Order(Box::new(order)))
 }
 
-pub(super) async fn head_to_check(context: &Context, record: &Record) -> Result<String> {
+/// The commit of the session's branch, if that holds all of its work.
+pub(crate) async fn committed_head(context: &Context, record: &Record) -> Result<String> {
     require_committed(context, record).await?;
     let Some(tip) = context.workspace.branch(&record.site).await?.tip else {
         let (id, branch) = (record.id(), &record.site.branch);
-        return Err(Error::new(
-            ErrorCode::WrongState,
-            format!("{id} has no branch {branch} to check"),
-        )
-        .hint(format!("`ao why {id}` shows where it stands")));
+        return Err(Error::new(ErrorCode::WrongState, format!("{id} has no branch {branch}"))
+            .hint(format!("`ao why {id}` shows where it stands")));
     };
     require_on_branch(context, record, &tip).await.map(|()| tip)
 }
 
 /// The session's pull requests: those that it is known to have, brought up to date if none is open.
-pub(super) async fn pull_requests(
-    context: &Context,
-    record: &Arc<Record>,
-) -> Result<Vec<PullRequest>> {
+async fn pull_requests(context: &Context, record: &Arc<Record>) -> Result<Vec<PullRequest>> {
     let mut pulls = known_pull_requests(record);
     if record.pulls.in_state(PullState::Open).next().is_none() {
         let fresh = watchers::pulls_now(context, record).await?;
@@ -159,7 +158,7 @@ async fn pull_request_to_use(
     }
 }
 
-pub(super) async fn require_on_branch(context: &Context, record: &Record, tip: &str) -> Result<()> {
+pub(crate) async fn require_on_branch(context: &Context, record: &Record, tip: &str) -> Result<()> {
     let Some(stray @ 1..) = context.workspace.compare(&record.site, tip).await?.later else {
         return Ok(());
     };
