@@ -1,11 +1,17 @@
 //! What the actors, watchers and handles of one supervisor share.
 
-use std::{collections::HashSet, fmt, path::PathBuf, sync::Arc};
+use std::{
+    collections::HashSet,
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use ao_core::{
-    Cause, Change, Error, ErrorCode, NoticeKind, ProjectId, Result, SessionId, Timestamp,
+    Cause, Change, Environment, Error, ErrorCode, NoticeKind, ProjectId, Result, SessionId,
+    Timestamp,
     ports::{
-        Branch, Extent, Forge, Marker, Presence, QueueSite, Runtime, Screen, Seat, Workspace,
+        Branch, Extent, Forge, Marker, Presence, QueueSite, Repo, Runtime, Screen, Seat, Workspace,
         Worktree,
     },
     rules::{NewEvent, guard::PermitIssuer, record::Record, status},
@@ -19,8 +25,10 @@ use crate::{
     clock::now,
     files::{
         DataFolder,
+        checkout_paths::environment_in_worktree,
         environments::DefaultEnvironments,
         settings::{LoadedSettings, SettingsFiles},
+        ssh_agents,
     },
     mailbox::{
         Accepted, LandingRequest, PendingRestores, ProjectRequest, Reply, RootHandle, RootRequest,
@@ -195,9 +203,26 @@ impl Context {
         Ok(screen)
     }
 
+    /// A spawner's environment, as a process in one of the repo's worktrees is to have it.
+    pub(crate) fn inherited_in(
+        &self,
+        env: Environment,
+        repo: &Repo,
+        worktree: &Path,
+    ) -> Environment {
+        ssh_agents::through_link(
+            self.home().path(),
+            environment_in_worktree(env, &repo.checkout, worktree),
+        )
+    }
+
     pub(crate) fn worktree(&self, record: &Record) -> Worktree {
         let folder = self.home().session(record.id());
-        let mut env = folder.variables().unwrap_or_default().inherited;
+        let mut env = self.inherited_in(
+            folder.variables().unwrap_or_default().inherited,
+            &record.site.repo,
+            &record.site.path,
+        );
         env.set(Marker::VARIABLE, record.marker.as_str());
         Worktree::new(record.site.clone(), folder.kept(), env)
     }

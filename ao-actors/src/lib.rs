@@ -103,10 +103,12 @@ pub use ao_core::{
     settings::AgentProfile, text,
 };
 pub use api::{
-    Builder, Checked, Diagnosis, DiskUse, Health, MergeTicket, Merged, Project, Session, Sessions,
-    Supervisor, Unapproved,
+    Builder, Checked, Config, Diagnosis, DiskUse, Health, MergeTicket, Merged, Project, Session,
+    Sessions, Supervisor, Unapproved,
 };
-pub use files::settings::read_settings;
+#[doc(hidden)]
+pub use files::checkout_paths::environment_in_worktree;
+pub use files::{settings::read_settings, ssh_agents::renew_ssh_agents};
 pub use merging::pull_request::OpenedPr;
 pub use store::{Changes, EventFilter, Events, Records, SessionFilter};
 

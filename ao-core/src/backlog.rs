@@ -132,7 +132,9 @@ impl Backlog {
                 let error = Error::new(ErrorCode::NameInUse, format!("two tasks are named {name}"));
                 return Err(self.tasks[later].locate(error.hint("give each its own name"), None));
             }
-            if self.tasks.len() > 1 && (task.branch.is_some() || task.pull_request.is_some()) {
+            if self.tasks.len() > 1
+                && (task.branch.is_some() || task.pull_request.is_some() || task.adopt.is_some())
+            {
                 return Err(Error::new(
                     ErrorCode::InvalidInput,
                     "several sessions cannot share a branch",

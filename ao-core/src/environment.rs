@@ -9,17 +9,35 @@ use crate::Error;
 /// Shorter values, such as `1` or `true`, turn up in any text by chance.
 const SHORTEST_SECRET: usize = 8;
 
-/// Variables that describe the spawner's own tmux, git, shell or agent. A trailing `*` is a prefix.
+/// Variables that describe the spawner's own terminal, git, shell, build or agent. A trailing `*` is a prefix.
 #[rustfmt::skip]
 const SPAWNERS_OWN: &[&str] = &[
-    "TMUX", "TMUX_PANE", "STY", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLUMNS", "LINES",
+    "TMUX", "TMUX_PANE", "STY", "ZELLIJ*", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLUMNS", "LINES",
+    "TERM_SESSION_ID", "TERMINAL_EMULATOR", "LC_TERMINAL*", "__CFBundleIdentifier", "CURSOR_TRACE_ID",
+    "ITERM_*", "KITTY_*", "WEZTERM_*", "GHOSTTY_*", "ALACRITTY_*", "KONSOLE_*", "VTE_VERSION", "WT_SESSION",
     "PWD", "OLDPWD", "SHLVL", "_",
+    "DIRENV_DIR", "DIRENV_FILE", "DIRENV_DIFF", "DIRENV_WATCHES", "__MISE_*", "_OLD_VIRTUAL_*",
+    "MAKEFLAGS", "MFLAGS", "MAKELEVEL", "CARGO_MAKEFLAGS", "CARGO_PKG_*", "CARGO_MANIFEST_*",
+    "INIT_CWD", "npm_package_*", "npm_lifecycle_*", "npm_command", "npm_config_local_prefix",
     "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_NAMESPACE",
     "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_REFLOG_ACTION",
-    "AO_SESSION_*", "AO_PROJECT_*", "AO_PORT_BASE", "AO_SIGNAL*",
-    "CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE", "CLAUDE_CODE_ENTRYPOINT",
-    "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_SESSION_*", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_EXECPATH",
-    "CODEX_SANDBOX*", "CODEX_THREAD_ID", "CODEX_CI", "GEMINI_CLI", "OPENCODE", "OPENCODE_PID",
+    "AO_SESSION_*", "AO_PROJECT_*", "AO_PORT_BASE", "AO_SIGNAL*", "AO_DONE_FILE", "AI_AGENT",
+    "CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE", "CLAUDE_EFFORT", "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_SESSION_*", "CLAUDE_CODE_CHILD_*", "CLAUDE_CODE_EXECPATH",
+    "CLAUDE_CODE_MESSAGING_*", "CLAUDE_CODE_PERSONS_*", "CLAUDE_CODE_STARTER_*",
+    "CODEX_SANDBOX*", "CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_TOOL_CALL_ID", "CODEX_CI", "CODEX_VERSION",
+    "CODEX_MANAGED_*", "CODEX_APPLY_PATCH_*", "GEMINI_CLI", "OPENCODE", "OPENCODE_PID",
+];
+
+/// Usual variables with the values that an agent gives them for its own tools, each after the
+/// variable which shows that this agent is the spawner.
+#[rustfmt::skip]
+const FOR_TOOLS: &[(&str, &[&str])] = &[
+    ("CLAUDECODE", &["GIT_EDITOR=true", "COREPACK_ENABLE_AUTO_PIN=0", "NoDefaultCurrentDirectoryInExePath=1"]),
+    ("CODEX_THREAD_ID", &[
+        "NO_COLOR=1", "COLORTERM=", "PAGER=cat", "GIT_PAGER=cat", "GH_PAGER=cat", "LC_ALL=C.UTF-8", "LC_CTYPE=C.UTF-8",
+    ]),
+    ("GEMINI_CLI", &["PAGER=cat", "GIT_PAGER=cat"]),
 ];
 
 /// Variables that point at something which ends with a login.
@@ -37,19 +55,24 @@ pub struct Environment(BTreeMap<String, String>);
 
 impl Environment {
     /// What an agent should inherit from `vars`, usually [`std::env::vars_os`]: all but those of
-    /// the spawner's own tmux, git, shell or agent.
+    /// the spawner's own terminal, git, shell, build or agent.
     ///
     /// A variable that is not UTF-8 cannot be held. [`not_utf8`](Self::not_utf8) names those, so
     /// that you can tell the user.
     pub fn inherited(
         vars: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> Self {
-        vars.into_iter()
-            .filter_map(|(name, value)| {
-                Some((name.into().into_string().ok()?, value.into().into_string().ok()?))
-            })
-            .filter(|(name, _)| !is_listed(name, SPAWNERS_OWN))
-            .collect()
+        let as_text = |(name, value): (OsString, OsString)| {
+            name.into_string().ok().zip(value.into_string().ok())
+        };
+        let all: Self = vars
+            .into_iter()
+            .filter_map(|(name, value)| as_text((name.into(), value.into())))
+            .collect();
+        let parents = FOR_TOOLS.iter().filter(|(sign, _)| all.get(sign).is_some());
+        let for_tools: Vec<_> =
+            parents.flat_map(|(_, set)| *set).filter_map(|it| it.split_once('=')).collect();
+        all.iter().filter(|it| !is_listed(it.0, SPAWNERS_OWN) && !for_tools.contains(it)).collect()
     }
 
     /// The names of the variables that [`inherited`](Self::inherited) leaves out only because their

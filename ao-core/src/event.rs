@@ -127,6 +127,9 @@ pub enum Change {
     WorktreeMade {
         /// Whether set-up commands have yet to run in it.
         needs_setup: bool,
+        /// What its spawner should know, such as that a hook has failed.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        warnings: Vec<String>,
     },
     /// The set-up commands succeeded.
     SetupFinished,
@@ -429,6 +432,9 @@ pub struct NewSession {
     /// For a task of a backlog, a digest by which a later run of that backlog knows it.
     #[serde(default)]
     pub task_key: Option<String>,
+    /// For a worktree that is taken over, the conversation to go on with.
+    #[serde(default)]
+    pub conversation: Option<String>,
 }
 
 impl NewSession {
@@ -452,6 +458,7 @@ impl NewSession {
             land: false,
             attempts: Vec::new(),
             task_key: None,
+            conversation: None,
         }
     }
 }

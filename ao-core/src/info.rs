@@ -94,6 +94,12 @@ pub struct SessionInfo {
     pub comments: usize,
     /// Its worktree's path, which stays the same across kill and restore.
     pub worktree: PathBuf,
+    /// The folder in which its agent starts.
+    #[serde(default)]
+    pub cwd: PathBuf,
+    /// Links to the ports on which its processes listen. Only `Supervisor::add_links` fills this in.
+    #[serde(default)]
+    pub links: Vec<String>,
     /// Where its terminal is while it runs.
     pub tmux: Option<TmuxAddress>,
     /// The first of its ten ports.

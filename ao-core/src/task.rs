@@ -1,5 +1,7 @@
 //! What a spawn asks for.
 
+use std::path::PathBuf;
+
 use sha2::{Digest, Sha256};
 
 use crate::{Environment, Error, ErrorCode, Kind, Result, SessionId, id::slug, text::one_line};
@@ -41,6 +43,15 @@ pub struct Task {
     pub after: Vec<String>,
     /// Whether its work lands by itself once it is finished.
     pub land: bool,
+    /// The folder in which the agent starts: a path from the top of the repo, or a full one in a checkout.
+    pub cwd: Option<PathBuf>,
+    /// Where the spawner is. The agent starts in the same folder of its worktree, which is as sparse
+    /// as that checkout. `Supervisor::spawn_in` sets it.
+    pub from: Option<PathBuf>,
+    /// A worktree of the user's, to take over in place of making one. Its teardown removes it.
+    pub adopt: Option<PathBuf>,
+    /// With `adopt`, the conversation to go on with. The default is the agent's latest there.
+    pub conversation: Option<String>,
     /// Worker or orchestrator.
     pub kind: Kind,
     /// Whether the session is pinned from the start.
@@ -74,6 +85,16 @@ impl Task {
     /// A task that is one program, with its arguments. No shell reads them.
     pub fn command(argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { command: argv.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+
+    /// A task that takes over the worktree at `path`, with its conversation.
+    pub fn adopt(path: impl Into<PathBuf>) -> Self {
+        Self { adopt: Some(path.into()), ..Self::default() }
+    }
+
+    /// Sets the folder in which the agent starts.
+    pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cwd: Some(folder.into()), ..self }
     }
 
     /// Sets the profile.
@@ -175,6 +196,24 @@ impl Task {
         if self.land && self.kind == Kind::Orchestrator {
             return invalid("an orchestrator has no work to land".into(), "leave --land out");
         }
+        let is_new_work = self.prompt.is_some()
+            || self.issue.is_some()
+            || self.branch.is_some()
+            || !self.after.is_empty();
+        if self.adopt.is_some() && is_new_work {
+            return invalid(
+                "a worktree that is taken over goes on as it is".into(),
+                "give it no prompt, issue, branch or `after`",
+            );
+        }
+        let is_id =
+            |id: &String| !id.starts_with('-') && !id.is_empty() && !id.contains(char::is_control);
+        if self.conversation.as_ref().is_some_and(|id| self.adopt.is_none() || !is_id(id)) {
+            return invalid(
+                "that conversation cannot be resumed".into(),
+                "give its id, with the worktree to take over",
+            );
+        }
         let mut vars = self.vars.iter().chain(self.environment.iter().flat_map(Environment::iter));
         if let Some((name, _)) = vars.find(|(name, value)| {
             name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
@@ -220,7 +259,7 @@ impl Task {
         one_line(self.prompt.as_deref().or(program).unwrap_or_default(), 80)
     }
 
-    /// The name of the branch that `ao` makes for `session`.
+    /// The name of the branch that `ao` makes for `session`, less its first part.
     pub(crate) fn branch_for(&self, session: &SessionId, issue_title: Option<&str>) -> String {
         let of_issue =
             self.issue.zip(issue_title).map(|(number, title)| format!("{number} {title}"));
@@ -230,7 +269,7 @@ impl Task {
         let topics = [name, of_issue, of_kind, Some(self.summary())];
         let topic =
             topics.iter().flatten().map(|topic| slug(topic, 32)).find(|topic| !topic.is_empty());
-        format!("ao/{session}/{}", topic.as_deref().unwrap_or("work"))
+        format!("{session}/{}", topic.as_deref().unwrap_or("work"))
     }
 }
 
@@ -267,20 +306,14 @@ mod tests {
     fn the_branch_is_named_for_the_best_topic_there_is() {
         let id = "app-1".parse().unwrap();
         let branch = |task: Task| task.branch_for(&id, Some("Crash on start"));
-        assert_eq!(
-            branch(Task::prompt("Fix the login bug!").name("Login fix")),
-            "ao/app-1/login-fix"
-        );
+        assert_eq!(branch(Task::prompt("Fix the login bug!").name("Login fix")), "app-1/login-fix");
         assert_eq!(
             branch(Task::prompt("--force; $(rm) the ../login.lock")),
-            "ao/app-1/force-rm-the-login-lock"
+            "app-1/force-rm-the-login-lock"
         );
-        assert_eq!(
-            branch(Task { issue: Some(12), ..Task::default() }),
-            "ao/app-1/12-crash-on-start"
-        );
-        assert_eq!(branch(Task::command(["/bin/sleep", "secret"])), "ao/app-1/sleep");
-        assert_eq!(branch(Task::prompt("日本語")), "ao/app-1/work");
+        assert_eq!(branch(Task { issue: Some(12), ..Task::default() }), "app-1/12-crash-on-start");
+        assert_eq!(branch(Task::command(["/bin/sleep", "secret"])), "app-1/sleep");
+        assert_eq!(branch(Task::prompt("日本語")), "app-1/work");
     }
 
     #[test]

@@ -25,6 +25,7 @@ struct Entry {
     base: Option<Spanned<String>>,
     agent: Option<Spanned<String>>,
     command: Option<Spanned<Vec<String>>>,
+    cwd: Option<std::path::PathBuf>,
     model: Option<String>,
     permission: Option<String>,
     land: Option<bool>,
@@ -100,7 +101,7 @@ impl Entry {
         task.base = self.base.map(Spanned::into_inner).or(task.base);
         (task.model, task.permission) =
             (self.model.or(task.model), self.permission.or(task.permission));
-        task.land = self.land.unwrap_or(task.land);
+        (task.land, task.cwd) = (self.land.unwrap_or(task.land), self.cwd.or(task.cwd));
         task
     }
 }

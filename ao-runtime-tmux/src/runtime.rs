@@ -1,6 +1,7 @@
 //! Implements the [`Runtime`] port by calling the other modules.
 
 use std::{
+    net::SocketAddr,
     path::PathBuf,
     sync::{Arc, OnceLock},
     time::Duration,
@@ -19,6 +20,7 @@ use crate::{
     end, job, launch, owner,
     probe::{self, Started},
     process::{
+        kernel,
         status::Identity,
         table::{READ_TIMEOUT, SharedTable},
     },
@@ -29,6 +31,9 @@ use crate::{
 
 /// How long a reader waits for the last output of an agent that has only just exited.
 const LAST_OUTPUT: Duration = Duration::from_secs(1);
+
+/// A list of sessions waits no longer than this for their ports.
+const LISTENERS_LIMIT: Duration = Duration::from_millis(500);
 
 /// Runs agents in a private tmux server. Clones share that server.
 #[derive(Clone, Debug)]
@@ -159,6 +164,19 @@ impl Runtime for Tmux {
         let (seats, paths) = (seats.to_vec(), self.server().paths.clone());
         let search = tokio::task::spawn_blocking(move || owner::owner(pid, &seats, &paths));
         tokio::time::timeout(READ_TIMEOUT, search).await.ok()?.ok()?
+    }
+
+    async fn listeners(&self, seats: &[Seat]) -> Vec<(SessionId, SocketAddr)> {
+        let (seats, paths) = (seats.to_vec(), self.server().paths.clone());
+        let search = tokio::task::spawn_blocking(move || {
+            let owned = |(pid, address)| Some((owner::owner(pid, &seats, &paths)?, address));
+            kernel::listeners().into_iter().filter_map(owned).collect()
+        });
+        tokio::time::timeout(LISTENERS_LIMIT, search)
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .unwrap_or_default()
     }
 
     async fn terminals(&self) -> Result<Vec<String>> {

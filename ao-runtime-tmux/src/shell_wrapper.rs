@@ -14,7 +14,7 @@ use crate::{
         status::Identity,
     },
     state::{
-        command_file::CommandFile,
+        command_file::{CommandFile, TERMINAL},
         json_link,
         run_files::{Claim, RunFiles, StoredProcess},
     },
@@ -25,7 +25,8 @@ use crate::{
 const SCRIPT: &str = r#"trap : INT QUIT
 [ -e "$1.order" ] || exit 0
 exec 3>&2 2>/dev/null
-(exec env -i PATH="$PATH" TERM="$TERM" /bin/sh "$1.order" "$1" "${TMUX_PANE#%}" 2>&3 3>&-)
+(exec env -i PATH="$PATH" TERM="$TERM" TERM_PROGRAM="$TERM_PROGRAM" TERM_PROGRAM_VERSION="$TERM_PROGRAM_VERSION" \
+    /bin/sh "$1.order" "$1" "${TMUX_PANE#%}" 2>&3 3>&-)
 status=$?
 [ -L "$1.pids" ] || exit 0
 [ -t 0 ] && ln -s "$status" "$1.status" && sleep 0.2
@@ -58,7 +59,7 @@ pub(crate) fn script(file: &CommandFile) -> Vec<u8> {
     // Values stay out of any argument list, which other users can read, unless `sh` cannot
     // hold a variable of that name.
     let mut unusual = Vec::new();
-    for (name, value) in file.env.iter().filter(|(name, _)| *name != "TERM") {
+    for (name, value) in file.env.iter().filter(|(name, _)| !TERMINAL.contains(name)) {
         let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if plain && !name.starts_with(|c: char| c.is_ascii_digit()) {
             line("command export", &[format!("{name}={value}").as_bytes()], "\n");

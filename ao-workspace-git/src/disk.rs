@@ -5,7 +5,7 @@ use std::{
     fs::{self, DirBuilder, DirEntry, Metadata, Permissions},
     io::{self, ErrorKind},
     os::unix::{fs::DirBuilderExt, prelude::*},
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use ao_core::{Error, Result};
@@ -164,6 +164,24 @@ pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
 /// The path that git wrote as one line.
 pub(crate) fn path_in(line: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(line.strip_suffix(b"\n").unwrap_or(line)))
+}
+
+/// The git directory that the `.git` in `folder` is, or names.
+pub(crate) fn git_dir_of(folder: &Path) -> Option<PathBuf> {
+    let link = fs::read(folder.join(".git")).unwrap_or_default();
+    folder.join(link.strip_prefix(b"gitdir: ").map_or(".git".as_ref(), path_in)).canonicalize().ok()
+}
+
+/// `path` with each `..` taken against the name before it, whatever links there are.
+pub(crate) fn normalised(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut whole, part| {
+        match part {
+            Component::ParentDir if whole.file_name().is_some() => _ = whole.pop(),
+            Component::CurDir => {}
+            part => whole.push(part),
+        }
+        whole
+    })
 }
 
 /// `path` as one word of a shell command.

@@ -23,7 +23,7 @@
 //!
 //! git2 reads refs, commits and the commit graph. The git program does everything else.
 
-// From the bottom up, each using only those before it: disk, git, trash, included_files, session, ownership,
+// From the bottom up, each using only those before it: disk, git, trash, included_files, submodules, session, ownership,
 // merging, watching, saving, making.
 mod disk;
 mod git;
@@ -33,6 +33,7 @@ mod merging;
 mod ownership;
 mod saving;
 mod session;
+mod submodules;
 mod trash;
 mod watching;
 
@@ -48,7 +49,7 @@ use ao_core::{
 use parking_lot::Mutex;
 
 use crate::{
-    git::{CommitId, Operation, Repository, remotes},
+    git::{CommitId, Operation, Repository, SharedWork, fetch, remotes},
     making::{checkout, plan},
     merging::{base, candidate, conflicts, queue_worktree},
     ownership::Folder,
@@ -67,6 +68,7 @@ pub struct Git {
     /// which may be after its future is dropped.
     locks: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
     configs: Arc<git::ConfigCache>,
+    fetches: Arc<SharedWork<Result<Option<CommitId>>>>,
     checks: Arc<branch_status::MergeChecks>,
     /// By the repo's common directory.
     conflicts: Mutex<HashMap<PathBuf, Arc<Mutex<conflicts::ConflictCache>>>>,
@@ -86,7 +88,8 @@ impl Git {
     pub fn new(home: impl Into<PathBuf>) -> Self {
         let (version, locks, configs, checks, conflicts, watcher) = Default::default();
         let home: Arc<Path> = home.into().into();
-        Self { trash: Trash::new(&home), home, version, locks, configs, checks, conflicts, watcher }
+        let (trash, fetches) = (Trash::new(&home), Arc::new(SharedWork::new()));
+        Self { trash, home, version, locks, configs, fetches, checks, conflicts, watcher }
     }
 
     /// Runs `work` on a blocking thread, and cancels it if the returned future is dropped.
@@ -95,9 +98,10 @@ impl Git {
         env: Option<&Environment>,
         work: impl FnOnce(Operation) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (home, configs) = (self.home.clone(), self.configs.clone());
+        let (home, configs, fetches) =
+            (self.home.clone(), self.configs.clone(), self.fetches.clone());
         let env = Arc::new(env.cloned().unwrap_or_default());
-        let operation = Operation { home, env, configs, cancellation: Default::default() };
+        let operation = Operation { home, env, configs, fetches, cancellation: Default::default() };
         let _cancel_on_drop = operation.cancellation.clone().drop_guard();
         tokio::task::spawn_blocking(|| operation.check_cancelled().and_then(|()| work(operation)))
             .await
@@ -183,14 +187,19 @@ impl Workspace for Git {
         self.in_repo(repo, Some(&request.env), move |repo| plan::plan(repo, &own)).await
     }
 
+    async fn examine(&self, repo: &Repo, path: &Path, request: &BranchRequest) -> Result<Origin> {
+        let (path, own) = (path.to_owned(), request.clone());
+        self.in_repo(repo, Some(&request.env), move |repo| plan::examine(repo, &path, &own)).await
+    }
+
     async fn claim(&self, repo: &Repo, project: &ProjectId, first: u64) -> Result<SessionId> {
         let project = project.clone();
         self.in_repo(repo, None, move |repo| plan::claim(repo, &project, first)).await
     }
 
-    async fn make(&self, worktree: &Worktree, saved: Option<&Saved>) -> Result<()> {
-        let saved = saved.cloned();
-        self.change(worktree, move |folder| checkout::make(folder, saved.as_ref())).await
+    async fn make(&self, worktree: &Worktree, saved: Option<&Saved>) -> Result<Vec<String>> {
+        let (saved, local) = (saved.cloned(), worktree.local_files.clone());
+        self.change(worktree, move |folder| checkout::make(folder, saved.as_ref(), &local)).await
     }
 
     async fn inspect(&self, site: &Site) -> Presence {
@@ -373,7 +382,7 @@ impl Workspace for Git {
 
     async fn fetch(&self, repo: &Repo, env: &Environment) -> Result<()> {
         let fetch = |repo: &Repository| {
-            remotes::fetch(repo, remotes::default_base(repo)?.as_deref(), remotes::LONG_WAIT)
+            fetch::all(repo, remotes::default_base(repo)?.as_deref(), fetch::LONG_WAIT)
         };
         self.in_repo(repo, Some(env), fetch).await
     }

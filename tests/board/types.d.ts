@@ -46,6 +46,7 @@ export interface Session {
   report: string | null;
   after: string[];
   worktree: string;
+  links: string[];
   portBase: number;
   prs: PullRequest[];
   issue: { number: number; url: string; title: string } | null;

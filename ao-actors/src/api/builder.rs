@@ -186,6 +186,11 @@ impl Builder {
             tracing::error!("{error}");
         }
         spawn::clean_up_all(&context);
+        if context.records().active().is_empty() {
+            let _ = crate::files::disk::remove(&crate::files::ssh_agents::folder(
+                context.home().path(),
+            ));
+        }
         for exited in context.records().active_where(|record| record.phase.state() == State::Exited)
         {
             note_restart_policy(&context, &exited);

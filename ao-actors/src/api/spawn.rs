@@ -113,22 +113,39 @@ fn only_session(context: &ContextHandle, mut entries: Vec<BacklogEntry>) -> Resu
 async fn in_repo(
     supervisor: Supervisor,
     path: PathBuf,
-    backlog: Backlog,
+    mut backlog: Backlog,
     cause: Cause,
 ) -> Result<Vec<BacklogEntry>> {
     backlog.check()?;
+    let template = backlog.labelled.iter_mut().map(|(_, task)| task);
+    backlog
+        .tasks
+        .iter_mut()
+        .chain(template)
+        .for_each(|task| _ = task.from.get_or_insert_with(|| path.clone()));
     let (repo, records) = (supervisor.open(&path).await?, supervisor.records());
     // A spawn that runs beside this one may register the repo first, at any point.
     if let Ok(id) = choose_id(&records.project_records(), &repo, None) {
         let project = ProjectRecord::new(id, repo.clone(), now());
-        match spawn_checks::check(&supervisor.context, &project, backlog.clone(), &cause).await {
-            Ok(checked) if backlog.is_dry_run => return Ok(checked.entries),
-            // Approval is given to a project, so a repo that needs it must become one.
-            Err(error) if error.code != ErrorCode::NotTrusted => return Err(error),
-            _ => {}
-        }
-        match supervisor.register(repo.clone(), None, cause.clone()).await {
-            Err(error) if error.code != ErrorCode::PathAlreadyRegistered => return Err(error),
+        let checked =
+            match spawn_checks::check(&supervisor.context, &project, backlog.clone(), &cause).await
+            {
+                Ok(checked) if backlog.is_dry_run => return Ok(checked.entries),
+                // Approval is given to a project, so a repo that needs it must become one.
+                Err(error) if error.code != ErrorCode::NotTrusted => return Err(error),
+                checked => checked.ok(),
+            };
+        match (supervisor.register(repo.clone(), None, cause.clone()).await, checked) {
+            (Ok(new), Some(checked)) if new.id == project.id => {
+                return store(
+                    &supervisor.context,
+                    &records.project(new.id.as_str())?,
+                    checked,
+                    cause,
+                )
+                .await;
+            }
+            (Err(error), _) if error.code != ErrorCode::PathAlreadyRegistered => return Err(error),
             _ => {}
         }
     }

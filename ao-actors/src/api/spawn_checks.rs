@@ -1,6 +1,10 @@
 //! All that can be checked of a spawn before anything is made.
 
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use ao_core::{
     Backlog, BacklogEntry, Cause, Environment, Error, ErrorCode, Kind, ProjectId, Result,
@@ -20,7 +24,14 @@ use ao_core::{
 };
 
 use super::{Unapproved, pulls};
-use crate::{context::Context, files::programs, merging::pull_request::has_forge};
+use crate::{
+    context::Context,
+    files::{
+        checkout_paths::{CHECKOUT, own_python},
+        programs, ssh_agents,
+    },
+    merging::pull_request::has_forge,
+};
 
 pub(super) struct CheckedBacklog {
     pub(super) entries: Vec<BacklogEntry>,
@@ -93,7 +104,14 @@ pub(super) async fn check(
         let link = entry.session_id.clone().map_or(Link::Task(place), Link::Session);
         links.extend(task.name.clone().map(|name| (name, link)));
     }
-    let is_limited = settings.max_running.or(context.settings_files.fleet()?.max_running).is_some();
+    let is_adoption = backlog.tasks.iter().any(|task| task.adopt.is_some());
+    if is_adoption && let Err(refusal) = guard::not_an_agent(cause, "take over a worktree") {
+        return Err(context
+            .refuse(refusal, "adopt", |change| NewEvent::project(&project.id, change, cause))
+            .await);
+    }
+    let is_limited = settings.max_running.or(context.settings_files.fleet()?.max_running).is_some()
+        && !is_adoption;
     let mut checker = Checker { context, project, settings, links, origins: HashMap::new() };
     let mut new = Vec::new();
     for (place, task) in
@@ -180,6 +198,7 @@ async fn as_spawned_by_agent(
     }
     // Its process's own environment holds its profile's variables, and a sandbox may have emptied it.
     task.environment = Some(folder.variables()?.inherited);
+    task.from = task.from.or_else(|| Some(spawner.site.directory()));
     if *role == Kind::Orchestrator && session_id.project() == project {
         task.base = task.base.or_else(|| Some(spawner.site.base.clone()));
     }
@@ -192,9 +211,12 @@ struct Checker<'a> {
     settings: Arc<Settings>,
     /// By the names of the backlog's tasks.
     links: HashMap<String, Link>,
-    /// By branch and base, so that git is asked once for each.
-    origins: HashMap<(Option<String>, Option<String>), Origin>,
+    /// So that git is asked once for each kind of start.
+    origins: HashMap<OriginKey, Origin>,
 }
+
+/// The branch and the base, and the spawner's folder and the agent's.
+type OriginKey = ([Option<String>; 2], [Option<PathBuf>; 2]);
 
 impl Checker<'_> {
     fn after(&self, task: &Task) -> Result<Vec<Link>> {
@@ -241,10 +263,11 @@ impl Checker<'_> {
             Some(own) => own,
             None => context.environments.of(&project.id).await,
         };
-        let variables =
+        let inherited = ssh_agents::through_link(context.home().path(), inherited);
+        let mut variables =
             Variables { inherited, settings: settings.env.clone(), given: task.vars.clone() };
         let (harness, profile) = agent_for(&task, &settings, &variables.merged())?;
-        let (issue, pull) = self.read_forge(&mut task, &variables.inherited).await?;
+        let (issue, pull) = self.read_forge(&mut task).await?;
         let recipe = Recipe::new(&task, profile, &settings)?;
 
         let is_free = |claims: Claims<'_>| context.records().check(claims, &project.id, None);
@@ -253,7 +276,22 @@ impl Checker<'_> {
             branch: task.branch.as_deref(),
             orchestrates: None,
         })?;
-        let (mut origin, parent) = self.origin(&task, &variables.inherited, &mut after).await?;
+        let (mut origin, parent) = match &task.adopt {
+            Some(path) => (self.examine(&task, path, &variables.inherited).await?, None),
+            None => self.origin(&task, &variables.inherited, &mut after).await?,
+        };
+        if let Some(top) =
+            origin.spawned_in.as_ref().filter(|_| variables.inherited.get(CHECKOUT).is_none())
+        {
+            variables.inherited.set(CHECKOUT, top.to_string_lossy());
+        }
+        if let Some(python) = own_python(&variables.inherited, &project.repo.checkout)
+            .filter(|_| settings.setup.is_empty() && task.adopt.is_none())
+        {
+            origin.warnings.push(format!(
+                "{python} runs your checkout's code, so the session does not get it; set `setup` to make its own, as `ao init` proposes"
+            ));
+        }
         if let Some(pull) = pull.as_ref().filter(|pull| pull.head != origin.commit) {
             let (number, head) = (pull.number, short_commit(&pull.head));
             origin.warnings.push(format!(
@@ -280,11 +318,7 @@ impl Checker<'_> {
     }
 
     /// Makes the task's prompt from its issue, and takes its branch from its pull request.
-    async fn read_forge(
-        &self,
-        task: &mut Task,
-        env: &Environment,
-    ) -> Result<(Option<Issue>, Option<PullRequest>)> {
+    async fn read_forge(&self, task: &mut Task) -> Result<(Option<Issue>, Option<PullRequest>)> {
         let (context, repo, mut found) = (self.context, &self.project.repo, (None, None));
         if let Some(number) = task.issue {
             let issue = found.0.insert(pulls::find_issue(context, repo, number).await?);
@@ -299,8 +333,6 @@ impl Checker<'_> {
             let (claimed, is_from_remote) =
                 pulls::find_pull(context, repo, reference, None).await?;
             if is_from_remote && task.branch.is_none() {
-                // Its branch may be newer than the last fetch.
-                let _ = context.workspace.fetch(repo, env).await;
                 task.branch = Some(claimed.head_branch.clone());
                 task.base.get_or_insert_with(|| claimed.base_branch.clone());
             }
@@ -366,14 +398,41 @@ impl Checker<'_> {
         base: Option<String>,
         env: &Environment,
     ) -> Result<Origin> {
-        let key = (task.branch.clone(), base.or_else(|| self.settings.base.clone()));
+        let request = self.request(task, base, env);
+        let key =
+            ([request.branch.clone(), request.base.clone()], [task.from.clone(), task.cwd.clone()]);
         if let Some(origin) = self.origins.get(&key) {
             return Ok(origin.clone());
         }
-        let mut request = BranchRequest::default();
-        ((request.branch, request.base), request.env) = (key.clone(), env.clone());
         let origin = self.context.workspace.plan(&self.project.repo, &request).await?;
         Ok(self.origins.entry(key).or_insert(origin).clone())
+    }
+
+    async fn examine(&self, task: &Task, path: &Path, env: &Environment) -> Result<Origin> {
+        let (context, project) = (self.context, self.project);
+        if let Some(owner) = context.records().session_at(path) {
+            let message = format!("{} is the worktree of {}", path.display(), owner.id);
+            return Err(Error::new(ErrorCode::BranchInUse, message)
+                .hint(format!("`ao session get {}` shows it", owner.id)));
+        }
+        let origin = context
+            .workspace
+            .examine(&project.repo, path, &self.request(task, task.base.clone(), env))
+            .await?;
+        let branch = origin.existing.as_ref().map(|it| it.branch.as_str());
+        context
+            .records()
+            .check(Claims { branch, ..Claims::default() }, &project.id, None)
+            .and(Ok(origin))
+    }
+
+    fn request(&self, task: &Task, base: Option<String>, env: &Environment) -> BranchRequest {
+        let mut request = BranchRequest::default();
+        (request.branch, request.base) =
+            (task.branch.clone(), base.or_else(|| self.settings.base.clone()));
+        (request.from, request.cwd, request.env) =
+            (task.from.clone(), task.cwd.clone(), env.clone());
+        request
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ao_core::{
     Action, AgentInfo, Caller, Cause, Change, Environment, Error, ErrorCode, Kind, Left, Plan,
-    ProjectId, Result, Sweep,
+    ProjectId, Result, SessionInfo, Sweep,
     ports::Repo,
     rules::{NewEvent, guard},
     settings::Settings,
@@ -154,6 +154,34 @@ impl Supervisor {
         }
         let role = self.records().record(&id).ok()?.kind;
         Some(Cause::agent(id, role, caller.clone()))
+    }
+
+    /// Fills in the [`links`](SessionInfo::links) of these sessions. It asks the kernel, so it is no
+    /// part of a plain read.
+    pub async fn add_links(&self, sessions: &mut [SessionInfo]) {
+        let active = sessions.iter().filter_map(|info| self.records().active_record(&info.id));
+        let seats: Vec<_> =
+            active.filter(|record| record.phase.has_agent()).map(|record| record.seat()).collect();
+        let mut listeners = if seats.is_empty() {
+            Vec::new()
+        } else {
+            self.context.runtime.listeners(&seats).await
+        };
+        listeners.sort_by_key(|(_, address)| address.port());
+        for (id, address) in listeners {
+            let is_local = address.ip().is_unspecified()
+                || ["127.0.0.1", "::1"].contains(&&*address.ip().to_canonical().to_string());
+            let link = if is_local {
+                format!("http://localhost:{}", address.port())
+            } else {
+                format!("http://{address}")
+            };
+            if let Some(info) =
+                sessions.iter_mut().find(|info| info.id == id && !info.links.contains(&link))
+            {
+                info.links.push(link);
+            }
+        }
     }
 
     /// The events with a higher number than `after`: first those in the journal, then each new one.

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use super::{
     data_folder::DataFolder,
     disk::{self, Durability, blocking},
+    ssh_agents,
 };
 
 /// The project's file that names the latest session to be spawned with a user's own environment.
@@ -45,11 +46,12 @@ impl DefaultEnvironments {
 
     pub(crate) async fn of(&self, project: &ProjectId) -> Environment {
         let added = self.added.lock().get(project).cloned();
-        if let Some(environment) = added.or_else(|| self.of_latest_spawn(project)) {
-            return environment;
-        }
         let fallback = self.fallback.clone();
-        blocking(move || fallback()).await
+        let environment = match added.or_else(|| self.of_latest_spawn(project)) {
+            Some(environment) => environment,
+            None => blocking(move || fallback()).await,
+        };
+        ssh_agents::through_link(self.home.path(), environment)
     }
 
     /// Uses `environment` for the project. It is kept in memory only.

@@ -203,6 +203,7 @@ impl SessionFolder {
             OLDER_TRANSCRIPT,
             NEWS,
             MESSAGES,
+            COMMENTS,
             SIGNAL,
         ]
         .iter()

@@ -11,7 +11,7 @@ use std::{
 use ao_core::{
     Error, Goal, ProjectId, Result,
     rules::{landing::admit, project::ProjectRecord},
-    settings::{AgentProfile, Approval, Scope, Settings, SettingsFile},
+    settings::{AgentProfile, Approval, Scope, SettingInForce, Settings, SettingsFile},
 };
 use parking_lot::Mutex;
 
@@ -64,6 +64,23 @@ impl SettingsFiles {
 
     pub(crate) fn project(&self, project: &ProjectRecord) -> Result<LoadedSettings> {
         self.load(Some(project))
+    }
+
+    /// Each setting with its source, and the lines of the project's file that await approval.
+    pub(crate) fn in_force(
+        &self,
+        project: Option<&ProjectRecord>,
+    ) -> Result<(Vec<SettingInForce>, Vec<String>)> {
+        let (loaded, user_path) = (self.load(project)?, self.user_file.clone().unwrap_or_default());
+        let path = project.map(|project| project.repo.checkout.join("ao.toml")).unwrap_or_default();
+        let user = SettingsFile::parse(&user_path, &read(&user_path)?, Scope::User)?;
+        let file = SettingsFile::parse(&path, &read(&path)?, Scope::Project)?;
+        let file = if loaded.unapproved.is_some() { file.without_commands() } else { file };
+        let (user_name, name) = (user_path.to_string_lossy(), path.to_string_lossy());
+        let settings = loaded
+            .settings
+            .in_force((&user_name, &user), project.map(|it| (&it.id, &*name, &file)));
+        Ok((settings, loaded.unapproved.map(|it| it.lines).unwrap_or_default()))
     }
 
     fn load(&self, project: Option<&ProjectRecord>) -> Result<LoadedSettings> {

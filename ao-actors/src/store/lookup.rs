@@ -73,7 +73,11 @@ impl Records {
         let path = path.as_ref();
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let worktrees = self.home().worktrees();
-        let within = path.strip_prefix(worktrees.canonicalize().unwrap_or(worktrees)).ok()?;
+        let Ok(within) = path.strip_prefix(worktrees.canonicalize().unwrap_or(worktrees)) else {
+            let adopted = self
+                .active_where(|it| it.site.adopted.is_some() && path.starts_with(&it.site.path));
+            return adopted.first().map(|record| self.describe(record));
+        };
         let id = within.iter().nth(1)?.to_str()?.parse().ok()?;
         Some(self.describe(&*self.record(&id).ok()?))
     }

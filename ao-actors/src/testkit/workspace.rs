@@ -122,9 +122,15 @@ impl Workspace for FakeWorkspace {
         self.0.call(Call::Claim, None, claim).await
     }
 
-    async fn make(&self, Worktree { site, .. }: &Worktree, saved: Option<&Saved>) -> Result<()> {
+    async fn make(
+        &self,
+        Worktree { site, .. }: &Worktree,
+        saved: Option<&Saved>,
+    ) -> Result<Vec<String>> {
         self.0.change(|state| state.begin_making(site, saved))?;
-        self.change(Call::Make, site, |state| state.finish_making(site, saved)).await
+        self.change(Call::Make, site, |state| state.finish_making(site, saved))
+            .await
+            .and(Ok(Vec::new()))
     }
 
     async fn inspect(&self, site: &Site) -> Presence {

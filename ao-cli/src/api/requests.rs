@@ -63,6 +63,13 @@ pub(crate) struct Spawn {
     pub base: Option<String>,
     /// The sessions whose work must land before this starts.
     pub after: Vec<String>,
+    /// The folder in which the agent starts: a path from the top of the repo, or a full one in a
+    /// checkout. The default is that of `path`.
+    pub cwd: Option<PathBuf>,
+    /// Take over the worktree that holds `path`, in place of making one. Its teardown removes it.
+    pub adopt: bool,
+    /// With `adopt`, the conversation to go on with. The default is the agent's latest there.
+    pub conversation_id: Option<String>,
     /// Whether its work lands by itself once it is finished.
     pub land: bool,
     /// A name to use in place of the id.
@@ -219,6 +226,25 @@ pub(crate) struct LogQuery {
 pub(crate) struct LocateQuery {
     /// An absolute path.
     pub path: PathBuf,
+}
+
+/// Whose settings to show. With neither field, they are the user's alone.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct ConfigQuery {
+    /// A project.
+    pub project: Option<String>,
+    /// In place of that: an absolute path, whose repo need not be a project.
+    pub path: Option<PathBuf>,
+}
+
+/// Settings to write into a repo's checkout.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Init {
+    /// An absolute path in the repo.
+    pub path: PathBuf,
+    #[serde(flatten)]
+    pub proposal: ao_core::settings::Proposal,
 }
 
 /// Whose agents to list.

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use ao_actors::{Diagnosis, MergeTicket};
+use ao_actors::{Config, Diagnosis, MergeTicket};
+use ao_core::settings::Proposal;
 use ao_core::{Plan, Queue, Result, SessionId, Transcript};
 use serde_json::json;
 
@@ -35,6 +36,9 @@ calls! {
     events(query: &LogQuery) -> EventStream = stream("/api/v1/events", query);
     locate(path: &Path) -> Location = get("/api/v1/locate", LocateQuery { path: path.into() });
 
+    config(query: &ConfigQuery) -> Config = get("/api/v1/config", query);
+    propose(path: &Path) -> Proposal = get("/api/v1/init", LocateQuery { path: path.into() });
+    init(init: &Init) -> OneProject = post("/api/v1/init", init);
     projects() -> Projects = get("/api/v1/projects", ());
     project(id: &str) -> OneProject = get(&project(id, ""), ());
     add_project(new: &AddProject) -> OneProject = post("/api/v1/projects", new);

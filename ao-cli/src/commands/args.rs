@@ -11,9 +11,9 @@ use super::context::Context;
 use super::list::Orchestrators;
 use super::top::Top;
 use super::{
-    attach_exec, board, completion, doctor, done, inbox, kill, landing, list, mcp, pin_rename,
-    project, pulls, restore, review, send_output, spawn, start_stop, status, transcript, wait,
-    why_log,
+    adopt, attach_exec, board, completion, doctor, done, inbox, kill, landing, list, mcp,
+    pin_rename, project, pulls, restore, review, send_output, settings, spawn, start_stop, status,
+    transcript, wait, why_log,
 };
 use crate::client::Client;
 use crate::format::{Console, Outcome};
@@ -43,6 +43,8 @@ enum Command {
     Top(Top),
     /// Start agents in new worktrees, for one task or a backlog, and print their sessions' ids
     Spawn(Box<spawn::Spawn>),
+    /// Take over a worktree that you have made, with its conversation
+    Adopt(adopt::Adopt),
     /// Show what needs you, and what has happened while you were away
     Inbox(inbox::Inbox),
     /// Say, inside a session, that its work is finished and committed
@@ -55,6 +57,8 @@ enum Command {
     Attach(attach_exec::Attach),
     /// Run a shell or a command in a session's worktree
     Exec(attach_exec::Exec),
+    /// Open a session's worktree in $VISUAL or $EDITOR
+    Open(SessionArg),
     /// Print the path of a session's worktree
     Path(attach_exec::Path),
     /// Show a session's whole task, and what its agent was asked and has answered
@@ -89,6 +93,10 @@ enum Command {
     /// Add, approve and remove projects
     #[command(subcommand)]
     Project(project::Command),
+    /// Propose set-up commands, checks and files to copy for this repo, and write those that you confirm
+    Init(settings::Init),
+    /// Show each setting in force, and where it comes from
+    Config(settings::Config),
     /// List agents
     #[command(subcommand)]
     Agent(list::AgentCommand),
@@ -172,8 +180,17 @@ pub(crate) fn run(subreaper: Subreaper) -> (Console, Result<Outcome>) {
         }
     };
     let result = Paths::from_environment()
+        .inspect(offer_ssh_agent)
         .and_then(|paths| cli.command.run(&Context::new(&console, Client::new(paths)), subreaper));
     (console, result)
+}
+
+/// Any command from a new login gives its ssh agent to the sessions that have lost theirs.
+fn offer_ssh_agent(paths: &Paths) {
+    let is_in_session = std::env::var_os(ao_core::ports::Marker::VARIABLE).is_some();
+    if let Some(socket) = std::env::var_os("SSH_AUTH_SOCK").filter(|_| !is_in_session) {
+        ao_actors::renew_ssh_agents(&paths.home, socket);
+    }
 }
 
 impl Command {
@@ -187,6 +204,10 @@ impl Command {
             Self::Exec(exec) => exec.run(context),
             Self::Path(path) => path.run(context),
             Self::Transcript(it) => transcript::transcript(context, &it.session),
+            Self::Adopt(adopt) => adopt.run(context),
+            Self::Open(it) => attach_exec::open(context, &it.session),
+            Self::Init(init) => init.run(context),
+            Self::Config(config) => config.run(context),
             Self::Inbox(inbox) => inbox.run(context),
             Self::Done(done) => done.run(context),
             Self::Diff(diff) => diff.run(context),

@@ -1,4 +1,4 @@
-//! `attach`, `exec` and `path`, which open a session's terminal or worktree.
+//! `attach`, `exec`, `open` and `path`, which open a session's terminal or worktree.
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::{env, io};
 
-use ao_core::{Error, ErrorCode, Result, SessionInfo, State};
+use ao_core::{Environment, Error, ErrorCode, Result, SessionInfo, State};
 use clap::Args;
 
 use super::completion;
@@ -72,7 +72,15 @@ impl Exec {
         let shell = || env::var_os("SHELL").filter(|shell| !shell.is_empty());
         let program = words.next().or_else(shell).unwrap_or_else(|| "sh".into());
         let mut command = Command::new(&program);
-        command.args(words).envs(workplace.environment.iter());
+        // What this shell has set up for the checkout would make the command test that code.
+        let own: Environment = env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+            .collect();
+        let checkout = workplace.environment.get("AO_PROJECT_PATH").unwrap_or_default();
+        let moved =
+            ao_actors::environment_in_worktree(own.clone(), checkout.as_ref(), &workplace.worktree);
+        own.iter().for_each(|(name, _)| _ = command.env_remove(name));
+        command.args(words).envs(moved.iter()).envs(workplace.environment.iter());
         command.env("PWD", &workplace.worktree).current_dir(&workplace.worktree);
         Err(not_run(&program, &command.exec()))
     }
@@ -96,6 +104,21 @@ impl Path {
         }
         Ok(Outcome::Done)
     }
+}
+
+/// Becomes the editor. As with git, the variable may hold arguments too.
+pub(crate) fn open(context: &Context, name: &str) -> Result<Outcome> {
+    let editor = ["VISUAL", "EDITOR"].into_iter().filter_map(env::var_os).find(|it| !it.is_empty());
+    let mut script = editor.ok_or_else(|| {
+        Error::new(ErrorCode::ProgramNotFound, "neither VISUAL nor EDITOR is set")
+            .hint("set one, or use `ao path`")
+    })?;
+    script.push(r#" "$1""#);
+    let path = with_a_worktree(context, name)?.worktree;
+    context.console.print(&serde_json::json!({ "path": path }), |_| Text::default());
+    let mut shell = Command::new("/bin/sh");
+    shell.arg("-c").arg(script).arg("editor").arg(&path).env("PWD", &path).current_dir(&path);
+    Err(not_run("/bin/sh".as_ref(), &shell.exec()))
 }
 
 fn with_a_worktree(context: &Context, name: &str) -> Result<SessionInfo> {

@@ -1,5 +1,6 @@
 //! The commands. Each defines its arguments, calls the daemon, and prints the reply.
 
+mod adopt;
 mod args;
 mod attach_exec;
 mod board;
@@ -20,6 +21,7 @@ mod pulls;
 mod restore;
 mod review;
 mod send_output;
+mod settings;
 mod spawn;
 mod start_stop;
 mod status;

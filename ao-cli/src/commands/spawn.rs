@@ -45,6 +45,9 @@ pub(crate) struct Spawn {
     /// The branch, tag or commit to start from, or a session to stack on [default: the repo's default branch]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
+    /// The folder in which the agent starts [default: the one that you are in]
+    #[arg(long, value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
+    cwd: Option<PathBuf>,
     /// Start only once the work of these sessions has landed
     #[arg(long, value_name = "SESSION,…", value_delimiter = ',', add = completion::sessions())]
     after: Vec<String>,
@@ -124,8 +127,10 @@ impl Spawn {
         let read = |file: PathBuf| value_parsers::read_text(&file, "the prompt", LONGEST_PROMPT);
         let prompt = self.prompt_file.map(read).transpose()?.or(self.prompt).or(self.prompt_flag);
         let project = self.project.filter(|project| project != ".");
+        let path = project.is_none().then(current_dir).transpose()?;
         let each = api::Spawn {
-            path: project.is_none().then(current_dir).transpose()?,
+            cwd: self.cwd.map(|cwd| path.clone().unwrap_or_default().join(cwd)),
+            path,
             project_id: context.only_project(project.as_deref())?,
             prompt,
             harness: take_only(&mut self.agent),
@@ -145,7 +150,7 @@ impl Spawn {
             env: self.env.into_iter().collect(),
             // The id comes first, so that progress can be shown.
             no_wait: true,
-            reason: None,
+            ..api::Spawn::default()
         };
         let (attempts, label, dry_run) =
             (self.attempts.filter(|times| *times > 1).map(usize::from), self.label, self.dry_run);
@@ -206,7 +211,11 @@ pub(crate) fn start(context: &Context, name: &str) -> Result<Outcome> {
 }
 
 /// Makes the call that stores new sessions, asking a person to approve the project's `ao.toml` if need be.
-fn begin<T>(context: &Context, request: &api::Spawn, call: impl Fn() -> Result<T>) -> Result<T> {
+pub(super) fn begin<T>(
+    context: &Context,
+    request: &api::Spawn,
+    call: impl Fn() -> Result<T>,
+) -> Result<T> {
     let (client, console) = (context.daemon()?, context.console);
     let spawn = || console.with_progress(|| "finding the base".into(), &call);
     let untrusted = match spawn() {

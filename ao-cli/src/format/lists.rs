@@ -18,6 +18,7 @@ pub(crate) fn sessions(sessions: &[SessionInfo], room: Option<usize>) -> Text {
         Column::Optional("AGE"),
         Column::Fixed("PR"),
         Column::Fixed("CHANGES"),
+        Column::Fixed("LISTENS"),
         Column::Optional("AGENT"),
         Column::Optional("BRANCH"),
         Column::Shrinkable("TASK"),
@@ -32,6 +33,18 @@ pub(crate) fn sessions(sessions: &[SessionInfo], room: Option<usize>) -> Text {
             (DIM, &units::age(session.created_at)),
             (PLAIN, &pull_numbers(session)),
             (PLAIN, &size(session)),
+            (
+                PLAIN,
+                &joined(
+                    session
+                        .links
+                        .iter()
+                        .take(2)
+                        .map(String::as_str)
+                        .chain(session.links.get(2).map(|_| "…")),
+                    " ",
+                ),
+            ),
             (PLAIN, &session.harness),
             (DIM, &session.branch),
             (PLAIN, &session.summary),

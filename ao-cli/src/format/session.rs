@@ -108,6 +108,7 @@ pub(crate) fn how_restored(session: &SessionInfo) -> &'static str {
 pub(crate) fn details(session: &SessionInfo) -> Text {
     let prs = session.prs.iter().map(pull_line);
     let issue = session.issue.iter().map(|it| format!("#{}: {} ({})", it.number, it.title, it.url));
+    let inner_folder = session.cwd.strip_prefix(&session.worktree).unwrap_or("".as_ref());
     let gone = match session.started_at {
         _ if session.is_terminated => " (removed)",
         None if has_yet_to_start(session) => " (not made yet)",
@@ -149,6 +150,8 @@ pub(crate) fn details(session: &SessionInfo) -> Text {
         ("head", session.head.as_deref().map(short_commit).unwrap_or_default().to_owned()),
         ("conflicts", joined(&session.conflicts_with, ", ")),
         ("worktree", format!("{}{gone}", session.worktree.display())),
+        ("starts in", inner_folder.display().to_string()),
+        ("listens", session.links.join("\n")),
         (
             "ports",
             ports

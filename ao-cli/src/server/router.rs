@@ -77,6 +77,9 @@ fn table() -> Table {
     t.add("GET /api/v1/events", events::stream, "Follow the journal");
 
     t.add("GET /api/v1/locate", projects::locate, "Find the project and session of a path");
+    t.add("GET /api/v1/config", projects::config, "Show each setting in force, and where it comes from");
+    t.add("GET /api/v1/init", projects::propose, "Propose settings for a repo");
+    t.add("POST /api/v1/init", projects::init, "Write settings into a repo's checkout");
     t.add("GET /api/v1/projects", projects::list, "List the projects");
     t.add("POST /api/v1/projects", projects::add, "Make a repo a project");
     t.add("GET /api/v1/projects/{id}", projects::get, "Show a project");

@@ -138,7 +138,8 @@ fn the_other_agents_screens_are_read() {
 
 #[test]
 fn codex_trusts_exactly_the_hooks_that_it_is_given() {
-    let argv = profile("codex").argv(false, None, &Values::new()).join("\n");
+    let codex = profile("codex");
+    let argv = codex.argv(&codex.command, None, &Values::new()).join("\n");
     let hook = Regex::new(r"hooks\.(\w+)=.*timeout=(\d+), command='(.*)'").unwrap();
     for [event, timeout, command] in hook.captures_iter(&argv).map(|found| found.extract().1) {
         let event = Regex::new(r"\B[A-Z]").unwrap().replace_all(event, "_$0").to_lowercase();
@@ -159,10 +160,10 @@ fn a_users_arguments_add_to_a_built_in_profile_and_take_nothing_away() {
             args: vec![toml::Value::from("--mine").try_into().unwrap()],
             ..profile(name)
         };
-        for resume in [false, true] {
-            let mut argv = extended.argv(resume, None, &Values::new());
+        for words in [&extended.command, &extended.resume] {
+            let mut argv = extended.argv(words, None, &Values::new());
             argv.remove(argv.iter().position(|word| word == "--mine").unwrap());
-            assert_eq!(argv, profile(name).argv(resume, None, &Values::new()));
+            assert_eq!(argv, profile(name).argv(words, None, &Values::new()));
         }
     }
 }

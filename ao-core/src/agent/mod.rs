@@ -42,7 +42,9 @@ pub struct Profile {
     pub command: Vec<Word>,
     /// Goes on with a conversation.
     pub resume: Vec<Word>,
-    /// What the word `{common}` stands for in both.
+    /// Goes on with the latest conversation of the folder, in a worktree that was taken over.
+    pub resume_latest: Vec<Word>,
+    /// What the word `{common}` stands for in those.
     pub common: Vec<Word>,
     /// What the word `{args}` stands for. The built-in profiles leave it to the user.
     pub args: Vec<Word>,
@@ -52,6 +54,8 @@ pub struct Profile {
     pub env: BTreeMap<String, Template>,
     /// Files to write into `{state}` before each launch.
     pub files: BTreeMap<String, Template>,
+    /// The files and folders of a checkout that hold the user's own settings for the agent.
+    pub local_files: Vec<String>,
     /// Where the user's own values are merged with the profile's.
     pub merge: Merge,
     /// A shell script to run in the worktree before each launch. Its arguments are the agent's
@@ -115,6 +119,8 @@ impl Default for Profile {
         Self {
             command: Vec::new(),
             resume: Vec::new(),
+            resume_latest: Vec::new(),
+            local_files: Vec::new(),
             common: Vec::new(),
             args: Vec::new(),
             permissions: BTreeMap::new(),
@@ -149,14 +155,15 @@ impl Profile {
     }
 
     pub fn program(&self) -> String {
-        self.argv(false, None, &Values::new()).into_iter().next().unwrap_or_default()
+        self.argv(&self.command, None, &Values::new()).into_iter().next().unwrap_or_default()
     }
 
-    pub fn argv(&self, resume: bool, permission: Option<&str>, values: &Values) -> Vec<String> {
+    /// `words` is `command`, or one of the two that resume.
+    pub fn argv(&self, words: &[Word], permission: Option<&str>, values: &Values) -> Vec<String> {
         let permission = permission
             .and_then(|mode| self.permissions.get(mode))
             .map_or(&[][..], |mode| &mode.args);
-        let spliced = if resume { &self.resume } else { &self.command }
+        let spliced = words
             .iter()
             .flat_map(|word| word.or_list("common", &self.common))
             .flat_map(|word| word.or_list("args", &self.args))

@@ -8,13 +8,14 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use regex_lite::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
-pub const NAMES: [&str; 15] = [
+pub const NAMES: [&str; 16] = [
     "prompt",
     "model",
     "conversation",
     "instructions",
     "session",
     "worktree",
+    "cwd",
     "project",
     "git_dir",
     "commit_dirs",

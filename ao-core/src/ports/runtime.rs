@@ -1,6 +1,6 @@
 //! The port through which agents run.
 
-use std::{fmt, path::PathBuf, time::Duration};
+use std::{fmt, net::SocketAddr, path::PathBuf, time::Duration};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -62,6 +62,11 @@ pub trait Runtime: fmt::Debug + Send + Sync + 'static {
     /// Which of `seats` the process belongs to, by what the kernel says of it.
     async fn owner(&self, pid: u32, seats: &[Seat]) -> Option<SessionId>;
 
+    /// The TCP addresses on which the processes of `seats` listen.
+    async fn listeners(&self, _seats: &[Seat]) -> Vec<(SessionId, SocketAddr)> {
+        Vec::new()
+    }
+
     /// The names of all terminals, known to the supervisor or not.
     async fn terminals(&self) -> Result<Vec<String>>;
 
@@ -120,7 +125,7 @@ pub struct Launch {
     pub directory: PathBuf,
     /// The program, looked up on the `PATH` of `env`, and its arguments. No shell reads them.
     pub argv: Vec<String>,
-    /// The whole environment, but for the marker and what describes the terminal (`TERM`).
+    /// The whole environment, but for the marker and what describes the terminal (`TERM`, `TERM_PROGRAM`).
     pub env: Environment,
 }
 

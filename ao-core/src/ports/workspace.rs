@@ -33,13 +33,20 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
     /// [`NotARepo`](crate::ErrorCode::NotARepo) if there is none.
     async fn open(&self, path: &Path) -> Result<Repo>;
 
-    /// Checks a spawn's branch and base, and picks the commit to start from. It makes nothing,
-    /// though it may fetch.
+    /// Checks a spawn's branch, base and folder, and picks the commit to start from. It makes nothing,
+    /// though it fetches them as the remote has them now. A fetch that fails is a warning.
     ///
     /// # Errors
     ///
     /// [`InvalidRef`](crate::ErrorCode::InvalidRef) if the base does not exist.
     async fn plan(&self, repo: &Repo, request: &BranchRequest) -> Result<Origin>;
+
+    /// Checks that a session can take over the user's worktree that holds `path`, and says where its
+    /// work began. It changes nothing there. The other calls must then accept it as the session's.
+    async fn examine(&self, _repo: &Repo, path: &Path, _request: &BranchRequest) -> Result<Origin> {
+        let message = format!("this workspace cannot take over {}", path.display());
+        Err(Error::new(crate::ErrorCode::InvalidInput, message).hint("spawn a session instead"))
+    }
 
     /// Claims for good the first id of `project`, from the number `first` up, that nobody has
     /// claimed in this repo and that no `ao/<id>/…` branch uses.
@@ -47,7 +54,8 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
 
     /// Makes the worktree: as `saved` has it, with the kept files moved back, or else as the branch
     /// has it. A branch that is missing is made, at the saved tip or the base commit. Files that
-    /// the project includes are copied in where no kept file is.
+    /// the project includes are copied in where no kept file is. It returns what the spawner should
+    /// know, such as that a hook has failed.
     ///
     /// What an interrupted call left is redone, without losing a kept file that it had moved.
     /// If the branch has moved since `saved`, or is checked out elsewhere, nothing changes.
@@ -61,7 +69,7 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
     ///
     /// If the repo has lost part of the snapshot, the first call fails and names the lost files.
     /// The next call restores the rest.
-    async fn make(&self, worktree: &Worktree, saved: Option<&Saved>) -> Result<()>;
+    async fn make(&self, worktree: &Worktree, saved: Option<&Saved>) -> Result<Vec<String>>;
 
     /// Whether the worktree is there. It is quick, and takes no lock.
     async fn inspect(&self, site: &Site) -> Presence;
@@ -228,11 +236,29 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Repo {
-    /// The project's own checkout, or the repo itself if it is bare, with links resolved.
+    /// The project's own checkout, with links resolved. For a bare repo it is the user's worktree of
+    /// the default branch, or another of theirs, or else the repo itself.
     pub checkout: PathBuf,
     /// The directory that all its worktrees share, with links resolved.
     pub common_dir: PathBuf,
+    /// Whether the checkout is a linked worktree of a bare repo.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_linked: bool,
 }
+
+impl Repo {
+    /// What people call it: `app` for the checkout `app`, and for the bare repo `app.git` or `app/.bare`.
+    pub fn name(&self) -> String {
+        let is_bare = self.is_linked || self.checkout == self.common_dir;
+        let folder = if is_bare { &self.common_dir } else { &self.checkout };
+        let mut names = folder.iter().rev().map(|name| name.to_string_lossy());
+        let name = names.find(|name| !is_bare || !name.starts_with('.')).unwrap_or_default();
+        name.strip_suffix(".git").unwrap_or(&name).to_owned()
+    }
+}
+
+/// The first part of the branches that `ao` names. The second is for a repo that has a branch `ao`.
+pub const BRANCH_FOLDERS: [&str; 2] = ["ao", "ao-work"];
 
 /// What a spawn asked for.
 #[derive(Clone, Debug, Default)]
@@ -242,8 +268,12 @@ pub struct BranchRequest {
     pub branch: Option<String>,
     /// A branch, tag or commit. The default is the remote's default branch, else the repo's main branch.
     pub base: Option<String>,
-    /// Whether to fetch however recent the last fetch is.
+    /// Whether a fetch that is under way already is too old to share.
     pub must_fetch: bool,
+    /// Where the spawner is. See [`Task::from`](crate::Task::from).
+    pub from: Option<PathBuf>,
+    /// See [`Task::cwd`](crate::Task::cwd).
+    pub cwd: Option<PathBuf>,
     /// The spawner's environment, for a fetch.
     pub env: Environment,
 }
@@ -262,6 +292,26 @@ pub struct Origin {
     pub is_stale: bool,
     /// What the spawner should know, such as a fetch that failed.
     pub warnings: Vec<String>,
+    /// Which of the [`BRANCH_FOLDERS`] a new branch can be in, if not the first.
+    pub branch_folder: Option<String>,
+    /// See [`Site::cwd`].
+    pub cwd: Option<PathBuf>,
+    /// See [`Site::spawned_in`].
+    pub spawned_in: Option<PathBuf>,
+    /// The worktree to take over, from [`Workspace::examine`].
+    pub existing: Option<ExistingWorktree>,
+}
+
+/// A worktree that the user has made.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ExistingWorktree {
+    /// Its top folder, with links resolved.
+    pub path: PathBuf,
+    /// The branch that it is on.
+    pub branch: String,
+    /// The name of the repo's entry for it.
+    pub entry: String,
 }
 
 /// The names of a session's place. They are stored before anything is made. Only its base can change.
@@ -288,6 +338,15 @@ pub struct Site {
     /// landed. Neither it nor `base_commit` is this session's work, though the base may lack both.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inherited: Option<String>,
+    /// The folder of the worktree in which the agent starts, if that is not the top.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<PathBuf>,
+    /// The checkout that the spawner was in, if that is not the project's. The worktree is as sparse as that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spawned_in: Option<PathBuf>,
+    /// For a worktree that was taken over from the user, the name of the repo's entry for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adopted: Option<String>,
 }
 
 impl Site {
@@ -309,7 +368,23 @@ impl Site {
             base,
             base_commit,
             inherited: None,
+            cwd: origin.cwd.clone(),
+            spawned_in: origin.spawned_in.clone(),
+            adopted: origin.existing.as_ref().map(|it| it.entry.clone()),
         }
+    }
+
+    /// Where the agent starts.
+    pub fn directory(&self) -> PathBuf {
+        self.cwd.iter().fold(self.path.clone(), |top, folder| top.join(folder))
+    }
+
+    /// Where the repo's entry for the worktree is, unless its name was taken.
+    pub fn entry(&self) -> PathBuf {
+        self.repo
+            .common_dir
+            .join("worktrees")
+            .join(self.adopted.as_deref().unwrap_or(self.session.as_str()))
     }
 }
 
@@ -324,12 +399,14 @@ pub struct Worktree {
     /// Variables to add for the programs that the workspace runs. They include the session's
     /// marker, so that the runtime ends whatever a hook or a dead supervisor left running.
     pub env: Environment,
+    /// The agent's own files and folders. Those that the project's checkout has and ignores are copied in.
+    pub local_files: Vec<PathBuf>,
 }
 
 impl Worktree {
     /// The worktree at `site`.
     pub fn new(site: Site, keep: PathBuf, env: Environment) -> Self {
-        Self { site, keep, env }
+        Self { site, keep, env, local_files: Vec::new() }
     }
 }
 

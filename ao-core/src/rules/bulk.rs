@@ -45,7 +45,7 @@ pub fn selects(sweep: &Sweep, record: &Record, is_restarting: bool) -> bool {
         Action::RestoreSince(since, _) => {
             !record.phase.has_agent()
                 && !is_finished_job(record)
-                && !(state == State::Terminated && has_ended_by_landing(record))
+                && !has_ended_by_landing(record)
                 && record.since >= *since
                 && (record.launch > 0 || !matches!(record.cause, crate::Cause::StartFailed { .. }))
         }
@@ -75,7 +75,8 @@ pub fn is_undo(action: &Action) -> bool {
 
 /// Such an ending is no part of a sweep, and a backlog has many.
 fn has_ended_by_landing(record: &Record) -> bool {
-    record.cause.is_merge() || matches!(record.cause, crate::Cause::AttemptLanded { .. })
+    record.phase.state() == State::Terminated
+        && (record.cause.is_merge() || matches!(record.cause, crate::Cause::AttemptLanded { .. }))
 }
 
 /// The order that each selected session gets.

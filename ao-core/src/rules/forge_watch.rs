@@ -157,7 +157,8 @@ pub fn owner<'a>(
 /// a name can be used again, and a session may check out a branch only to read it.
 fn name_suffices(pull: &PullRequest, site: &Site, spawned_at: Timestamp) -> bool {
     let is_own = pull.head_branch == site.branch
-        || pull.head_branch.starts_with(&format!("ao/{}/", site.session));
+        || super::backlog::state::owner_of_branch(&pull.head_branch).as_ref()
+            == Some(&site.session);
     is_own && (pull.state == PullState::Open || pull.created_at > spawned_at)
 }
 

@@ -119,8 +119,7 @@ pub fn choose_id(
         })
     };
     let Some(wanted) = wanted else {
-        let name = repo.checkout.file_name().unwrap_or_default().to_string_lossy();
-        let plain = ProjectId::for_folder(name.strip_suffix(".git").unwrap_or(&name));
+        let plain = ProjectId::for_folder(&repo.name());
         let earlier = projects.iter().find(is_this_repo).map(|project| project.id.clone());
         return Ok(earlier
             .or_else(|| plain.candidates().find(|id| holder(id).is_none()))

@@ -18,7 +18,7 @@ use crate::{
     Change, Environment, Error, ErrorCode, Kind, NewSession, Opening, Queued, Restore, Result,
     SessionId, Task,
     agent::{Profile, template::Values},
-    ports::{Issue, Launch, Marker, Origin, Repo, Site},
+    ports::{BRANCH_FOLDERS, Issue, Launch, Marker, Origin, Repo, Site},
     settings::Settings,
 };
 
@@ -152,6 +152,13 @@ impl Recipe {
             return Err(Error::new(ErrorCode::InvalidInput, "this agent takes no model")
                 .hint("leave --model out, or add {model} to its profile's command"));
         }
+        if task.conversation.is_some() && !profile.resumes_by_id() {
+            return Err(Error::new(
+                ErrorCode::InvalidInput,
+                "this agent cannot resume a conversation by its id",
+            )
+            .hint("leave --conversation out, or choose another --agent"));
+        }
         let mut recipe = Self {
             prompt: task.prompt.clone().filter(|prompt| !prompt.is_empty()),
             model: task.model.clone(),
@@ -182,13 +189,21 @@ impl Recipe {
             Phase::Starting(start) => start.mode,
             _ => StartMode::default(),
         };
-        let can_resume = match profile.resumes_by_id() {
-            true => record.conversation.is_some(),
-            // Such an agent cannot say that it has no conversation, and would never get its prompt.
-            false => !profile.resume.is_empty() && (record.was_prompted || self.prompt.is_none()),
-        };
+        // The conversation of a worktree that was taken over has no known id until the agent tells it.
+        let is_by_place = record.site.adopted.is_some()
+            && record.conversation.is_none()
+            && record.opening.is_none_or(|last| last == Opening::Resumed)
+            && !profile.resume_latest.is_empty();
+        let can_resume = is_by_place
+            || match profile.resumes_by_id() {
+                true => record.conversation.is_some(),
+                // Such an agent cannot say that it has no conversation, and would never get its prompt.
+                false => {
+                    !profile.resume.is_empty() && (record.was_prompted || self.prompt.is_none())
+                }
+            };
         let opening = match record.launch {
-            0 => Opening::First,
+            0 if !is_by_place && record.conversation.is_none() => Opening::First,
             _ if can_resume && matches!(mode, StartMode::Resume | StartMode::Continue) => {
                 Opening::Resumed
             }
@@ -223,6 +238,7 @@ impl Recipe {
             ("instructions", instructions),
             ("session", record.id().to_string()),
             ("worktree", text(&record.site.path)),
+            ("cwd", text(&record.site.directory())),
             ("project", text(&record.site.repo.checkout)),
             ("git_dir", text(&record.site.repo.common_dir)),
             (
@@ -241,8 +257,12 @@ impl Recipe {
         env.extend(profile.environment(self.permission.as_deref(), &values));
         env.set("AO_SIGNAL", text(&paths.signal));
         env.set(finishing::DONE_FILE, text(&finishing::done_file(&record.site)));
-        let mut argv =
-            profile.argv(opening == Opening::Resumed, self.permission.as_deref(), &values);
+        let words = match opening {
+            Opening::Resumed if is_by_place => &profile.resume_latest,
+            Opening::Resumed => &profile.resume,
+            _ => &profile.command,
+        };
+        let mut argv = profile.argv(words, self.permission.as_deref(), &values);
         let program = argv.first().cloned().unwrap_or_default();
         if let Some(script) = &profile.before_launch {
             let script = format!("{}\nexec \"$@\"", script.render(&values));
@@ -262,7 +282,7 @@ impl Recipe {
         };
         let number = record.launch + 1;
         Prepared {
-            launch: Launch { number, directory: record.site.path.clone(), argv, env },
+            launch: Launch { number, directory: record.site.directory(), argv, env },
             program,
             files: profile.render_files(&values),
             change: Change::AgentLaunching {
@@ -290,8 +310,12 @@ pub struct SpawnPlan<'a> {
 impl SpawnPlan<'_> {
     pub fn into_session(self, id: SessionId, path: PathBuf, marker: Marker) -> NewSession {
         let title = self.issue.as_ref().map(|issue| issue.title.clone());
-        let branch =
-            self.task.branch.clone().unwrap_or_else(|| self.task.branch_for(&id, title.as_deref()));
+        let folder = self.origin.branch_folder.as_deref().unwrap_or(BRANCH_FOLDERS[0]);
+        let own = || format!("{folder}/{}", self.task.branch_for(&id, title.as_deref()));
+        let (path, branch) = match self.origin.existing.clone() {
+            Some(existing) => (existing.path, existing.branch),
+            None => (path, self.task.branch.clone().unwrap_or_else(own)),
+        };
         NewSession {
             display_name: self.task.name.clone(),
             summary: title
@@ -301,6 +325,7 @@ impl SpawnPlan<'_> {
             reports: self.recipe.profile.reports(),
             pinned: self.task.pinned,
             land: self.task.land,
+            conversation: self.task.conversation.clone(),
             issue: self.issue,
             warnings: self.origin.warnings.clone(),
             ..NewSession::new(Site::new(id, self.repo, path, branch, &self.origin), marker)
@@ -311,8 +336,15 @@ impl SpawnPlan<'_> {
 /// Where outside its worktree a commit may write. Not the whole git folder, whose hooks and config
 /// would lead out of a sandbox.
 pub fn commit_dirs(site: &Site) -> [PathBuf; 6] {
-    let own = format!("worktrees/{}", site.session);
-    ["objects", "refs", "logs", "reftable", "lfs", &own].map(|dir| site.repo.common_dir.join(dir))
+    let shared = |dir| site.repo.common_dir.join(dir);
+    [
+        shared("objects"),
+        shared("refs"),
+        shared("logs"),
+        shared("reftable"),
+        shared("lfs"),
+        site.entry(),
+    ]
 }
 
 fn text(path: &Path) -> String {

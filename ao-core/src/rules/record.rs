@@ -220,14 +220,18 @@ impl Record {
             is_unadmitted: spawned.queued,
             before_termination: None,
             undone_at: None,
-            checkout: Checkout::Unmade,
+            checkout: if spawned.site.adopted.is_some() {
+                Checkout::Ready
+            } else {
+                Checkout::Unmade
+            },
             saved: None,
             snapshots: 0,
             has_expired: false,
             launch: 0,
             occupied: false,
             opening: None,
-            conversation: None,
+            conversation: spawned.conversation.clone(),
             was_prompted: false,
             has_finished: false,
             restarts: 0,
@@ -316,7 +320,8 @@ impl Record {
                     self.warnings.push(WORKTREE_LOST.to_owned());
                 }
             }
-            Change::WorktreeMade { needs_setup } => {
+            Change::WorktreeMade { needs_setup, warnings } => {
+                self.warnings.extend_from_slice(warnings);
                 self.worktree_has_work(if *needs_setup { Checkout::Made } else { Checkout::Ready })
             }
             Change::SetupFinished => self.worktree_has_work(Checkout::Ready),

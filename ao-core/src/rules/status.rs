@@ -124,6 +124,8 @@ pub fn describe(
         check_passed: check_passed(record, facts),
         comments: record.review.waiting.len(),
         worktree: record.site.path.clone(),
+        cwd: record.site.directory(),
+        links: Vec::new(),
         tmux,
         port_base: record.port_base,
         exit_code: if let Some(Exit::Code(code)) = exit { Some(code) } else { None },

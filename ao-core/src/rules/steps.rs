@@ -156,7 +156,8 @@ pub fn start_failed(record: &Record, error: Error, nothing_made: bool) -> Vec<Ne
         Some(Phase::Stopped { .. }) => None,
         Some(Phase::Terminated(_)) => Some(record.checkout == Checkout::Unmade),
         Some(_) => Some(false),
-        None => Some(true),
+        // A worktree that was taken over stays, since the user has worked in it.
+        None => Some(record.site.adopted.is_none()),
     };
     let changes = match tear_down {
         None => vec![Change::RestoreFailed { error }],

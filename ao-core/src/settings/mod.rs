@@ -5,13 +5,17 @@
 
 mod agent_profile;
 mod file;
+mod proposal;
+mod sources;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::LazyLock};
 
 pub use agent_profile::AgentProfile;
 #[doc(hidden)]
 pub use file::{Approval, Scope, SettingsFile};
-use serde::Deserialize;
+pub use proposal::Proposal;
+use serde::{Deserialize, Serialize};
+pub use sources::SettingInForce;
 use toml::{Table, Value};
 
 use crate::{
@@ -36,7 +40,7 @@ const CACHES: [&str; 10] = [
 ];
 
 /// The settings that hold for one project, or for the fleet.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Settings {
@@ -98,13 +102,15 @@ pub struct Settings {
     /// A loopback port to serve the HTTP API on from the start.
     pub port: Option<u16>,
     #[doc(hidden)]
+    #[serde(skip_serializing)]
     pub agents: BTreeMap<String, Profile>,
     #[doc(hidden)]
+    #[serde(skip_serializing)]
     pub projects: BTreeMap<ProjectId, Settings>,
 }
 
 /// Whether a failed agent is started again.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum RestartPolicy {
@@ -116,7 +122,7 @@ pub enum RestartPolicy {
 }
 
 /// When a breaker opens.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct BreakerLimit {
@@ -127,7 +133,7 @@ pub struct BreakerLimit {
 }
 
 /// What each kind of finished work leads to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Endings {
@@ -142,7 +148,7 @@ pub struct Endings {
 }
 
 /// What finished work leads to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum OnEnding {
@@ -154,7 +160,7 @@ pub enum OnEnding {
 }
 
 /// What feedback on a pull request leads to.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct FeedbackSettings {
@@ -171,7 +177,7 @@ pub struct FeedbackSettings {
 }
 
 /// Who gets a piece of feedback.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum OnFeedback {
@@ -183,7 +189,7 @@ pub enum OnFeedback {
 }
 
 /// One forge host.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ForgeSettings {
@@ -196,7 +202,7 @@ pub struct ForgeSettings {
 }
 
 /// The APIs that forges speak.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ForgeKind {
@@ -208,7 +214,7 @@ pub enum ForgeKind {
 }
 
 /// Where notices go.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Notify {
@@ -351,6 +357,7 @@ impl Settings {
         let bad_file = profile
             .files
             .keys()
+            .chain(&profile.local_files)
             .find(|file| file.split('/').any(|part| matches!(part, "" | "." | "..")));
         let fault = match bad_file {
             _ if profile.program().is_empty() => "has no command".to_owned(),

@@ -1,15 +1,20 @@
 //! Processes on Linux: `/proc` and pidfds.
 
 use std::{
+    collections::HashMap,
     fs::{self, File},
-    io::{self, Read},
+    io::{self, BufRead, BufReader, Read},
+    net::{IpAddr, SocketAddr},
     os::{
         fd::OwnedFd,
         unix::fs::{DirEntryExt, FileTypeExt, MetadataExt},
     },
+    path::PathBuf,
+    sync::LazyLock,
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use rustix::{
     process::{Pid, PidfdFlags, Signal},
     time::{ClockId, clock_gettime},
@@ -83,6 +88,62 @@ pub(crate) fn reads_a_terminal(pid: u32) -> bool {
         input.file_type().is_char_device()
             && matches!(rustix::fs::major(input.rdev()), 4 | 5 | 136..=143)
     })
+}
+
+/// The TCP sockets that listen, each with a process that holds it. Every process's files are searched
+/// only for a socket that is new, or that its holder has let go of.
+pub(crate) fn listeners() -> Vec<(u32, SocketAddr)> {
+    /// By the link that names a socket: its holder, and that process's descriptor.
+    type Holders = HashMap<PathBuf, Option<(u32, PathBuf)>>;
+    static HOLDERS: LazyLock<Mutex<Holders>> = LazyLock::new(Mutex::default);
+
+    let tables =
+        ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().filter_map(|path| File::open(path).ok());
+    // Those that listen come first, and the rest may be many.
+    let rows = tables.flat_map(|table| {
+        BufReader::new(table).lines().skip(1).map_while(|row| parse_listener(&row.ok()?))
+    });
+    let sockets: HashMap<PathBuf, SocketAddr> = rows.collect();
+    let mut holders = HOLDERS.lock();
+    holders.retain(|socket, holder| {
+        sockets.contains_key(socket)
+            && holder.as_ref().is_none_or(|(_, fd)| fs::read_link(fd).is_ok_and(|it| it == *socket))
+    });
+    if holders.len() < sockets.len() {
+        *holders = sockets.keys().map(|socket| (socket.clone(), None)).collect();
+        for (pid, _) in pids().unwrap_or_default() {
+            for fd in fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten() {
+                if let Some(holder) =
+                    fs::read_link(fd.path()).ok().and_then(|socket| holders.get_mut(&socket))
+                {
+                    holder.get_or_insert((pid, fd.path()));
+                }
+            }
+        }
+    }
+    holders
+        .iter()
+        .filter_map(|(socket, holder)| Some((holder.as_ref()?.0, sockets[socket])))
+        .collect()
+}
+
+/// A row of proc_net_tcp(5), whose addresses are words in the machine's own byte order.
+fn parse_listener(row: &str) -> Option<(PathBuf, SocketAddr)> {
+    let fields: Vec<&str> = row.split_whitespace().collect();
+    let [_, local, _, "0A", .., inode] = *fields.first_chunk::<10>()? else { return None };
+    let (host, port) = local.split_once(':')?;
+    let words = (0..host.len())
+        .step_by(8)
+        .filter_map(|at| u32::from_str_radix(host.get(at..at + 8)?, 16).ok());
+    let bytes: Vec<u8> = words.flat_map(u32::to_ne_bytes).collect();
+    let host = <[u8; 4]>::try_from(&*bytes)
+        .map(IpAddr::from)
+        .or(<[u8; 16]>::try_from(&*bytes).map(IpAddr::from))
+        .ok()?;
+    Some((
+        format!("socket:[{inode}]").into(),
+        SocketAddr::new(host, u16::from_str_radix(port, 16).ok()?),
+    ))
 }
 
 pub(crate) fn boot() -> io::Result<String> {

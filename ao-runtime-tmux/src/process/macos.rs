@@ -154,6 +154,19 @@ fn input_device(pid: u32) -> Option<u64> {
         .then(|| input.vst_rdev.into())
 }
 
+/// The TCP sockets that listen, each with a process that holds it, as the system's `lsof` lists them.
+pub(crate) fn listeners() -> Vec<(u32, std::net::SocketAddr)> {
+    let lsof = std::process::Command::new("/usr/sbin/lsof")
+        .args(["-nP", "-iTCP", "-sTCP:LISTEN", "-Fpn"])
+        .output();
+    let (listed, mut pid) = (lsof.map(|output| output.stdout).unwrap_or_default(), None);
+    let read = |line: &str| {
+        pid = line.strip_prefix('p').and_then(|it| it.parse().ok()).or(pid);
+        pid.zip(line.strip_prefix('n')?.replace('*', "0.0.0.0").parse().ok())
+    };
+    String::from_utf8_lossy(&listed).lines().filter_map(read).collect()
+}
+
 pub(crate) fn boot() -> io::Result<String> {
     let name = c"kern.bootsessionuuid";
     let mut id: [c_char; 64] = [0; 64];

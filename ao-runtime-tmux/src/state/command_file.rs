@@ -23,6 +23,9 @@ use crate::process::{detach::DETACHED, inherited::Limits};
 const UMASK: &str = "AO_SESSION_UMASK";
 const OPEN_FILES: &str = "AO_SESSION_OPEN_FILES";
 
+/// The variables in which tmux describes itself. Agents go by them to ask for keys such as Shift+Enter.
+pub(crate) const TERMINAL: [&str; 3] = ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION"];
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct CommandFile {
     pub directory: OsString,

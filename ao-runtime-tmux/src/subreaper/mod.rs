@@ -21,7 +21,7 @@ pub(crate) use self::signals::SUPERVISOR_ENDING;
 use crate::{
     process::{inherited::reset_signals, status::Identity},
     state::{
-        command_file::CommandFile,
+        command_file::{CommandFile, TERMINAL},
         json_link,
         run_files::{Claim, RunFiles, StoredProcess},
     },
@@ -125,7 +125,7 @@ fn spawn(file: &CommandFile, files: &RunFiles) -> io::Result<Pid> {
     let (mut command, limits) = (file.to_command(), file.limits);
     let in_terminal = files.launch_number().is_some();
     if in_terminal {
-        command.envs(std::env::var_os("TERM").map(|term| ("TERM", term)));
+        command.envs(TERMINAL.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     } else {
         // This process's standard output is the pipe on which it reports the job's exit.
         command.stdout(Stdio::from(io::stderr().as_fd().try_clone_to_owned()?));

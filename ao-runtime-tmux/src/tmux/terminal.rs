@@ -69,7 +69,15 @@ impl Server {
             Commands::of(new.environment(Marker::VARIABLE, seat.marker.as_str()).build())
                 .words(["--"])
                 .words(argv)
-                .then(label.build());
+                .then(label.build())
+                .then(
+                    SetOption::new()
+                        .window()
+                        .target_pane(target(name))
+                        .option("window-size")
+                        .value("latest")
+                        .build(),
+                );
         let opened = self.call(&commands, &[], LONG_TIMEOUT).await?;
         opened.map(drop).ok_or_else(|| client::failure("the tmux server has exited"))
     }

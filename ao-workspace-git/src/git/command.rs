@@ -19,7 +19,7 @@ use rustix::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::config::ConfigCache;
+use super::{config::ConfigCache, ids::CommitId, shared_work::SharedWork};
 
 /// The oldest git that has every option used here. The newest is `git merge-tree --write-tree`.
 const OLDEST_GIT: [u32; 2] = [2, 38];
@@ -45,6 +45,8 @@ pub(crate) struct Operation {
     /// What its programs get on top of this process's environment.
     pub(crate) env: Arc<Environment>,
     pub(crate) configs: Arc<ConfigCache>,
+    /// What remotes have said of their branches.
+    pub(crate) fetches: Arc<SharedWork<Result<Option<CommitId>>>>,
     /// Cancelled when the call's future is dropped, which ends its programs.
     pub(crate) cancellation: CancellationToken,
 }

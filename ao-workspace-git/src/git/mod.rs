@@ -2,6 +2,8 @@
 
 mod command;
 mod config;
+mod discovery;
+pub(crate) mod fetch;
 mod ids;
 mod index;
 mod path;
@@ -9,10 +11,11 @@ mod refs;
 pub(crate) mod remotes;
 mod repository;
 mod scratch;
+mod shared_work;
 mod trees;
 pub(crate) mod worktree_entry;
 
 pub(crate) use self::{
-    command::*, config::ConfigCache, ids::*, index::*, path::*, refs::*, repository::*, scratch::*,
-    trees::*,
+    command::*, config::ConfigCache, discovery::*, ids::*, index::*, path::*, refs::*,
+    repository::*, scratch::*, shared_work::SharedWork, trees::*,
 };

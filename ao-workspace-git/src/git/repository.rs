@@ -1,9 +1,9 @@
-//! A project's repo: finding it, reading its config, and changing its refs under a lock.
+//! A project's repo: reading its config, and changing its refs under a lock.
 
 use std::{
     cell::OnceCell,
     fs::{File, TryLockError},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use ao_core::{Error, ErrorCode, Result, ports::Repo};
@@ -23,49 +23,6 @@ pub(crate) struct Repository {
     config: OnceCell<Config>,
 }
 
-/// The repo that `path` is in.
-pub(crate) fn discover(operation: &Operation, path: &Path) -> Result<Repo> {
-    let folder = path.ancestors().take(2).find(|it| it.is_dir()).filter(|_| path.exists());
-    let folder = folder.ok_or_else(|| {
-        Error::new(ErrorCode::NotARepo, format!("{} does not exist", path.display()))
-            .hint("give the path of a git repo")
-    })?;
-    let found = git2::Repository::open_ext(folder, git2::RepositoryOpenFlags::empty(), [""; 0]);
-    let found = found.and_then(|it| {
-        if it.is_worktree() { git2::Repository::open(it.commondir()) } else { Ok(it) }
-    });
-    let [common_dir, checkout] = match found {
-        Ok(it) => [it.commondir(), it.workdir().unwrap_or(it.commondir())].map(Path::to_owned),
-        Err(_) => discover_with_git(operation, folder)?,
-    };
-    let mut repo = Repo::default();
-    repo.common_dir = common_dir.canonicalize().context("find", &common_dir)?;
-    repo.checkout = checkout.canonicalize().context("find", &checkout)?;
-    let refs = Refs::open(operation, &repo.common_dir);
-    if refs.target("HEAD")?.is_none() && refs.list("refs/heads/**")?.is_empty() {
-        let message = format!("{} has no commit to start from", repo.checkout.display());
-        return Err(Error::new(ErrorCode::NoCommits, message)
-            .hint("make one: `git commit --allow-empty -m start`"));
-    }
-    Ok(repo)
-}
-
-fn discover_with_git(operation: &Operation, path: &Path) -> Result<[PathBuf; 2]> {
-    let ask =
-        |what| operation.git_from(path, &["rev-parse", "--path-format=absolute", what]).output();
-    let (found, top) = (ask("--git-common-dir")?, ask("--show-toplevel")?);
-    if !found.status.success() {
-        let message = format!("{} is not in a git repo that can be used", path.display());
-        return Err(Error::new(ErrorCode::NotARepo, message)
-            .hint("go to a git repo, or make one with `git init`")
-            .detail(text(&found.stderr).trim_end()));
-    }
-    let common = disk::path_in(&found.stdout);
-    let is_main = top.status.success() && ask("--git-dir")?.stdout == found.stdout;
-    let above = common.parent().filter(|_| common.ends_with(".git")).unwrap_or(common);
-    Ok([common, if is_main { disk::path_in(&top.stdout) } else { above }].map(Path::to_owned))
-}
-
 impl Repository {
     /// This succeeds for a repo that has gone too.
     pub(crate) fn new(operation: Operation, repo: Repo) -> Self {
@@ -81,6 +38,11 @@ impl Repository {
         let message = format!("the repo at {} has gone", self.checkout.display());
         let gone = Error::new(ErrorCode::NotARepo, message).hint("put it back at that path");
         self.exists()?.then_some(self).ok_or(gone)
+    }
+
+    /// The git directory of the project's checkout.
+    pub(crate) fn checkout_git_dir(&self) -> PathBuf {
+        disk::git_dir_of(&self.checkout).unwrap_or_else(|| self.common_dir.clone())
     }
 
     pub(crate) fn has_reftable(&self) -> bool {

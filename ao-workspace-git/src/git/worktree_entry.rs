@@ -16,6 +16,8 @@ use crate::disk::{self, IoContext};
 
 /// The folder of an entry that holds its submodules' repos.
 pub(crate) const MODULES: &str = "modules";
+/// The folder in which git-crypt keeps the keys of a checkout that is unlocked.
+const CRYPT: &str = "git-crypt";
 /// What the file `HEAD` holds if refs are in a reftable.
 const REFTABLE_HEAD: &str = "ref: refs/heads/.invalid\n";
 
@@ -31,11 +33,16 @@ fn worktree_of(entry: &Path) -> Option<PathBuf> {
     Some(disk::resolved(entry.join(disk::path_in(&link)).parent()?))
 }
 
+/// The folders of the repo's linked worktrees.
+pub(crate) fn folders(repo: &Repository) -> Result<Vec<PathBuf>> {
+    Ok(all(&repo.common_dir)?.filter_map(|entry| worktree_of(&entry)).collect())
+}
+
 /// The entry for the worktree at `site`.
 pub(crate) fn find(site: &Site) -> Result<Option<PathBuf>> {
     let (folder, session) = (disk::resolved(&site.path), site.session.as_str());
     let is_ours = |entry: &PathBuf| worktree_of(entry).as_ref() == Some(&folder);
-    let usual = site.repo.common_dir.join("worktrees").join(session);
+    let usual = site.entry();
     if is_ours(&usual) {
         return Ok(Some(usual));
     }
@@ -65,7 +72,7 @@ pub(crate) fn link(folder: &Path, entry: &Path) -> Result<()> {
 
 /// The worktree's state: HEAD, the index, logs, and any merge or rebase in progress.
 pub(crate) fn contents(entry: &Path) -> Result<Contents> {
-    const NOT_STATE: [&str; 5] = ["gitdir", "commondir", "locked", "FETCH_HEAD", MODULES];
+    const NOT_STATE: [&str; 6] = ["gitdir", "commondir", "locked", "FETCH_HEAD", MODULES, CRYPT];
     let (mut contents, mut folders) = (Contents::new(), vec![RepoPath::default()]);
     while let Some(folder) = folders.pop() {
         for item in disk::list(&folder.under(entry))? {
@@ -94,8 +101,9 @@ pub(crate) fn add(repo: &Repository, site: &Site, name: &str, files: &Contents) 
         disk::make_folder(&draft.join("reftable"))?;
     }
     if !draft.join("HEAD").exists() {
-        initialise(repo, &draft, &BranchName::new(&site.branch).to_ref())?;
+        initialise(repo, site, &draft)?;
     }
+    copy_keys(repo, &draft)?;
     let list = repo.common_dir.join("worktrees");
     let (mut entry, mut number) = (list.join(name), 1);
     while disk::exists(&entry)? {
@@ -109,10 +117,30 @@ pub(crate) fn add(repo: &Repository, site: &Site, name: &str, files: &Contents) 
     Ok(entry)
 }
 
-/// Sets HEAD, and copies the checkout's sparse patterns and settings as `git worktree add` does.
-fn initialise(repo: &Repository, draft: &Path, head: &str) -> Result<()> {
+/// git-crypt looks for its keys in each worktree's own entry. They are copied and not linked,
+/// because `git-crypt lock` in a worktree deletes them.
+pub(crate) fn copy_keys(repo: &Repository, entry: &Path) -> Result<()> {
+    let keys = Path::new(CRYPT).join("keys");
+    for git_dir in [&repo.common_dir, &repo.checkout_git_dir()] {
+        for key in disk::list(&git_dir.join(&keys))? {
+            disk::make_private_folder(&entry.join(&keys))?;
+            fs::copy(key.path(), entry.join(&keys).join(key.file_name()))
+                .context("copy", &key.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// Sets HEAD, and copies the sparse patterns and settings of the spawner's checkout, as `git worktree add` does.
+fn initialise(repo: &Repository, site: &Site, draft: &Path) -> Result<()> {
+    let head = &BranchName::new(&site.branch).to_ref();
+    let like = site
+        .spawned_in
+        .as_deref()
+        .and_then(disk::git_dir_of)
+        .unwrap_or_else(|| repo.checkout_git_dir());
     for name in ["info/sparse-checkout", "config.worktree"] {
-        if let Some(bytes) = disk::read(&repo.common_dir.join(name))? {
+        if let Some(bytes) = disk::read(&like.join(name))? {
             disk::write(&draft.join(name), bytes)?;
         }
     }
@@ -136,7 +164,8 @@ fn initialise(repo: &Repository, draft: &Path, head: &str) -> Result<()> {
 pub(crate) fn users(repo: &Repository, branch: &BranchName) -> Result<Vec<(PathBuf, PathBuf)>> {
     let (Repository { checkout, common_dir, .. }, wanted) = (repo, branch.to_ref());
     let mut found = Vec::new();
-    let main = (checkout != common_dir).then(|| common_dir.clone());
+    let main = (checkout != common_dir && repo.checkout_git_dir() == *common_dir)
+        .then(|| common_dir.clone());
     for git_dir in main.into_iter().chain(all(common_dir)?) {
         let read = |name| text(&fs::read(git_dir.join(name)).unwrap_or_default());
         let head = match read("HEAD") {

@@ -11,12 +11,18 @@ use crate::{
     included_files,
     ownership::{Folder, State},
     saving::{kept_files, remove, repair, snapshot},
+    submodules,
 };
 
-pub(crate) fn make(folder: &Folder<'_>, saved: Option<&Saved>) -> Result<()> {
+/// `local` are the agent's own files. Returns warnings.
+pub(crate) fn make(
+    folder: &Folder<'_>,
+    saved: Option<&Saved>,
+    local: &[PathBuf],
+) -> Result<Vec<String>> {
     let (repo, state) = (folder.repo.require()?, kept_files::cancel_removal(folder)?);
-    let checked_out = match (&state, saved) {
-        (State::Whole { .. }, _) => return relink(folder),
+    let (checked_out, warnings) = match (&state, saved) {
+        (State::Whole { .. }, _) => return relink(folder).and(Ok(Vec::new())),
         (State::Foreign(what), _) => {
             return Err(failed(what).hint("move it out of the way, then try again"));
         }
@@ -25,17 +31,21 @@ pub(crate) fn make(folder: &Folder<'_>, saved: Option<&Saved>) -> Result<()> {
             if !snapshot::is_complete(folder.session, &commit)? {
                 return Err(repair::repair(folder.session, &saved.reference, &commit)?);
             }
-            restore::restore(folder, &state, &commit)?
+            restore::restore(folder, &state, &commit, local)?
         }
-        (State::Partial { snapshot: Some(commit) }, _) => restore::restore(folder, &state, commit)?,
+        (State::Partial { snapshot: Some(commit) }, _) => {
+            restore::restore(folder, &state, commit, local)?
+        }
         // The repo had gone when the work was saved, so the whole folder was kept.
         (_, Some(saved)) if !saved.kept.is_empty() => {
-            return kept_files::bring_back_whole(folder).and_then(|()| relink(folder));
+            return kept_files::bring_back_whole(folder)
+                .and_then(|()| relink(folder))
+                .and(Ok(Vec::new()));
         }
-        _ => check_out(folder, &state)?,
+        _ => check_out(folder, &state, local)?,
     };
     kept_files::clear(folder)?;
-    folder.set_state(State::Whole { checked_out })
+    folder.set_state(State::Whole { checked_out }).and(Ok(warnings))
 }
 
 /// Links a whole worktree to its repo again, if it has lost its link or its entry.
@@ -50,7 +60,11 @@ fn relink(folder: &Folder<'_>) -> Result<()> {
     }
 }
 
-fn check_out(folder: &Folder<'_>, state: &State) -> Result<ChangeTime> {
+fn check_out(
+    folder: &Folder<'_>,
+    state: &State,
+    local: &[PathBuf],
+) -> Result<(ChangeTime, Vec<String>)> {
     remove::make_way(folder, state)?;
     let entry = match folder.session.entry()? {
         // The entry of a folder that was deleted by hand still has its HEAD and its staged work.
@@ -65,10 +79,12 @@ fn check_out(folder: &Folder<'_>, state: &State) -> Result<ChangeTime> {
     let from_head = ["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"];
     let git =
         folder.git(&entry, if entry.join("index").exists() { &from_index } else { &from_head });
-    let hook = hook::find_during(folder.repo, || git.run())?;
+    let hooks_path = hook::find_during(folder.repo, || git.run())?;
     let checked_out = folder.now()?;
-    included_files::copy(folder.repo, folder.path)?;
-    hook::run(folder, &hook).and(Ok(checked_out))
+    let mut warnings = submodules::check_out(folder.repo, folder.path, |_| true)?;
+    included_files::copy(folder.repo, folder.path, local, hooks_path.as_deref())?;
+    warnings.extend(hook::run(folder, hooks_path)?);
+    Ok((checked_out, warnings))
 }
 
 /// Adds a new entry to the repo, first making the branch and the folder if they are missing.

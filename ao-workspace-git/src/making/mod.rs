@@ -5,3 +5,4 @@ pub(crate) mod follow;
 mod hook;
 pub(crate) mod plan;
 mod restore;
+mod start;

@@ -1,89 +1,147 @@
 //! What is decided before a worktree is made: its base, its branch and its session's id.
 
+use std::path::{Path, PathBuf};
+
 use ao_core::{
     Error, ErrorCode, ProjectId, Result, SessionId,
-    ports::{BranchRequest, Origin},
+    ports::{BRANCH_FOLDERS, BranchRequest, ExistingWorktree, Origin},
 };
 
-use crate::{git::*, session::*};
-
-fn invalid(message: String, hint: impl Into<String>) -> Error {
-    Error::new(ErrorCode::InvalidRef, message).hint(hint)
-}
+use super::start::{self, invalid};
+use crate::{disk, git::*, session::*};
 
 pub(crate) fn plan(repo: &Repository, request: &BranchRequest) -> Result<Origin> {
-    let (branch, base) = (request.branch.as_deref(), request.base.as_deref());
     let hint = "use letters, digits, `-`, `_` and `/`, as in `fix/login`";
-    let mut origin = Origin::default();
     let parse = |it| {
         BranchName::parse(it).ok_or(invalid(format!("{it:?} is not a valid branch name"), hint))
     };
-    let branch = branch.map(parse).transpose()?;
+    let (branch, mut branch_folder) = (request.branch.as_deref().map(parse).transpose()?, None);
     match &branch {
         Some(branch) if repo.tip(branch)?.is_some() => {
             worktree_entry::check_free(repo, branch, None)?
         }
         Some(branch) => require_no_clash(repo, branch)?,
-        None => require_no_clash(repo, &BranchName::new("ao/<session>"))?,
+        None => branch_folder = Some(free_branch_folder(repo)?.to_owned()),
     }
-    let (default, head) = (remotes::default_base(repo)?, repo.refs.target("HEAD")?);
-    let base = base.or(default.as_deref());
-    let fetch = if request.must_fetch { remotes::fetch_now } else { remotes::fetch_if_stale };
-    let mut fetched = fetch(repo, base);
-    let base = base.or(head.as_deref()).unwrap_or_default();
-    let mut start = resolve_base(repo, base, &mut origin.warnings)?;
-    if start.is_none() && fetched.is_ok() {
-        // It may have been pushed since the last fetch.
-        fetched = remotes::fetch(repo, Some(base), remotes::SHORT_WAIT);
-        start = resolve_base(repo, base, &mut origin.warnings)?;
-    }
-    let hint = "choose a base that `git branch --all` or `git tag` lists";
-    let (base, mut commit) =
-        start.ok_or(invalid(format!("there is no branch, tag or commit {base:?}"), hint))?;
-    origin.is_stale = fetched.is_err();
-    origin.warnings.extend(fetched.err().map(|it| format!("{base} may be out of date: {it}")));
-    if let Some(branch) = &branch {
-        let (local, remote) = (repo.tip(branch)?, remotes::tips(repo, branch)?.into_iter().next());
-        origin.branch_exists = local.is_some();
-        commit = local.or(remote.map(|(_, tip)| tip)).unwrap_or(commit);
-    }
-    (origin.base, origin.commit) = (base, commit.to_string());
+    let mut origin = start::of_base(repo, request)?;
+    branch.map_or(Ok(()), |branch| start::of_branch(repo, &branch, &mut origin))?;
+    let top = request.from.as_ref().and_then(|from| checkout_at(repo, from));
+    origin.cwd = folder(repo, request, top.as_deref(), &CommitId::new(&origin.commit))?;
+    (origin.branch_folder, origin.spawned_in) =
+        (branch_folder, top.filter(|top| *top != repo.checkout));
     Ok(origin)
 }
 
-/// The name under which `base` is recorded, and the commit to start from.
-fn resolve_base(
-    repo: &Repository,
-    base: &str,
-    warnings: &mut Vec<String>,
-) -> Result<Option<(String, CommitId)>> {
-    let refs = &repo.refs;
-    // `HEAD` will move and no work can land on it, so its branch or commit is recorded instead.
-    if ["HEAD", "@"].contains(&base) {
-        let (branch, head) = (refs.current_branch()?, refs.commit("HEAD")?);
-        return Ok(head.map(|it| (branch.as_deref().unwrap_or(&it).to_owned(), it)));
+/// A branch of the same name, here or at a remote, would be in the way of every branch in a folder.
+fn free_branch_folder(repo: &Repository) -> Result<&'static str> {
+    let [usual, other] = BRANCH_FOLDERS;
+    let name = BranchName::new(usual);
+    if repo.tip(&name)?.is_none() && remotes::tips(repo, &name)?.is_empty() {
+        return Ok(usual);
     }
-    if let Some(name) = BranchName::parse(base.strip_prefix("refs/heads/").unwrap_or(base)) {
-        let commit = match (repo.tip(&name)?, remotes::tips(repo, &name)?.into_iter().next()) {
-            (Some(here), Some((_, there))) if refs.contains(&here, &there)? => Some(here),
-            (Some(here), Some((remote, there))) if !refs.contains(&there, &here)? => {
-                let theirs = format!("{remote}/{name}");
-                warnings.push(format!("{name} and {theirs} have diverged; starting from {theirs}"));
-                Some(there)
-            }
-            (here, there) => there.map(|(_, tip)| tip).or(here),
+    require_no_clash(repo, &BranchName::new(format!("{other}/<session>"))).and(Ok(other))
+}
+
+/// The folder that was asked for. Otherwise the spawner's, or the nearest above it that `commit` has.
+fn folder(
+    repo: &Repository,
+    request: &BranchRequest,
+    top: Option<&Path>,
+    commit: &CommitId,
+) -> Result<Option<PathBuf>> {
+    let is_there = |folder: &Path| -> Result<bool> {
+        let Some(name) =
+            folder.to_str().filter(|_| folder.is_relative() && !folder.starts_with(".."))
+        else {
+            return Ok(false);
         };
-        if let Some(commit) = commit {
-            return Ok(Some((name.to_string(), commit)));
+        Ok(name.is_empty()
+            || !name.contains('\n')
+                && matches!(repo.refs.find(&format!("{commit}:{name}"))?, Some(Object::Tree(_))))
+    };
+    let within = |path: &Path, top: &Path| {
+        Some(
+            path.canonicalize()
+                .unwrap_or_else(|_| disk::resolved(path))
+                .strip_prefix(top)
+                .ok()?
+                .to_owned(),
+        )
+    };
+    let mut folder = request
+        .from
+        .as_ref()
+        .zip(top)
+        .and_then(|(from, top)| within(from, top))
+        .unwrap_or_default();
+    if let Some(cwd) = request.cwd.as_deref().map(disk::normalised) {
+        let top = cwd.is_absolute().then(|| checkout_at(repo, &cwd)).flatten();
+        folder = top.and_then(|top| within(&cwd, &top)).unwrap_or(cwd);
+        if !is_there(&folder)? {
+            let message = format!(
+                "the commit {commit:.7}, which the session starts from, has no folder {}",
+                folder.display()
+            );
+            return Err(Error::new(ErrorCode::InvalidInput, message)
+                .hint("name a folder of the repo that has committed files"));
         }
     }
-    if base.is_empty() || base.starts_with('-') || base.contains(char::is_control) {
-        return Ok(None);
+    while !is_there(&folder)? && folder.pop() {}
+    Ok(Some(folder).filter(|folder| folder.components().next().is_some()))
+}
+
+/// See [`Workspace::examine`](ao_core::ports::Workspace::examine).
+pub(crate) fn examine(repo: &Repository, path: &Path, request: &BranchRequest) -> Result<Origin> {
+    let refused = |why: &str, hint: &str| {
+        Error::new(
+            ErrorCode::InvalidInput,
+            format!("{} cannot be taken over: {why}", path.display()),
+        )
+        .hint(hint)
+    };
+    let top = checkout_at(repo, path)
+        .ok_or_else(|| refused("it is in no worktree", "`git worktree list` shows them"))?;
+    let entry = worktree_entry::of_folder(&repo.common_dir, &top)?.filter(|_| top != repo.checkout);
+    let entry = entry.ok_or_else(|| {
+        refused(
+            "it is the project's own checkout, or git does not list it",
+            "use `ao spawn`, or `git worktree repair`",
+        )
+    })?;
+    let home = disk::resolved(&repo.operation.home);
+    let holds_more = worktree_entry::folders(repo)?
+        .iter()
+        .chain([&repo.common_dir, &home])
+        .any(|it| it.starts_with(&top) && *it != top);
+    if holds_more || top.starts_with(&home) {
+        return Err(refused(
+            "it is ao's, or holds the repo, the data folder or another worktree",
+            "use `ao spawn`",
+        ));
     }
-    let short = base.strip_prefix("refs/remotes/").unwrap_or(base);
-    let branch_at = |remote| BranchName::parse(short.strip_prefix(remote)?.strip_prefix('/')?);
-    let branch = remotes::names(repo, None)?.into_iter().find_map(branch_at);
-    Ok(refs.commit(base)?.map(|commit| (branch.as_deref().unwrap_or(base).to_owned(), commit)))
+    let refs = Refs::open(&repo.operation, &entry);
+    let on_branch = refs.current_branch()?.zip(refs.target("HEAD")?);
+    let (branch, head) = on_branch.ok_or_else(|| {
+        refused("it is on no branch", "finish any rebase, or run `git switch -c NAME` there")
+    })?;
+    let mut origin = start::of_base(repo, request)?;
+    if origin.base == *branch {
+        return Err(refused(
+            &format!("it is on the base, {branch}"),
+            "run `git switch -c NAME` there, or give --base",
+        ));
+    }
+    origin.commit =
+        refs.merge_base(&head, &CommitId::new(&origin.commit))?.unwrap_or(head.clone()).to_string();
+    let mut place = request.clone();
+    place.from = Some(path.to_owned());
+    (origin.cwd, origin.branch_exists) = (folder(repo, &place, Some(&top), &head)?, true);
+    let (Some(name), Some(_)) = (entry.file_name().and_then(|it| it.to_str()), top.to_str()) else {
+        return Err(refused("its path is not UTF-8", "rename it with `git worktree move`"));
+    };
+    let existing = origin.existing.insert(ExistingWorktree::default());
+    (existing.entry, existing.branch, existing.path) = (name.to_owned(), branch.to_string(), top);
+    Ok(origin)
 }
 
 /// Fails if git cannot make `branch` because of another's name, as with `fix` and `fix/login`.
@@ -109,12 +167,14 @@ pub(super) fn create_branch(repo: &Repository, name: &BranchName, at: &CommitId)
 /// Reserves an id with a ref to the empty blob, which keeps no history alive and stays out of
 /// `git log --all`.
 pub(crate) fn claim(repo: &Repository, project: &ProjectId, first: u64) -> Result<SessionId> {
-    let branches =
-        [repo.refs.list("refs/heads/ao/**")?, repo.refs.list("refs/remotes/*/ao/**")?].concat();
+    let mut branches = Vec::new();
+    for glob in ["refs/heads/ao*/**", "refs/remotes/*/ao*/**"] {
+        branches.extend(repo.refs.list(glob)?);
+    }
     let _lock = repo.lock()?;
     for number in first..=u64::MAX {
         let session = SessionId::new(project, number);
-        let (claim, folder) = (session_ref(&session, CLAIM), format!("/ao/{session}/"));
+        let (claim, folder) = (session_ref(&session, CLAIM), format!("/{session}/"));
         let is_used = branches.iter().any(|branch| format!("{branch}/").contains(&folder));
         if is_used || repo.refs.target(&claim)?.is_some() || repo.ref_lock(&claim).exists() {
             continue;

@@ -1,6 +1,6 @@
 //! Making a worktree from its [snapshot].
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use ao_core::{Error, ErrorCode, Result};
 
@@ -12,10 +12,16 @@ use crate::{
     ownership::{Folder, State},
     saving::{extract, kept_files, remove, snapshot, snapshot::Manifest},
     session::Session,
+    submodules,
 };
 
-/// Returns the time of the checkout.
-pub(super) fn restore(folder: &Folder<'_>, state: &State, commit: &CommitId) -> Result<ChangeTime> {
+/// Returns the time of the checkout, and warnings.
+pub(super) fn restore(
+    folder: &Folder<'_>,
+    state: &State,
+    commit: &CommitId,
+    local: &[PathBuf],
+) -> Result<(ChangeTime, Vec<String>)> {
     let Folder { session, repo, path, .. } = *folder;
     let manifest = snapshot::manifest(repo, commit)?;
     let contents = snapshot::entry_contents(repo, commit)?;
@@ -41,17 +47,22 @@ pub(super) fn restore(folder: &Folder<'_>, state: &State, commit: &CommitId) -> 
     files.retain(|path, _| manifest.absent.binary_search(path).is_err());
     let mut scratch = Scratch::new(repo)?;
     (scratch.git_dir, scratch.work_tree) = (entry.clone(), path.into());
-    let hook = hook::find_during(repo, || extract::check_out(&scratch, commit, &files))?;
+    let hooks_path = hook::find_during(repo, || extract::check_out(&scratch, commit, &files))?;
     let checked_out = folder.now()?;
     manifest.folders.iter().try_for_each(|it| disk::make_folder(&it.under(path)))?;
-    hook::run(folder, &hook)?;
+    let mut warnings = Vec::from_iter(hook::run(folder, hooks_path.clone())?);
     extract::fix_verbatim(&scratch, &manifest, &files)?;
     kept_files::bring_back(folder, &manifest, &entry)?;
-    included_files::copy(folder.repo, folder.path)?;
+    // The files of a submodule with no changes may have expired.
+    let has_expired = |it: &RepoPath| {
+        manifest.kept.iter().any(|(kept, _)| kept == it) && !it.under(path).join(".git").exists()
+    };
+    warnings.extend(submodules::check_out(repo, path, has_expired)?);
+    included_files::copy(repo, path, local, hooks_path.as_deref())?;
     extract::set_modes(path, extract::modes(&manifest, &files))?;
     // Otherwise every `git status` that may not write the index would read every file again.
     let refresh = ["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"];
-    folder.git(&entry, &refresh).output().and(Ok(checked_out))
+    folder.git(&entry, &refresh).output().and(Ok((checked_out, warnings)))
 }
 
 /// The branches to make again. Fails if one that exists has moved, or is in use elsewhere.

@@ -34,8 +34,8 @@ pub(crate) fn find(repo: &Repository, base: &str) -> Result<BaseTip> {
     let refused =
         |message, hint: String| Err(Error::new(ErrorCode::MergeRefused, message).hint(hint));
     let branch = BranchName::parse(base).unwrap_or_default();
-    if !remotes::tips(repo, &branch)?.is_empty()
-        && let Err(error) = remotes::fetch(repo, Some(base), remotes::SHORT_WAIT)
+    if let Some((remote, _)) = remotes::tips(repo, &branch)?.first()
+        && let Err(error) = fetch::branch(repo, remote, &branch, fetch::SHORT_WAIT, true)
     {
         tracing::warn!(%error, base, "the base is taken to be where the last fetch left it");
     }

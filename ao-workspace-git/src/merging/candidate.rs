@@ -11,7 +11,7 @@ use ao_core::{
 use rustix::fs::{Access, access};
 
 use super::queue_worktree::QueueWorktree;
-use crate::{disk, git::*, trash::Trash};
+use crate::{disk, git::*, submodules, trash::Trash};
 
 /// The hooks that have a say in a commit. The others would act on a commit that may never land.
 const HOOKS: [&str; 5] =
@@ -35,6 +35,9 @@ pub(crate) fn build(
             None => commit = merger.worktree.head()?,
         }
         candidate.left_out.push(left_out);
+    }
+    for warning in submodules::check_out(repo, &merger.worktree.path, |_| true)? {
+        tracing::warn!("in the landing queue, {warning}");
     }
     candidate.commit = commit.to_string();
     candidate.dependencies = merger.worktree.dependencies()?;

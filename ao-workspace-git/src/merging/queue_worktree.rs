@@ -76,6 +76,7 @@ impl<'a> QueueWorktree<'a> {
 
     pub(super) fn reset(&self, commit: &CommitId) -> Result<()> {
         LEFTOVERS.iter().try_for_each(|name| disk::delete_all(&self.entry.join(name)))?;
+        worktree_entry::copy_keys(self.repo, &self.entry)?;
         // A check may have switched to a branch, which `git reset` would move.
         self.git(&[
             "checkout",
@@ -130,7 +131,7 @@ pub(crate) fn note_setup(repo: &Repository, path: &Path, name: Option<&str>) -> 
     let worktree = QueueWorktree::require(repo, path)?;
     let Some(name) = name else {
         disk::delete_file(&worktree.entry.join(SETUP_NAME))?;
-        return included_files::copy(repo, &worktree.path);
+        return included_files::copy(repo, &worktree.path, &[], None);
     };
     disk::write(&worktree.entry.join(SETUP_FILES), join_paths(&worktree.untracked()?))?;
     disk::write(&worktree.entry.join(SETUP_NAME), name)

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeSet,
     fs,
+    path::Path,
     time::{Duration, SystemTime},
 };
 
@@ -108,11 +109,40 @@ pub(super) fn capture<'a>(
     {
         capture.manifest.kept.iter_mut().for_each(|(_, kind)| *kind = KeptKind::Work);
     }
+    if let Some(entry) = &entry {
+        capture.let_clean_submodules_expire(folder, entry)?;
+    }
     capture.manifest.kept.sort_by(|one, other| one.0.cmp(&other.0));
     Ok(capture)
 }
 
 impl Capture<'_> {
+    /// The files of a submodule with no changes are no work, since its repo is kept with the entry.
+    fn let_clean_submodules_expire(&mut self, folder: &Folder<'_>, entry: &Path) -> Result<()> {
+        for (path, kind) in &mut self.manifest.kept {
+            let is_submodule =
+                self.index.staged.get(path).is_some_and(|item| item.mode == SUBMODULE);
+            if is_submodule
+                && disk::git_dir_of(&path.under(folder.path))
+                    .is_some_and(|it| it.starts_with(entry))
+            {
+                let status = [
+                    "--literal-pathspecs",
+                    "status",
+                    "--porcelain",
+                    "--untracked-files=normal",
+                    "--ignore-submodules=none",
+                    "--",
+                ];
+                let changes = folder.git(entry, &status).args([path.path()]).output()?;
+                if changes.status.success() && changes.stdout.is_empty() {
+                    *kind = KeptKind::Ignored;
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn add_links(&mut self, links: Vec<RepoPath>) -> Result<()> {
         // `git hash-object` follows links, so it is given files that hold their targets.
         let mut targets = Vec::new();

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use ao_core::{
     ChangeSize, Result, SessionId,
-    ports::{Branch, Comparison},
+    ports::{BRANCH_FOLDERS, Branch, Comparison},
 };
 
 use crate::{git::*, merging::detect::merged_into, session::*};
@@ -51,7 +51,13 @@ pub(crate) fn status(session: &Session, checks: &MergeChecks) -> Result<Branch> 
 /// See [`Branch::names`].
 fn names(session: &Session, own: Option<&Refs>) -> Result<Vec<String>> {
     let Session { repo, site, .. } = session;
-    let mut refs = repo.refs.list(&format!("refs/heads/ao/{}/**", site.session))?;
+    let folder = site
+        .branch
+        .split('/')
+        .next()
+        .filter(|it| BRANCH_FOLDERS.contains(it))
+        .unwrap_or(BRANCH_FOLDERS[0]);
+    let mut refs = repo.refs.list(&format!("refs/heads/{folder}/{}/**", site.session))?;
     if let Some(own) = own {
         refs.extend(own.follow("HEAD")?);
         for (_, why) in own.reflog("HEAD")? {

@@ -107,6 +107,7 @@ impl QueueFolder {
     /// The site for building on `base`. What git starts there is one of the queue's processes.
     pub(super) async fn marked_site(&self, base: &str) -> QueueSite {
         let mut site = self.site(base).await;
+        site.env = self.context.inherited_in(site.env, &self.repo, &site.path);
         site.env.set(Marker::VARIABLE, self.seat.marker.as_str());
         site
     }
@@ -150,7 +151,11 @@ impl QueueFolder {
 
     async fn environment(&self) -> Environment {
         let variables = Variables {
-            inherited: self.context.environments.of(self.project()).await,
+            inherited: self.context.inherited_in(
+                self.context.environments.of(self.project()).await,
+                &self.repo,
+                &self.worktree(),
+            ),
             settings: self.context.settings_or_default(self.project()).env.clone(),
             ..Variables::default()
         };

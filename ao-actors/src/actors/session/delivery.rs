@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ao_core::{
     Cause, Change, Delivery, Message, Queued, Result, Timestamp,
-    agent::SignalKind,
+    agent::{Means, SignalKind},
     ports::{Extent, Input, Screen, Typed},
     rules::{
         activity::Doing,
@@ -37,8 +37,10 @@ pub(super) struct MessageDelivery {
     task: BackgroundTask<Outcome>,
     confirm_by: Option<Timestamp>,
     blocked: Option<Blocked>,
-    /// The message that was pasted just as a dialog opened, and that has had no Enter.
+    /// The message that may have had no Enter, because a dialog opened or the last actor crashed.
     pasted: Option<Queued>,
+    /// The message that the last actor left half sent, for an agent whose screen can tell the rest.
+    cut_off: Option<Queued>,
     /// The latest message that is to be typed [anyway](Message::anyway).
     anyway_through: u64,
     /// The latest message for which a prompt was set aside.
@@ -54,12 +56,19 @@ struct Blocked {
 }
 
 impl MessageDelivery {
-    pub(super) fn new(task: BackgroundTask<Outcome>) -> Self {
+    pub(super) fn new(session: &StoredSession, task: BackgroundTask<Outcome>) -> Self {
+        let has_input_box = session.recipe().is_ok_and(|recipe| recipe.profile.input.is_some());
+        let cut_off = session
+            .record()
+            .messages
+            .sending
+            .filter(|message| has_input_box && awaits_confirmation(session, *message));
         Self {
             task,
             confirm_by: None,
             blocked: None,
-            pasted: None,
+            pasted: cut_off,
+            cut_off,
             anyway_through: 0,
             set_aside_for: 0,
         }
@@ -279,8 +288,8 @@ impl MessageDelivery {
         Ok(())
     }
 
-    /// Goes on with a message whose Enter was held back. Its text is either in the input box, or
-    /// went to the dialog, which ignores a paste.
+    /// Goes on with a message that may have had no Enter. Its text is in the input box, or went to a
+    /// dialog, which ignores a paste, or was never typed.
     async fn finish_pasted(
         &mut self,
         session: &mut StoredSession,
@@ -292,9 +301,15 @@ impl MessageDelivery {
         let is_settled = |by| {
             self.blocked.is_some_and(|blocked| blocked.by == by && now() >= blocked.since + REDRAW)
         };
+        let is_busy = status.activity().is_mid_turn()
+            || matches!(recipe.profile.read_screen(screen), Some((Means::Working, _)));
         match recipe.profile.read_input(screen) {
             _ if recipe.profile.shows_dialog(screen) => self.block(Blocker::Dialog),
             None if !self.is_anyway(session) => self.block(Blocker::HiddenInput),
+            // A busy agent may have it, and confirm it when it gets to it.
+            Some(typed) if typed.is_empty() && is_busy && self.cut_off == Some(message) => {
+                (self.pasted, self.blocked) = (None, None)
+            }
             Some(typed) if typed.is_empty() && !is_settled(Blocker::Readiness) => {
                 self.block(Blocker::Readiness);
             }
@@ -302,7 +317,7 @@ impl MessageDelivery {
                 // Had a person sent it, an agent that confirms messages would have said so.
                 let is_unsent = awaits_confirmation(session, message);
                 let delivery = if is_unsent { Delivery::Queued } else { Delivery::Uncertain };
-                self.pasted = None;
+                (self.pasted, self.cut_off) = (None, None);
                 return self.store_delivery(session, status, message, delivery).await;
             }
             Some(typed)

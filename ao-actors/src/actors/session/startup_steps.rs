@@ -4,9 +4,10 @@ use std::path::Path;
 
 use ao_core::{
     Change, Error, ErrorCode, Result, Span,
-    agent::Conversation,
+    agent::{COMMAND, Conversation},
     ports::{BranchRequest, Exit, Job, Launch, Presence, Probe},
     rules::{
+        backlog::state::owner_of_branch,
         recipe::{Prepared, commit_dirs},
         record::Phase,
         steps::{self, Step},
@@ -100,9 +101,13 @@ impl StepRunner {
     async fn choose_base(&self) -> Result<Outcome> {
         let (context, record) = (self.session.context(), self.session.record());
         let mut request = BranchRequest::default();
-        (request.branch, request.base) =
-            (Some(record.site.branch.clone()), Some(steps::base_to_plan(&record.site)));
-        (request.env, request.must_fetch) = (self.session.folder().variables()?.inherited, true);
+        // No remote has a branch that is named for this session.
+        let is_own = owner_of_branch(&record.site.branch).as_ref() == Some(record.id());
+        (request.branch, request.base) = (
+            (!is_own).then(|| record.site.branch.clone()),
+            Some(steps::base_to_plan(&record.site)),
+        );
+        (request.env, request.must_fetch) = (context.worktree(record).env, true);
         let origin = match context.workspace.plan(&record.site.repo, &request).await {
             // Its parent may have landed just now, and it then gets another base.
             Err(error) if record.work.stacked_on.is_some() => return Ok(Outcome::Trouble(error)),
@@ -124,18 +129,22 @@ impl StepRunner {
     }
 
     async fn make_worktree(&self) -> Result<Outcome> {
-        let needs_setup = !self.session.recipe()?.setup.is_empty();
-        let (id, worktree) =
-            (self.session.record().id(), self.session.context().worktree(self.session.record()));
+        let (recipe, record) = (self.session.recipe()?, self.session.record());
+        let (id, mut worktree) = (record.id(), self.session.context().worktree(record));
+        // An agent reads its files in the folder that it starts in, and in those above.
+        let folders = record.site.cwd.as_deref().unwrap_or("".as_ref()).ancestors();
+        worktree.local_files.extend(
+            folders.flat_map(|it| recipe.profile.local_files.iter().map(|name| it.join(name))),
+        );
         let limit = steps::checkout_limit(&self.session.settings_or_default());
         let making =
             self.session.context().workspace.make(&worktree, self.session.record().saved.as_ref());
-        tokio::time::timeout(limit, making).await.map_err(|_| {
+        let warnings = tokio::time::timeout(limit, making).await.map_err(|_| {
             let message = format!("the worktree of {id} was not made within {}", Span(limit));
             Error::new(ErrorCode::WorkspaceFailed, message)
                 .hint("look for a git hook or filter that hangs, or raise `setup_timeout`")
         })??;
-        Ok(Outcome::Done(Change::WorktreeMade { needs_setup }))
+        Ok(Outcome::Done(Change::WorktreeMade { needs_setup: !recipe.setup.is_empty(), warnings }))
     }
 
     /// Nothing is ever started in a directory that is not the session's worktree.
@@ -173,7 +182,7 @@ impl StepRunner {
         let mut job = Job::default();
         (job.directory, job.env) = (
             self.session.record().site.path.clone(),
-            self.session.folder().variables()?.of(self.session.record(), &self.session.paths()),
+            self.session.environment(self.session.folder().variables()?),
         );
         let limit = self.session.settings_or_default().setup_timeout;
         job.time_limit = Some(limit.0);
@@ -205,7 +214,8 @@ impl StepRunner {
             return Ok(Outcome::Done(Change::WorktreeMissing));
         }
         let (recipe, folder) = (self.session.recipe()?, self.session.folder().clone());
-        let env = folder.variables()?.of(self.session.record(), &self.session.paths());
+        let variables = folder.variables()?;
+        let env = self.session.environment(variables.clone());
         let mut paths = self.session.paths();
         paths.commit_dirs.extend(
             commit_dirs(&self.session.record().site).into_iter().filter(|dir| dir.is_dir()),
@@ -219,7 +229,19 @@ impl StepRunner {
             &self.session.record().site,
             read,
         )?;
-        let Launch { number, env, directory, .. } = &prepared.launch;
+        let Launch { number, env, directory, argv, .. } = &mut prepared.launch;
+        // The agent may have deleted its folder, and knows its conversation by that path.
+        std::fs::create_dir_all(&directory)
+            .map_err(|error| Error::io("make", directory, &error))?;
+        // An agent that is installed in the user's checkout is no longer on the session's `PATH`.
+        if self.session.record().harness != COMMAND
+            && programs::find(&prepared.program, env, directory).is_none()
+            && let Some(found) = programs::find(&prepared.program, &variables.merged(), directory)
+            && let Some(word) = argv.iter_mut().find(|word| **word == prepared.program)
+        {
+            *word = found.to_string_lossy().into_owned();
+            prepared.program.clone_from(word);
+        }
         programs::require(&prepared.program, &recipe.profile, env, directory)?;
         folder.save_signal_script(
             *number,

@@ -32,7 +32,7 @@ impl SessionState {
         Self {
             status: StatusTracker::new(&session, spawner.task()),
             startup: Startup::new(&session, spawner.task()),
-            delivery: MessageDelivery::new(spawner.task()),
+            delivery: MessageDelivery::new(&session, spawner.task()),
             endings: Endings::new(spawner.task()),
             follow_up: FollowUp::new(spawner.task()),
             alarm: Alarm::new(spawner.task()),

@@ -3,11 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use ao_core::{
-    Cause, Change, Error, Result, SessionId, Timestamp,
+    Cause, Change, Environment, Error, Result, SessionId, Timestamp,
     ports::{Branch, Extent},
     rules::{
         NewEvent,
-        recipe::{Recipe, SessionPaths},
+        recipe::{Recipe, SessionPaths, Variables},
         record::{Phase, Record},
         status::Facts,
     },
@@ -79,6 +79,14 @@ impl StoredSession {
     /// The cause of what follows from a signal of its agent's.
     pub(super) fn own_signal(&self) -> Cause {
         Cause::AgentSignal { session_id: self.id().clone() }
+    }
+
+    /// The environment of the session's agent and commands.
+    pub(super) fn environment(&self, mut variables: Variables) -> Environment {
+        let site = &self.record().site;
+        variables.inherited =
+            self.context().inherited_in(variables.inherited, &site.repo, &site.path);
+        variables.of(self.record(), &self.paths())
     }
 
     /// The paths for its commands and its next launch.

@@ -322,7 +322,7 @@ impl Teardown<'_> {
         let mut job = Job::default();
         job.directory = self.session.record().site.path.clone();
         let variables = self.session.folder().variables().unwrap_or_default();
-        job.env = variables.of(self.session.record(), &self.session.paths());
+        job.env = self.session.environment(variables.clone());
         let last_line =
             |output: &str| one_line(&variables.merged().redact(last_lines(output, 1)), 200);
         job.time_limit = Some(settings.teardown_timeout.0);

@@ -1,12 +1,14 @@
 //! Routes about projects.
 
-use ao_actors::{Project, Unapproved};
+use ao_actors::{Config, Project, Unapproved};
 use ao_core::ErrorCode;
+use ao_core::settings::Proposal;
 use axum::Json;
 use axum::http::StatusCode;
 
 use crate::api::{
-    AddProject, Approval, LocateQuery, Location, OneProject, Projects, ReasonOnly, Trust,
+    AddProject, Approval, ConfigQuery, Init, LocateQuery, Location, OneProject, Projects,
+    ReasonOnly, Trust,
 };
 use crate::server::app::App;
 use crate::server::caller::Attributed;
@@ -84,4 +86,28 @@ pub(crate) async fn locate(app: App, Params(query): Params<LocateQuery>) -> Repl
         found => found?,
     };
     Ok(Json(Location { session_id: None, project_id: project.map(|found| found.id().clone()) }))
+}
+
+pub(crate) async fn config(app: App, Params(query): Params<ConfigQuery>) -> Reply<Config> {
+    if let Some(id) = query.project {
+        return Ok(Json(app.ao.config(Some(&app.ao.project(id)?.info()?.path)).await?));
+    }
+    match app.ao.config(query.path.as_deref().map(absolute).transpose()?).await {
+        Err(error) if matches!(error.code, ErrorCode::NotARepo | ErrorCode::NoCommits) => {
+            Ok(Json(app.ao.config(None).await?))
+        }
+        config => Ok(Json(config?)),
+    }
+}
+
+pub(crate) async fn propose(app: App, Params(query): Params<LocateQuery>) -> Reply<Proposal> {
+    Ok(Json(app.ao.propose(absolute(&query.path)?).await?))
+}
+
+pub(crate) async fn init(
+    app: App,
+    Attributed(cause): Attributed,
+    Body(init): Body<Init>,
+) -> Reply<OneProject> {
+    get(app.ao.init(absolute(&init.path)?, &init.proposal, cause).await?).await
 }

@@ -27,6 +27,7 @@ pub(crate) async fn list(app: App, Params(query): Params<SessionsQuery>) -> Repl
     for session in &mut sessions {
         notice_lost_worktree(&app, session).await;
     }
+    app.ao.add_links(&mut sessions).await;
     sessions.sort_by_key(urgency);
     let terminated = projects.iter().map(|project| project.terminated).sum();
     Ok(Json(Sessions { sessions, projects, terminated, health: app.ao.health() }))
@@ -35,6 +36,7 @@ pub(crate) async fn list(app: App, Params(query): Params<SessionsQuery>) -> Repl
 pub(crate) async fn get(app: App, session: Session) -> Reply<OneSession> {
     let mut session = session.info()?;
     notice_lost_worktree(&app, &mut session).await;
+    app.ao.add_links(std::slice::from_mut(&mut session)).await;
     Ok(Json(OneSession { session }))
 }
 

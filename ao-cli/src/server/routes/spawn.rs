@@ -20,7 +20,7 @@ pub(crate) async fn one(
     let entries = begin(&app, spawn, backlog, caller).await?;
     let session = app.ao.session(new_ids(&entries).next().map_or("", SessionId::as_str))?;
     let reply = if no_wait {
-        read_sessions::get(app, session).await?
+        Json(OneSession { session: session.info()? })
     } else {
         read_sessions::started(app, session).await?
     };
@@ -77,6 +77,9 @@ async fn store(
     cause: Cause,
 ) -> Result<Vec<BacklogEntry>> {
     let path = spawn.path.as_deref().map(absolute).transpose()?;
+    if spawn.adopt && path.is_none() {
+        return Err(malformed("taking over a worktree needs its path"));
+    }
     // A repo nested in a worktree is part of that session's work, not a project.
     let of_worktree = || Some(app.ao.records().session_at(path?)?.project_id.to_string());
     let of_agent = match &cause {
@@ -136,6 +139,10 @@ fn task(spawn: &Spawn) -> Task {
     task.base = spawn.base;
     task.after = spawn.after;
     task.land = spawn.land;
+    task.cwd = spawn.cwd;
+    task.adopt = spawn.adopt.then(|| spawn.path.clone().unwrap_or_default());
+    task.from = spawn.path;
+    task.conversation = spawn.conversation_id;
     task.pinned = spawn.is_pinned;
     task.issue = spawn.issue;
     task.pull_request = spawn.pr;

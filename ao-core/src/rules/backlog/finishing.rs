@@ -29,7 +29,7 @@ pub struct DoneNote {
 /// It is in git's entry for the worktree, because any sandbox in which an agent can commit lets it
 /// write there.
 pub fn done_file(site: &Site) -> PathBuf {
-    site.repo.common_dir.join("worktrees").join(site.session.as_str()).join("ao-done.json")
+    site.entry().join("ao-done.json")
 }
 
 pub fn check_report(report: Option<&str>) -> Result<()> {

@@ -82,5 +82,8 @@ pub fn takes_finish_back(change: &Change) -> bool {
 
 /// The session that `ao` made a branch of this name for.
 pub fn owner_of_branch(branch: &str) -> Option<SessionId> {
-    branch.strip_prefix("ao/")?.split_once('/')?.0.parse().ok()
+    let (_, rest) = branch
+        .split_once('/')
+        .filter(|(folder, _)| crate::ports::BRANCH_FOLDERS.contains(folder))?;
+    rest.split_once('/')?.0.parse().ok()
 }

@@ -36,8 +36,8 @@ const WORK: &str = r#"set -e
     commit() { git add -A; git diff --cached --quiet || git commit -qm "$1"; }
     # git leaves its lock if it is killed.
     rm -f "$(git rev-parse --git-path index.lock)"
-    if [ "$1" = mend ] || git log -1 --format=%s -- mended | grep -q .; then
-        git reset -q --hard; git merge -q --no-edit -X ours main; rm -f bad; touch mended
+    if [ "$1" = mend ] || git log -1 --format=%s -- "mended.$name" | grep -q .; then
+        git reset -q --hard; git merge -q --no-edit -X ours main; rm -f bad; touch "mended.$name"
         commit Mend
     elif [ ! -e "$name" ] || ! git diff --quiet HEAD || [ -n "$(git status --porcelain)" ]; then
         echo "$name" > "$name"

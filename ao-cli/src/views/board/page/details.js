@@ -95,6 +95,7 @@ export function drawDetails(session) {
       ["Worktree", isTerminated ? "Removed" : code(session.worktree)],
       ["Saved", saved && `${counted(saved.changedFiles, "changed file")} in ${saved.reference}`],
       ["Ports", !isTerminated && portBase > 0 && `${portBase} to ${portBase + 9}`],
+      ["Listens on", session.links.length > 0 && el("span", "", ...session.links.flatMap((url) => [link(url, url), " "]))],
       ["Warnings", session.warnings.join("\n")],
       ["In a terminal", code(`ao ${session.state === "running" ? "attach" : "why"} ${id}`)],
     ]),

@@ -62,6 +62,7 @@ fn about(session: &SessionInfo, width: u16) -> Text {
     if !session.summary.is_empty() {
         aside(one_line(&format!("{}: {}", session.harness, session.summary), width.into()));
     }
+    session.links.iter().cloned().for_each(&mut aside);
     for pull in &session.prs {
         aside(one_line(&format!("#{} {} {}", pull.number, pull.url, pull.title), width.into()));
     }
