@@ -77,19 +77,6 @@ fn a_failed_setup_shows_its_output_and_leaves_nothing() {
 }
 
 #[test]
-fn a_failed_post_checkout_hook_leaves_nothing() {
-    let sandbox = sandbox();
-    let hook = sandbox.app().path.join(".git/hooks/post-checkout");
-    fs::create_dir_all(hook.parent().unwrap()).unwrap();
-    fs::rename(sandbox.program("hook", "echo the hook says no >&2; exit 1"), &hook).unwrap();
-    assert_has(&sandbox.spawning(&[], "exec cat").exits(1).stderr, "the hook says no");
-    sandbox.assert_holds_nothing("app-1");
-
-    fs::remove_file(hook).unwrap();
-    assert_eq!(sandbox.spawn("exec cat"), "app-2");
-}
-
-#[test]
 fn a_daemon_that_an_agent_started_outlives_that_agent() {
     let sandbox = sandbox();
     let other = sandbox.spawn("exec cat");

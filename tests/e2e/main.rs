@@ -23,6 +23,7 @@ mod manual_commands;
 mod names;
 mod pulls;
 mod released;
+mod repos;
 mod saving;
 mod secrets;
 mod settings;

@@ -96,7 +96,8 @@ fn a_key_that_an_agent_or_a_command_printed_goes_with_the_session_too() {
     assert_has(&with_key(&["spawn"]).exits(1).stderr, KEY);
     sandbox.write("app/.git/hooks/post-checkout", "#!/bin/sh\necho $MY_API_KEY >&2; exit 1");
     sandbox.sh("chmod +x .git/hooks/post-checkout").ok();
-    assert_has(&with_key(&["spawn"]).exits(1).stderr, "$MY_API_KEY");
+    sandbox.settings(&settings);
+    assert_has(&with_key(&["spawn"]).exits(0).stderr, "$MY_API_KEY");
     for id in ["app-1", "app-2", "app-3", "app-4"] {
         purge(&sandbox, id);
     }

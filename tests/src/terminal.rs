@@ -66,6 +66,11 @@ impl Terminal {
         self
     }
 
+    /// Whether the program has yet to exit.
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
     /// All that was written to the terminal, escape codes included.
     pub fn raw(&self) -> String {
         String::from_utf8_lossy(&self.shown.lock().unwrap()).into_owned()

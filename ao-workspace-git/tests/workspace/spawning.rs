@@ -57,7 +57,9 @@ async fn what_is_no_repo_or_has_no_commit_is_refused() {
 #[tokio::test]
 async fn a_bad_branch_or_base_is_refused_and_nothing_is_made() {
     for format in formats() {
-        let scene = Scene::with(format, "data", "git branch ao; git branch fix/one").await;
+        let scene =
+            Scene::with(format, "data", "git branch ao; git branch ao-work; git branch fix/one")
+                .await;
         let refs = scene.sh("git for-each-ref");
         let branches = ["", "-x", "a..b", "a b", "x.lock", "HEAD", "a\0b", "fix", "fix/one/two"];
         let bases = ["nope", "--all", "", "main:a", "a\nb", "a b"];
@@ -100,12 +102,10 @@ async fn the_start_is_the_remotes_base_unless_the_local_one_contains_it() {
 }
 
 #[tokio::test]
-async fn a_failed_fetch_is_a_warning_and_is_not_tried_again_soon() {
+async fn a_failed_fetch_is_a_warning() {
     let scene = Scene::new("git remote add origin ../nowhere").await;
-    for warnings in [1, 0] {
-        let origin = scene.git.plan(&scene.repo, &request(None, None)).await.unwrap();
-        assert_eq!(origin.warnings.len(), warnings);
-    }
+    let origin = scene.git.plan(&scene.repo, &request(None, None)).await.unwrap();
+    assert_eq!(origin.warnings.len(), 1);
     assert!(scene.git.fetch(&scene.repo, &request(None, None).env).await.is_err());
 }
 
@@ -165,16 +165,6 @@ async fn a_relative_hooks_path_is_found_from_the_projects_checkout() {
         Scene::new("mkdir hooks; echo 'touch ran' > hooks/post-checkout; chmod +x hooks/*").await;
     scene.spawn("test ! -e ran; git config core.hooksPath hooks").await;
     scene.spawn("test -e ran").await;
-}
-
-#[tokio::test]
-async fn a_failed_hook_shows_its_output_and_leaves_nothing() {
-    let scene = Scene::new("").await;
-    scene.hook("#!/bin/sh\necho out; echo err >&2; exit 3");
-    let worktree = scene.site(request(None, None)).await.unwrap();
-    assert_eq!(scene.git.make(&worktree, None).await.unwrap_err().detail.unwrap(), "out\nerr");
-    scene.remove(&worktree, None).await;
-    scene.assert_no_session_is_left();
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@
 mod backlog;
 mod input_box;
 mod own_settings;
+mod own_setup;
 mod scenes;
 mod stage;
 mod transcripts;
@@ -13,6 +14,7 @@ mod turns;
 
 use backlog::*;
 use input_box::*;
+use own_setup::*;
 use scenes::*;
 use stage::Agent;
 use turns::*;
@@ -39,7 +41,11 @@ cast! {
         loses_no_message_to_its_offer_of_auto_mode,
         lands_eight_tasks_beside_codex_with_one_answer,
         lands_them_across_crashes_and_a_stop,
+        takes_shift_enter_as_a_new_line_and_copies_to_the_clipboard,
         reads_the_fleet_with_no_permission,
+        reads_the_users_ignored_instructions_in_a_subfolder,
+        goes_on_with_the_conversation_of_an_adopted_worktree,
+        passes_nothing_of_its_tools_environment_to_a_session,
         is_asked_once_whether_it_trusts_the_repo,
         commits_and_keeps_its_conversation_through_kills_and_stops,
         is_restored_before_its_first_prompt,
@@ -70,6 +76,9 @@ cast! {
         waits_at_its_trust_dialog_and_says_so,
         says_that_it_is_not_logged_in,
         reads_the_fleet_with_no_permission,
+        reads_the_users_ignored_instructions_in_a_subfolder,
+        goes_on_with_the_conversation_of_an_adopted_worktree,
+        passes_nothing_of_its_tools_environment_to_a_session,
         is_asked_once_whether_it_trusts_the_repo,
         can_commit_from_its_sandbox_and_cannot_write_a_git_hook,
     ]
