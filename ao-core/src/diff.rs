@@ -7,8 +7,11 @@ use serde::{Deserialize, Serialize};
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FileChange {
-    /// Its path after the change. One with a control character or a quote in it is as git quotes it.
+    /// Its path after the change.
     pub path: String,
+    /// Its path before, if it was renamed.
+    #[serde(default)]
+    pub from: Option<String>,
     /// The lines that are added.
     pub added: usize,
     /// The lines that are removed.
@@ -20,8 +23,6 @@ pub struct FileChange {
 pub struct Line<'a> {
     /// The line itself.
     pub text: &'a str,
-    /// The file that it is about.
-    pub path: &'a str,
     /// Its number in the new file, or that of the line which follows a removed one. A heading has none.
     pub number: Option<u32>,
 }
@@ -35,21 +36,19 @@ impl Line<'_> {
 
 /// Every line of the diff, with its place.
 pub fn lines(diff: &str) -> Vec<Line<'_>> {
-    let all: Vec<&str> = diff.lines().collect();
-    let mut lines = Vec::new();
-    for part in all.chunk_by(|_, next| !next.starts_with("diff --git ")) {
-        let (path, mut next) = (path_of(part), None);
-        for &text in part {
-            let start = text.strip_prefix("@@ ").and_then(|it| {
-                it.split_once(" +")?.1.split([',', ' ']).next()?.parse::<u32>().ok()
-            });
-            let number =
-                next.filter(|_| text.starts_with([' ', '+', '-'])).map(|it: u32| it.max(1));
-            next = start.or(next.map(|it| it + u32::from(text.starts_with([' ', '+']))));
-            lines.push(Line { text, path, number });
-        }
-    }
-    lines
+    let mut next = None;
+    let place = |text| {
+        let mut line = Line { text, number: None };
+        let start = text
+            .strip_prefix("@@ ")
+            .and_then(|it| it.split_once(" +")?.1.split([',', ' ']).next()?.parse::<u32>().ok());
+        line.number = next.filter(|_| text.starts_with([' ', '+', '-'])).map(|it: u32| it.max(1));
+        next = start
+            .or(next.map(|it| it + u32::from(text.starts_with([' ', '+']))))
+            .filter(|_| !line.begins_file());
+        line
+    };
+    diff.lines().map(place).collect()
 }
 
 /// The files that the diff changes.
@@ -58,7 +57,8 @@ pub fn files(diff: &str) -> Vec<FileChange> {
         let count = |sign| {
             part.iter().filter(|it| it.number.is_some() && it.text.starts_with(sign)).count()
         };
-        FileChange { path: part[0].path.to_owned(), added: count('+'), removed: count('-') }
+        let (path, from) = paths_of(part);
+        FileChange { path, from, added: count('+'), removed: count('-') }
     };
     let lines = lines(diff);
     lines
@@ -68,13 +68,36 @@ pub fn files(diff: &str) -> Vec<FileChange> {
         .collect()
 }
 
-fn path_of<'a>(part: &[&'a str]) -> &'a str {
-    let mut heading = part.iter().take_while(|line| !line.starts_with("@@"));
-    let renamed = heading.find_map(|line| line.strip_prefix("rename to "));
-    // Otherwise the heading has the same path twice, as in `a/x y b/x y`.
-    let both = part.first().and_then(|line| line.strip_prefix("diff --git ")).unwrap_or_default();
-    let second = both.get(both.len() / 2 + 1..).unwrap_or_default();
-    renamed.unwrap_or_else(|| second.trim_matches('"').get(2..).unwrap_or_default())
+/// A file's path, and the one that it was renamed from.
+fn paths_of(part: &[Line<'_>]) -> (String, Option<String>) {
+    let heading = part.iter().map(|line| line.text).take_while(|text| !text.starts_with("@@"));
+    let field = |name| heading.clone().find_map(|text| text.strip_prefix(name));
+    // Without a rename, the heading has the same path twice, as in `a/x y b/x y`.
+    let both = field("diff --git ").unwrap_or_default();
+    let second = unquoted(both.get(both.len() / 2 + 1..).unwrap_or_default());
+    let path = field("rename to ").map_or(second.get(2..).unwrap_or_default().to_owned(), unquoted);
+    (path, field("rename from ").map(unquoted))
+}
+
+/// git writes a path that has an unusual character as a string of C.
+fn unquoted(path: &str) -> String {
+    let Some(inner) = path.strip_prefix('"').and_then(|it| it.strip_suffix('"')) else {
+        return path.to_owned();
+    };
+    let (mut rest, mut bytes) = (inner.bytes(), Vec::new());
+    while let Some(byte) = rest.next() {
+        bytes.push(match (byte == b'\\').then(|| rest.next()).flatten() {
+            Some(digit @ b'0'..=b'3') => {
+                rest.by_ref().take(2).fold(digit - b'0', |sum, it| sum * 8 + (it & 7))
+            }
+            Some(letter) => (7..)
+                .zip(b"abtnvfr")
+                .find(|(_, it)| **it == letter)
+                .map_or(letter, |(code, _)| code),
+            None => byte,
+        });
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 #[cfg(test)]
@@ -94,6 +117,15 @@ diff --git a/gone b/gone\n--- a/gone\n+++ /dev/null\n@@ -1 +0,0 @@\n-bye\n";
             found,
             [("a b/c".into(), 2, 1), ("new name".into(), 0, 0), ("gone".into(), 0, 1)]
         );
+    }
+
+    #[test]
+    fn a_quoted_name_is_read() {
+        let renamed =
+            &files("diff --git a/x \"b/y\"\nrename from x\nrename to \"caf\\303\\251\\t\\\"\"\n")
+                [0];
+        assert_eq!((&*renamed.path, renamed.from.as_deref()), ("café\t\"", Some("x")));
+        assert_eq!(files(r#"diff --git "a/é\\" "b/é\\""#)[0].path, "é\\");
     }
 
     #[test]

@@ -326,6 +326,11 @@ pub enum Change {
         /// The line in it.
         line: u32,
     },
+    /// A review comment is taken back before it was sent.
+    CommentRemoved {
+        /// Its number within the session.
+        number: u64,
+    },
     /// The session's work has been reviewed, and the comments so far have been sent.
     WorkReviewed {
         /// The commit that it was at.

@@ -68,7 +68,10 @@ impl fmt::Display for Change {
             }
             Self::WorkSaved { saved } => write!(f, "work saved in {}", saved.reference),
             Self::TeardownCommandsFinished { commands } => {
-                write!(f, "{} finished", counted(commands.len(), "teardown command"))
+                match commands.iter().filter(|command| command.failure.is_some()).count() {
+                    0 => write!(f, "{} finished", counted(commands.len(), "teardown command")),
+                    failed => write!(f, "{} failed", counted(failed, "teardown command")),
+                }
             }
             Self::WorktreeRemoving { .. } => write!(f, "removing the worktree"),
             Self::TeardownStuck { step, error } => write!(f, "teardown stuck {step}: {error}"),
@@ -129,6 +132,7 @@ impl fmt::Display for Change {
                 write!(f, "the attempt {winner} has landed in its place")
             }
             Self::CommentAdded { path, line } => write!(f, "comment kept for {path}:{line}"),
+            Self::CommentRemoved { number } => write!(f, "comment {number} taken back"),
             Self::WorkReviewed { head } => write!(f, "reviewed at {}", short_commit(head)),
             Self::InboxCleared => write!(f, "inbox cleared"),
             Self::PushOrdered => write!(f, "push ordered, for a pull request"),

@@ -181,6 +181,28 @@ pub struct Notice {
     pub message: String,
 }
 
+/// A comment that waits for the next review.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct ReviewComment {
+    /// Its number within the session.
+    pub number: u64,
+    /// The file, from the top of the repo.
+    pub path: String,
+    /// The line, in the session's version of the file.
+    pub line: u32,
+    /// The comment.
+    pub text: String,
+}
+
+impl ReviewComment {
+    #[doc(hidden)]
+    pub fn new(number: u64, path: String, line: u32, text: String) -> Self {
+        Self { number, path, line, text }
+    }
+}
+
 /// A message, and where it stands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

@@ -53,7 +53,7 @@ pub use environment::Environment;
 pub use error::{Error, ErrorCode, Result};
 pub use event::{Change, Event, NewSession, Queued};
 pub use id::{ProjectId, SessionId};
-pub use info::{AgentInfo, Notice, ProjectInfo, Receipt, SessionInfo};
+pub use info::{AgentInfo, Notice, ProjectInfo, Receipt, ReviewComment, SessionInfo};
 pub use keywords::{
     Breaker, Delivery, Goal, InboxKind, Kind, NoticeKind, Opening, State, Status, TurnEnd,
 };

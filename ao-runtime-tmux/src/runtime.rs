@@ -1,7 +1,6 @@
 //! Implements the [`Runtime`] port by calling the other modules.
 
 use std::{
-    net::SocketAddr,
     path::PathBuf,
     sync::{Arc, OnceLock},
     time::Duration,
@@ -10,8 +9,8 @@ use std::{
 use ao_core::{
     Error, Result, SessionId,
     ports::{
-        Ended, Exit, Extent, Input, Job, JobResult, Launch, Probe, Runtime, Screen, Seat,
-        TmuxAddress, Typed,
+        Attachment, Ended, Exit, Extent, Input, Job, JobResult, Launch, Listener, Probe, Runtime,
+        Screen, Seat, TerminalSize, TmuxAddress, Typed,
     },
 };
 use async_trait::async_trait;
@@ -26,7 +25,7 @@ use crate::{
     },
     state::run_files::RunFiles,
     subreaper::Subreaper,
-    tmux::{client::with_deadline, server::Server, terminal::Pane},
+    tmux::{attachment::View, client::with_deadline, server::Server, terminal::Pane},
 };
 
 /// How long a reader waits for the last output of an agent that has only just exited.
@@ -42,7 +41,7 @@ pub struct Tmux {
     program: PathBuf,
     config: Option<PathBuf>,
     subreaper: Option<Subreaper>,
-    server: Arc<OnceLock<Server>>,
+    server: Arc<OnceLock<Arc<Server>>>,
     process_table: Arc<SharedTable>,
 }
 
@@ -80,8 +79,9 @@ impl Tmux {
         Self { program: path.into(), server: Arc::default(), ..self }
     }
 
-    fn server(&self) -> &Server {
-        self.server.get_or_init(|| Server::new(&self.home, &self.program, self.config.clone()))
+    fn server(&self) -> &Arc<Server> {
+        self.server
+            .get_or_init(|| Server::new(&self.home, &self.program, self.config.clone()).into())
     }
 
     fn folder(&self, seat: &Seat) -> PathBuf {
@@ -166,10 +166,20 @@ impl Runtime for Tmux {
         tokio::time::timeout(READ_TIMEOUT, search).await.ok()?.ok()?
     }
 
-    async fn listeners(&self, seats: &[Seat]) -> Vec<(SessionId, SocketAddr)> {
+    async fn attach(&self, seat: &Seat, size: TerminalSize) -> Result<Box<dyn Attachment>> {
+        Ok(Box::new(View::open(self.server().clone(), &seat.session, size).await?))
+    }
+
+    async fn listeners(&self, seats: &[Seat]) -> Vec<Listener> {
         let (seats, paths) = (seats.to_vec(), self.server().paths.clone());
         let search = tokio::task::spawn_blocking(move || {
-            let owned = |(pid, address)| Some((owner::owner(pid, &seats, &paths)?, address));
+            let owned = |(pid, address)| {
+                Some(Listener::new(
+                    owner::owner(pid, &seats, &paths)?,
+                    address,
+                    crate::process::describe(pid)?.program,
+                ))
+            };
             kernel::listeners().into_iter().filter_map(owned).collect()
         });
         tokio::time::timeout(LISTENERS_LIMIT, search)

@@ -64,6 +64,38 @@ export function press(within, name) {
 }
 
 /**
+ * Waits until the terminal is live, and puts the focus in it. Gives its rows.
+ * @param {Page} page
+ */
+export async function enterTerminal(page) {
+  await page.locator("#pane.live").waitFor();
+  await page.locator("#pane textarea").focus();
+  return page.locator(".xterm-rows");
+}
+
+/**
+ * Checks that nothing sticks out of the window, wide and at a phone's width. If `AO_SCREENSHOTS`
+ * names a folder, it also puts pictures there, light and dark.
+ * @param {Page} page
+ * @param {string} name
+ */
+export async function inspect(page, name) {
+  const usual = page.viewportSize() ?? assert.fail();
+  for (const size of [{ width: 375, height: 740 }, usual]) {
+    await page.setViewportSize(size);
+    const parts = "#toolbar > *, .banner > *, .card, .button, .pill, .file, .xterm-screen, dialog, textarea";
+    const sticksOut = (/** @type {Element[]} */ all) =>
+      all.filter((part) => part.getBoundingClientRect().right > innerWidth).map((part) => part.outerHTML.slice(0, 200));
+    await eventually(async () => assert.deepEqual(await page.locator(parts).evaluateAll(sticksOut), []));
+    for (const colorScheme of process.env.AO_SCREENSHOTS ? /** @type {const} */ (["dark", "light"]) : []) {
+      await page.emulateMedia({ colorScheme });
+      await pause(300);
+      await page.screenshot({ path: `${process.env.AO_SCREENSHOTS}/${name}-${size.width}-${colorScheme}.png` });
+    }
+  }
+}
+
+/**
  * Plays a scene on the board, as opened by `ao board`. It also fails if a script throws, the
  * page's policy is broken, anything is asked of another origin, or the page is loaded again.
  * @param {(page: Page, link: string) => Promise<void>} scene
@@ -76,6 +108,7 @@ export async function play(scene, options) {
     timeout: PATIENCE_MS,
   });
   const page = await browser.newPage({ viewport: { width: 1440, height: 860 }, ...options });
+  await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
   page.setDefaultTimeout(PATIENCE_MS);
   const { url, link } = ao("board", "--no-open");
   /** @type {string[]} */

@@ -45,6 +45,14 @@ export interface Session {
   changes: ChangeSize | null;
   report: string | null;
   after: string[];
+  stackedOn: string | null;
+  attempts: string[];
+  land: boolean;
+  isIdle: boolean;
+  checkPassed: boolean | null;
+  comments: number;
+  startedAt: string | null;
+  finishedAt: string | null;
   worktree: string;
   links: string[];
   portBase: number;
@@ -52,7 +60,10 @@ export interface Session {
   issue: { number: number; url: string; title: string } | null;
   spawnedBy: string | null;
   warnings: string[];
-  teardown: { saved: { reference: string; changedFiles: number } | null } | null;
+  teardown: {
+    saved: { reference: string; changedFiles: number } | null;
+    commands: { command: string; failure: string | null }[];
+  } | null;
   createdAt: string;
   changedAt: string;
 }
@@ -87,7 +98,13 @@ export interface Project {
 export interface Fleet {
   sessions: Session[];
   projects: Project[];
-  health: { damagedLines: number[]; storeProblem: Problem | null; runtimeProblem: Problem | null; leftovers: Problem[] };
+  health: {
+    damagedLines: number[];
+    storeProblem: Problem | null;
+    runtimeProblem: Problem | null;
+    leftovers: Problem[];
+    settingsProblems: Problem[];
+  };
 }
 
 export interface Plan {
@@ -96,11 +113,46 @@ export interface Plan {
   failed: { session: Session; error: Problem }[];
 }
 
-export interface Screen {
+export interface FileChange {
+  path: string;
+  from: string | null;
+  added: number;
+  removed: number;
+}
+
+export interface Diff {
+  diff: string;
+  files: FileChange[];
+  problem: Problem | null;
+}
+
+export interface Comment {
+  number: number;
+  path: string;
+  line: number;
   text: string;
-  columns: number;
-  rows: number;
-  cursor: [number, number] | null;
+}
+
+export interface QueueEntry {
+  sessionId: string;
+  displayName: string | null;
+  goal: "land" | "land_unchecked" | "check";
+  at: string;
+  message: string;
+  error: Problem | null;
+}
+
+export interface Queue {
+  checking: QueueEntry[];
+  waiting: QueueEntry[];
+  results: QueueEntry[];
+}
+
+export interface JournalEvent {
+  type: string;
+  message?: { id: number; isPrompt: boolean };
+  messageId?: number;
+  delivery?: string;
 }
 
 export interface Moment {
@@ -120,5 +172,5 @@ export interface Agent {
 
 export type Tone = "busy" | "ask" | "bad" | "review" | "good" | "done" | "quiet";
 export type Lane = "working" | "needs" | "review" | "ready" | "done";
-export type Tab = "terminal" | "diff" | "timeline" | "pulls" | "details";
+export type Tab = "terminal" | "diff" | "checks" | "timeline" | "pulls" | "details";
 export type Child = Node | string | null | undefined | false;

@@ -166,7 +166,7 @@ fn a_prompt_over_the_limit_is_refused_without_reading_it_all() {
     let endless = sandbox.ao(["spawn", "--agent", "shell", "--prompt-file", "/dev/zero"]);
     assert_snapshot!(refused(&sandbox, endless, "TOO_LARGE"), @"
     error: the prompt is over the limit of 122880 bytes (120 KiB)
-    hint: leave the text in a file, and tell the agent to read that file
+    hint: leave the text in a file, and name that file in a shorter one
     ");
     let argument = sandbox.ao(["spawn", "--agent", "shell", &"x".repeat(120 * 1024 + 1)]);
     refused(&sandbox, argument, "TOO_LARGE");

@@ -5,7 +5,7 @@ use std::{
     io::{Read, Write},
     os::unix::process::CommandExt,
     process::{Child, Command},
-    sync::{Arc, Mutex},
+    sync::{Arc, Condvar, Mutex},
     thread::{self, JoinHandle},
 };
 
@@ -15,7 +15,7 @@ use rustix::{
     termios::{Winsize, tcsetwinsize},
 };
 
-use crate::{Ran, eventually, holding};
+use crate::{PATIENCE, Ran, eventually, holding};
 
 /// Dropping it ends the program.
 #[derive(Debug)]
@@ -23,7 +23,7 @@ pub struct Terminal {
     line: String,
     child: Child,
     keyboard: File,
-    shown: Arc<Mutex<Vec<u8>>>,
+    shown: Arc<(Mutex<Vec<u8>>, Condvar)>,
     reader: JoinHandle<()>,
 }
 
@@ -49,12 +49,13 @@ impl Terminal {
         let child = command.spawn().unwrap();
 
         let keyboard = File::from(ours);
-        let shown = Arc::<Mutex<Vec<u8>>>::default();
+        let shown = Arc::<(Mutex<Vec<u8>>, Condvar)>::default();
         let (mut screen, all) = (keyboard.try_clone().unwrap(), shown.clone());
         let reader = thread::spawn(move || {
             let mut bytes = [0; 4096];
             while let Ok(count @ 1..) = screen.read(&mut bytes) {
-                all.lock().unwrap().extend(&bytes[..count]);
+                all.0.lock().unwrap().extend(&bytes[..count]);
+                all.1.notify_all();
             }
         });
         Self { line, child, keyboard, shown, reader }
@@ -66,6 +67,16 @@ impl Terminal {
         self
     }
 
+    /// Types a key, and returns the moment that it is shown.
+    pub fn echo(&mut self, key: &str) {
+        let before = self.shown.0.lock().unwrap().len();
+        self.press(key);
+        let is_missing = |all: &mut Vec<u8>| !String::from_utf8_lossy(&all[before..]).contains(key);
+        let waited =
+            self.shown.1.wait_timeout_while(self.shown.0.lock().unwrap(), PATIENCE, is_missing);
+        assert!(!waited.unwrap().1.timed_out(), "{key} was not shown");
+    }
+
     /// Whether the program has yet to exit.
     pub fn is_running(&mut self) -> bool {
         self.child.try_wait().unwrap().is_none()
@@ -73,7 +84,7 @@ impl Terminal {
 
     /// All that was written to the terminal, escape codes included.
     pub fn raw(&self) -> String {
-        String::from_utf8_lossy(&self.shown.lock().unwrap()).into_owned()
+        String::from_utf8_lossy(&self.shown.0.lock().unwrap()).into_owned()
     }
 
     /// The same without escape codes, carriage returns, or progress lines that were erased.

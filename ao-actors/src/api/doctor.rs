@@ -39,6 +39,9 @@ pub struct Health {
     /// What a teardown or a purge could not delete, such as another user's files.
     #[serde(default)]
     pub leftovers: Vec<Error>,
+    /// Why a settings file cannot be used. While one cannot, spawns fail and nothing ends automatically.
+    #[serde(default)]
+    pub settings_problems: Vec<Error>,
 }
 
 /// What [`Supervisor::doctor`] found.
@@ -58,7 +61,17 @@ impl Supervisor {
     /// What is known to be wrong. It answers at once.
     pub fn health(&self) -> Health {
         let damaged_lines = self.records().damaged_lines();
+        let of_projects = || {
+            self.records()
+                .project_records()
+                .into_iter()
+                .filter_map(|it| self.context.settings(&it.id).err())
+                .collect()
+        };
+        // A fault of the user's own file is every project's too.
+        let settings_problems = self.settings().map_or_else(|error| vec![error], |_| of_projects());
         self.records().observed(|seen| Health {
+            settings_problems,
             damaged_lines,
             store_problem: seen.store_problem.clone(),
             runtime_problem: seen.runtime_problem.clone(),

@@ -1,5 +1,6 @@
 //! The handles that embedders hold. They are cheap to clone, and the actors do the work.
 
+mod attachment;
 mod builder;
 mod bulk;
 mod disk_use;

@@ -5,7 +5,8 @@ use std::path::Path;
 use ao_core::{
     Action, AgentInfo, Caller, Cause, Change, Environment, Error, ErrorCode, Kind, Left, Plan,
     ProjectId, Result, SessionInfo, Sweep,
-    ports::Repo,
+    agent::COMMAND,
+    ports::{Listener, Repo},
     rules::{NewEvent, guard},
     settings::Settings,
 };
@@ -167,8 +168,9 @@ impl Supervisor {
         } else {
             self.context.runtime.listeners(&seats).await
         };
-        listeners.sort_by_key(|(_, address)| address.port());
-        for (id, address) in listeners {
+        listeners.retain(|listener| !self.is_agents_own(listener));
+        listeners.sort_by_key(|listener| listener.address.port());
+        for Listener { session: id, address, .. } in listeners {
             let is_local = address.ip().is_unspecified()
                 || ["127.0.0.1", "::1"].contains(&&*address.ip().to_canonical().to_string());
             let link = if is_local {
@@ -182,6 +184,17 @@ impl Supervisor {
                 info.links.push(link);
             }
         }
+    }
+
+    /// Codex, for one, listens for its own parts. A plain command may be the server itself.
+    fn is_agents_own(&self, Listener { session, program, .. }: &Listener) -> bool {
+        let has_profile =
+            self.records().active_record(session).is_some_and(|it| it.harness != COMMAND);
+        let recipe = || self.context.home().session(session).recipe().ok();
+        let agent = has_profile.then(recipe).flatten().map(|it| it.profile.program());
+        agent.is_some_and(|agent| {
+            Path::new(&agent).file_stem() == Path::new(program.trim_start_matches('.')).file_stem()
+        })
     }
 
     /// The events with a higher number than `after`: first those in the journal, then each new one.

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use ao_core::{
-    Cause, Change, Error, ErrorCode, Message, ProjectId, Receipt, Result, SessionId, SessionInfo,
-    State, Status, diff,
+    Cause, Change, Error, ErrorCode, Message, ProjectId, Receipt, Result, ReviewComment, SessionId,
+    SessionInfo, State, Status, diff,
     rules::{NewEvent, lifecycle::Order, record::Phase, waiting, who::Who},
 };
 use futures_util::future::join_all;
@@ -60,6 +60,37 @@ impl Session {
             )));
         }
         self.change(cause, SessionRequest::Comment { path, line, text }).await
+    }
+
+    /// The comments that wait for the next review. Those that have expired are left out.
+    pub fn comments(&self) -> Result<Vec<ReviewComment>> {
+        let (record, folder) =
+            (self.context.records().record(&self.id)?, self.context.home().session(&self.id));
+        let with_text = record.review.waiting.iter().filter_map(|it| {
+            Some(ReviewComment::new(
+                it.number,
+                it.path.clone(),
+                it.line,
+                folder.comment(it.number).ok()?,
+            ))
+        });
+        Ok(with_text.collect())
+    }
+
+    /// Takes a comment back. Nothing changes if it no longer waits.
+    pub async fn remove_comment(&self, number: u64, cause: Cause) -> Result<SessionInfo> {
+        if self
+            .context
+            .records()
+            .record(&self.id)?
+            .review
+            .waiting
+            .iter()
+            .all(|it| it.number != number)
+        {
+            return self.info();
+        }
+        self.change(cause, SessionRequest::Store(Change::CommentRemoved { number })).await
     }
 
     /// Sends `text` and the comments so far to the agent as one message, and notes the work as

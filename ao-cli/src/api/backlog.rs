@@ -90,6 +90,20 @@ pub(crate) struct Comment {
     pub text: String,
 }
 
+/// The comments that wait for the next review.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Comments {
+    /// Oldest first.
+    pub comments: Vec<ao_core::ReviewComment>,
+}
+
+/// Which comment to take back.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct CommentQuery {
+    /// Its number within the session.
+    pub number: u64,
+}
+
 /// Sends the comments that are kept, and notes the work as reviewed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

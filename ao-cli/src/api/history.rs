@@ -26,6 +26,9 @@ pub(crate) fn timeline(records: &Records, name: &str) -> Result<Timeline> {
 
 /// Whether the event should stand out from the others.
 pub(crate) fn is_trouble(event: &Event) -> bool {
+    if let Change::TeardownCommandsFinished { commands } = &event.change {
+        return commands.iter().any(|command| command.failure.is_some());
+    }
     matches!(
         event.change,
         Change::OrderRefused { .. }
@@ -33,6 +36,7 @@ pub(crate) fn is_trouble(event: &Event) -> bool {
             | Change::JournalDamaged { .. }
             | Change::TeardownStuck { .. }
             | Change::RestoreFailed { .. }
+            | Change::LandingFailed { .. }
     )
 }
 

@@ -31,7 +31,7 @@ pub(super) fn read_text(path: &Path, what: &str, limit: usize) -> Result<String>
     if bytes.len() > limit {
         let message = format!("{what} is over the limit of {limit} bytes ({} KiB)", limit / 1024);
         return Err(Error::new(ErrorCode::TooLarge, message)
-            .hint("leave the text in a file, and name that file instead"));
+            .hint("leave the text in a file, and name that file in a shorter one"));
     }
     String::from_utf8(bytes).map_err(|_| {
         Error::new(ErrorCode::InvalidInput, format!("{what} is not UTF-8 text"))

@@ -118,7 +118,7 @@ pub(crate) fn faults(projects: &[ProjectInfo], health: &Health) -> Vec<Error> {
     }
     warnings.extend(damage(&health.damaged_lines, "nothing ends automatically"));
     warnings.extend(health.store_problem.iter().chain(&health.runtime_problem).cloned());
-    warnings.extend(health.leftovers.iter().cloned());
+    warnings.extend(health.leftovers.iter().chain(&health.settings_problems).cloned());
     warnings
 }
 

@@ -97,7 +97,8 @@ pub(crate) async fn serve(
             request.extensions_mut().insert(connection.clone());
             routes.call(request)
         });
-        let mut served = Box::pin(http.serve_connection(TokioIo::new(stream), service));
+        let mut served =
+            Box::pin(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
         let closing = closing.clone();
         let task = tasks.spawn(close.run_until_cancelled_owned(async move {
             if closing.run_until_cancelled(&mut served).await.is_none() {

@@ -1,5 +1,7 @@
 //! The arguments that a route's handler can take. Each fails with an ordinary API error.
 
+use std::path::PathBuf;
+
 use ao_actors::{Project, Session};
 use ao_core::Error;
 use axum::body::Bytes;
@@ -75,7 +77,12 @@ impl FromRequestParts<App> for App {
     }
 }
 
-/// The daemon's directory means nothing to a caller, so a path must not depend on it.
-pub(super) fn absolute(path: &std::path::Path) -> Result<&std::path::Path, Error> {
-    if path.is_absolute() { Ok(path) } else { Err(malformed(format!("{path:?} is not absolute"))) }
+/// The daemon's directory means nothing to a caller, so a path must not depend on it. No shell has
+/// read it, so `~` is replaced here.
+pub(super) fn absolute(path: &std::path::Path) -> Result<PathBuf, Error> {
+    match path.strip_prefix("~").ok().zip(std::env::home_dir()) {
+        Some((rest, home)) => Ok(home.join(rest)),
+        None if path.is_absolute() => Ok(path.to_owned()),
+        None => Err(malformed(format!("{path:?} is not absolute"))),
+    }
 }

@@ -25,6 +25,7 @@ pub(crate) struct Limits {
     pub port_connections: usize,
     pub waits: Quota,
     pub event_streams: Quota,
+    pub terminals: Quota,
 }
 
 impl Limits {
@@ -37,6 +38,7 @@ impl Limits {
             port_connections: (files / 8).min(256),
             waits: Quota::new(files / 8, "waits"),
             event_streams: Quota::new((files / 16).min(128), "event streams"),
+            terminals: Quota::new((files / 64).min(32), "open terminals"),
         }
     }
 }

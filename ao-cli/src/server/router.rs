@@ -8,7 +8,7 @@ use axum::handler::Handler;
 use axum::http::Method;
 use axum::middleware::Next;
 use axum::response::Response;
-use axum::routing::{MethodFilter, on};
+use axum::routing::{MethodFilter, get, on};
 use axum::{Json, Router, middleware};
 use serde_json::Value;
 use tokio::sync::Semaphore;
@@ -19,6 +19,7 @@ use super::limits::COSTLY_AT_ONCE;
 use super::openapi::{Document, Signature};
 use super::routes::{
     backlog, board, bulk, change_session, daemon, events, landing, projects, read_sessions, spawn,
+    terminal,
 };
 use super::{connections, failure};
 use crate::api;
@@ -119,6 +120,8 @@ fn table() -> Table {
     t.add("POST /api/v1/sessions/{id}/start", backlog::start, "Start it without what it waits for");
     t.add("POST /api/v1/sessions/{id}/done", backlog::done, "Say that its work is finished");
     t.add("POST /api/v1/sessions/{id}/comments", backlog::comment, "Keep a comment on a line");
+    t.add("GET /api/v1/sessions/{id}/comments", backlog::comments, "List the comments that are kept");
+    t.add("DELETE /api/v1/sessions/{id}/comments", backlog::remove_comment, "Take a comment back");
     t.add("POST /api/v1/sessions/{id}/review", backlog::review, "Send its comments as one message");
     t.add("GET /api/v1/inbox", backlog::inbox, "Show what needs a person, and what has happened");
     t.add("DELETE /api/v1/inbox", backlog::clear_inbox, "Clear the inbox's news");
@@ -140,6 +143,8 @@ fn table() -> Table {
 /// Each request must have a [`Peer`](connections::Peer) as its connection's info.
 pub(crate) fn router(app: App) -> Router {
     (table().router)
+        // It is the page's alone, and OpenAPI cannot describe a WebSocket.
+        .route("/terminal/{id}", get(terminal::open))
         .fallback(failure::no_route)
         .method_not_allowed_fallback(failure::wrong_method)
         .layer(DefaultBodyLimit::disable())

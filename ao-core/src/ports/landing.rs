@@ -71,6 +71,8 @@ pub struct Candidate {
     pub dependencies: String,
     /// What [`Workspace::note_setup`](super::Workspace::note_setup) was last given in this worktree.
     pub setup: Option<String>,
+    /// What of the commit could not be checked out, such as a submodule. A check would then prove nothing.
+    pub lacks: Vec<String>,
 }
 
 /// Why a head is not in a [`Candidate`].

@@ -14,6 +14,7 @@
 mod forge;
 mod landing;
 mod runtime;
+mod terminal;
 mod workspace;
 
 /// The attribute that an `impl` of a port needs.
@@ -21,4 +22,5 @@ pub use async_trait::async_trait;
 pub use forge::*;
 pub use landing::*;
 pub use runtime::*;
+pub use terminal::*;
 pub use workspace::*;

@@ -5,6 +5,7 @@ use std::{fmt, net::SocketAddr, path::PathBuf, time::Duration};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+use super::{Attachment, TerminalSize};
 use crate::{Environment, Result, SessionId, Timestamp};
 
 /// Runs each session's agent in a terminal, and knows which processes are the session's.
@@ -50,6 +51,14 @@ pub trait Runtime: fmt::Debug + Send + Sync + 'static {
     /// Types into the terminal. After an error it is unknown whether the input arrived.
     async fn type_in(&self, seat: &Seat, input: &Input) -> Result<Typed>;
 
+    /// Opens a view of the terminal, which begins by drawing all of it. What passes through the view
+    /// does not count for [`Screen::typed_at`].
+    async fn attach(&self, seat: &Seat, _size: TerminalSize) -> Result<Box<dyn Attachment>> {
+        let message = format!("this runtime cannot show the terminal of {}", seat.session);
+        Err(crate::Error::new(crate::ErrorCode::RuntimeFailed, message)
+            .hint("read its output instead"))
+    }
+
     /// Runs a set-up or teardown command as one of the session's processes, with no terminal.
     /// What it leaves running, or all of it if this future is dropped, lives until `end`.
     async fn run(&self, seat: &Seat, job: &Job) -> Result<JobResult>;
@@ -63,7 +72,7 @@ pub trait Runtime: fmt::Debug + Send + Sync + 'static {
     async fn owner(&self, pid: u32, seats: &[Seat]) -> Option<SessionId>;
 
     /// The TCP addresses on which the processes of `seats` listen.
-    async fn listeners(&self, _seats: &[Seat]) -> Vec<(SessionId, SocketAddr)> {
+    async fn listeners(&self, _seats: &[Seat]) -> Vec<Listener> {
         Vec::new()
     }
 
@@ -73,6 +82,25 @@ pub trait Runtime: fmt::Debug + Send + Sync + 'static {
     /// Called at shutdown: stops whatever serves the terminals, if none is left.
     async fn release(&self) -> Result<()> {
         Ok(())
+    }
+}
+
+/// A TCP socket on which one of a session's processes listens.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Listener {
+    /// The session.
+    pub session: SessionId,
+    /// Where it listens.
+    pub address: SocketAddr,
+    /// The name of the process's program.
+    pub program: String,
+}
+
+impl Listener {
+    /// A socket of a program of this session.
+    pub fn new(session: SessionId, address: SocketAddr, program: String) -> Self {
+        Self { session, address, program }
     }
 }
 

@@ -123,6 +123,17 @@ fn of_active(record: &Record, facts: &Facts, info: &SessionInfo) -> Option<Words
         Status::Exited => {
             (InboxKind::Failed, format!("its agent {note}"), format!("ao output {id}"))
         }
+        Status::Mergeable if !info.land && !is_on_its_way => (
+            InboxKind::Ready,
+            "its pull request can be merged".to_owned(),
+            format!("ao merge {id}"),
+        ),
+        // Its work is with its reviewers, and it has asked nothing.
+        Status::Draft | Status::PrOpen | Status::ReviewPending | Status::Approved
+            if !info.land && facts.activity.answer.is_none() =>
+        {
+            return None;
+        }
         _ if !info.is_idle || !(info.land || facts.activity.unseen) => return None,
         _ => match info.last_turn? {
             TurnEnd::Finished => {

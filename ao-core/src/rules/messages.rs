@@ -29,6 +29,15 @@ pub fn only_releases(record: &Record, message: &Message) -> bool {
     message.anyway && message.text.is_empty() && !message.raw && record.messages.pending() > 0
 }
 
+/// Whether what a terminal has sent is a person's typing. A terminal also reports its focus and the
+/// mouse, and answers questions about itself.
+pub fn is_keyboard_input(input: &[u8]) -> bool {
+    !matches!(
+        input,
+        [0x1b, b'[', b'I' | b'O' | b'<' | b'?' | b'>', ..] | [0x1b, b']' | b'P', _, ..]
+    )
+}
+
 /// Refuses a message that the session's agent could never get.
 pub fn accept(record: &Record, message: &Message) -> Result<()> {
     let id = record.id();

@@ -438,6 +438,7 @@ impl Record {
             | Change::WorkResumed
             | Change::AttemptLost { .. }
             | Change::CommentAdded { .. }
+            | Change::CommentRemoved { .. }
             | Change::WorkReviewed { .. }
             | Change::InboxCleared
             | Change::PushOrdered

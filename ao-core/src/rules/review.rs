@@ -39,6 +39,7 @@ impl Review {
                     line: *line,
                 });
             }
+            Change::CommentRemoved { number } => self.waiting.retain(|it| it.number != *number),
             Change::WorkReviewed { head } => {
                 (self.waiting, self.reviewed) = (Vec::new(), Some(head.clone()))
             }

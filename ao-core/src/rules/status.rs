@@ -113,7 +113,7 @@ pub fn describe(
         base_commit: record.site.base_commit.clone(),
         head: head(record, facts).map(str::to_owned),
         conflicts_with: facts.conflicts_with.clone(),
-        changes: facts.changes.or(finish.map(|finish| finish.changes)),
+        changes: finish.map(|finish| finish.changes).or(facts.changes),
         after: record.work.after.clone(),
         stacked_on: record.work.stacked_on.clone(),
         attempts: record.work.attempts.clone(),
@@ -339,7 +339,7 @@ fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
     let withheld = record.pulls.withheld;
     let feedback = (withheld > 0 && record.pulls.in_state(PullState::Open).next().is_some())
         .then(|| format!("{} of feedback not sent to the agent", counted(withheld, "item")));
-    let parts = [
+    let mut parts = [
         facts.spared.clone().or_else(|| steps::restart_note(record, facts.restarts)),
         landing_note(record, facts),
         of_phase,
@@ -348,6 +348,10 @@ fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
         messages(record.messages.waiting.len(), "queued"),
         messages(record.messages.uncertain, "uncertain"),
     ];
+    // A question or an exit matters more than a conflict.
+    if doing == Doing::NeedsInput || matches!(record.phase, Phase::Exited { .. }) {
+        parts.swap(1, 2);
+    }
     Some(parts.into_iter().flatten().collect::<Vec<_>>().join("; ")).filter(|note| !note.is_empty())
 }
 

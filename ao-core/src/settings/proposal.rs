@@ -118,6 +118,9 @@ impl Proposal {
             };
             files.push((".worktreeinclude", text(".worktreeinclude").map(new)));
         }
+        for (_, text) in files.iter_mut().filter(|(name, _)| read(name.as_ref()).contains(&b'\r')) {
+            *text = text.take().map(|text| text.replace('\n', "\r\n"));
+        }
         files
     }
 }

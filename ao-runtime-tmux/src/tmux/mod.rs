@@ -1,5 +1,6 @@
 //! Everything that runs the tmux program.
 
+pub(crate) mod attachment;
 pub(crate) mod client;
 mod config;
 pub(crate) mod server;

@@ -37,7 +37,7 @@ const OPEN_FILES: u64 = 10_240;
 #[derive(Debug)]
 pub(crate) struct Server {
     pub paths: Paths,
-    client: Client,
+    pub(super) client: Client,
     config: Option<PathBuf>,
     version: OnceCell<String>,
     /// Held while a server is being started, stopped or cleaned up after.

@@ -20,6 +20,9 @@ use crate::state::{json_link, paths};
 /// The session option that says which launch opened a terminal.
 const LAUNCH: &str = "@ao-launch";
 
+/// The flag of the clients that are views, which keeps them from sizing a window under a person.
+pub(super) const VIEW_FLAG: &str = "ignore-size";
+
 /// A teardown waits this long for the last screen.
 const READ_LIMIT: Duration = Duration::from_secs(4);
 
@@ -138,7 +141,8 @@ impl Server {
             Extent::History => capture.join().start_line("-"),
             _ => capture,
         };
-        let clients = ListClients::new().format("#{client_activity}");
+        let clients = ListClients::new()
+            .format(format!("#{{?#{{m:*{VIEW_FLAG}*,#{{client_flags}}}},0,#{{client_activity}}}}"));
         let commands = Commands::of(clients.build())
             .words(["-t", &target(pane.session.as_str())])
             .then(
@@ -198,14 +202,14 @@ fn is_missing(error: &Error) -> bool {
     ["can't find", "no current target"].iter().any(|words| error.message.contains(words))
 }
 
-/// Reads one number for each client, a line of [`PANE_FORMAT`], and the text.
+/// Reads one number for each client, which is 0 for a view, a line of [`PANE_FORMAT`], and the text.
 fn parse_screen(answer: &str, extent: Extent) -> Option<Screen> {
     let time =
         |seconds: &str| Some(Timestamp::from_millis(seconds.parse::<u32>().ok()? as i64 * 1000));
     let mut screen = Screen::default();
     let (mut about, mut text) = answer.split_once('\n')?;
     while let Some(pressed) = time(about) {
-        screen.typed_at = screen.typed_at.max(Some(pressed));
+        screen.typed_at = screen.typed_at.max(Some(pressed).filter(|_| about != "0"));
         (about, text) = text.split_once('\n')?;
     }
     let fields: Vec<&str> = about.splitn(7, ' ').collect();

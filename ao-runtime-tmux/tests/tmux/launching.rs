@@ -112,7 +112,12 @@ async fn an_agent_sees_its_own_variables_and_no_others(fixture: &mut Fixture) {
         seen.sort_unstable();
         let term = format!("TERM={}", fixture.by_hand(&["show", "-sv", "default-terminal"]));
         let marker = format!("AO_SESSION_MARKER={}", seat.marker.as_str());
-        assert_eq!(seen, [&marker, &format!("KEY={value}"), &term, "odd.name=1"]);
+        let version =
+            format!("TERM_PROGRAM_VERSION={}", fixture.by_hand(&["display", "-p", "#{version}"]));
+        assert_eq!(
+            seen,
+            [&marker, &format!("KEY={value}"), &term, "TERM_PROGRAM=tmux", &version, "odd.name=1"]
+        );
         assert!(term.ends_with("-256color"));
     }
 }

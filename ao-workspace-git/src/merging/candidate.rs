@@ -36,9 +36,7 @@ pub(crate) fn build(
         }
         candidate.left_out.push(left_out);
     }
-    for warning in submodules::check_out(repo, &merger.worktree.path, |_| true)? {
-        tracing::warn!("in the landing queue, {warning}");
-    }
+    candidate.lacks = submodules::check_out(repo, &merger.worktree.path, |_| true)?;
     candidate.commit = commit.to_string();
     candidate.dependencies = merger.worktree.dependencies()?;
     candidate.setup = merger.worktree.setup_name()?;

@@ -131,7 +131,8 @@ pub(crate) fn note_setup(repo: &Repository, path: &Path, name: Option<&str>) -> 
     let worktree = QueueWorktree::require(repo, path)?;
     let Some(name) = name else {
         disk::delete_file(&worktree.entry.join(SETUP_NAME))?;
-        return included_files::copy(repo, &worktree.path, &[], None);
+        let hooks_path = repo.ask_for_hooks_path().optional()?;
+        return included_files::copy(repo, &worktree.path, &[], hooks_path.as_deref());
     };
     disk::write(&worktree.entry.join(SETUP_FILES), join_paths(&worktree.untracked()?))?;
     disk::write(&worktree.entry.join(SETUP_NAME), name)

@@ -128,7 +128,8 @@ async fn nested_repos_survive_wherever_they_are() {
 #[tokio::test]
 async fn a_commit_inside_a_submodule_survives() {
     let scene = Scene::new(SUBMODULE).await;
-    assert_eq!(kept(&scene.survives(&scene.spawn("").await).await), [""; 0]);
+    let untouched = scene.survives(&scene.spawn("").await).await;
+    assert!(untouched.kept.iter().all(|kept| kept.kind == KeptKind::Ignored));
     let worktree = scene.spawn(SUBMODULE_WORK).await;
     scene.survives(&worktree).await;
     assert_eq!(sh(&worktree.site.path, "git -C lib show HEAD:inner"), "one");

@@ -4,6 +4,7 @@
 #![allow(clippy::print_stdout, clippy::unwrap_used)]
 
 mod bench;
+mod echo;
 mod fleet;
 mod history;
 mod landing;
@@ -18,6 +19,7 @@ fn main() {
     let parts = [
         ("spawn", spawn::measure as fn(&str)),
         ("landing", landing::measure),
+        ("echo", echo::measure),
         ("scale", scale::measure),
         ("fleet", fleet::measure),
     ];

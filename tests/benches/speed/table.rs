@@ -25,7 +25,7 @@ pub(crate) fn medians<const N: usize>(
 
 pub(crate) fn ms(time: Duration) -> String {
     let ms = time.as_secs_f64() * 1000.0;
-    format!("{ms:.*} ms", usize::from(ms < 100.0))
+    format!("{ms:.*} ms", usize::from(ms < 100.0) + 2 * usize::from(ms < 1.0))
 }
 
 pub(crate) fn header() {

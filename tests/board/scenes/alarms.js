@@ -17,6 +17,7 @@ await play(async (page, link) => {
   assert.throws(() => ao("kill", second));
   await shows(banners, "The breaker of app is open");
   await press(banners, "Reset breaker");
+  await press(dialog, "Reset");
   await noBanner();
 
   ao("stop", "--project", "app");

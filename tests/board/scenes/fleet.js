@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 
-import { card, eventually, play, session, shows } from "../browser.js";
+import { card, eventually, inspect, play, session, shows } from "../browser.js";
 
 const LANES = {
   working: ["v2-migration", "orders-schema", "checkout-form", "lazy-images"],
@@ -35,37 +35,34 @@ await play(
     // The first key goes to whoever needs a person.
     await keys("j");
     assert.equal(await focused(), "rate-limits");
-    await keys("j", "Enter", "4");
+    await keys("j", "Enter", "5");
     await shows(page.locator(".pull"), /Replace the hand-written retry loop.*Checks\s*Failed/);
     await keys("Escape", "l");
     assert.equal(await focused(), "webhooks");
     await keys("p");
     await eventually(() => assert(session("webhooks").isPinned));
     await keys("?");
-    await shows(page.locator("dialog[open]"), "Leave the terminal");
+    await shows(page.locator("dialog[open]"), "leave the terminal");
     await keys("Escape");
 
     await page.locator("dialog[open]").waitFor({ state: "detached" });
     await keys("/");
     await page.keyboard.type("checks failed");
     assert.deepEqual(await titles(".lanes"), ["retry-loop"]);
+    assert.equal(await page.locator("#cards-working").getAttribute("data-empty"), "None match the filter");
     await page.getByLabel("Filter").fill("");
     await page.locator("#project").selectOption("docs");
     assert.deepEqual(await titles(".lanes"), ["webhooks", "search-index"]);
     await page.locator("#project").selectOption("");
 
-    await page.setViewportSize({ width: 360, height: 700 });
-    const overflow = () =>
-      page.evaluate(() =>
-        [...document.querySelectorAll("#toolbar > *, .card, .button, #pane")]
-          .filter((part) => part.getBoundingClientRect().right > innerWidth)
-          .map((part) => part.outerHTML),
-      );
-    assert.deepEqual(await overflow(), []);
+    await inspect(page, "lanes");
+    await card(page, "api-4").click();
+    await keys("5");
+    await inspect(page, "pulls");
     await card(page, "api-3").click();
-    await keys("t");
-    await shows(page.locator("#rows"), "Run make migrate?");
-    assert.deepEqual(await overflow(), []);
+    await keys("Control+]");
+    await shows(page.locator(".xterm-rows"), "Run make migrate?");
+    await inspect(page, "terminal");
     await keys("Control+]", "Escape");
     assert.equal(await focused(), "rate-limits");
   },

@@ -35,11 +35,11 @@ await play(async (page) => {
   await isText(".card .note", MARKUP);
   await card(page, "app-1").click();
   await isText("#panel-heading", `x${MARKUP}`);
-  await isText("#rows", `${MARKUP} link end`);
+  await isText(".xterm-rows", `${MARKUP} link end`);
   await page.keyboard.press("2");
-  await isText(".file summary", "<b>file");
+  await isText(".file header", "<b>file");
   await isText(".line.added", `${MARKUP}${SHOWN}in-file`);
-  await page.keyboard.press("5");
+  await page.keyboard.press("6");
   await isText("#view-details", `x${MARKUP}`);
 
   await press(page, "Bulk");
@@ -52,7 +52,7 @@ await play(async (page) => {
   await isText(".timeline .cause", `${MARKUP}${SHOWN}`);
   await page.getByRole("tab", { name: "Terminal" }).click();
   await shows(page.locator("#pane-caption"), "Its last output");
-  await isText("#rows", `${MARKUP} link end`);
+  await isText(".xterm-rows", `${MARKUP} link end`);
 
   // Were a script to try, the page's policy would not let it make markup of a string.
   const probe = await page.context().browser()?.newPage();

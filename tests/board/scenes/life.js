@@ -3,11 +3,11 @@
 import assert from "node:assert/strict";
 import { existsSync, writeFileSync } from "node:fs";
 
-import { ao, card, eventually, play, press, session, shows } from "../browser.js";
+import { ao, card, play, press, session, shows } from "../browser.js";
 
 await play(async (page) => {
   const [panel, dialog] = [page.locator("#panel"), page.locator("dialog[open]")];
-  const [rows, status] = [page.locator("#rows"), page.locator("#panel-heading .pill")];
+  const [rows, status] = [page.locator(".xterm-rows"), page.locator("#panel-heading .pill")];
   const tab = (/** @type {string} */ name) => page.getByRole("tab", { name }).click();
   /** @param {string} message */
   const send = async (message) => {
@@ -21,7 +21,7 @@ await play(async (page) => {
   await dialog.getByLabel("Path of the repo").fill(`${process.env.HOME}`);
   await press(dialog, "Spawn");
   await shows(page.locator("#spawn-problem"), "repo");
-  await dialog.getByLabel("Path of the repo").fill(process.cwd());
+  await dialog.getByLabel("Path of the repo").fill("~/../app");
   writeFileSync("ao.toml", "setup = ['echo unheard-of']");
   await press(dialog, "Spawn");
   await shows(dialog.locator("pre"), "echo unheard-of");
@@ -29,22 +29,16 @@ await play(async (page) => {
   await shows(card(page, "app-1", "working"), "Working");
   assert.equal(session("app-1").cause.kind, "board");
 
-  // The terminal has tmux's colours and cursor, and takes keys.
-  const red = rows.locator(".bold", { hasText: "red" });
-  assert.equal(await red.evaluate((span) => span.style.color), "var(--ansi-1)");
-  const colours = await rows.locator("span:not(.bold)").evaluateAll((all) => all.map((it) => it.style.color));
-  assert.deepEqual(colours.slice(0, 2), ["rgb(255, 135, 0)", "rgb(1, 2, 3)"]);
+  // The terminal has the agent's colours, and takes keys.
+  await shows(rows.locator(".xterm-bold"), "red");
+  await shows(rows.locator(".xterm-fg-208"), "orange");
+  await shows(rows.locator('[style*="#010203"]'), "true");
   writeFileSync(`${process.env.HOME}/go`, "");
   await shows(status, "Idle");
   await page.locator("#pane").click();
   await page.keyboard.type("run echo $((6 * 77");
   await page.keyboard.press("Backspace");
-  await page.keyboard.type(")) é");
-  const cursor = page.locator("#cursor");
-  const place = (/** @type {Element} */ it) => ["--x", "--y"].map((name) => getComputedStyle(it).getPropertyValue(name));
-  await eventually(async () => assert.deepEqual(await cursor.evaluate(place), ["21", "1"]));
-  assert(await cursor.isVisible());
-  await page.keyboard.press("Enter");
+  await page.keyboard.type(")) é\n");
   await shows(rows, "42 é");
 
   // A status that changes elsewhere moves the card.
@@ -67,11 +61,12 @@ await play(async (page) => {
   await press(dialog, "Kill");
   await shows(dialog, "app-1 is pinned");
   await page.keyboard.press("Enter");
-  await press(dialog, "Cancel");
+  await dialog.waitFor({ state: "detached" });
   assert.equal(session("app-1").state, "running");
   await tab("Timeline");
   await shows(page.locator(".timeline > li"), /refused: app-1 is pinned.*a person at the board/);
   await press(panel, "Unpin");
+  await press(dialog, "Unpin");
 
   // The page carries on with the next daemon.
   await panel.getByRole("button", { name: "Pin", exact: true }).waitFor();

@@ -6,8 +6,8 @@ step() { say "\033[32m●\033[m \033[1m$1\033[m $2" "  \033[2m└ $3" ''; }
 "$AO_SIGNAL" working
 say "\033[2m>\033[m $1" ''
 step Read 'the tests' '214 lines'
-echo "$1" >>README.md
-git commit -qam "$1"
+seq "${#1}" >"$AO_SESSION_ID"
+git add . && git commit -qm "$1"
 case $PART in
 works) ;;
 asks)

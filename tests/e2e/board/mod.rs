@@ -2,10 +2,11 @@
 
 mod access;
 mod fleet;
-mod page;
+pub(crate) mod page;
 mod port;
 mod schema;
 mod streams;
+mod terminal;
 
 use std::{
     env,
@@ -114,7 +115,7 @@ fn installed(tool: Option<PathBuf>) -> Option<PathBuf> {
 
 /// Expects success of a tool that keeps its own time, and may take longer than any one wait.
 #[track_caller]
-fn see_through(tool: &Call) -> String {
+pub(crate) fn see_through(tool: &Call) -> String {
     let ran = tool.to_command().output().unwrap();
     let printed = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
     assert!(ran.status.success(), "{printed}");

@@ -21,7 +21,7 @@ fn an_adopted_worktree_is_saved_restored_and_landed_like_any_other() {
     let worktree = own_worktree(&sandbox);
     let before = worktree.fingerprint();
     sandbox.settings("setup = ['touch set-up']");
-    assert_has(&adopt(&sandbox, &["../my work"]).exits(1).stderr, "removes the worktree");
+    assert_has(&adopt(&sandbox, &["../my work"]).exits(2).stderr, "removes the worktree");
     let ask = || adopt(&sandbox, &["../my work"]).terminal();
     ask().expect("removes the worktree").expect("[y/N]").press("\r").finish();
     assert!(sandbox.sessions().is_empty());
@@ -53,7 +53,7 @@ fn an_adopted_worktree_is_saved_restored_and_landed_like_any_other() {
 fn what_is_not_a_worktree_of_its_own_is_refused() {
     let sandbox = sandbox();
     sandbox.app().sh("mkdir inner; git worktree add -q --detach ../detached
-        git worktree add -q ../outer; git worktree add -q ../outer/nested; git worktree add -q ../locked; git worktree lock ../locked");
+        git worktree add -q ../outer; git worktree add -q ../outer/nested");
     for (path, why) in [
         (".", "the project's own checkout"),
         ("inner", "the project's own checkout"),

@@ -39,15 +39,15 @@ fn init_proposes_what_the_lock_files_call_for() {
 fn init_writes_only_what_is_confirmed_and_keeps_what_is_there() {
     let sandbox = sandbox();
     let app = sandbox.app();
-    app.sh("touch Cargo.lock .env .env.example; printf '# Mine\r\n[on]\r\nmerged = \"keep\"\r\n' > ao.toml");
+    app.sh("touch Cargo.lock .env .env.example; printf '# Mine\r\n[endings]\r\npr_merged = \"notify\"\r\n' > ao.toml");
     sandbox.program("cargo", r#"echo "$@" > ran"#);
-    assert_has(&sandbox.ao(["init"]).exits(1).stderr, "nothing was written");
+    assert_has(&sandbox.ao(["init"]).exits(2).stderr, "nothing was written");
     let mut terminal = sandbox.ao(["init"]).terminal();
     terminal.expect("each new worktree?").press("y\r").expect("passes?").press("n\r");
     terminal.expect("git ignores them?").press("y\r").finish().expect(0);
     assert_eq!(
         app.read("ao.toml"),
-        "setup = [\"cargo fetch --locked\"]\n# Mine\r\n[on]\r\nmerged = \"keep\"\r\n"
+        "setup = [\"cargo fetch --locked\"]\r\n# Mine\r\n[endings]\r\npr_merged = \"notify\"\r\n"
     );
     assert_eq!(app.read(".worktreeinclude"), ".env\n");
     assert_eq!(sandbox.worktree(&spawn(&sandbox, &[]).ok()).read("ran"), "fetch --locked\n");

@@ -26,7 +26,8 @@ fn assert_works(sandbox: &Sandbox, checkout: &Repo<'_>, works: &str, work: &str)
     sandbox.ao(["restore", id]).ok();
     assert_eq!(worktree.fingerprint(), before);
 
-    worktree.sh("works; git add -A; git commit -q --allow-empty -m Rest");
+    worktree.sh("works; git submodule -q foreach --recursive 'git reset -q --hard; git clean -qfd'
+        git add -A; git commit -q --allow-empty -m Rest");
     sandbox.ao(["merge", id]).ok();
     assert_eq!(sandbox.read("home/worked"), "\n".repeat(3));
     assert_eq!(checkout.read("new"), "new\n");
@@ -52,7 +53,7 @@ fn git_crypt_is_unlocked_and_no_secret_is_saved_in_the_clear() {
     assert_eq!(app.read("b.key"), "hidden-two\n");
     assert_eq!(app.sh("git cat-file --batch-all-objects --batch | grep -ac hidden- || true"), "0");
     assert_eq!(
-        app.sh("find .git -path '*git-crypt/keys/*' | grep -v landing"),
+        app.sh("find .git -path '*git-crypt/keys/*' | grep -v app-0"),
         ".git/git-crypt/keys/default"
     );
 }
@@ -117,6 +118,8 @@ fn a_commit_in_a_submodule_comes_back_after_ignored_files_have_expired() {
     eventually("it had expired", || sandbox.session(&id)["teardown"]["isExpired"] == true);
     sandbox.ao(["restore", &id]).ok();
     assert_eq!(worktree.fingerprint(), before);
+    sandbox.settings("check = ['true']");
+    assert_has(&sandbox.ao(["merge", &id]).exits(1).stderr, "the submodule lib is not checked out");
 }
 
 #[test]

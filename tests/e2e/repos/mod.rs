@@ -11,8 +11,8 @@ use std::io::Write;
 
 use ao_tests::{Call, Sandbox};
 
-/// An agent that runs each line that it is sent, and notes its folder in `~/started`.
-const SHELL: &str = r#"pwd -P > "$HOME/started"; while read -r line; do eval "$line"; done"#;
+/// An agent that runs each line that it is sent.
+const SHELL: &str = r#"while read -r line; do eval "$line"; done"#;
 
 fn spawn(sandbox: &Sandbox, flags: &[&str]) -> Call {
     sandbox.spawning(flags, SHELL)

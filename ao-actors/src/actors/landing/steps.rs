@@ -94,6 +94,14 @@ impl Batch {
 
     /// A set-up that fails counts as a failed check, since the work may have broken it.
     pub(super) async fn check(&self, candidate: &Candidate) -> Result<Run> {
+        if !candidate.lacks.is_empty() {
+            return Err(Error::new(
+                ErrorCode::WorkspaceFailed,
+                "the checks cannot run on all of the work",
+            )
+            .detail(candidate.lacks.join("\n"))
+            .hint("push the submodule's commit, and merge again"));
+        }
         let mut run = Run::default();
         if self.needs_setup(candidate) {
             self.set_up(candidate, &mut run).await?;

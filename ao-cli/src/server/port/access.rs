@@ -7,7 +7,7 @@ use ao_core::{Error, ErrorCode};
 use axum::extract::{ConnectInfo, DefaultBodyLimit, Request, State};
 use axum::http::header::{
     AUTHORIZATION, CACHE_CONTROL, CONTENT_SECURITY_POLICY, HOST, ORIGIN, REFERRER_POLICY,
-    WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
+    SEC_WEBSOCKET_PROTOCOL, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
 };
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::middleware::Next;
@@ -19,9 +19,10 @@ use super::credentials::Credentials;
 use crate::server::failure::Failure;
 use crate::views::board;
 
-/// The page runs its own scripts, calls its own daemon, and can turn no string into markup.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
-                      connect-src 'self'; base-uri 'none'; form-action 'none'; \
+/// The page runs its own scripts, calls its own daemon, and can turn no string into markup. xterm.js
+/// needs inline styles.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; \
+                      img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
                       frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 const ON_EVERY_REPLY: [(HeaderName, &str); 5] = [
@@ -92,10 +93,15 @@ async fn check_token(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Failure> {
+    // The protocols are the only header that a page can give a WebSocket.
+    let in_protocols =
+        || single_header(&request, SEC_WEBSOCKET_PROTOCOL)?.strip_prefix("ao, token.");
     let peer = single_header(&request, AUTHORIZATION)
         .and_then(|header| header.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .and_then(|(_, token)| credentials.holder_of(token.trim()))
+        .map(|(_, token)| token)
+        .or_else(in_protocols)
+        .and_then(|token| credentials.holder_of(token.trim()))
         .ok_or_else(|| {
             Error::new(ErrorCode::Unauthorized, "the request has no valid token").hint(
                 "send `Authorization: Bearer` with the token from `ao board --no-open --json`",

@@ -6,8 +6,8 @@ use ao_core::{Message, Result, SessionId};
 use axum::Json;
 
 use crate::api::{
-    Acknowledged, Comment, CompareQuery, Compared, Done, Inbox, InboxQuery, NotSent, OneSession,
-    ReasonOnly, Review, Reviewed, SendAll, Sent, SentAll, WaitForAny,
+    Acknowledged, Comment, CommentQuery, Comments, CompareQuery, Compared, Done, Inbox, InboxQuery,
+    NotSent, OneSession, ReasonOnly, Review, Reviewed, SendAll, Sent, SentAll, WaitForAny,
 };
 use crate::server::app::App;
 use crate::server::caller::Attributed;
@@ -36,6 +36,18 @@ pub(crate) async fn comment(
     Body(Comment { path, line, text }): Body<Comment>,
 ) -> Reply<OneSession> {
     Ok(Json(OneSession { session: session.comment(&path, line, text, cause).await? }))
+}
+
+pub(crate) async fn comments(session: Session) -> Reply<Comments> {
+    Ok(Json(Comments { comments: session.comments()? }))
+}
+
+pub(crate) async fn remove_comment(
+    session: Session,
+    Attributed(cause): Attributed,
+    Params(query): Params<CommentQuery>,
+) -> Reply<OneSession> {
+    Ok(Json(OneSession { session: session.remove_comment(query.number, cause).await? }))
 }
 
 pub(crate) async fn review(

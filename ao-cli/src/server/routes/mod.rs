@@ -10,3 +10,4 @@ pub(crate) mod landing;
 pub(crate) mod projects;
 pub(crate) mod read_sessions;
 pub(crate) mod spawn;
+pub(crate) mod terminal;

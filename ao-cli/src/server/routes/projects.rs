@@ -76,7 +76,7 @@ pub(crate) async fn reset_breaker(
 }
 
 pub(crate) async fn locate(app: App, Params(query): Params<LocateQuery>) -> Reply<Location> {
-    let path = absolute(&query.path)?;
+    let path = &absolute(&query.path)?;
     if let Some(session) = app.ao.records().session_at(path) {
         let project_id = Some(session.project_id);
         return Ok(Json(Location { session_id: Some(session.id), project_id }));
@@ -92,7 +92,7 @@ pub(crate) async fn config(app: App, Params(query): Params<ConfigQuery>) -> Repl
     if let Some(id) = query.project {
         return Ok(Json(app.ao.config(Some(&app.ao.project(id)?.info()?.path)).await?));
     }
-    match app.ao.config(query.path.as_deref().map(absolute).transpose()?).await {
+    match app.ao.config(query.path.as_deref().map(absolute).transpose()?.as_deref()).await {
         Err(error) if matches!(error.code, ErrorCode::NotARepo | ErrorCode::NoCommits) => {
             Ok(Json(app.ao.config(None).await?))
         }

@@ -14,8 +14,9 @@ use crate::server::failure::{Created, Reply, malformed};
 pub(crate) async fn one(
     app: App,
     caller: Attributed,
-    Body(spawn): Body<Spawn>,
+    Body(mut spawn): Body<Spawn>,
 ) -> Created<OneSession> {
+    spawn.path = spawn.path.as_deref().map(absolute).transpose()?;
     let (no_wait, backlog) = (spawn.no_wait, task(&spawn).into());
     let entries = begin(&app, spawn, backlog, caller).await?;
     let session = app.ao.session(new_ids(&entries).next().map_or("", SessionId::as_str))?;
@@ -30,8 +31,9 @@ pub(crate) async fn one(
 pub(crate) async fn several(
     app: App,
     caller: Attributed,
-    Body(all): Body<SpawnAll>,
+    Body(mut all): Body<SpawnAll>,
 ) -> Reply<SpawnedAll> {
+    all.each.path = all.each.path.as_deref().map(absolute).transpose()?;
     let mut backlog = backlog(&all)?;
     backlog.is_dry_run = all.dry_run;
     let tasks = begin(&app, all.each, backlog, caller).await?;
@@ -76,7 +78,7 @@ async fn store(
     backlog: Backlog,
     cause: Cause,
 ) -> Result<Vec<BacklogEntry>> {
-    let path = spawn.path.as_deref().map(absolute).transpose()?;
+    let path = spawn.path.as_deref();
     if spawn.adopt && path.is_none() {
         return Err(malformed("taking over a worktree needs its path"));
     }

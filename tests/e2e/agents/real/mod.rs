@@ -41,6 +41,7 @@ cast! {
         loses_no_message_to_its_offer_of_auto_mode,
         lands_eight_tasks_beside_codex_with_one_answer,
         lands_them_across_crashes_and_a_stop,
+        has_its_dialog_answered_in_the_boards_terminal,
         takes_shift_enter_as_a_new_line_and_copies_to_the_clipboard,
         reads_the_fleet_with_no_permission,
         reads_the_users_ignored_instructions_in_a_subfolder,

@@ -9,6 +9,7 @@ use super::stage::{Agent, Stage};
 use crate::{
     agents::{await_idle, conversations::kill_and_restore},
     assert_has,
+    board::{page::Browser, see_through},
 };
 
 pub(super) fn takes_shift_enter_as_a_new_line_and_copies_to_the_clipboard(stage: &mut Stage) {
@@ -71,6 +72,7 @@ pub(super) fn goes_on_with_the_conversation_of_an_adopted_worktree(stage: &mut S
     };
     assert_has(&adopt("../unused").stderr, "found no conversation");
     assert!(!adopt("../mine").stderr.contains("found no conversation"));
+    assert_eq!(sandbox.session("app-2")["links"], ao_tests::json!([]));
     assert_eq!(stage.converse("app-1", "Fresh words").count("My own words"), 0);
     assert_eq!(stage.converse("app-2", "Later words").count("My own words"), 1);
     kill_and_restore(sandbox, "app-2");
@@ -83,13 +85,25 @@ pub(super) fn passes_nothing_of_its_tools_environment_to_a_session(stage: &mut S
         "note",
         r#"env | cut -d= -f1 | sort > "$HOME/$1"; echo END >> "$HOME/$1"; exec cat"#,
     );
-    sandbox.program("git-delegate", "ao spawn -- note child");
-    stage.model.on("Delegate", [Move::Run("git delegate".to_owned())]);
+    // Codex's login shell sets a `PATH` of its own.
+    let delegate = format!("PATH={}:$PATH ao spawn -- note child", sandbox.path("bin").display());
+    stage
+        .model
+        .on("Delegate", [Move::Run(sandbox.program("delegate", &delegate).display().to_string())]);
     let own = if stage.agent == Agent::Codex {
         "codex exec --dangerously-bypass-approvals-and-sandbox --model mock-model Delegate"
     } else {
-        "claude --model mock-model --allowedTools 'Bash(git *)' -p Delegate"
+        "claude --model mock-model --allowedTools Bash -p Delegate"
     };
     sandbox.sh(&format!("ao spawn -- note plain && {own} < /dev/null")).ok();
     assert_eq!(sandbox.await_file("home/child", "END"), sandbox.await_file("home/plain", "END"));
+}
+
+pub(super) fn has_its_dialog_answered_in_the_boards_terminal(stage: &mut Stage) {
+    let Some(browser) = Browser::find() else { return };
+    let mark = stage.sandbox.path("home/made");
+    stage.model.on("Do the work", [Move::Run(format!("echo made > {}", mark.display()))]);
+    stage.spawn("edits").args(["Do the work"]).ok();
+    see_through(&browser.scene(&stage.sandbox, "claude"));
+    assert_eq!(stage.sandbox.read(mark), "made\n");
 }

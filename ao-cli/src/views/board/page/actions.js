@@ -1,13 +1,13 @@
 // What a person can do with one session. The daemon decides, and the page shows its answer.
 
-/** @import { Session } from "./types.js" */
+/** @import { Child, Session } from "./types.js" */
 
-import { post, problemOf } from "./api.js";
+import { Failure, post, problemOf } from "./api.js";
 import { ask, showError, showSuccess } from "./dialogs.js";
 import { button, el, withAttrs } from "./dom.js";
 import { refresh } from "./sync.js";
-import { state, update } from "./state.js";
-import { title } from "./labels.js";
+import { state, update, watch } from "./state.js";
+import { teardownProblem, title } from "./labels.js";
 
 /**
  * Shows the session as busy until the daemon has answered, and then what it said.
@@ -27,6 +27,17 @@ async function attempt({ id }, doing, work) {
   refresh();
 }
 
+/**
+ * @param {Session} session
+ * @param {string} yes
+ * @param {string} effect
+ * @param {{isRisky?: boolean, more?: Child}} [options]
+ */
+function confirm(session, yes, effect, { isRisky, more } = {}) {
+  const body = [el("p", "subject", title(session)), el("p", "", effect), more];
+  return ask({ title: `${yes} ${session.id}?`, body, yes, isRisky });
+}
+
 /** @param {Session} session */
 function hasAgent(session) {
   return session.state === "running" || session.state === "starting";
@@ -42,27 +53,27 @@ async function end(session) {
   const { id } = session;
   const yes = killLabel(session);
   const effect = "Its processes end and its worktree goes. Its work is saved, and Restore brings it back.";
-  const body = [el("p", "subject", title(session)), el("p", "", effect)];
-  if (hasAgent(session) && !(await ask({ title: `${yes} ${id}?`, body, yes, risk: "high" }))) return;
+  if (!(await confirm(session, yes, effect, { isRisky: true }))) return;
   await attempt(session, "Ending…", async () => {
-    try {
-      await post(`/sessions/${id}/kill`);
-    } catch (error) {
+    const reply = await post(`/sessions/${id}/kill`).catch(async (error) => {
       const { code, message } = problemOf(error);
       if (code !== "SESSION_PINNED") throw error;
-      const body = [el("p", "", "The order was refused, and nothing has changed.")];
-      // No button has the focus here, so a second Enter cannot override a pin by accident.
       const consent = withAttrs(el("input"), { type: "checkbox", required: "" });
-      const override = el("label", "check", consent, "End it all the same");
-      if (!(await ask({ title: message, body: [...body, override], yes, risk: "high" }))) return null;
-      await post(`/sessions/${id}/kill`, { force: true });
-    }
-    return `Terminated ${id}`;
+      const body = [el("p", "", "The order was refused, and nothing has changed."), el("label", "check", consent, "End it all the same")];
+      return (await ask({ title: message, body, yes, isRisky: true })) && post(`/sessions/${id}/kill`, { force: true });
+    });
+    const problem = reply && teardownProblem(reply.session);
+    if (problem) throw new Failure(problem);
+    return reply && `Terminated ${id}`;
   });
 }
 
-/** @param {Session} session */
-function restore(session) {
+/**
+ * @param {Session} session
+ * @param {boolean} [isByKey]
+ */
+async function restore(session, isByKey) {
+  if (isByKey && !(await confirm(session, "Restore", "Its agent starts again where it was."))) return;
   return attempt(session, "Restoring…", async () => {
     const reply = await post(`/sessions/${session.id}/restore`);
     const how = reply.session.opening === "fresh" ? ", in a new conversation" : "";
@@ -71,7 +82,9 @@ function restore(session) {
 }
 
 /** @param {Session} session */
-function pin(session) {
+async function pin(session) {
+  const effect = "It can then be ended. If its work has landed, it ends now.";
+  if (session.isPinned && !(await confirm(session, "Unpin", effect))) return;
   return attempt(session, session.isPinned ? "Unpinning…" : "Pinning…", async () => {
     await post(`/sessions/${session.id}/pin`, {}, session.isPinned ? "DELETE" : "POST");
     return null;
@@ -88,13 +101,58 @@ async function merge(session) {
     : `${session.branch}, at ${head.slice(0, 7)}, is merged into ${session.base} if the project's checks pass.`;
   const methods = ["merge", "squash", "rebase"].map((method) => el("option", "", method));
   const method = withAttrs(el("select", "", ...methods), { name: "method" });
-  const body = [el("p", "subject", title(session)), el("p", "", way), el("label", "", "Method", method)];
-  if (!(await ask({ title: `Merge ${session.id}?`, body, yes: "Merge" }))) return;
+  const others = session.attempts.length > 0 ? ` The other attempts, ${session.attempts.join(", ")}, then end.` : "";
+  if (!(await confirm(session, "Merge", way + others, { more: el("label", "", "Method", method) }))) return;
   await attempt(session, "Merging…", async () => {
-    const landed = await post(`/sessions/${session.id}/merge`, { method: method.value, head });
-    if (landed.wasMerged) return `${session.id} was merged already`;
-    return `Merged ${session.id} at ${landed.commit.slice(0, 7)}`;
+    const landed = await order(session, "merge", { method: method.value, head });
+    if (!landed) return `${session.id} is in the landing queue`;
+    return landed.wasMerged ? `${session.id} was merged already` : `Merged ${session.id} at ${landed.commit.slice(0, 7)}`;
   });
+}
+
+/** @param {Session} session */
+export function check(session) {
+  return attempt(session, "Checking…", async () => {
+    return (await order(session, "check")) ? `${session.id} has passed its checks` : null;
+  });
+}
+
+/** When each order was given whose result has yet to be told. @type {Map<string, number>} */
+const awaited = new Map();
+
+/**
+ * Gives the landing queue an order. It is null if that takes long, since a wait would hold one of
+ * the browser's few connections.
+ * @param {Session} session
+ * @param {"merge" | "check"} route
+ */
+async function order({ id }, route, terms = {}) {
+  const latest = state.queue.results.find(({ sessionId }) => sessionId === id);
+  try {
+    return await post(`/sessions/${id}/${route}`, { ...terms, timeout: "2s" });
+  } catch (error) {
+    if (problemOf(error).code !== "TIMED_OUT") throw error;
+    awaited.set(id, latest ? Date.parse(latest.at) : 0);
+    return null;
+  }
+}
+
+export function startResults() {
+  watch(() => {
+    for (const { sessionId, at, error, message } of state.queue.results) {
+      if (Date.parse(at) <= (awaited.get(sessionId) ?? Infinity)) continue;
+      awaited.delete(sessionId);
+      if (error) showError(new Failure(error));
+      else showSuccess(`${sessionId}: ${message}`);
+    }
+  });
+}
+
+/** @param {Session} session */
+async function start(session) {
+  const effect = `It starts from ${session.base} as that is now, without the work that it waits for.`;
+  if (!(await confirm(session, "Start", effect))) return;
+  await attempt(session, "Starting…", () => post(`/sessions/${session.id}/start`).then(() => null));
 }
 
 /**
@@ -103,7 +161,7 @@ async function merge(session) {
  * @property {(session: Session) => string} label
  * @property {(session: Session) => boolean} applies Whether to offer it.
  * @property {(session: Session) => boolean} isOnCard Whether a card has room for it.
- * @property {(session: Session) => Promise<void>} run
+ * @property {(session: Session, isByKey?: boolean) => Promise<void>} run
  */
 
 /** @type {Record<string, Action>} */
@@ -120,8 +178,15 @@ export const ACTIONS = {
     label: () => "Merge",
     applies: ({ state, status }) =>
       ["running", "exited", "stopped"].includes(state) && !["merged", "checking"].includes(status),
-    isOnCard: (session) => session.status === "mergeable",
+    isOnCard: ({ status }) => status === "mergeable" || status === "ready",
     run: merge,
+  },
+  start: {
+    key: "s",
+    label: () => "Start now",
+    applies: ({ status }) => status === "waiting" || status === "blocked",
+    isOnCard: ({ status }) => status === "blocked",
+    run: start,
   },
   restore: {
     key: "r",
@@ -136,18 +201,18 @@ export const ACTIONS = {
 
 /**
  * @param {Session} session
- * @param {"card" | "panel"} place
+ * @param {"card" | "panel" | "attempt"} place
  */
 export function actionButtons(session, place) {
   const busy = state.busy[session.id];
   const buttons = Object.entries(ACTIONS)
-    .filter(([, { applies, isOnCard }]) => applies(session) && (place === "panel" || isOnCard(session)))
+    .filter(([name, { applies, isOnCard }]) => applies(session) && (place === "panel" || isOnCard(session) || (place === "attempt" && name === "merge")))
     // An ending must get through, however long another order takes.
-    .filter(([name]) => !busy || name === "end")
+    .filter(([name]) => state.connection === "connected" && (!busy || name === "end"))
     .map(([name, { key, label, isOnCard, run }]) => {
       const suggested = isOnCard(session) && !session.isTerminated ? "suggested" : "";
       return withAttrs(button(`button ${name} ${suggested}`, () => run(session), label(session)), {
-        "data-focus": place === "card" ? `card/${session.id}/${name}` : `panel/${name}`,
+        "data-focus": place === "panel" ? `panel/${name}` : `${place}/${session.id}/${name}`,
         "aria-keyshortcuts": key,
         title: `${label(session)} ${session.id} (${key})`,
       });

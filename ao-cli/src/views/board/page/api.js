@@ -37,13 +37,17 @@ export async function redeemTicket(ticket) {
   localStorage.setItem(TOKEN, await reply.json());
 }
 
+export function token() {
+  return localStorage.getItem(TOKEN) ?? "";
+}
+
 /**
  * @param {string} route
  * @param {RequestInit} init
  */
 export async function request(route, init) {
   const headers = {
-    authorization: `Bearer ${localStorage.getItem(TOKEN) ?? ""}`,
+    authorization: `Bearer ${token()}`,
     "content-type": "application/json",
   };
   const reply = await fetch(`/api/v1${route}`, { ...init, headers });

@@ -4,7 +4,7 @@
 
 import { post } from "./api.js";
 import { runBulk } from "./bulk.js";
-import { showError } from "./dialogs.js";
+import { ask, showError } from "./dialogs.js";
 import { button, el, withAttrs, icon, render, byId } from "./dom.js";
 import { state, watch } from "./state.js";
 import { counted, isStuck, withCode } from "./labels.js";
@@ -21,6 +21,12 @@ const LOST = {
 /** @type {Record<string, string>} */
 const CALLERS = { api: "API clients", automatic: "automatic endings" };
 
+/** @param {string} id */
+async function resetBreaker(id) {
+  const body = [el("p", "", "Whatever was refused can then end sessions again.")];
+  if (await ask({ title: `Reset the breaker of ${id}?`, body, yes: "Reset" })) post(`/projects/${id}/reset-breaker`).catch(showError);
+}
+
 /**
  * @param {Fleet} fleet
  * @returns {Generator<Banner>}
@@ -28,6 +34,9 @@ const CALLERS = { api: "API clients", automatic: "automatic endings" };
 function* faults({ sessions, projects, health }) {
   for (const problem of [health.storeProblem, health.runtimeProblem, ...health.leftovers]) {
     if (problem) yield { tone: "bad", what: problem.message, more: problem.hint ?? "" };
+  }
+  for (const { message, hint } of health.settingsProblems) {
+    yield { tone: "bad", what: "Spawns fail, and nothing ends by itself, until the settings are mended.", more: hint ? `${message}; ${hint}` : message };
   }
   if (health.damagedLines.length > 0) {
     const what = `The journal is damaged in ${counted(health.damagedLines.length, "line")}.`;
@@ -41,7 +50,7 @@ function* faults({ sessions, projects, health }) {
       tone: "bad",
       what: `The breaker of ${id} is open.`,
       more: `Too many sessions were ended in a short time, so ${who} are refused.`,
-      fix: ["Reset breaker", () => post(`/projects/${id}/reset-breaker`).catch(showError)],
+      fix: ["Reset breaker", () => resetBreaker(id)],
     };
   }
   const stuck = sessions.filter(isStuck);
@@ -76,8 +85,8 @@ function drawn({ tone, what, more, fix }) {
 
 export function startBanners() {
   watch(() => {
-    const appearance = state.fleet ? [...faults(state.fleet)] : [];
-    const banners = state.connection === "lost" ? [LOST] : appearance;
+    const found = state.fleet ? [...faults(state.fleet)] : [];
+    const banners = state.connection === "lost" ? [LOST] : found;
     render(byId("div", "banners"), banners, () => banners.map(drawn));
   });
 }

@@ -2,11 +2,11 @@
 
 /** @import { Plan, Session } from "./types.js" */
 
-import { post } from "./api.js";
-import { ask, showError, showSuccess } from "./dialogs.js";
+import { Failure, post } from "./api.js";
+import { ask, showError, showSuccess, showUndoable } from "./dialogs.js";
 import { el } from "./dom.js";
 import { state } from "./state.js";
-import { counted, statusPill, title } from "./labels.js";
+import { counted, statusPill, teardownProblem, title } from "./labels.js";
 
 const SAVED = "Their work is saved, and Restore brings it back.";
 
@@ -36,6 +36,23 @@ function leftOut(heading, left) {
 }
 
 /**
+ * Brings these sessions back as they were, and no others.
+ * @param {Session[]} sessions
+ */
+async function undo(sessions) {
+  const since = sessions.map(({ changedAt }) => changedAt).sort((a, b) => Date.parse(a) - Date.parse(b))[0];
+  try {
+    /** @type {Plan} */
+    const done = await post("/bulk", { action: "restore", since, confirmed: sessions.map(({ id }) => id) });
+    const message = `Restored ${counted(done.sessions.length, "session")}`;
+    if (done.sessions.length === sessions.length) return showSuccess(message);
+    await ask({ title: `${message} of ${sessions.length}`, body: [leftOut("Failed", done.failed), leftOut("Left as they are", done.skipped)] });
+  } catch (error) {
+    showError(error);
+  }
+}
+
+/**
  * @param {keyof typeof BULK_ACTIONS} action
  * @param {string} project Empty for all.
  */
@@ -54,13 +71,15 @@ export async function runBulk(action, project = state.project) {
     const yes = `${verb} ${counted(plan.sessions.length, "session")}`;
     const listed = el("ul", "plan", ...plan.sessions.map((session) => row(session)));
     const body = [el("p", "", effect), listed, spared];
-    const risk = action === "restore" ? "low" : "highest";
-    if (!(await ask({ title: `${yes}${where}?`, body, yes, risk }))) return;
+    if (!(await ask({ title: `${yes}${where}?`, body, yes, isRisky: action !== "restore" }))) return;
 
     /** @type {Plan} */
     const done = await post("/bulk", { ...terms, confirmed: plan.sessions.map(({ id }) => id) });
     const message = `${past} ${counted(done.sessions.length, "session")}`;
-    if (done.sessions.length === plan.sessions.length) return showSuccess(message);
+    if (action === "restore") showSuccess(message);
+    else if (done.sessions.length > 0) showUndoable(message, () => undo(done.sessions));
+    for (const problem of done.sessions.map(teardownProblem)) if (problem) showError(new Failure(problem));
+    if (done.sessions.length === plan.sessions.length) return;
     const rest = [leftOut("Failed", done.failed), leftOut("Left as they are", done.skipped)];
     await ask({ title: `${message} of ${plan.sessions.length}`, body: rest });
   } catch (error) {

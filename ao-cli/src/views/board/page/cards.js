@@ -6,7 +6,7 @@ import { button, el, withAttrs, icon, render, visible } from "./dom.js";
 import { actionButtons } from "./actions.js";
 import { openPanel } from "./panel.js";
 import { allSessions, state } from "./state.js";
-import { age, appearance, statusAge, statusPill, title } from "./labels.js";
+import { age, appearance, statusAge, statusPill, teardownProblem, title } from "./labels.js";
 
 /** @type {Map<string, HTMLLIElement>} */
 const cards = new Map();
@@ -18,6 +18,13 @@ function pullChip({ number, state, checks }) {
   return el("span", "chip", icon("pull", "pull request"), `${number}`, mark);
 }
 
+/** @param {string} id */
+function dependency(id) {
+  const other = allSessions().find((session) => session.id === id);
+  const hasLanded = other?.status === "merged";
+  return el("span", "chip", hasLanded && el("span", "passed", icon("passed", "landed")), other?.displayName ?? id);
+}
+
 /** @param {Session} session */
 function content(session) {
   const { id, displayName, summary, problem, note } = session;
@@ -25,7 +32,7 @@ function content(session) {
     "data-focus": `card/${id}`,
     title: visible(summary),
   });
-  const remark = problem?.message ?? session.report ?? note;
+  const remark = (problem ?? teardownProblem(session))?.message ?? (session.needsPerson ? note : null) ?? session.report ?? note;
   return [
     el(
       "div",
@@ -42,14 +49,16 @@ function content(session) {
       el("code", "", id),
       el("span", "harness", session.harness),
       session.kind === "orchestrator" && el("span", "chip", "orchestrator"),
+      session.land && !session.isTerminated && el("span", "chip", "lands"),
       ...session.prs.slice(-2).map(pullChip),
     ),
+    state.view === "backlog" && session.after.length > 0 && el("div", "after", "After", ...session.after.map(dependency)),
     el("div", "foot", statusPill(session), actionButtons(session, "card")),
   ];
 }
 
 /**
- * The same element for as long as the session is allSessions, drawn again only when it has changed.
+ * The same element for as long as the session is listed, drawn again only when it has changed.
  * @param {Session} session
  */
 export function card(session) {
@@ -58,7 +67,8 @@ export function card(session) {
   const isOpen = state.open?.id === session.id;
   const classes = `card ${appearance(session).tone}${isOpen ? " open" : ""}`;
   if (element.className !== classes) element.className = classes;
-  render(element, [session, age(session.statusSince), state.busy[session.id]], () => content(session));
+  const others = state.view === "backlog" && session.after.map((id) => allSessions().find((it) => it.id === id)?.status);
+  render(element, [session, age(session.statusSince), state.busy[session.id], state.connection, others], () => content(session));
   return element;
 }
 

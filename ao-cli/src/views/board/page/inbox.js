@@ -1,14 +1,13 @@
 // What needs a person, and what has happened, above the lanes.
 
-/** @import { InboxItem, Tone } from "./types.js" */
+/** @import { InboxItem, Tab, Tone } from "./types.js" */
 
 import { post } from "./api.js";
 import { showError } from "./dialogs.js";
 import { button, byId, el, render, withAttrs } from "./dom.js";
 import { age, pill, sizeOf } from "./labels.js";
-import { openPanel } from "./panel.js";
-import { state, watch } from "./state.js";
-import { find } from "./sync.js";
+import { openById } from "./panel.js";
+import { isInProject, state, watch } from "./state.js";
 
 /** @type {Record<string, [label: string, tone: Tone]>} */
 const KINDS = {
@@ -24,9 +23,12 @@ const KINDS = {
   landed: ["Landed", "done"],
 };
 
+/** Where a person deals with an item, if not in the terminal. @type {Record<string, Tab>} */
+const TABS = { ready: "diff", landed: "diff", check_failed: "checks" };
+
 /** @param {InboxItem} item */
 function row({ sessionId, displayName, type, at, message, hint, report, changes }) {
-  const open = () => find(sessionId).then((session) => session && openPanel(session), showError);
+  const open = () => openById(sessionId, TABS[type] ?? "terminal");
   const words = report ? `${message}: ${report}` : message;
   return el(
     "li",
@@ -41,7 +43,7 @@ function row({ sessionId, displayName, type, at, message, hint, report, changes 
 }
 
 function draw() {
-  const items = state.inbox.filter(({ sessionId }) => !state.project || sessionId.replace(/-\d+$/, "") === state.project);
+  const items = state.inbox.filter(({ sessionId }) => isInProject(sessionId));
   byId("section", "inbox").hidden = items.length === 0;
   byId("button", "clear-inbox").hidden = state.project !== "" || !items.some((item) => item.isNews);
   render(byId("span", "count-inbox"), items.length, () => [`${items.length}`]);

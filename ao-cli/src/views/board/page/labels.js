@@ -3,6 +3,7 @@
 /** @import { ChangeSize, Lane, Problem, Session, Tone } from "./types.js" */
 
 import { el, withAttrs } from "./dom.js";
+import { state } from "./state.js";
 
 /** @type {Record<string, [label: string, tone: Tone, lane: Lane]>} */
 const STATUSES = {
@@ -39,12 +40,31 @@ export function appearance(session) {
   const [label, tone, lane] = STATUSES[session.status] ?? [session.status, "quiet", "working"];
   /** @type {{label: string, tone: Tone, lane: Lane}} */
   const usual = { label, tone, lane };
-  if (lane !== "working" || !session.needsPerson) return usual;
+  if (teardownProblem(session)) return { ...usual, label: `${label}, with a fault`, tone: /** @type {Tone} */ ("bad") };
+  // Work that has landed may still have an agent that asks something, or a teardown that is stuck.
+  const isHidden = lane === "done" && !session.isTerminated && (session.problem !== null || (session.needsPerson && !session.isIdle));
+  if (!isHidden && (lane !== "working" || !session.needsPerson)) return usual;
   /** @type {typeof usual} */
   const waiting = isStuck(session)
     ? { label: "Stuck", tone: "bad", lane: "needs" }
-    : { label: session.status === "idle" ? "Finished" : label, tone: "ask", lane: "needs" };
+    : { label: isHidden ? "Done, needs you" : session.status === "idle" ? "Finished" : label, tone: "ask", lane: "needs" };
   return waiting;
+}
+
+/**
+ * The teardown commands that failed, if any did.
+ * @param {Session} session
+ * @returns {Problem | null}
+ */
+export function teardownProblem({ id, teardown }) {
+  const failed = (teardown?.commands ?? []).filter(({ failure }) => failure !== null);
+  if (failed.length === 0) return null;
+  return {
+    code: "TEARDOWN_COMMAND_FAILED",
+    message: `${id} is terminated, but ${counted(failed.length, "teardown command")} failed`,
+    detail: failed.map(({ command, failure }) => `${command}: ${failure}`).join("\n"),
+    hint: "Its work is saved. What the command should have removed may still be there.",
+  };
 }
 
 /** @param {Session} session */
@@ -63,7 +83,7 @@ export function pill(label, tone) {
 /** @param {Session} session */
 export function statusPill(session) {
   const { label, tone } = appearance(session);
-  return pill(label, tone);
+  return state.connection === "lost" && !session.isTerminated ? pill(`Last seen: ${label}`, "quiet") : pill(label, tone);
 }
 
 /** @param {Session} session */
@@ -88,6 +108,20 @@ export function counted(count, noun) {
 /** @param {ChangeSize} size */
 export function sizeOf({ files, added, removed }) {
   return `${counted(files, "file")}, +${added} −${removed}`;
+}
+
+/** @param {{added: number, removed: number}} counts */
+export function lineCounts({ added, removed }) {
+  return el("span", "line-counts", el("span", "good", `+${added}`), el("span", "bad", `−${removed}`));
+}
+
+/**
+ * Whether the checks have passed on its head.
+ * @param {Session} session
+ */
+export function checkPill({ status, checkPassed }) {
+  if (status === "checking") return pill("Checking", "busy");
+  return checkPassed === null ? pill("Not checked", "quiet") : checkPassed ? pill("Passed", "good") : pill("Failed", "bad");
 }
 
 /** @param {string} time */

@@ -7,8 +7,15 @@ import { arrange, render, byId } from "./dom.js";
 import { allSessions, state, update, watch } from "./state.js";
 import { appearance } from "./labels.js";
 
-/** @type {Lane[]} */
-const LANES = ["working", "needs", "review", "ready", "done"];
+/** What each lane says when the whole fleet has nothing for it. @type {Record<Lane, string>} */
+const EMPTY = {
+  working: "No agent is working",
+  needs: "Nothing waits for you",
+  review: "Nothing is in review",
+  ready: "Nothing is ready yet",
+  done: "No session has ended",
+};
+const LANES = /** @type {Lane[]} */ (Object.keys(EMPTY));
 /** With more sessions than this, cards give up their second lines. */
 const DENSE_ABOVE = 24;
 const MORE_ENDED = 200;
@@ -18,7 +25,7 @@ const more = byId("button", "more-ended");
 const byNumber = new Intl.Collator("en", { numeric: true });
 
 /** @param {Session} session */
-function passes(session) {
+export function passes(session) {
   const { id, displayName, summary, branch, harness, note, prs } = session;
   if (state.project && session.projectId !== state.project) return false;
   const pulls = prs.map((pull) => `#${pull.number} ${pull.title}`);
@@ -67,11 +74,14 @@ function draw() {
   const active = state.fleet?.sessions ?? [];
   const board = byId("main", "board");
   board.classList.toggle("dense", active.filter(passes).length > DENSE_ABOVE);
+  board.dataset.view = state.view;
   board.classList.toggle("empty", state.fleet !== null && active.length === 0);
   for (const lane of LANES) {
     const sessions = sessionsIn(lane);
-    const isFolded = lane === "done" && !state.isDoneOpen;
-    arrange(byId("ul", `cards-${lane}`), isFolded ? [] : sessions.map(card));
+    const list = byId("ul", `cards-${lane}`);
+    const isFolded = state.view !== "lanes" || (lane === "done" && !state.isDoneOpen);
+    arrange(list, isFolded ? [] : sessions.map(card));
+    list.dataset.empty = state.query ? "None match the filter" : state.project ? `None in ${state.project}` : EMPTY[lane];
     if (lane === "done") drawDone(sessions);
     else label(`count-${lane}`, `${sessions.length}`);
   }

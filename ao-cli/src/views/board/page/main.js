@@ -1,7 +1,10 @@
 // Starts the page: gets its token, sets up each view, and follows the daemon.
 
+import { startResults } from "./actions.js";
 import { redeemTicket } from "./api.js";
+import { startBacklog } from "./backlog.js";
 import { startBanners } from "./banners.js";
+import { startDiff } from "./diff.js";
 import { startInbox } from "./inbox.js";
 import { startLanes } from "./lanes.js";
 import { find, follow, reconnect } from "./sync.js";
@@ -10,7 +13,8 @@ import { openPanel, startPanel } from "./panel.js";
 import { startShortcuts } from "./shortcuts.js";
 import { startSpawn } from "./spawn.js";
 import { startToolbar } from "./toolbar.js";
-import { startTyping } from "./terminal_input.js";
+import { ignoreSecondClicks } from "./stray_input.js";
+import { startTerminal } from "./terminal.js";
 
 /** The address may name a session, or hold a ticket from `ao board`, which works once. */
 async function readAddress() {
@@ -32,13 +36,17 @@ async function readAddress() {
 
 addEventListener("hashchange", readAddress);
 
+ignoreSecondClicks();
 startToolbar();
 startBanners();
 startInbox();
 startLanes();
+startBacklog();
 startPanel();
 startMessageBox();
-startTyping();
+startTerminal();
+startDiff();
+startResults();
 startSpawn();
 startShortcuts();
 await readAddress();

@@ -4,22 +4,13 @@
 
 import { post } from "./api.js";
 import { showError } from "./dialogs.js";
-import { fill, byId } from "./dom.js";
-import { state } from "./state.js";
-
-/** @type {Record<string, string>} */
-const DELIVERIES = {
-  queued: "Queued",
-  sending: "Typed, and not yet confirmed",
-  delivered: "Typed into the agent",
-  confirmed: "The agent has it",
-  uncertain: "It may not have arrived, and is not sent again",
-};
+import { byId } from "./dom.js";
+import { lastSent } from "./receipt.js";
+import { state, update } from "./state.js";
 
 const form = byId("form", "message-form");
 const box = byId("textarea", "message");
 const submit = byId("button", "message-send");
-const receipt = byId("p", "receipt");
 let owner = "";
 
 /** @param {string} id */
@@ -27,12 +18,12 @@ const draftKey = (id) => `ao-draft-${id}`;
 
 /** @param {Session} session */
 export function drawMessageBox({ id, isTerminated }) {
-  form.hidden = isTerminated;
+  // A box that went from under a person's fingers would leave their typing to the shortcuts.
+  form.hidden = (isTerminated || state.tab === "diff") && document.activeElement !== box;
   if (owner === id) return;
   owner = id;
   box.value = sessionStorage.getItem(draftKey(id)) ?? "";
   box.placeholder = `Message ${id}`;
-  fill(receipt, []);
 }
 
 async function send() {
@@ -40,15 +31,13 @@ async function send() {
   if (message.trim() === "") return;
   submit.disabled = true;
   try {
-    const { delivery, waitsFor } = await post(`/sessions/${id}/send`, { message });
+    lastSent.set(id, await post(`/sessions/${id}/send`, { message }));
     // What was typed while it was on its way stays.
     const draft = sessionStorage.getItem(draftKey(id)) ?? "";
     const rest = draft.startsWith(message) ? draft.slice(message.length) : draft;
     sessionStorage.setItem(draftKey(id), rest);
-    if (state.open?.id === id) {
-      box.value = rest;
-      fill(receipt, [DELIVERIES[delivery] ?? delivery, waitsFor && `: it waits for ${waitsFor}`]);
-    }
+    if (owner === id) box.value = rest;
+    update({});
   } catch (error) {
     showError(error);
   }
@@ -56,10 +45,7 @@ async function send() {
 }
 
 export function startMessageBox() {
-  box.addEventListener("input", () => {
-    fill(receipt, []);
-    sessionStorage.setItem(draftKey(owner), box.value);
-  });
+  box.addEventListener("input", () => sessionStorage.setItem(draftKey(owner), box.value));
   box.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();

@@ -3,20 +3,25 @@
 /** @import { Session, Tab } from "./types.js" */
 
 import { post } from "./api.js";
+import { drawChecks } from "./checks.js";
 import { drawDetails, drawPulls } from "./details.js";
+import { showError } from "./dialogs.js";
 import { drawDiff } from "./diff.js";
 import { el, focusOn, withAttrs, icon, render, byId } from "./dom.js";
 import { drawMessageBox } from "./message.js";
 import { actionButtons } from "./actions.js";
-import { drawPane } from "./terminal.js";
+import { drawReceipt } from "./receipt.js";
 import { state, update, watch } from "./state.js";
+import { find } from "./sync.js";
 import { drawTimeline } from "./timeline.js";
-import { problemView, appearance, statusPill, title } from "./labels.js";
+import { problemView, appearance, statusPill, teardownProblem, title } from "./labels.js";
 
 /** @type {Record<Tab, (session: Session) => void>} */
 const VIEWS = {
-  terminal: drawPane,
+  // It follows the state by itself, since it must also know when it is hidden.
+  terminal: () => {},
   diff: drawDiff,
+  checks: drawChecks,
   timeline: drawTimeline,
   pulls: drawPulls,
   details: drawDetails,
@@ -36,6 +41,15 @@ export function openPanel(session, tab = state.tab) {
   history.replaceState(null, "", `#${session.id}`);
   panel.focus();
   document.querySelector(".card.open")?.scrollIntoView({ block: "nearest" });
+}
+
+/**
+ * The same for a session that the page may not have read.
+ * @param {string} id
+ * @param {Tab} [tab]
+ */
+export function openById(id, tab) {
+  find(id).then((session) => session && openPanel(session, tab), showError);
 }
 
 export function closePanel() {
@@ -61,7 +75,7 @@ function heading(session) {
 
 /** @param {Session} session */
 function remark(session) {
-  const { problem, note } = session;
+  const [problem, note] = [session.problem ?? teardownProblem(session), session.note];
   if (problem) return el("div", "remark bad", problemView(problem));
   return note && el("p", `remark ${appearance(session).tone}`, note);
 }
@@ -78,7 +92,7 @@ function draw() {
   const session = state.open;
   panel.hidden = session === null;
   if (!session) return;
-  render(byId("div", "panel-heading"), [session, state.busy[session.id]], () => heading(session));
+  render(byId("div", "panel-heading"), [session, state.busy[session.id], state.connection], () => heading(session));
   render(byId("div", "panel-remark"), session, () => [remark(session)]);
   render(byId("span", "pull-count"), session.prs.length, () => [`${session.prs.length || ""}`]);
   for (const tab of TABS) {
@@ -88,6 +102,7 @@ function draw() {
   }
   VIEWS[state.tab](session);
   drawMessageBox(session);
+  drawReceipt(session);
   markSeen(session);
 }
 

@@ -20,13 +20,14 @@ const LEGEND = [
   ["/", "Filter"],
   ["n", "New session"],
   ["d", "Unfold Done"],
-  ["1–5", "The panel's tabs"],
+  ["b", "The lanes or the backlog"],
+  ["1–6", "The panel's tabs"],
   ["i", "Write a message"],
-  ["t", "Type in the terminal"],
-  ["Ctrl ]", "Leave the terminal"],
+  ["Ctrl ]", "Enter or leave the terminal"],
   ["p", "Pin or unpin"],
   ["m", "Merge"],
   ["r", "Restore"],
+  ["s", "Start a waiting task now"],
   ["x", "Kill or clean up"],
 ];
 
@@ -58,6 +59,7 @@ function goTo(id) {
  */
 function move(across, down) {
   const lanes = [...document.querySelectorAll(".cards:has(.card)")]
+    .filter((list) => list.checkVisibility())
     // In a narrow window, the lanes are not in the order of the document.
     .map((list) => ({ list, box: list.getBoundingClientRect() }))
     .sort((a, b) => a.box.top - b.box.top || a.box.left - b.box.left)
@@ -95,8 +97,8 @@ const KEYS = {
   a: openNextWaiting,
   n: openSpawn,
   d: () => update({ isDoneOpen: !state.isDoneOpen }),
-  i: () => openTab(state.tab, "panel/message"),
-  t: () => openTab("terminal", "panel/keys"),
+  b: () => update({ view: state.view === "lanes" ? "backlog" : "lanes" }),
+  i: () => openTab(state.tab === "diff" ? "terminal" : state.tab, "panel/message"),
   "/": () => byId("input", "query").select(),
   "?": showShortcuts,
   Escape: closePanel,
@@ -108,10 +110,12 @@ const ARROWS = { ArrowDown: "j", ArrowUp: "k", ArrowLeft: "h", ArrowRight: "l" }
 /** @param {KeyboardEvent} event */
 function press(event) {
   const { key, target } = event;
-  if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (!(target instanceof HTMLElement) || state.connection === "locked") return;
+  if (event.defaultPrevented || event.metaKey || event.altKey) return;
+  if (!(target instanceof HTMLElement) || target.closest("#pane") || state.connection === "locked") return;
   if (document.querySelector("dialog[open], :popover-open")) return;
-  if (target.matches("input, textarea, select")) {
+  // No letter leads into the terminal, where stray typing could answer an agent's question.
+  if (event.ctrlKey) return void (key === "]" && openTab("terminal", "panel/terminal"));
+  if (target.matches("input:not([type=checkbox]), textarea, select")) {
     if (target.id === "query" && (key === "Enter" || key === "ArrowDown")) {
       event.preventDefault();
       move(0, 1);
@@ -126,7 +130,7 @@ function press(event) {
   const action = Object.values(ACTIONS).find((action) => action.key === key);
   if (shortcut) shortcut();
   else if (tab) openTab(tab);
-  else if (action && session && action.applies(session) && !event.repeat) action.run(session);
+  else if (action && session && action.applies(session) && !event.repeat) action.run(session, true);
   else return;
   event.preventDefault();
 }

@@ -1,13 +1,14 @@
 // The form for a new session. What was typed stays until a spawn has taken it.
 
-/** @import { Agent } from "./types.js" */
+/** @import { Agent, Session } from "./types.js" */
 
-import { post, problemOf, read } from "./api.js";
+import { Failure, post, problemOf, read } from "./api.js";
 import { ask, showError } from "./dialogs.js";
 import { el, fill, withAttrs, byId } from "./dom.js";
 import { refresh } from "./sync.js";
 import { openPanel } from "./panel.js";
-import { state, watch } from "./state.js";
+import { state, update, watch } from "./state.js";
+import { clearTasks, startTaskList, taskFile } from "./task_list.js";
 import { problemView } from "./labels.js";
 
 const dialog = byId("dialog", "spawn");
@@ -57,7 +58,10 @@ async function offerAgents() {
 export function openSpawn() {
   /** @type {[string, string][]} */
   const projects = (state.fleet?.projects ?? []).map(({ id }) => [id, id]);
-  const wanted = state.project || project.value || projects[0]?.[0];
+  // A form that has been written in keeps its project, whatever the board shows now.
+  const isBegun = taskFile() !== null || byId("textarea", "spawn-prompt").value !== "" || path.value !== "";
+  const last = project.options.length > 0 && (isBegun || project.value) ? project.value : undefined;
+  const wanted = isBegun ? last : state.project || last || projects[0]?.[0];
   offer(project, [...projects, ["", "Another repo…"]], wanted);
   fill(problemBox, []);
   offerAgents();
@@ -76,16 +80,26 @@ async function approve(id) {
   return true;
 }
 
+/** @returns {Promise<Session[]>} */
 async function spawn() {
   const given = Object.fromEntries([...new FormData(form)].filter(([, value]) => value !== ""));
-  const task = { ...given, isPinned: "isPinned" in given, noWait: true };
+  const attempts = Number(given.attempts) > 1 ? Number(given.attempts) : null;
+  const task = { ...given, isPinned: "isPinned" in given, land: "land" in given, noWait: true, attempts, taskFile: taskFile() };
+  const send = async () => {
+    if (!task.taskFile && !attempts) return [(await post("/sessions", task)).session];
+    /** @type {{sessions: Session[], tasks: {name: string, isNew: boolean}[]}} */
+    const { sessions, tasks } = await post("/backlog", task);
+    const known = tasks.filter(({ isNew }) => !isNew).map(({ name }) => name);
+    if (known.length > 0) showError(new Failure({ code: "NAME_IN_USE", message: `${known.join(", ")} had been spawned before`, hint: "Only the other tasks are new." }));
+    return sessions;
+  };
   try {
-    return await post("/sessions", task);
+    return await send();
   } catch (error) {
     if (problemOf(error).code !== "NOT_TRUSTED") throw error;
     const id = project.value || (await read(`/locate?path=${encodeURIComponent(path.value)}`)).projectId;
     if (!id || !(await approve(id))) throw error;
-    return post("/sessions", task);
+    return send();
   }
 }
 
@@ -103,6 +117,7 @@ function reportFailedStarts() {
 }
 
 export function startSpawn() {
+  startTaskList();
   watch(reportFailedStarts);
   project.addEventListener("change", offerAgents);
   agent.addEventListener("change", offerPermissions);
@@ -114,16 +129,22 @@ export function startSpawn() {
     event.preventDefault();
     submit.disabled = true;
     try {
-      const { session } = await spawn();
-      const [inProject, withAgent] = [project.value, agent.value];
-      form.reset();
-      [project.value, agent.value] = [inProject, withAgent];
-      dialog.close();
-      openPanel(session);
-      starting.set(session.id, false);
+      const sessions = await spawn();
+      const [first, withAgent] = [sessions[0], agent.value];
+      if (first) {
+        form.reset();
+        clearTasks();
+        offer(project, [[first.projectId, first.projectId]]);
+        agent.value = withAgent;
+        dialog.close();
+      }
+      if (sessions.length > 1) update({ view: "backlog", open: null });
+      else if (first) openPanel(first, "terminal");
+      for (const { id } of sessions) starting.set(id, false);
       refresh();
     } catch (error) {
       fill(problemBox, [problemView(problemOf(error))]);
+      dialog.scrollTo(0, dialog.scrollHeight);
     }
     submit.disabled = false;
   });

@@ -1,6 +1,6 @@
 // What the page knows and what the person has chosen. Views draw from it and keep nothing else.
 
-/** @import { Fleet, InboxItem, Session, Tab } from "./types.js" */
+/** @import { Fleet, InboxItem, Queue, Session, Tab } from "./types.js" */
 
 import { saveFocus } from "./dom.js";
 
@@ -11,11 +11,15 @@ export const state = {
   fleet: null,
   /** @type {InboxItem[]} */
   inbox: [],
+  /** @type {Queue} */
+  queue: { checking: [], waiting: [], results: [] },
   /** The latest terminated sessions, read only while they are wanted. @type {Session[]} */
   ended: [],
   endedLimit: 60,
   /** Goes up whenever the journal may have a new event. */
   journalVersion: 0,
+  /** @type {"lanes" | "backlog"} */
+  view: "lanes",
   project: "",
   query: "",
   isDoneOpen: false,
@@ -48,4 +52,12 @@ export function allSessions() {
   const active = state.fleet?.sessions ?? [];
   const ids = new Set(active.map((session) => session.id));
   return [...active, ...state.ended.filter((session) => !ids.has(session.id))];
+}
+
+/**
+ * Whether the session is in the project that the person has chosen, if they have.
+ * @param {string} id
+ */
+export function isInProject(id) {
+  return !state.project || id.replace(/-\d+$/, "") === state.project;
 }

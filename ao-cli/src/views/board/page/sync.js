@@ -1,6 +1,6 @@
 // Keeps the page's state in step with the daemon. The event stream only says when to read again.
 
-/** @import { Fleet, InboxItem, Session } from "./types.js" */
+/** @import { Fleet, InboxItem, Queue, Session } from "./types.js" */
 
 import { problemOf, read, request } from "./api.js";
 import { state, update, watch } from "./state.js";
@@ -8,6 +8,7 @@ import { state, update, watch } from "./state.js";
 const BETWEEN_READS_MS = 200;
 const RETRY_MS = 1000;
 const WHILE_HIDDEN_MS = 10_000;
+const UNASKED_MS = 5000;
 /** The daemon says something every 15 seconds, unless it is frozen. */
 const LONGEST_SILENCE_MS = 35_000;
 
@@ -42,14 +43,14 @@ function disconnect(error) {
 }
 
 function endedWanted() {
-  const isWanted = state.isDoneOpen || state.query !== "";
+  const isWanted = state.isDoneOpen || state.query !== "" || state.view === "backlog";
   return isWanted ? [journalVersion, state.endedLimit, state.project].join() : "";
 }
 
 async function readFleet() {
   const [wanted, asOf, openId] = [endedWanted(), journalVersion, state.open?.id];
-  /** @type {[Fleet, {items: InboxItem[]}]} */
-  const [fleet, { items: inbox }] = await Promise.all([read("/sessions"), read("/inbox")]);
+  /** @type {[Fleet, {items: InboxItem[]}, Queue]} */
+  const [fleet, { items: inbox }, queue] = await Promise.all([read("/sessions"), read("/inbox"), read("/queue")]);
   const project = fleet.projects.some(({ id }) => id === state.project) ? state.project : "";
   const ended = wanted && wanted !== endedFor ? await readEnded(project) : state.ended;
   const open = openId && (fleet.sessions.find(({ id }) => id === openId) ?? (await find(openId)));
@@ -58,6 +59,7 @@ async function readFleet() {
     connection: "connected",
     fleet,
     inbox,
+    queue,
     ended,
     journalVersion: asOf,
     // The person may have chosen otherwise meanwhile.
@@ -87,6 +89,17 @@ export async function find(name) {
   }
 }
 
+/**
+ * After `ao stop` the daemon exits, so no later read may be able to tell of this.
+ * @param {{type: string, sessionId: string, at: string}} event
+ */
+function noteStop({ type, sessionId, at }) {
+  if (type !== "session_stopped" || !state.fleet) return;
+  /** @type {(session: Session) => Session} */
+  const stopped = (it) => (it.id === sessionId ? { ...it, state: "stopped", status: "stopped", statusSince: at, note: null } : it);
+  update({ fleet: { ...state.fleet, sessions: state.fleet.sessions.map(stopped) }, open: state.open && stopped(state.open) });
+}
+
 async function listen() {
   const { signal } = (stream = new AbortController());
   const giveUp = () => setTimeout(disconnect, LONGEST_SILENCE_MS);
@@ -101,6 +114,7 @@ async function listen() {
       silence = giveUp();
       text += next.value;
       if (/^id:/m.test(text)) journalVersion += 1;
+      for (const [, event] of text.matchAll(/^data: ?(.*"session_stopped".*)\n/gm)) noteStop(JSON.parse(`${event}`));
       text = text.slice(text.lastIndexOf("\n") + 1);
       refresh();
     }
@@ -126,6 +140,8 @@ export async function follow() {
     asked = wanted;
   });
   document.addEventListener("visibilitychange", reconnect);
+  // Nothing announces that time has passed, a settings file has changed or a port has opened.
+  setInterval(() => (document.hidden || state.connection !== "connected" ? update({}) : refresh()), UNASKED_MS);
   for (;;) {
     // A browser has six connections for all tabs of one site, so a hidden tab holds none.
     const wasHidden = document.hidden;

@@ -1,136 +1,137 @@
-// The open session's terminal: tmux's own screen while there is one, and else what was saved of it.
+// The open session's terminal: the real one while its agent runs, and else what was saved of it.
+// It keeps the focus through every change, so that typing never reaches the page's shortcuts.
 
-/** @import { Run } from "./ansi.js" */
-/** @import { Screen, Session } from "./types.js" */
+/** @import { Session } from "./types.js" */
 
 import { problemOf, read } from "./api.js";
-import { arrange, el, render, byId } from "./dom.js";
-import { runsOf } from "./ansi.js";
-import { state } from "./state.js";
+import { byId, focusOn, render, visible } from "./dom.js";
+import { state, watch } from "./state.js";
+import { connect } from "./terminal_socket.js";
+import { FitAddon } from "./vendor/addon-fit.js";
+import { Unicode11Addon } from "./vendor/addon-unicode11.js";
+import { WebLinksAddon } from "./vendor/addon-web-links.js";
+import { Terminal } from "./vendor/xterm.js";
 
-/** tmux announces no output, so the screen is read often while it changes, and then less so. */
-const SOONEST_MS = 80;
-const LATEST_MS = 1000;
-const SAVED_LINES = 2000;
-
-/** What a monospace font may not have, or may draw at another width than a terminal does. */
-const IRREGULAR = /([^ -\u024f\u2500-\u259f]+)/u;
-const WIDE =
-  /\p{Emoji_Presentation}|[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff00-\uff60\uffe0-\uffe6\u{20000}-\u{3fffd}]/u;
-const graphemes = new Intl.Segmenter();
+const SAVED_LINES = 5000;
+/** It is dark in both themes, because agents choose their colours for that. */
+const THEME = {
+  background: "#0b0d12", foreground: "#d7dbe4", cursor: "#d7dbe4", selectionBackground: "#8d93ff55",
+  black: "#2b303b", red: "#f27983", green: "#7fd496", yellow: "#e9c46a",
+  blue: "#74aef6", magenta: "#c79bf2", cyan: "#62cfd8", white: "#c8cdd8",
+  brightBlack: "#7b8496", brightRed: "#ff9aa2", brightGreen: "#a0e8b2", brightYellow: "#f7dc94",
+  brightBlue: "#9bc7ff", brightMagenta: "#dcbaff", brightCyan: "#8ee5ec", brightWhite: "#ffffff",
+};
 
 const pane = byId("div", "pane");
-const rows = byId("div", "rows");
-const cursor = byId("div", "cursor");
+const fit = new FitAddon();
+const terminal = new Terminal({
+  allowProposedApi: true,
+  fontFamily: getComputedStyle(document.body).getPropertyValue("--mono"),
+  lineHeight: 1.1,
+  macOptionClickForcesSelection: true,
+  scrollback: SAVED_LINES,
+  theme: THEME,
+});
 
-/** The session, and the state that it was in, when its screen was last asked for. */
+/** The session, and the state that it was in, when it was last shown. */
 let showing = "";
-let shown = "";
-let delay = SOONEST_MS;
-/** The widest that this session's text has been. It never shrinks, or the type would keep changing size. */
-let columns = 0;
-let timer = 0;
-let isReading = false;
+let close = () => {};
 
 /** @param {string} text */
-function cells(text) {
-  return text.split(IRREGULAR).flatMap((piece, index) => {
-    if (index % 2 === 0) return el("span", "", piece);
-    const signs = [...graphemes.segment(piece)].map(({ segment }) => segment);
-    return signs.map((sign) => el("span", WIDE.test(sign) ? "cell wide" : "cell", sign));
-  });
+function caption(text) {
+  render(byId("span", "pane-caption"), text, () => [text]);
 }
 
-/** @param {Run} run */
-function span({ text, look: { color, background, marks } }) {
-  const element = el("span", marks.join(" "), ...(IRREGULAR.test(text) ? cells(text) : [text]));
-  const isInverse = marks.includes("inverse");
-  element.style.color = (isInverse ? background : color) ?? "";
-  element.style.backgroundColor = (isInverse ? color : background) ?? "";
-  return element;
-}
-
-/**
- * @param {string} text
- * @param {string} caption
- * @param {Screen} [screen]
- */
-function show(text, caption, screen) {
-  const wasAtEnd = pane.scrollTop + pane.clientHeight >= pane.scrollHeight - 4;
-  const lines = runsOf(text.trimEnd());
-  while (lines.length <= (screen?.cursor?.[1] ?? 0)) lines.push([]);
-  const elements = lines.map((runs, index) => {
-    const row = rows.children[index] ?? el("div");
-    render(row, runs, () => runs.map(span));
-    return row;
-  });
-  arrange(rows, elements);
-  const [x, y] = screen?.cursor ?? [0, 0];
-  const widths = lines.map((runs) => runs.reduce((sum, run) => sum + run.text.length, 0));
-  columns = Math.min(Math.max(columns, x + 1, ...widths), screen?.columns ?? Infinity);
-  pane.style.setProperty("--columns", `${columns}`);
-  pane.style.setProperty("--x", `${x}`);
-  pane.style.setProperty("--y", `${y}`);
-  cursor.hidden = !screen?.cursor;
-  render(byId("span", "pane-caption"), caption, () => [caption]);
-  if (wasAtEnd) pane.scrollTop = pane.scrollHeight;
-}
-
-/**
- * @param {Session} session
- * @returns {Promise<Parameters<typeof show>>}
- */
-async function readScreen({ id, state: sessionState }) {
+/** @param {Session} session */
+async function showSaved({ id, state: sessionState }) {
+  let isWanted = true;
+  close = () => (isWanted = false);
   try {
-    /** @type {{screen: Screen | null}} */
-    const { screen } = sessionState === "running" ? await read(`/sessions/${id}/screen`) : { screen: null };
-    if (screen) return [screen.text, `${screen.columns} × ${screen.rows}`, screen];
     const { output } = await read(`/sessions/${id}/output?lines=${SAVED_LINES}`);
-    return [output, sessionState === "starting" ? "Starting" : output ? "Its last output" : "No output was saved"];
+    if (!isWanted) return;
+    terminal.write(`\x1bc\x1b[?25l${visible(output).replaceAll("\n", "\r\n")}`);
+    caption(sessionState === "starting" ? "Its agent has not started" : output ? "Its last output" : "No output was saved");
   } catch (error) {
-    return ["", problemOf(error).message];
+    if (isWanted) caption(problemOf(error).message);
   }
 }
 
-/** @param {Session} session */
-const keyOf = ({ id, state, changedAt }) => `${id} ${state} ${changedAt}`;
-
-async function poll() {
-  clearTimeout(timer);
-  const session = state.open;
-  if (isReading) return;
-  if (!session || state.tab !== "terminal" || document.hidden || state.connection !== "connected") {
-    showing = "";
-    return;
+function draw() {
+  const session = state.tab === "terminal" && state.connection === "connected" ? state.open : null;
+  const wanted = session ? `${session.id} ${session.state} ${session.changedAt}` : "";
+  if (wanted === showing) return;
+  showing = wanted;
+  close();
+  pane.classList.remove("live");
+  caption(session ? "Connecting…" : "Not connected");
+  if (!session) return;
+  if (!terminal.element) {
+    terminal.open(pane);
+    terminal.textarea?.setAttribute("data-focus", "panel/terminal");
   }
-  isReading = true;
-  const snapshot = await readScreen(session);
-  isReading = false;
-  if (state.open && keyOf(state.open) !== keyOf(session)) return poll();
-  const now = JSON.stringify(snapshot);
-  delay = now === shown ? Math.min(delay * 1.4, LATEST_MS) : SOONEST_MS;
-  if (now !== shown) show(...snapshot);
-  shown = now;
-  if (session.state === "running" || session.state === "starting") timer = setTimeout(poll, delay);
-  else showing = keyOf(session);
+  if (pane.dataset.session !== session.id) terminal.write("\x1bc");
+  pane.dataset.session = session.id;
+  fitToPane();
+  if (session.state !== "running") return void showSaved(session);
+  close = connect(session.id, terminal, (problem) => {
+    pane.classList.toggle("live", problem === null);
+    caption(problem ?? "");
+  });
 }
 
-/** Looks at once, because something was typed. */
-export function pollNow() {
-  delay = SOONEST_MS / 2;
-  poll();
+function fitToPane() {
+  if (!pane.checkVisibility()) return;
+  terminal.options.fontSize = pane.clientWidth < 640 ? 11 : 13;
+  fit.fit();
 }
 
-/** @param {Session} session */
-export function drawPane(session) {
-  if (pane.dataset.id !== session.id) {
-    pane.dataset.id = session.id;
-    showing = shown = "";
-    columns = 0;
-    show("", "");
+/**
+ * Says whether the key is the terminal's.
+ * @param {KeyboardEvent} event
+ */
+function takesKey(event) {
+  const { ctrlKey, shiftKey, altKey, type } = event;
+  const key = `${ctrlKey && !altKey ? "Ctrl-" : ""}${event.key.toLowerCase()}`;
+  // The browser pastes and copies.
+  if (key === "Ctrl-v" || (key === "Ctrl-c" && terminal.hasSelection())) return false;
+  const leaves = key === "Ctrl-]" || key === "Ctrl-q";
+  if (!leaves && !(key === "enter" && shiftKey)) return true;
+  event.preventDefault();
+  if (type === "keydown" && leaves) focusOn("panel");
+  // Agents take Alt-Enter as a new line in their prompt.
+  else if (type === "keydown") terminal.input("\x1b\r");
+  return false;
+}
+
+/**
+ * tmux, or the agent, has copied something. Nothing may ask what the clipboard holds.
+ * @param {string} data
+ */
+function copy(data) {
+  const text = data.slice(data.indexOf(";") + 1);
+  if (/^[A-Za-z\d+/]+={0,2}$/.test(text) && document.activeElement === terminal.textarea) {
+    const bytes = Uint8Array.from(atob(text), (char) => char.charCodeAt(0));
+    navigator.clipboard.writeText(new TextDecoder().decode(bytes)).catch(() => caption("The browser refused to copy"));
   }
-  byId("textarea", "keys").disabled = session.state !== "running";
-  if (showing === keyOf(session)) return;
-  showing = keyOf(session);
-  pollNow();
+  return true;
+}
+
+/** @param {ClipboardEvent} event */
+function paste(event) {
+  event.preventDefault();
+  event.stopPropagation();
+  // An escape code in it could end the paste's brackets early, and make the rest a command.
+  terminal.paste(event.clipboardData?.getData("text/plain").replaceAll("\x1b", "") ?? "");
+}
+
+export function startTerminal() {
+  terminal.loadAddon(fit);
+  terminal.loadAddon(new Unicode11Addon());
+  terminal.unicode.activeVersion = "11";
+  terminal.loadAddon(new WebLinksAddon((_, url) => open(url, "_blank", "noreferrer")));
+  terminal.attachCustomKeyEventHandler(takesKey);
+  terminal.parser.registerOscHandler(52, copy);
+  pane.addEventListener("paste", paste, true);
+  new ResizeObserver(fitToPane).observe(pane);
+  watch(draw);
 }

@@ -10,7 +10,7 @@ const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycl
 const calendar = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
 
 /**
- * Moments in a row that have one cause make one entry.
+ * Moments in a row that have one cause make one entry, in which each has its own time.
  * @param {Moment[]} moments
  */
 function entries(moments) {
@@ -22,12 +22,12 @@ function entries(moments) {
     else runs.push([moment]);
   }
   return runs.map((run) => {
-    const { at, because, cause: { kind } } = run[0];
-    const date = new Date(at);
-    const time = el("time", "", clock.format(date), el("small", "", calendar.format(date)));
-    const cause = el("p", "cause", el("span", "chip", kind), `Because ${because}`);
-    const steps = run.map(({ what, isTrouble }) => el("li", isTrouble ? "bad" : "", what));
-    return el("li", "", withAttrs(time, { datetime: at }), el("div", "", el("ul", "", ...steps), cause));
+    const { because, cause: { kind } } = run[0];
+    const steps = run.map(({ at, what, isTrouble }) => {
+      const time = el("time", "", `${calendar.format(new Date(at))}, ${clock.format(new Date(at))}`);
+      return el("li", isTrouble ? "bad" : "", withAttrs(time, { datetime: at }), el("p", "", what));
+    });
+    return el("li", "", el("ul", "", ...steps), el("p", "cause", el("span", "chip", kind), `Because ${because}`));
   });
 }
 

@@ -9,6 +9,8 @@ import { appearance } from "./labels.js";
 
 const CONNECTION = { connecting: "Connecting", connected: "Live", lost: "Offline", locked: "Locked" };
 
+const VIEWS = /** @type {const} */ (["lanes", "backlog"]);
+
 const project = byId("select", "project");
 const query = byId("input", "query");
 
@@ -18,6 +20,7 @@ function draw() {
   render(project, ids, () => ["", ...ids].map(option));
   if (project.value !== state.project) project.value = state.project;
 
+  for (const view of VIEWS) byId("button", `show-${view}`).ariaPressed = `${state.view === view}`;
   document.body.dataset.connection = state.connection;
   render(byId("span", "connection"), state.connection, () => [CONNECTION[state.connection]]);
   const waiting = state.fleet?.sessions.filter((it) => appearance(it).lane === "needs").length;
@@ -28,6 +31,7 @@ export function startToolbar() {
   watch(draw);
   project.addEventListener("change", () => update({ project: project.value }));
   query.addEventListener("input", () => update({ query: query.value.trim() }));
+  for (const view of VIEWS) byId("button", `show-${view}`).addEventListener("click", () => update({ view }));
   byId("button", "help").addEventListener("click", showShortcuts);
   for (const id of ["new", "first"]) byId("button", id).addEventListener("click", openSpawn);
   for (const action of /** @type {(keyof typeof BULK_ACTIONS)[]} */ (Object.keys(BULK_ACTIONS))) {

@@ -1,0 +1,70 @@
+//! A person's view of a session's terminal.
+
+use ao_core::{
+    Cause, Error, ErrorCode, Result, SessionId,
+    ports::{Attachment, TerminalSize, async_trait},
+    rules::{messages::is_keyboard_input, record::Phase, who::Who},
+};
+
+use super::Session;
+use crate::{Records, clock::now};
+
+impl Session {
+    /// Opens the terminal of a running session, for a person to watch and type in. Messages wait
+    /// while that person types.
+    ///
+    /// # Errors
+    ///
+    /// [`NotPermitted`](ErrorCode::NotPermitted) unless the cause is a person's, since keys can end
+    /// an agent. Others use [`press_keys`](Self::press_keys), which goes through the guard.
+    pub async fn attach(
+        &self,
+        size: TerminalSize,
+        cause: Cause,
+    ) -> Result<impl Attachment + use<>> {
+        let (id, records) = (self.id.clone(), self.context.records().clone());
+        let record = records.record(&id)?;
+        if Who::of(&cause) != Who::Person {
+            return Err(Error::new(
+                ErrorCode::NotPermitted,
+                format!("only a person may open the terminal of {id}"),
+            )
+            .hint("send it keys or a message instead"));
+        } else if record.phase != Phase::Running {
+            return Err(Error::new(
+                ErrorCode::AgentExited,
+                format!("{id} is {}, so it has no terminal", record.phase.state()),
+            )
+            .hint(format!("`ao output {id}` shows what it printed")));
+        }
+        Ok(PersonsView {
+            view: self.context.runtime.attach(&record.seat(), size).await?,
+            id,
+            records,
+        })
+    }
+}
+
+struct PersonsView {
+    view: Box<dyn Attachment>,
+    id: SessionId,
+    records: Records,
+}
+
+#[async_trait]
+impl Attachment for PersonsView {
+    async fn read(&self) -> Option<Vec<u8>> {
+        self.view.read().await
+    }
+
+    async fn write(&self, bytes: &[u8]) -> Result<()> {
+        if is_keyboard_input(bytes) {
+            self.records.update_facts(&self.id, |facts| facts.typed_at = Some(now()));
+        }
+        self.view.write(bytes).await
+    }
+
+    async fn resize(&self, size: TerminalSize) -> Result<()> {
+        self.view.resize(size).await
+    }
+}
