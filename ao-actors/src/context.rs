@@ -10,9 +10,10 @@ use std::{
 use ao_core::{
     Cause, Change, Environment, Error, ErrorCode, NoticeKind, ProjectId, Result, SessionId,
     Timestamp,
+    agent::COMMAND,
     ports::{
-        Branch, Extent, Forge, Marker, Presence, QueueSite, Repo, Runtime, Screen, Seat, Workspace,
-        Worktree,
+        self, Branch, Extent, Forge, Marker, Presence, QueueSite, Repo, Runtime, Screen, Seat,
+        Workspace, Worktree,
     },
     rules::{NewEvent, guard::PermitIssuer, record::Record, status},
     settings::Settings,
@@ -64,6 +65,10 @@ pub(crate) struct Context {
     pub(crate) poll_soon: Notify,
     /// Sessions that this supervisor has stored and whose first actor has yet to start.
     pub(crate) just_spawned: Mutex<Vec<SessionId>>,
+    /// Held from the check that an agent's limit is news until it is stored.
+    pub(crate) noting_limit: AsyncMutex<()>,
+    /// The earliest time for the next retry of any session.
+    pub(crate) next_retry: Mutex<Timestamp>,
     pub(crate) pending_restores: PendingRestores,
     pub(crate) locks: SessionLocks,
 }
@@ -201,6 +206,20 @@ impl Context {
             screen.typed_at = screen.typed_at.max(self.records().facts(&seat.session).typed_at);
         }
         Ok(screen)
+    }
+
+    /// The ports that these sessions serve. Codex, for one, listens for its own parts, which does not count.
+    pub(crate) async fn listeners(&self, seats: &[Seat]) -> Vec<ports::Listener> {
+        let is_agents_own = |ports::Listener { session, program, .. }: &ports::Listener| {
+            // A plain command may be the server itself.
+            let has_profile =
+                self.records().active_record(session).is_some_and(|it| it.harness != COMMAND);
+            let recipe = has_profile.then(|| self.home().session(session).recipe().ok()).flatten();
+            let name = Path::new(program.trim_start_matches('.')).file_stem();
+            recipe.is_some_and(|it| Path::new(&it.profile.program()).file_stem() == name)
+        };
+        let all = if seats.is_empty() { Vec::new() } else { self.runtime.listeners(seats).await };
+        all.into_iter().filter(|it| !is_agents_own(it)).collect()
     }
 
     /// A spawner's environment, as a process in one of the repo's worktrees is to have it.

@@ -62,6 +62,7 @@
 //! | work through a backlog | [`Backlog`], [`Project::spawn_all`], [`Records::inbox`] |
 //! | steer, suspend, end or restore one | [`Session`], [`Message`], [`Kill`], [`Restore`] |
 //! | land its work | [`Session::merge`], [`Session::check`], [`Session::open_pr`], [`Records::queue`] |
+//! | know and limit what it uses | [`Records::usage`], [`Session::sleep`], [`Session::switch`] |
 //! | stop, end or restore many | [`Sweep`], [`Supervisor::plan`], [`Supervisor::carry_out`] |
 //! | read what is and what was | [`Records`], [`SessionInfo`], [`Event`], [`Change`], [`Cause`] |
 //! | handle a failure | [`Error`], [`ErrorCode`] |
@@ -93,13 +94,14 @@ mod clock;
 mod files;
 
 pub use ao_core::{
-    Action, AgentInfo, Backlog, BacklogEntry, Breaker, Caller, Cause, Change, ChangeSize,
-    CommandResult, Delivery, Environment, Error, ErrorCode, Event, Finish, Goal, InboxItem,
-    InboxKind, Kill, Kind, LARGEST_TASK_FILE, LONGEST_CHECK_LOG, LONGEST_MESSAGE, LONGEST_PROMPT,
-    LONGEST_REPORT, LandingOrder, Left, MOST_TASKS, Merge, Message, NewSession, Notice, NoticeKind,
-    OpenPr, Opening, Permit, Plan, ProjectId, ProjectInfo, Queue, QueueEntry, Queued, Receipt,
-    Report, Restore, Result, SessionId, SessionInfo, Span, Speaker, State, Status, Sweep, Task,
-    TeardownStep, Timestamp, Transcript, TranscriptEntry, TurnEnd, diff, ports, settings,
+    Action, AgentChoice, AgentInfo, Backlog, BacklogEntry, Breaker, Caller, Cause, Change,
+    ChangeSize, CommandResult, Delivery, Dollars, Environment, Error, ErrorCode, Event, Finish,
+    Goal, InboxItem, InboxKind, Kill, Kind, LARGEST_TASK_FILE, LONGEST_CHECK_LOG, LONGEST_MESSAGE,
+    LONGEST_PROMPT, LONGEST_REPORT, LandingOrder, Left, MOST_TASKS, Merge, Message, NewSession,
+    Notice, NoticeKind, OpenPr, Opening, Permit, Plan, ProjectId, ProjectInfo, Queue, QueueEntry,
+    Queued, Receipt, Report, Restore, Result, SessionId, SessionInfo, Span, Speaker, Spent, State,
+    Status, Sweep, Switch, Task, TeardownStep, Timestamp, Transcript, TranscriptEntry, TurnEnd,
+    Usage, UsageBy, UsageFilter, UsageReport, UsageRow, diff, ports, settings,
     settings::AgentProfile, text,
 };
 pub use api::{

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Kind, SessionId, Span, Timestamp, ports::Exit, text::short_commit};
+use crate::{Dollars, Kind, SessionId, Span, Timestamp, ports::Exit, text::short_commit};
 
 /// Who or what made something happen. Every order needs one, and every stored change has one.
 ///
@@ -118,6 +118,20 @@ pub enum Cause {
     DialogAnswered {
         /// That session.
         session_id: SessionId,
+    },
+    /// The session has cost as much as the setting `max_cost` allows.
+    BudgetReached {
+        /// What it has cost.
+        cost: Dollars,
+        /// The setting's value.
+        max_cost: Dollars,
+    },
+    /// The agent's turn ended in an error that should have passed by now.
+    Retry {
+        /// The kind of error, in words.
+        after: String,
+        /// Its number in a row of retries, from 1.
+        attempt: u32,
     },
     /// The agent ended by itself.
     AgentExited {
@@ -269,6 +283,10 @@ impl fmt::Display for Cause {
             Self::DialogAnswered { session_id } => {
                 write!(f, "its start-up question was answered in {session_id}")
             }
+            Self::BudgetReached { cost, max_cost } => {
+                write!(f, "it has cost {cost}, and max_cost is {max_cost}")
+            }
+            Self::Retry { after, attempt } => write!(f, "retry {attempt} after {after} was due"),
             Self::AgentExited { exit } => write!(f, "the agent {exit}"),
             Self::RuntimeLost { detail } => write!(f, "the agent was lost: {detail}"),
             Self::Timeout { setting, after } => write!(f, "{setting} ({after}) ran out"),

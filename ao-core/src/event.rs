@@ -168,6 +168,31 @@ pub enum Change {
         /// Whether its agent is in the middle of a turn.
         mid_turn: bool,
     },
+    /// The session is to be suspended until its next message.
+    SleepOrdered,
+    /// The session is to go on with another agent or model. The agent that it has is suspended first.
+    SwitchOrdered {
+        /// What it has.
+        from: Box<AgentChoice>,
+        /// What it is to have.
+        to: Box<AgentChoice>,
+    },
+    /// The session's next launch is of the agent and model that were ordered.
+    AgentSwitched,
+    /// The agent's turn ended at the limit of its plan. Waiting tasks for that agent are held back.
+    LimitReached {
+        /// Its profile.
+        agent: String,
+        /// When the limit is reset, if the agent says so.
+        resets_at: Option<Timestamp>,
+        /// When it is tried again.
+        until: Timestamp,
+    },
+    /// A turn has got through since then.
+    LimitLifted {
+        /// The agent's profile.
+        agent: String,
+    },
     /// The agent was suspended or lost.
     SessionStopped {
         /// Whether it was in the middle of a turn.
@@ -466,6 +491,21 @@ impl NewSession {
             conversation: None,
         }
     }
+}
+
+/// The agent that a session has, and how it is run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct AgentChoice {
+    /// Its profile.
+    pub agent: String,
+    /// The model, unless that is left to the agent.
+    pub model: Option<String>,
+    /// The permission mode, unless that is left to the agent.
+    pub permission: Option<String>,
+    /// Whether the profile reports a status.
+    pub reports: bool,
 }
 
 /// A message in a session's queue.

@@ -56,6 +56,14 @@ impl fmt::Display for Change {
             Self::SessionExited { error: Some(error), .. } => write!(f, "start failed: {error}"),
             Self::SessionExited { .. } => write!(f, "exited"),
             Self::SuspendOrdered { .. } => write!(f, "stop ordered"),
+            Self::SleepOrdered => write!(f, "sleep ordered"),
+            Self::SwitchOrdered { to, .. } => {
+                let model = to.model.as_ref().map(|it| format!(" with {it}")).unwrap_or_default();
+                write!(f, "switch to {}{model} ordered", to.agent)
+            }
+            Self::AgentSwitched => write!(f, "switched"),
+            Self::LimitReached { agent, .. } => write!(f, "{agent} has reached its usage limit"),
+            Self::LimitLifted { agent } => write!(f, "{agent} is past its usage limit"),
             Self::SessionStopped { mid_turn } => {
                 write!(f, "stopped{}", if *mid_turn { " in mid-turn" } else { "" })
             }

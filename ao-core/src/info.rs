@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Breaker, Cause, ChangeSize, Delivery, Error, Kind, NoticeKind, Opening, ProjectId, Report,
-    SessionId, State, Status, Timestamp, TurnEnd,
+    SessionId, State, Status, Timestamp, TurnEnd, Usage,
     ports::{Exit, Issue, PullRequest, TmuxAddress},
 };
 
@@ -44,7 +44,7 @@ pub struct SessionInfo {
     pub is_pinned: bool,
     /// Whether its state is `terminated`.
     pub is_terminated: bool,
-    /// Whether its agent is known to be between turns, with no message waiting for it.
+    /// Whether its agent is known to be between turns or asleep, with no message waiting for it.
     pub is_idle: bool,
     /// How its agent's latest turn ended, until the next one begins. It outlasts a stop and a restore.
     pub last_turn: Option<TurnEnd>,
@@ -92,6 +92,15 @@ pub struct SessionInfo {
     /// How many review comments wait to be sent.
     #[serde(default)]
     pub comments: usize,
+    /// What its agents have used, once one has reported any.
+    #[serde(default)]
+    pub usage: Option<Usage>,
+    /// When the limit that its agent has reached is reset, if the agent says so.
+    #[serde(default)]
+    pub resets_at: Option<Timestamp>,
+    /// From when it goes on by itself, after a limit or an overload.
+    #[serde(default)]
+    pub retries_at: Option<Timestamp>,
     /// Its worktree's path, which stays the same across kill and restore.
     pub worktree: PathBuf,
     /// The folder in which its agent starts.
@@ -150,7 +159,7 @@ pub struct ProjectInfo {
     pub is_missing: bool,
     /// How many of its sessions are not terminated.
     pub sessions: usize,
-    /// How many of those are stopped.
+    /// How many of those are stopped, and wait for `ao start`.
     pub stopped: usize,
     /// How many are terminated.
     pub terminated: usize,
@@ -239,6 +248,12 @@ pub struct AgentInfo {
     pub resume: bool,
     /// Whether it confirms messages.
     pub confirms: bool,
+    /// Whether it reports the tokens that it uses.
+    #[serde(default)]
+    pub tokens: bool,
+    /// Whether it reports their cost, which `max_cost` needs.
+    #[serde(default)]
+    pub cost: bool,
     /// The values of `--permission` that it takes.
     pub permissions: Vec<String>,
 }

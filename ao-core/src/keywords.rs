@@ -69,7 +69,7 @@ words! {
         Running = "running",
         /// Its agent ended by itself or failed to start. The worktree is there.
         Exited = "exited",
-        /// Its agent was suspended or lost, and it is owed a restore. The worktree is there.
+        /// Its agent was suspended or lost, or is asleep. The worktree is there.
         Stopped = "stopped",
         /// Its teardown has begun.
         Terminating = "terminating",
@@ -81,7 +81,7 @@ words! {
 words! {
     /// What to show for a session: its state, or something that says more.
     Status, "a status" {
-        /// It waits for a place under `max_running`.
+        /// It waits for a place under `max_running`, or for its agent's limit to be reset.
         Queued = "queued",
         /// It waits for other sessions' work to land.
         Waiting = "waiting",
@@ -99,6 +99,10 @@ words! {
         NeedsInput = "needs_input",
         /// The agent's latest turn ended in an error. It waits for a message.
         Failed = "failed",
+        /// The agent has reached the limit of its plan, and goes on by itself after the reset.
+        RateLimited = "rate_limited",
+        /// Its agent has no process, and comes back with its conversation at the next message.
+        Asleep = "asleep",
         /// The agent has reported nothing yet, or its terminal cannot be reached.
         Unknown = "unknown",
         /// Its agent has said that it is done, and its work has not landed.
@@ -186,6 +190,8 @@ words! {
         MergeConflict = "merge_conflict",
         /// A task waits for a session that has ended without landing.
         Blocked = "blocked",
+        /// The session has been suspended at `max_cost`.
+        OverBudget = "over_budget",
         /// The agent has been stopped, and waits for a restore.
         Stopped = "stopped",
         /// The work is finished, and waits for a person to land it.
@@ -260,5 +266,25 @@ words! {
         Feedback = "feedback",
         /// A task waits for a session that has ended without landing.
         Blocked = "blocked",
+        /// An agent has reached the limit of its plan. One notice stands for all its sessions.
+        RateLimited = "rate_limited",
+        /// A session has been suspended at `max_cost`.
+        OverBudget = "over_budget",
+    }
+}
+
+words! {
+    /// What the rows of a report of usage are for.
+    #[derive(Default)]
+    UsageBy, "a way to group usage" {
+        /// Each session.
+        #[default]
+        Session = "session",
+        /// Each project.
+        Project = "project",
+        /// Each day.
+        Day = "day",
+        /// Each model.
+        Model = "model",
     }
 }

@@ -45,24 +45,26 @@ pub mod text;
 mod time;
 mod toml_file;
 mod transcript;
+mod usage;
 mod work;
 
 pub use backlog::{Backlog, BacklogEntry, MOST_TASKS};
 pub use cause::{Caller, Cause};
 pub use environment::Environment;
 pub use error::{Error, ErrorCode, Result};
-pub use event::{Change, Event, NewSession, Queued};
+pub use event::{AgentChoice, Change, Event, NewSession, Queued};
 pub use id::{ProjectId, SessionId};
 pub use info::{AgentInfo, Notice, ProjectInfo, Receipt, ReviewComment, SessionInfo};
 pub use keywords::{
-    Breaker, Delivery, Goal, InboxKind, Kind, NoticeKind, Opening, State, Status, TurnEnd,
+    Breaker, Delivery, Goal, InboxKind, Kind, NoticeKind, Opening, State, Status, TurnEnd, UsageBy,
 };
 pub use landing::{LONGEST_CHECK_LOG, LandingOrder, Merge, OpenPr, Queue, QueueEntry};
-pub use orders::{Action, Kill, LONGEST_MESSAGE, Left, Message, Plan, Restore, Sweep};
+pub use orders::{Action, Kill, LONGEST_MESSAGE, Left, Message, Plan, Restore, Sweep, Switch};
 pub use permit::Permit;
 pub use report::{CommandResult, Report, TeardownStep};
 pub use task::{LONGEST_PROMPT, Task};
 pub use task_file::{LARGEST_TASK_FILE, task_file_text};
 pub use time::{Span, Timestamp};
 pub use transcript::{Speaker, Transcript, TranscriptEntry};
+pub use usage::{Dollars, Spent, Usage, UsageFilter, UsageReport, UsageRow};
 pub use work::{ChangeSize, Finish, InboxItem, LONGEST_REPORT};

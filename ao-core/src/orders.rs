@@ -46,6 +46,22 @@ pub struct Restore {
     pub undo: bool,
 }
 
+/// The terms of a switch. What is `None` stays as it is, or is as the session last had it with that agent.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+#[non_exhaustive]
+#[must_use]
+pub struct Switch {
+    /// The agent's profile.
+    #[serde(rename = "harness")]
+    pub agent: Option<String>,
+    /// The model.
+    pub model: Option<String>,
+    /// The permission mode.
+    pub permission: Option<String>,
+}
+
 /// A message for an agent.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -80,9 +96,9 @@ pub enum Action {
     Kill,
     /// Terminates the exited, and finishes unfinished teardowns.
     Cleanup,
-    /// Suspends those that are starting or running.
+    /// Suspends those that are starting, running or asleep.
     Stop,
-    /// Restores the stopped.
+    /// Restores the stopped. Those that were asleep before that go back to sleep.
     Restore(Restore),
     /// Restores all that exited, stopped or were terminated at this instant or later. A terminated
     /// session comes back [as it was](Restore::undo).

@@ -53,6 +53,10 @@ export interface Session {
   comments: number;
   startedAt: string | null;
   finishedAt: string | null;
+  usage: Usage | null;
+  resetsAt: string | null;
+  retriesAt: string | null;
+  cause: { kind: string };
   worktree: string;
   links: string[];
   portBase: number;
@@ -66,6 +70,16 @@ export interface Session {
   } | null;
   createdAt: string;
   changedAt: string;
+}
+
+export interface Usage {
+  inputTokens: number | null;
+  outputTokens: number | null;
+  costUsd: number | null;
+  hasUnpricedTokens: boolean;
+  model: string | null;
+  contextTokens: number | null;
+  contextWindow: number | null;
 }
 
 export interface ChangeSize {

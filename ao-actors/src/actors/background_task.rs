@@ -107,7 +107,7 @@ impl<T: Send + 'static> BackgroundTask<T> {
         }
     }
 
-    fn has_ended(&self) -> bool {
+    pub(super) fn has_ended(&self) -> bool {
         self.running.as_ref().is_some_and(|(has_ended, _)| has_ended.load(Ordering::Acquire))
     }
 }

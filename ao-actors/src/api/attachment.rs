@@ -11,7 +11,7 @@ use crate::{Records, clock::now};
 
 impl Session {
     /// Opens the terminal of a running session, for a person to watch and type in. Messages wait
-    /// while that person types.
+    /// while that person types. An agent that is asleep is woken, and stays awake while this is open.
     ///
     /// # Errors
     ///
@@ -23,25 +23,25 @@ impl Session {
         cause: Cause,
     ) -> Result<impl Attachment + use<>> {
         let (id, records) = (self.id.clone(), self.context.records().clone());
-        let record = records.record(&id)?;
         if Who::of(&cause) != Who::Person {
             return Err(Error::new(
                 ErrorCode::NotPermitted,
                 format!("only a person may open the terminal of {id}"),
             )
             .hint("send it keys or a message instead"));
-        } else if record.phase != Phase::Running {
+        }
+        self.wake(&cause).await?;
+        let record = records.record(&id)?;
+        if record.phase != Phase::Running {
             return Err(Error::new(
                 ErrorCode::AgentExited,
                 format!("{id} is {}, so it has no terminal", record.phase.state()),
             )
             .hint(format!("`ao output {id}` shows what it printed")));
         }
-        Ok(PersonsView {
-            view: self.context.runtime.attach(&record.seat(), size).await?,
-            id,
-            records,
-        })
+        let view = self.context.runtime.attach(&record.seat(), size).await?;
+        records.update_facts(&id, |facts| facts.viewers += 1);
+        Ok(PersonsView { view, id, records })
     }
 }
 
@@ -49,6 +49,15 @@ struct PersonsView {
     view: Box<dyn Attachment>,
     id: SessionId,
     records: Records,
+}
+
+impl Drop for PersonsView {
+    fn drop(&mut self) {
+        self.records.observe(|seen| {
+            let facts = seen.facts.get_mut(&self.id).into_iter();
+            facts.for_each(|facts| facts.viewers = facts.viewers.saturating_sub(1));
+        });
+    }
 }
 
 #[async_trait]

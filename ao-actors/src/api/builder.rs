@@ -164,6 +164,8 @@ impl Builder {
             root: Default::default(),
             stopping: Default::default(),
             stopped: Default::default(),
+            noting_limit: Default::default(),
+            next_retry: Default::default(),
             naming: Default::default(),
             admitting: Default::default(),
             poll_soon: Default::default(),

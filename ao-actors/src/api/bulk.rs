@@ -8,14 +8,13 @@ use ao_core::{
     rules::{
         NewEvent, bulk,
         lifecycle::{self, Order},
-        record::{Checkout, Phase, Record},
+        record::{Checkout, Record},
     },
 };
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::sync::Semaphore;
 
 use super::{Session, Supervisor, handle::run_detached};
-use crate::mailbox::{Accepted, SessionRequest};
 
 /// How many sessions are worked on at once. Most of that time is waiting, for a grace period or a
 /// settling time, so it is well above the number of cores.
@@ -120,16 +119,17 @@ impl Supervisor {
         cause: &Cause,
     ) -> (Arc<Record>, Result<()>) {
         let session = Session { context: self.context.clone(), id: record.id().clone() };
+        let order = bulk::order(sweep, &record, false);
         let result = match (refusal, &sweep.action) {
             (Some(refusal), _) => Err(refusal),
-            (None, Action::Restore(restore) | Action::RestoreSince(_, restore)) => {
+            (None, Action::Restore(restore) | Action::RestoreSince(_, restore))
+                if !matches!(order, Order::Sleep(_)) =>
+            {
                 let mut restore = restore.clone();
                 restore.undo = bulk::is_undo(&sweep.action);
                 session.restore_with(restore, cause.clone()).await.map(drop)
             }
-            (None, _) => {
-                session.order_and_wait(bulk::order(sweep, &record, false), cause.clone()).await
-            }
+            (None, _) => session.order_and_wait(order, cause.clone()).await,
         };
         (record, result)
     }
@@ -180,17 +180,4 @@ fn share(sweep: &Sweep, record: &Record) -> u32 {
     let is_light =
         is_restore(sweep) && record.harness == COMMAND && record.checkout == Checkout::Ready;
     if is_light { 1 } else { LIGHT_PER_PLACE }
-}
-
-impl Session {
-    /// Gives the order, and waits until whatever intent the session then has is carried out.
-    async fn order_and_wait(&self, order: Order, cause: Cause) -> Result<()> {
-        let Accepted { record, seq } = self.request(cause, SessionRequest::Order(order)).await?;
-        match record.phase {
-            Phase::Suspending { .. } => self.outcome(seq).stopped().await,
-            Phase::Terminating(_) => self.outcome(seq).terminated().await.map(drop),
-            Phase::Purging(_) => self.outcome(seq).purged().await,
-            _ => Ok(()),
-        }
-    }
 }

@@ -1,5 +1,6 @@
 //! The handles that embedders hold. They are cheap to clone, and the actors do the work.
 
+mod agent;
 mod attachment;
 mod builder;
 mod bulk;

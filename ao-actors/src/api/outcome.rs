@@ -86,6 +86,19 @@ impl<'a> Outcome<'a> {
         Err(error)
     }
 
+    pub(super) async fn switched(mut self) -> Result<()> {
+        let id = self.id;
+        let by_event = |event: Event| match event.change {
+            Change::AgentSwitched => Some(Ok(())),
+            Change::TerminationOrdered { .. } => {
+                Some(Err(superseded(id, "was not switched", &event)))
+            }
+            _ => None,
+        };
+        self.first(by_event, |_| None).await?;
+        self.started().await
+    }
+
     pub(super) async fn terminated(mut self) -> Result<Report> {
         let id = self.id;
         let by_event = |event: Event| match event.change {
@@ -223,6 +236,7 @@ fn ends_agent(event: &Event) -> bool {
         event.change,
         Change::SessionExited { .. }
             | Change::SessionStopped { .. }
+            | Change::RestoreFailed { .. }
             | Change::TerminationOrdered { .. }
     )
 }

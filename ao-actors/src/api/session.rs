@@ -368,6 +368,17 @@ impl Session {
         if record.occupied { self.context.screen(&record.seat(), extent).await } else { Ok(None) }
     }
 
+    /// Gives the order, and waits until whatever intent the session then has is carried out.
+    pub(super) async fn order_and_wait(&self, order: Order, cause: Cause) -> Result<()> {
+        let Accepted { record, seq } = self.request(cause, SessionRequest::Order(order)).await?;
+        match record.phase {
+            Phase::Suspending { .. } => self.outcome(seq).stopped().await,
+            Phase::Terminating(_) => self.outcome(seq).terminated().await.map(drop),
+            Phase::Purging(_) => self.outcome(seq).purged().await,
+            _ => Ok(()),
+        }
+    }
+
     pub(super) async fn change(
         &self,
         cause: Cause,

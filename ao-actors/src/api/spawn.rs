@@ -186,7 +186,7 @@ async fn store(
     ids.iter().for_each(|id| clean_up(context, id));
     stored.or_else(|error| context.records().record(&ids[0]).map(drop).map_err(|_| error))?;
 
-    let has_waiting = checked.new.iter().any(|task| checked.is_limited || !task.after.is_empty());
+    let has_waiting = checked.new.iter().any(|task| task.is_queued);
     for (task, id) in checked.new.into_iter().zip(&ids) {
         pulls::report_origin(context, id, task.issue, task.pull, cause.clone()).await?;
     }
@@ -224,7 +224,7 @@ fn new_sessions(
         let mut new = plan.into_session(id.clone(), context.home().worktree(id), marker);
         (new.after, new.stacked_on) =
             (it.after.iter().filter_map(id_of).collect(), it.parent.as_ref().and_then(id_of));
-        (new.queued, new.task_key) = (checked.is_limited || !new.after.is_empty(), it.key.clone());
+        (new.queued, new.task_key) = (it.is_queued, it.key.clone());
         if checked.are_attempts {
             new.attempts = ids.iter().filter(|other| *other != id).cloned().collect();
         }

@@ -14,7 +14,7 @@ use ao_core::{
     rules::{
         NewEvent,
         backlog::{dependencies::has_landed, state::owner_of_branch},
-        briefing, guard,
+        briefing, budget, guard,
         project::{Claims, ProjectRecord},
         recipe::{Recipe, Variables},
         record::Record,
@@ -36,8 +36,6 @@ use crate::{
 pub(super) struct CheckedBacklog {
     pub(super) entries: Vec<BacklogEntry>,
     pub(super) new: Vec<CheckedTask>,
-    /// Whether `max_running` applies.
-    pub(super) is_limited: bool,
     pub(super) are_attempts: bool,
     pub(super) is_dry_run: bool,
 }
@@ -54,6 +52,8 @@ pub(super) struct CheckedTask {
     pub(super) issue: Option<Issue>,
     pub(super) pull: Option<PullRequest>,
     pub(super) after: Vec<Link>,
+    /// Whether it may have to wait: for others, under `max_running`, or for its agent's limit.
+    pub(super) is_queued: bool,
     /// What it is stacked on.
     pub(super) parent: Option<Link>,
 }
@@ -110,8 +110,7 @@ pub(super) async fn check(
             .refuse(refusal, "adopt", |change| NewEvent::project(&project.id, change, cause))
             .await);
     }
-    let is_limited = settings.max_running.or(context.settings_files.fleet()?.max_running).is_some()
-        && !is_adoption;
+    let is_limited = settings.max_running.or(context.settings_files.fleet()?.max_running).is_some();
     let mut checker = Checker { context, project, settings, links, origins: HashMap::new() };
     let mut new = Vec::new();
     for (place, task) in
@@ -122,12 +121,13 @@ pub(super) async fn check(
         let mut checked =
             checker.task(place, own, after).await.map_err(|error| task.locate(error, None))?;
         checked.key = backlog.skips_known.then(|| task.key());
+        let is_held = is_limited || context.records().limited_until(&checked.harness).is_some();
+        checked.is_queued |= is_held && !is_adoption;
         new.push(checked);
     }
     Ok(CheckedBacklog {
         entries,
         new,
-        is_limited,
         are_attempts: backlog.are_attempts,
         is_dry_run: backlog.is_dry_run,
     })
@@ -299,6 +299,7 @@ impl Checker<'_> {
                  `git fetch REMOTE pull/{number}/head` gets that"
             ));
         }
+        origin.warnings.extend(budget::warning(&harness, &recipe.profile, settings.max_cost));
         if task.kind == Kind::Orchestrator {
             is_free(Claims { orchestrates: Some(&origin.base), ..Claims::default() })?;
         }
@@ -312,6 +313,7 @@ impl Checker<'_> {
             origin,
             issue,
             pull,
+            is_queued: !after.is_empty(),
             after,
             parent,
         })

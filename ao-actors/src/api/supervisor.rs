@@ -5,7 +5,6 @@ use std::path::Path;
 use ao_core::{
     Action, AgentInfo, Caller, Cause, Change, Environment, Error, ErrorCode, Kind, Left, Plan,
     ProjectId, Result, SessionInfo, Sweep,
-    agent::COMMAND,
     ports::{Listener, Repo},
     rules::{NewEvent, guard},
     settings::Settings,
@@ -163,12 +162,7 @@ impl Supervisor {
         let active = sessions.iter().filter_map(|info| self.records().active_record(&info.id));
         let seats: Vec<_> =
             active.filter(|record| record.phase.has_agent()).map(|record| record.seat()).collect();
-        let mut listeners = if seats.is_empty() {
-            Vec::new()
-        } else {
-            self.context.runtime.listeners(&seats).await
-        };
-        listeners.retain(|listener| !self.is_agents_own(listener));
+        let mut listeners = self.context.listeners(&seats).await;
         listeners.sort_by_key(|listener| listener.address.port());
         for Listener { session: id, address, .. } in listeners {
             let is_local = address.ip().is_unspecified()
@@ -184,17 +178,6 @@ impl Supervisor {
                 info.links.push(link);
             }
         }
-    }
-
-    /// Codex, for one, listens for its own parts. A plain command may be the server itself.
-    fn is_agents_own(&self, Listener { session, program, .. }: &Listener) -> bool {
-        let has_profile =
-            self.records().active_record(session).is_some_and(|it| it.harness != COMMAND);
-        let recipe = || self.context.home().session(session).recipe().ok();
-        let agent = has_profile.then(recipe).flatten().map(|it| it.profile.program());
-        agent.is_some_and(|agent| {
-            Path::new(&agent).file_stem() == Path::new(program.trim_start_matches('.')).file_stem()
-        })
     }
 
     /// The events with a higher number than `after`: first those in the journal, then each new one.

@@ -153,7 +153,7 @@ impl Supervisor {
         Ok(compared)
     }
 
-    /// Sends the message to every agent that is running or starting, in one project or in all. An
+    /// Sends the message to every agent that is running, starting or asleep, in one project or in all. An
     /// agent that sends it does not get it itself.
     pub async fn send_all(
         &self,
@@ -166,7 +166,9 @@ impl Supervisor {
             let has_agent = matches!(record.phase.state(), State::Starting | State::Running)
                 && record.phase != Phase::Queued;
             let is_sender = matches!(Who::of(cause), Who::Agent(agent, _) if agent == record.id());
-            has_agent && !is_sender && project.is_none_or(|only| record.id().project() == only)
+            (has_agent || record.is_asleep())
+                && !is_sender
+                && project.is_none_or(|only| record.id().project() == only)
         });
         let sessions: Vec<_> = records
             .iter()

@@ -121,6 +121,11 @@ impl DataFolder {
         self.0.join("signals")
     }
 
+    /// The sessions' ledgers. Like their events, they outlast a purge.
+    pub(crate) fn usage(&self) -> PathBuf {
+        self.0.join("usage")
+    }
+
     pub(crate) fn worktrees(&self) -> PathBuf {
         self.0.join("worktrees")
     }

@@ -4,6 +4,7 @@ pub(crate) mod checkout_paths;
 mod data_folder;
 pub(crate) mod disk;
 pub(crate) mod environments;
+pub(crate) mod ledgers;
 pub(crate) mod programs;
 mod session_folder;
 pub(crate) mod settings;

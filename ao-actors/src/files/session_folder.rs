@@ -25,6 +25,7 @@ const CHECK_LOG: &str = "check.log";
 const TRANSCRIPT: &str = "transcript.jsonl";
 const OLDER_TRANSCRIPT: &str = "transcript.1.jsonl";
 const NEWS: &str = "news";
+const HANDOVER: &str = "handover.txt";
 const MESSAGES: &str = "messages";
 const COMMENTS: &str = "comments";
 const SIGNAL: &str = "signal";
@@ -133,6 +134,15 @@ impl SessionFolder {
         warn_of(append().map_err(|error| Error::io("write", &path, &error)));
     }
 
+    /// What the agent of the latest switch is to be told.
+    pub(crate) fn handover(&self) -> Option<String> {
+        fs::read_to_string(self.0.join(HANDOVER)).ok()
+    }
+
+    pub(crate) fn save_handover(&self, text: &str) -> Result<()> {
+        disk::write(&self.0.join(HANDOVER), text.as_bytes(), Durability::Synced)
+    }
+
     /// Leaves news of a worker for this orchestrator. News of the same `name` is replaced.
     pub(crate) fn add_news(&self, name: &str, news: &(Cause, String)) {
         warn_of(disk::write_json(&self.0.join(NEWS).join(name), news, Durability::Synced));
@@ -202,6 +212,7 @@ impl SessionFolder {
             TRANSCRIPT,
             OLDER_TRANSCRIPT,
             NEWS,
+            HANDOVER,
             MESSAGES,
             COMMENTS,
             SIGNAL,

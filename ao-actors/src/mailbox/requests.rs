@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ao_core::{
     Cause, Change, Kill, LandingOrder, Message, NewSession, ProjectId, Restore, Result, SessionId,
+    Switch,
     ports::{Observation, Repo},
     rules::{
         breaker,
@@ -67,6 +68,8 @@ pub(crate) enum SessionRequest {
     Restore(Restore, Option<PendingRestore>),
     /// An automatic ending, which is dropped unless its cause still holds.
     End,
+    /// With what a new agent is to be told.
+    Switch(Switch, String),
     Rename(String),
     Send(Message),
     /// The work is finished, with this report.

@@ -1,6 +1,6 @@
 //! The inbox.
 
-use ao_core::{InboxItem, InboxKind, ProjectId, Result, Timestamp, rules::inbox, text::counted};
+use ao_core::{InboxItem, InboxKind, ProjectId, Result, Timestamp, text::counted};
 
 use super::Records;
 
@@ -25,9 +25,7 @@ impl Records {
         records.extend(
             self.query(|projection| projection.terminated_after(since, project, MOST_ENDINGS))?,
         );
-        let items = records
-            .iter()
-            .filter_map(|it| inbox::item(it, &self.all_facts(it), &self.describe(it)));
+        let items = records.iter().filter_map(|record| self.inbox_item(record));
         let mut items: Vec<_> = items.filter(|item| !item.is_news || item.at > since).collect();
         items.sort_by_key(|item| (item.kind, item.session_id.clone()));
         Ok(self.join_shared_dialogs(items))

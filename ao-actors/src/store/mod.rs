@@ -9,6 +9,7 @@ mod lookup;
 mod projection;
 mod records;
 mod recovery;
+mod usage;
 mod writer;
 
 #[cfg(test)]

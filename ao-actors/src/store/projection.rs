@@ -24,7 +24,7 @@ use super::{
 };
 
 /// Records are not a promise, so an index that another release wrote is built again.
-const INDEX_VERSION: &str = concat!("2/", env!("CARGO_PKG_VERSION"));
+const INDEX_VERSION: &str = concat!("3/", env!("CARGO_PKG_VERSION"));
 /// How many of the latest events are served from memory.
 const RECENT: usize = 1024;
 
@@ -43,6 +43,8 @@ pub(super) struct Summary {
     pub(super) accepted: BTreeSet<u64>,
     /// When a person last cleared the inbox.
     pub(super) inbox_cleared_at: Timestamp,
+    /// Until when each agent is at the limit of its plan.
+    pub(super) limits: BTreeMap<String, Timestamp>,
     /// The checksums of the active records, folded, so that a lost or stale one shows.
     active_sum: u32,
 }
@@ -184,6 +186,14 @@ impl Projection {
         let repo = match &event.change {
             Change::JournalDamaged { lines } => return summary.reported.extend(lines),
             Change::InboxCleared => return summary.inbox_cleared_at = event.at,
+            Change::LimitReached { agent, until, .. } => {
+                summary.limits.insert(agent.clone(), *until);
+                None
+            }
+            Change::LimitLifted { agent } => {
+                summary.limits.remove(agent);
+                None
+            }
             Change::DamageAccepted => return summary.accepted.extend(&summary.reported),
             Change::ProjectAdded { repo } => Some(repo),
             // A session names its repo too, so a damaged line cannot orphan it.

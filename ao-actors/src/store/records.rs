@@ -3,10 +3,12 @@
 use std::{collections::HashMap, path::Path, sync::Arc};
 
 use ao_core::{
-    Error, ErrorCode, ProjectId, Result, SessionId, SessionInfo,
+    Error, ErrorCode, InboxItem, ProjectId, Result, SessionId, SessionInfo, Timestamp, Usage,
     ports::{Branch, Runtime, Seat},
     rules::{
+        admission,
         backlog::dependencies::{self, Other},
+        inbox,
         record::Record,
         status::{self, Facts},
         steps,
@@ -20,7 +22,10 @@ use super::{
     projection::Projection,
     recovery,
 };
-use crate::files::DataFolder;
+use crate::{
+    clock::now,
+    files::{DataFolder, ledgers},
+};
 
 /// Every read of sessions, projects and events. None of them waits for tmux, git or an actor.
 ///
@@ -229,6 +234,16 @@ impl Records {
         self.0.seen.subscribe()
     }
 
+    pub(super) fn inbox_item(&self, record: &Record) -> Option<InboxItem> {
+        let (facts, problem) =
+            (self.all_facts(record), self.observed(|it| it.runtime_problem.clone()));
+        inbox::item(
+            record,
+            &facts,
+            &status::describe_as_if_awake(record, &facts, problem.as_ref(), None),
+        )
+    }
+
     pub(crate) fn describe(&self, record: &Record) -> SessionInfo {
         let address = self.0.runtime.as_ref().and_then(|runtime| runtime.address(record.id()));
         let facts = self.all_facts(record);
@@ -240,7 +255,26 @@ impl Records {
     /// The session's own facts, with those that follow from the landing queue and from other sessions.
     pub(crate) fn all_facts(&self, record: &Record) -> Facts {
         let blocked_by = dependencies::blocked_by(record, &|id| self.other(id));
-        Facts { landing_step: self.landing_step(record), blocked_by, ..self.facts(record.id()) }
+        let (landing_step, held_until) = (self.landing_step(record), self.held_until(record));
+        let usage = self.usage_of(record);
+        Facts { landing_step, blocked_by, held_until, usage, ..self.facts(record.id()) }
+    }
+
+    /// The session's totals, from memory if its actor has read them.
+    pub(crate) fn usage_of(&self, record: &Record) -> Option<Usage> {
+        let may_have_ledger = record.launch > 0 && record.harness != ao_core::agent::COMMAND;
+        let known = self.observed(|seen| seen.facts.get(record.id())?.usage.clone());
+        known.or_else(|| may_have_ledger.then(|| ledgers::totals(self.home(), record.id()))?)
+    }
+
+    /// Until when this agent is at the limit of its plan, if it is.
+    pub(crate) fn limited_until(&self, agent: &str) -> Option<Timestamp> {
+        self.projection().summary.limits.get(agent).copied().filter(|until| *until > now())
+    }
+
+    /// Until when that limit holds the session in the queue.
+    pub(crate) fn held_until(&self, record: &Record) -> Option<Timestamp> {
+        admission::heeds_limits(record).then(|| self.limited_until(&record.harness))?
     }
 
     /// A session that another depends on, unless it has been purged.

@@ -37,6 +37,7 @@ pub(crate) async fn admit(context: &Context) {
     follow_others(context, &mut blocked).await;
     let is_free = |record: &Record| record.phase == Phase::Queued && record.work.unmet.is_empty();
     let mut queued = context.records().active_where(is_free);
+    queued.retain(|record| context.records().held_until(record).is_none());
     if queued.is_empty() {
         return;
     }

@@ -1,8 +1,12 @@
-//! The periodic check of the runtime, of expiry and of the queue. Its cost does not grow with the number of sessions.
+//! The periodic check of the runtime, of expiry, of the settings and of the queue. Its cost does not grow with the number of sessions.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
-use ao_core::{Cause, SessionId, Span, rules::lifecycle::Order};
+use ao_core::{Cause, Dollars, ProjectId, SessionId, Span, rules::lifecycle::Order};
 
 use super::admission::admit;
 use crate::{clock::now, context::Context, mailbox::SessionRequest};
@@ -12,7 +16,7 @@ const ROUND: Duration = Duration::from_secs(5);
 const ROUND_IN_TROUBLE: Duration = Duration::from_secs(1);
 
 pub(super) async fn run(context: Arc<Context>) {
-    let mut unexpirable = HashSet::new();
+    let (mut unexpirable, mut limits) = (HashSet::new(), HashMap::new());
     loop {
         let problem = context.runtime.health_check().await.err();
         let pause = if problem.is_some() { ROUND_IN_TROUBLE } else { ROUND };
@@ -30,9 +34,27 @@ pub(super) async fn run(context: Arc<Context>) {
             }
         }
         expire(&context, &mut unexpirable).await;
-        // The limit may have been raised.
+        pass_on_new_limits(&context, &mut limits);
+        // `max_running` may have been raised, or an agent's limit reset.
         admit(&context).await;
         tokio::time::sleep(pause).await;
+    }
+}
+
+/// An idle session does not read the settings by itself.
+fn pass_on_new_limits(
+    context: &Context,
+    known: &mut HashMap<ProjectId, (Option<Dollars>, Option<Span>)>,
+) {
+    for project in context.records().project_records().into_iter().filter(|it| !it.removed) {
+        let Ok(loaded) = context.settings_files.project(&project) else { continue };
+        let limits = (loaded.settings.max_cost, loaded.settings.sleep_after);
+        if known.insert(project.id.clone(), limits).unwrap_or_default() != limits {
+            for record in context.records().active_in(&project.id) {
+                let cause = Cause::Observed { source: "the settings".to_owned() };
+                context.tell(record.id(), cause, SessionRequest::Reconsider);
+            }
+        }
     }
 }
 

@@ -69,7 +69,7 @@ fn session_id(records: &Records, name: &str) -> Result<SessionId> {
 }
 
 /// The same goes for a removed project.
-fn project_id(records: &Records, id: &str) -> Result<ProjectId> {
+pub(crate) fn project_id(records: &Records, id: &str) -> Result<ProjectId> {
     let id: ProjectId = id.parse()?;
     if has_events(records, EventFilter::default().project(id.clone())) {
         return Ok(id);

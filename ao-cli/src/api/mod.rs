@@ -6,12 +6,14 @@ pub(crate) mod history;
 mod landing;
 mod replies;
 mod requests;
+mod usage;
 mod wait_goal;
 
 pub(crate) use backlog::*;
 pub(crate) use landing::*;
 pub(crate) use replies::*;
 pub(crate) use requests::*;
+pub(crate) use usage::*;
 pub(crate) use wait_goal::Goal;
 
 /// The header in which the `ao` command gives its release. Other clients leave it out.

@@ -6,10 +6,11 @@ use std::process::{Child, ExitStatus};
 use std::time::Duration;
 use std::{env, io};
 
-use ao_core::{Error, ErrorCode, Result, SessionInfo, State};
+use ao_core::{Error, ErrorCode, Result, SessionInfo, State, Status};
 use ao_runtime_tmux::Tmux;
 
 use super::handle::Client;
+use crate::api::RestoreTerms;
 
 /// Fails unless there is somewhere to show a session.
 pub(crate) fn check_for_a_terminal() -> Result<()> {
@@ -18,6 +19,11 @@ pub(crate) fn check_for_a_terminal() -> Result<()> {
     }
     Err(Error::new(ErrorCode::InvalidInput, "attaching needs a terminal")
         .hint("from a script, use `ao output` and `ao send`"))
+}
+
+/// Whether the session has an agent, or gets one back by being attached to.
+pub(crate) fn is_possible(session: &SessionInfo) -> bool {
+    matches!(session.state, State::Starting | State::Running) || session.status == Status::Asleep
 }
 
 fn outer_tmux() -> Option<OsString> {
@@ -32,6 +38,11 @@ pub(crate) fn attach(
     wait: impl FnOnce(&mut Child) -> io::Result<ExitStatus>,
 ) -> Result<()> {
     let id = &session.id;
+    if session.status == Status::Asleep {
+        check_for_a_terminal()?;
+        let woken = client.restore(id.as_str(), &RestoreTerms::default())?.session;
+        return attach(client, &woken, wait);
+    }
     let has_agent = matches!(session.state, State::Starting | State::Running);
     let Some(address) = session.tmux.as_ref().filter(|_| has_agent) else {
         let message = format!("{id} is {}, and has no terminal", session.state);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ao_actors::{Config, Diagnosis, MergeTicket};
 use ao_core::settings::Proposal;
-use ao_core::{Plan, Queue, Result, SessionId, Transcript};
+use ao_core::{Plan, Queue, Result, SessionId, Transcript, UsageReport};
 use serde_json::json;
 
 use super::events::EventStream;
@@ -78,6 +78,10 @@ calls! {
     wait_for_any(wait: &WaitForAny) -> OneSession = post("/api/v1/wait", wait);
     send_all(message: &SendAll) -> SentAll = post("/api/v1/send", message);
     press_keys(name: &str, keys: &Keys) -> Acknowledged = post(&session(name, "/keys"), keys);
+
+    usage(query: &UsageQuery) -> UsageReport = get("/api/v1/usage", query);
+    sleep(name: &str, terms: &KillTerms) -> Ordered = post(&session(name, "/sleep"), terms);
+    switch(name: &str, terms: &SwitchTerms) -> Ordered = post(&session(name, "/switch"), terms);
 
     queue(project: Option<String>) -> Queue = get("/api/v1/queue", QueueQuery { project });
     enqueue(orders: &Enqueue) -> Enqueued = post("/api/v1/queue", orders);

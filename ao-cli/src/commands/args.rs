@@ -12,8 +12,8 @@ use super::list::Orchestrators;
 use super::top::Top;
 use super::{
     adopt, attach_exec, board, completion, doctor, done, inbox, kill, landing, list, mcp,
-    pin_rename, project, pulls, restore, review, send_output, settings, spawn, start_stop, status,
-    transcript, wait, why_log,
+    pin_rename, project, pulls, restore, review, send_output, settings, sleep_switch, spawn,
+    start_stop, status, transcript, usage, wait, why_log,
 };
 use crate::client::Client;
 use crate::format::{Console, Outcome};
@@ -81,6 +81,8 @@ enum Command {
     Pr(pulls::Pr),
     /// Wait until sessions have finished, or reach a state or status
     Wait(wait::Wait),
+    /// Add up the tokens that agents have used, and their cost
+    Usage(usage::Usage),
     /// Say who ended a session, why, what was saved, and how to get it back
     Why(SessionArg),
     /// Print every change with its cause
@@ -155,6 +157,10 @@ enum SessionCommand {
     Start(SessionArg),
     #[command(flatten)]
     SharedCommand(SharedCommand),
+    /// End an idle agent's processes, until a message or an attach wakes it
+    Sleep(sleep_switch::Sleep),
+    /// Carry on in the same worktree with another agent or model
+    Switch(sleep_switch::Switch),
     /// Give a session a name to use in place of its id
     Rename(pin_rename::Rename),
     /// Forget terminated sessions, and delete their saved work for good
@@ -220,6 +226,9 @@ impl Command {
             Self::Queue(queue) => queue.run(context),
             Self::Pr(pr) => pr.run(context),
             Self::Wait(wait) => wait.run(context),
+            Self::Usage(usage) => usage.run(context),
+            Self::Session(SessionCommand::Sleep(sleep)) => sleep.run(context),
+            Self::Session(SessionCommand::Switch(switch)) => switch.run(context),
             Self::Why(it) => why_log::why(context, &it.session),
             Self::Log(log) => log.run(context),
             Self::Short(command) | Self::Session(SessionCommand::SharedCommand(command)) => {

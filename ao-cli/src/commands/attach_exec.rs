@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::{env, io};
 
-use ao_core::{Environment, Error, ErrorCode, Result, SessionInfo, State};
+use ao_core::{Environment, Error, ErrorCode, Result, SessionInfo, State, Status};
 use clap::Args;
 
 use super::completion;
@@ -42,7 +42,7 @@ impl Attach {
                 .finish(&serde_json::json!({ "session": null }), |_| "No session needs you.");
         };
         let mut instead = Text::default();
-        if self.next && session.state != State::Running {
+        if self.next && session.state != State::Running && session.status != Status::Asleep {
             let last_lines = client.output(session.id.as_str(), Some(20))?.output;
             instead.quote(&last_lines).append(session::why(&session, &[]));
             client.mark_seen(session.id.as_str())?;

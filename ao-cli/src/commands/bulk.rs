@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use ao_core::text::counted;
-use ao_core::{Error, ErrorCode, Opening, Plan, Result, SessionInfo, State};
+use ao_core::{Error, ErrorCode, Opening, Plan, Result, SessionInfo, State, Status};
 use clap::Args;
 use serde::Serialize;
 
@@ -151,7 +151,10 @@ pub(super) fn report(action: BulkAction, BulkResult { plan, dry_run }: &BulkResu
             });
             single_out("Waiting for a place under max_running", |it| it.state == State::Starting);
             single_out("Exited, with no agent running", |it| it.state == State::Exited);
-            single_out("Stopped, as before", |it| it.state == State::Stopped);
+            single_out("Asleep, as before", |it| it.status == Status::Asleep);
+            single_out("Stopped, as before", |it| {
+                it.state == State::Stopped && it.status != Status::Asleep
+            });
             for session in &plan.sessions {
                 text.warnings(session.warnings.iter().map(|it| format!("{}: {it}", session.id)));
             }

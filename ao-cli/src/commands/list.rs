@@ -93,6 +93,7 @@ fn agent_table(list: &Agents, room: Option<usize>) -> Text {
         Column::Fixed("STATUS"),
         Column::Fixed("RESUME"),
         Column::Optional("CONFIRMS"),
+        Column::Optional("USAGE"),
         Column::Optional("PERMISSIONS"),
         Column::Shrinkable("PROGRAM"),
     ]);
@@ -108,6 +109,11 @@ fn agent_table(list: &Agents, room: Option<usize>) -> Text {
             can(agent.status),
             can(agent.resume),
             can(agent.confirms),
+            if agent.tokens {
+                (PLAIN, if agent.cost { "tokens,cost" } else { "tokens" })
+            } else {
+                can(false)
+            },
             (PLAIN, &agent.permissions.join(",")),
             (style, &program),
         ]);

@@ -2,7 +2,7 @@
 
 use ao_actors::{Records, SessionFilter};
 use ao_core::text::counted;
-use ao_core::{Error, ErrorCode, Left, Plan, Result, SessionId, SessionInfo, State};
+use ao_core::{Error, ErrorCode, Left, Plan, Result, SessionId, SessionInfo, State, Status};
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
@@ -206,11 +206,13 @@ fn still_terminating(context: &Context, mut sessions: Vec<SessionId>) -> Vec<Ses
 }
 
 /// With no daemon, agents may still live: after a crash, or `--keep-running`. And the next daemon
-/// may restart one that has failed. If the journal cannot be read, a daemon will say why.
+/// may restart one that has failed, or wake one. If the journal cannot be read, a daemon will say why.
 fn may_have_agents(context: &Context) -> bool {
     let paths = &context.client.paths;
     let sessions = || Records::read(&paths.home)?.sessions(&SessionFilter::default());
-    let is_at_rest = |it: &SessionInfo| it.state == State::Stopped || it.exit_code == Some(0);
+    let is_at_rest = |it: &SessionInfo| {
+        (it.state == State::Stopped && it.status != Status::Asleep) || it.exit_code == Some(0)
+    };
     paths.journal().exists() && !sessions().is_ok_and(|all| all.iter().all(is_at_rest))
 }
 

@@ -8,7 +8,7 @@ use ao_core::{BacklogEntry, ChangeSize, InboxItem, InboxKind, SessionInfo, Statu
 use super::session::{joined, status_style, title};
 use super::table::{Column, Table};
 use super::text::{BAD, BOLD, DIM, GOOD, PLAIN, Text, URGENT};
-use super::{replies, units};
+use super::{replies, units, usage};
 use crate::api::{Reviewed, Sent, SpawnedAll};
 
 /// How much of a report the inbox shows.
@@ -42,9 +42,12 @@ pub(crate) fn order(tasks: &[BacklogEntry], room: Option<usize>) -> Text {
 pub(crate) fn spawned(SpawnedAll { sessions, tasks }: &SpawnedAll) -> Text {
     let count =
         |statuses: &[Status]| sessions.iter().filter(|it| statuses.contains(&it.status)).count();
+    let held =
+        sessions.iter().filter(|it| it.status == Status::Queued && it.retries_at.is_some()).count();
     let parts = [
         (count(&[Status::Waiting]), "waiting for others"),
-        (count(&[Status::Queued]), "waiting for a place under max_running"),
+        (count(&[Status::Queued]) - held, "waiting for a place under max_running"),
+        (held, "waiting for an agent's usage limit to be reset"),
         (count(&[Status::Blocked]), "blocked"),
         (count(&[Status::NeedsInput]), "needing you"),
     ];
@@ -145,6 +148,10 @@ pub(crate) fn compared(sessions: &[SessionInfo], room: Option<usize>) -> Text {
         Column::Fixed("CHANGES"),
         Column::Fixed("CHECK"),
         Column::Fixed("TIME"),
+        Column::Fixed("COST"),
+        Column::Fixed("TOKENS"),
+        Column::Optional("CONTEXT"),
+        Column::Optional("MODEL"),
     ]);
     for session in sessions {
         let check = match session.check_passed {
@@ -160,6 +167,10 @@ pub(crate) fn compared(sessions: &[SessionInfo], room: Option<usize>) -> Text {
             (PLAIN, &session.changes.map(|size| size.to_string()).unwrap_or_default()),
             check,
             (PLAIN, &time_taken(session)),
+            (PLAIN, &usage::cost(session)),
+            (PLAIN, &usage::tokens(session)),
+            (PLAIN, &usage::context(session)),
+            (PLAIN, usage::model(session)),
         ]);
     }
     let mut text = table.fit(room);

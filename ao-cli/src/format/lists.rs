@@ -7,7 +7,7 @@ use ao_core::{Error, ErrorCode, ProjectInfo, SessionInfo};
 use super::session::{joined, pull_numbers, remarks_and_report, size, status_style, title};
 use super::table::{Column, Table};
 use super::text::{BOLD, DIM, PLAIN, Text};
-use super::units;
+use super::{units, usage};
 
 pub(crate) fn sessions(sessions: &[SessionInfo], room: Option<usize>) -> Text {
     let mut table = Table::new([
@@ -20,6 +20,10 @@ pub(crate) fn sessions(sessions: &[SessionInfo], room: Option<usize>) -> Text {
         Column::Fixed("CHANGES"),
         Column::Fixed("LISTENS"),
         Column::Optional("AGENT"),
+        Column::Fixed("COST"),
+        Column::Optional("TOKENS"),
+        Column::Optional("CONTEXT"),
+        Column::Optional("MODEL"),
         Column::Optional("BRANCH"),
         Column::Shrinkable("TASK"),
         Column::Shrinkable("NOTE"),
@@ -46,6 +50,10 @@ pub(crate) fn sessions(sessions: &[SessionInfo], room: Option<usize>) -> Text {
                 ),
             ),
             (PLAIN, &session.harness),
+            (PLAIN, &usage::cost(session)),
+            (PLAIN, &usage::tokens(session)),
+            (PLAIN, &usage::context(session)),
+            (PLAIN, usage::model(session)),
             (DIM, &session.branch),
             (PLAIN, &session.summary),
             (PLAIN, &remarks_and_report(session)),

@@ -11,6 +11,7 @@ pub(crate) mod session;
 mod table;
 mod text;
 pub(crate) mod units;
+pub(crate) mod usage;
 
 pub(crate) use console::{Console, has_colour, is_dumb};
 pub(crate) use exit_status::Outcome;

@@ -47,6 +47,29 @@ pub(crate) fn restored(Ordered { session, changed }: &Ordered) -> Text {
     }
 }
 
+pub(crate) fn asleep(Ordered { session, changed }: &Ordered) -> Text {
+    let (title, already) = (session::title(session), if *changed { "" } else { "already " });
+    match session.state {
+        State::Stopped => {
+            format!("{title} is {already}asleep; a message or an attach wakes it").into()
+        }
+        state => format!("{title} was put to sleep, and is {state} now").into(),
+    }
+}
+
+pub(crate) fn switched(Ordered { session, changed }: &Ordered) -> Text {
+    let (title, agent) = (session::title(session), &session.harness);
+    if !changed {
+        return format!("{title} has that agent and model already").into();
+    }
+    let mut text = Text::from(format!(
+        "Switched {title}, which has {agent}: {}",
+        session::how_restored(session)
+    ));
+    text.warnings(&session.warnings);
+    text
+}
+
 pub(crate) fn pinned(Ordered { session, changed }: &Ordered) -> Text {
     let title = session::title(session);
     match (session.is_pinned, changed) {

@@ -8,7 +8,7 @@ use ao_core::text::{counted, short_commit, some_of};
 use ao_core::{Change, ErrorCode, Event, Goal, Kind, Opening, Report, SessionInfo, State, Status};
 
 use super::text::{BAD, BOLD, DIM, GOOD, PLAIN, Text, URGENT};
-use super::units;
+use super::{units, usage};
 
 /// "app-7 (login-fix)".
 pub(crate) fn title(session: &SessionInfo) -> String {
@@ -27,14 +27,14 @@ pub(crate) fn status_style(session: &SessionInfo) -> Style {
         | Status::MergeConflict
         | Status::ChangesRequested => BAD,
         Status::Exited if session.exit_code != Some(0) => BAD,
-        Status::Stopped | Status::Unknown => URGENT,
+        Status::Stopped | Status::Unknown | Status::RateLimited => URGENT,
         Status::Working
         | Status::Running
         | Status::Checking
         | Status::Ready
         | Status::Mergeable
         | Status::Merged => GOOD,
-        Status::Terminated => DIM,
+        Status::Terminated | Status::Asleep => DIM,
         _ => PLAIN,
     }
 }
@@ -47,11 +47,16 @@ pub(crate) fn remarks(session: &SessionInfo) -> String {
         .as_ref()
         .filter(|problem| session.exit.is_none() || problem.code == ErrorCode::WorkspaceFailed);
     let note_says_pinned = session.note.as_ref().is_some_and(|note| note.contains(", pinned"));
+    let goes_on = match (session.resets_at, session.retries_at) {
+        (Some(at), _) => Some(format!("resets at {}", units::soon(at))),
+        (None, at) => at.map(|at| format!("goes on at {}", units::soon(at))),
+    };
     let remarks = [
         session.needs_person.then_some("needs you"),
         (session.is_pinned && !note_says_pinned).then_some("pinned"),
         (session.kind == Kind::Orchestrator).then_some("orchestrator"),
         session.note.as_deref(),
+        goes_on.as_deref(),
         problem.map(|problem| problem.message.as_str()),
     ];
     joined(remarks.into_iter().flatten(), "; ")
@@ -87,12 +92,18 @@ pub(crate) fn size(session: &SessionInfo) -> String {
     size.map(|size| format!("+{} -{}", size.added, size.removed)).unwrap_or_default()
 }
 
+/// Why a session is `queued`.
+fn waits_for(session: &SessionInfo) -> &'static str {
+    match session.retries_at {
+        Some(_) => "it waits for its agent's usage limit to be reset",
+        None => "it waits for a place under max_running",
+    }
+}
+
 /// How its agent came back, as far as the session shows it.
 pub(crate) fn how_restored(session: &SessionInfo) -> &'static str {
     match (session.state, session.opening) {
-        (State::Starting, _) if session.status == Status::Queued => {
-            "it waits for a place under max_running"
-        }
+        (State::Starting, _) if session.status == Status::Queued => waits_for(session),
         (State::Starting, _) => "it waits for other sessions to land",
         (State::Exited, _) => "it ran, and has finished",
         _ if session.is_mid_turn => {
@@ -144,6 +155,8 @@ pub(crate) fn details(session: &SessionInfo) -> Text {
         ("lands", if session.land { "by itself, once it is done" } else { "" }.to_owned()),
         ("project", session.project_id.to_string()),
         ("agent", session.harness.clone()),
+        ("model", usage::model(session).to_owned()),
+        ("usage", usage::summary(session)),
         ("state", format!("{}, since {}", session.state, units::ago(session.changed_at))),
         ("because", session.cause.to_string()),
         ("branch", origin(session)),
@@ -204,6 +217,13 @@ pub(crate) fn origin(session: &SessionInfo) -> String {
 pub(crate) fn why(session: &SessionInfo, events: &[Event]) -> Text {
     let id = &session.id;
     let (what, next) = match session.state {
+        _ if session.status == Status::Queued && session.retries_at.is_some() => (
+            "waits for its agent's usage limit to be reset; it was queued",
+            format!("`ao session start {id}` starts it now."),
+        ),
+        _ if session.status == Status::Asleep => {
+            ("fell asleep", format!("A message or `ao attach {id}` wakes it."))
+        }
         _ if session.status == Status::Queued => {
             ("waits for a place under max_running; it was queued", String::new())
         }

@@ -46,6 +46,20 @@ pub(crate) fn local(time: Timestamp, format: &str) -> String {
     )
 }
 
+/// "950", "8.0k" or "1.2M".
+pub(crate) fn count(count: u64) -> String {
+    let units = [(1e9, "G"), (1e6, "M"), (1e3, "k")];
+    match units.into_iter().find(|(size, _)| count as f64 >= *size) {
+        Some((size, unit)) => format!("{:.1}{unit}", count as f64 / size),
+        None => count.to_string(),
+    }
+}
+
+/// "14:05" within the next day, and else "Mar 1 14:05".
+pub(crate) fn soon(time: Timestamp) -> String {
+    local(time, if time.since(now()).as_secs() < 86_400 { "%H:%M" } else { "%b %-d %H:%M" })
+}
+
 /// "1.5 MB".
 pub(crate) fn bytes(count: u64) -> String {
     let units = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")];

@@ -19,7 +19,7 @@ use super::limits::COSTLY_AT_ONCE;
 use super::openapi::{Document, Signature};
 use super::routes::{
     backlog, board, bulk, change_session, daemon, events, landing, projects, read_sessions, spawn,
-    terminal,
+    terminal, usage,
 };
 use super::{connections, failure};
 use crate::api;
@@ -30,7 +30,7 @@ const FOR_ANY_RELEASE: [&str; 3] = ["/healthz", "/readyz", "/api/v1/shutdown"];
 /// The endings of the paths whose replies are large or costly to make. Their handlers may block.
 #[rustfmt::skip]
 const COSTLY: &[&str] =
-    &["/transcript", "/sessions", "/log", "/why", "/timeline", "/output", "/screen", "/diff", "/disk", "/doctor", "/inbox", "/compare"];
+    &["/transcript", "/sessions", "/log", "/why", "/timeline", "/output", "/screen", "/diff", "/disk", "/doctor", "/inbox", "/compare", "/usage"];
 
 #[derive(Default)]
 struct Table {
@@ -128,6 +128,10 @@ fn table() -> Table {
     t.add("GET /api/v1/compare", backlog::compare, "Show attempts side by side");
     t.add("POST /api/v1/wait", backlog::wait_for_any, "Wait for the first of several sessions");
     t.add("POST /api/v1/send", backlog::send_all, "Send every agent a message");
+
+    t.add("GET /api/v1/usage", usage::usage, "Add up the tokens that agents have used, and their cost");
+    t.add("POST /api/v1/sessions/{id}/sleep", usage::sleep, "Suspend its agent until the next message");
+    t.add("POST /api/v1/sessions/{id}/switch", usage::switch, "Carry on with another agent or model");
 
     t.add("GET /api/v1/queue", landing::queue, "Show the landing queues");
     t.add("POST /api/v1/queue", landing::enqueue, "Order merges together, without waiting");

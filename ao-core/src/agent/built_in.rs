@@ -155,7 +155,7 @@ fn codex_trusts_exactly_the_hooks_that_it_is_given() {
 
 #[test]
 fn a_users_arguments_add_to_a_built_in_profile_and_take_nothing_away() {
-    for (name, _) in &BUILT_IN[..5] {
+    for (name, _) in BUILT_IN.iter().filter(|(name, _)| *name != super::SHELL) {
         let extended = Profile {
             args: vec![toml::Value::from("--mine").try_into().unwrap()],
             ..profile(name)

@@ -28,6 +28,8 @@ pub struct Merge {
     /// Keys that the profile sets with Codex's `-c`, and that the user's config files may set too.
     /// If there are any, each key that is given twice with `-c` is merged as well.
     pub codex_config: Vec<String>,
+    /// Whether Claude Code's `--settings` is merged, and its status line shared with the user's own.
+    pub claude_settings: bool,
 }
 
 impl Merge {
@@ -50,6 +52,9 @@ impl Merge {
                 let value = merged(parse_json(name, ours)?, parse_json(name, theirs)?);
                 launch.env.set(name, value.to_string());
             }
+        }
+        if self.claude_settings {
+            merge_claude_settings(launch, site, &read)?;
         }
         if !self.codex_config.is_empty() {
             let layers = codex_layers(&launch.argv, user_env, site, read);
@@ -118,6 +123,54 @@ fn join_flag(argv: &mut Vec<String>, flag: &str) {
     let uses = uses_of(argv, &[flag]);
     let texts: Vec<&str> = uses.iter().map(|it| it.value.as_str()).collect();
     replace_uses(argv, &uses, flag, texts.join("\n\n"));
+}
+
+/// Claude Code takes one `--settings` and has one status line. So the user's last flag is merged into
+/// the profile's, whose status line passes its input on to the one that the user would have had.
+fn merge_claude_settings(
+    launch: &mut Launch,
+    site: &Site,
+    read: impl Fn(&Path) -> Option<String>,
+) -> Result<()> {
+    let uses = uses_of(&launch.argv, &["--settings"]);
+    let Some((ours, others)) = uses.split_first() else { return Ok(()) };
+    let load = |path: PathBuf| json5::from_str::<Value>(&read(&path)?).ok();
+    let given = match others.last().map(|it| it.value.trim()) {
+        None => Value::Null,
+        Some(text) if text.starts_with('{') => parse_json("--settings", text)?,
+        Some(path) => load(launch.directory.join(path)).ok_or_else(|| {
+            Error::new(ErrorCode::InvalidInput, format!("--settings {path} is not a JSON file"))
+                .hint("mend the file or the agent's `args`, and try again")
+        })?,
+    };
+    let sources = uses_of(&launch.argv, &["--setting-sources"]).pop();
+    let own = launch.env.get("CLAUDE_CONFIG_DIR").map(PathBuf::from);
+    let own = own.or_else(|| Some(Path::new(launch.env.get("HOME")?).join(".claude")));
+    let files = [
+        ("local", Some(launch.directory.join(".claude/settings.local.json"))),
+        ("local", Some(site.repo.checkout.join(".claude/settings.local.json"))),
+        ("project", Some(launch.directory.join(".claude/settings.json"))),
+        ("user", own.map(|folder| folder.join("settings.json"))),
+    ];
+    let files = files
+        .into_iter()
+        .filter(|(name, _)| sources.as_ref().is_none_or(|it| it.value.contains(name)))
+        .filter_map(|(_, path)| load(path?));
+    let theirs = std::iter::once(given.clone())
+        .chain(files)
+        .find_map(|it| Some(it["statusLine"]["command"].as_str()?.to_owned()));
+
+    let ours = parse_json("--settings", &ours.value)?;
+    let logging = ours["statusLine"]["command"].as_str().map(str::to_owned);
+    let mut all = merged(ours, given);
+    if let Some(logging) = logging {
+        let showing = theirs.filter(|it| !it.trim().is_empty());
+        let showing = showing.as_deref().unwrap_or("cat >/dev/null");
+        all["statusLine"]["type"] = "command".into();
+        all["statusLine"]["command"] = format!("{logging} | {{\n{showing}\n}}").into();
+    }
+    replace_uses(&mut launch.argv, &uses, "--settings", all.to_string());
+    Ok(())
 }
 
 /// One of Codex's config files.
@@ -216,6 +269,7 @@ mod tests {
             flags: vec!["--say".into()],
             variables: vec!["CONFIG".into()],
             codex_config: vec!["words".into(), ROOTS.into()],
+            claude_settings: true,
         };
         let [ours, mut theirs] = env.map(|vars| vars.iter().copied().collect::<Environment>());
         theirs.set("HOME", "/home");
@@ -250,6 +304,21 @@ mod tests {
         );
         assert!(both.get("CONFIG").unwrap().contains(r#""model":"m""#));
         assert!(with("{secret").unwrap_err().message.starts_with("CONFIG is not JSON"));
+    }
+
+    #[test]
+    fn claude_codes_status_line_passes_its_input_to_the_users_own() {
+        let settings = |more: &[&str], files: &[(&str, &str)]| -> Value {
+            let ours = ["--settings", r#"{"statusLine": {"command": "log"}}"#];
+            let [_, settings] = argv(&[&ours, more].concat(), files).try_into().unwrap();
+            settings.parse().unwrap()
+        };
+        let user = ("/home/.claude/settings.json", r#"{"statusLine": {"command": "mine"}}"#);
+        let given = ("/given.json", r#"{"statusLine": {"command": "given"}, "model": "m"}"#);
+        assert_eq!(settings(&[], &[user])["statusLine"]["command"], "log | {\nmine\n}");
+        let both = settings(&["--settings=/given.json"], &[user, given]);
+        assert_eq!(both["statusLine"]["command"], "log | {\ngiven\n}");
+        assert_eq!(both["model"], "m");
     }
 
     #[test]

@@ -8,14 +8,16 @@ mod input_box;
 mod merge;
 mod signal;
 pub mod template;
+mod usage;
 
 use std::{collections::BTreeMap, time::Duration};
 
 pub use input_box::InputBox;
 pub use merge::Merge;
 use serde::{Deserialize, Serialize};
-pub use signal::{BackgroundWork, Means, Pattern, Payload, ScreenRule, SignalKind};
+pub use signal::{BackgroundWork, Errors, Fault, Means, Pattern, Payload, ScreenRule, SignalKind};
 use template::{Template, Values};
+pub use usage::{Reading, UsageRule, UsageSource};
 
 use crate::{AgentInfo, Span, ports::Screen};
 
@@ -23,12 +25,15 @@ use crate::{AgentInfo, Span, ports::Screen};
 pub const COMMAND: &str = "command";
 
 /// The built-in profiles. With no setting, the first agent here that is installed is used.
-pub const BUILT_IN: [(&str, &str); 6] = [
+pub const BUILT_IN: [(&str, &str); 9] = [
     ("claude-code", include_str!("profiles/claude-code.toml")),
     ("codex", include_str!("profiles/codex.toml")),
     ("opencode", include_str!("profiles/opencode.toml")),
     ("gemini", include_str!("profiles/gemini.toml")),
     ("aider", include_str!("profiles/aider.toml")),
+    ("copilot", include_str!("profiles/copilot.toml")),
+    ("qwen", include_str!("profiles/qwen.toml")),
+    ("pi", include_str!("profiles/pi.toml")),
     (SHELL, include_str!("profiles/shell.toml")),
 ];
 
@@ -67,6 +72,10 @@ pub struct Profile {
     pub signals: Vec<SignalKind>,
     /// Where a hook's JSON has what `ao` wants.
     pub payload: Payload,
+    /// Where it records what it has used.
+    pub usage: UsageSource,
+    /// Which of its errors pass by themselves.
+    pub errors: Errors,
     /// What its screen means. The first rule that matches wins.
     pub screen: Vec<ScreenRule>,
     /// Where its input box is. Nothing is typed while that is hidden, or holds a draft.
@@ -131,6 +140,8 @@ impl Default for Profile {
             settle: Span(Duration::from_millis(300)),
             signals: Vec::new(),
             payload: Payload::default(),
+            usage: UsageSource::default(),
+            errors: Errors::default(),
             screen: Vec::new(),
             input: None,
             background_wait: Span::seconds(30),
@@ -284,6 +295,8 @@ impl Profile {
             status: self.reports(),
             resume: !self.resume.is_empty(),
             confirms: self.sends(SignalKind::Prompted),
+            tokens: !self.usage.rules.is_empty(),
+            cost: self.usage.reports_cost(),
             permissions: self.permissions.keys().cloned().collect(),
             ..AgentInfo::default()
         }

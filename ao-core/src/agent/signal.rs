@@ -1,6 +1,6 @@
 //! How a profile learns what its agent is doing: through signals, and by reading its screen.
 
-use std::str::FromStr;
+use std::{path::PathBuf, str::FromStr};
 
 use regex_lite::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
@@ -58,6 +58,8 @@ pub struct Payload {
     pub tasks: Vec<String>,
     /// The types in that list that are subagents. Any other is taken for a command.
     pub subagent_types: Vec<String>,
+    /// The paths of its logs of usage. Here every pointer counts.
+    pub logs: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -74,6 +76,7 @@ pub struct PayloadFields {
     pub remark: Option<String>,
     pub subagent: Option<String>,
     pub tasks: Option<Vec<BackgroundWork>>,
+    pub logs: Vec<PathBuf>,
 }
 
 impl Payload {
@@ -101,15 +104,44 @@ impl Payload {
         let tasks =
             self.tasks.iter().find_map(|pointer| json.as_ref()?.pointer(pointer)?.as_array());
         let subagent = find(&self.subagent, &[]).filter(is_id);
+        let logs = self.logs.iter().filter_map(|pointer| json.as_ref()?.pointer(pointer)?.as_str());
         PayloadFields {
             conversation: find(&self.conversation, &[SignalKind::Ready])
                 .filter(|id| is_id(id) && subagent.is_none()),
             subagent,
+            logs: logs.map(PathBuf::from).filter(|path| path.is_absolute()).collect(),
             tasks: tasks.map(|tasks| tasks.iter().map(task).collect()),
             prompt: find(&self.prompt, &[SignalKind::Prompted]),
             answer: find(&self.answer, &[SignalKind::Idle]).filter(|_| kind == SignalKind::Idle),
             remark: find(&self.remark, &[SignalKind::NeedsInput, SignalKind::Failed]),
         }
+    }
+}
+
+/// Patterns for the error that ends a turn. Any other error, such as a failed login, is for a person.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Errors {
+    pub limit: Option<Pattern>,
+    pub overload: Option<Pattern>,
+    /// What its screen shows while it is going to try again by itself.
+    pub continuing: Option<Pattern>,
+}
+
+/// An error that passes with time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fault {
+    /// The user's plan has run out until its reset.
+    Limit,
+    Overload,
+}
+
+impl Errors {
+    pub fn fault(&self, error: &str) -> Option<Fault> {
+        let kinds = [(&self.limit, Fault::Limit), (&self.overload, Fault::Overload)];
+        kinds
+            .into_iter()
+            .find_map(|(pattern, fault)| pattern.as_ref()?.matches(error).then_some(fault))
     }
 }
 

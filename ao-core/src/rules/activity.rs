@@ -8,7 +8,7 @@ mod screen;
 #[cfg(test)]
 mod tests;
 
-use std::ops::RangeInclusive;
+use std::{collections::BTreeMap, ops::RangeInclusive, path::PathBuf};
 
 pub use background::Background;
 use serde::{Deserialize, Serialize};
@@ -16,11 +16,15 @@ use serde::{Deserialize, Serialize};
 use super::{blocker::Blocker, prompt_text::PromptEnd};
 use crate::{
     NoticeKind, Status, Timestamp, TurnEnd,
-    agent::{Profile, SignalKind},
+    agent::{Fault, Profile, SignalKind},
     text::one_line,
 };
 
 const LONGEST_REMARK: usize = 200;
+/// How many times in a row a turn is tried again after an error that passes with time.
+pub const MOST_RETRIES: u32 = 5;
+/// No more than this many logs of one launch are read.
+const MOST_LOGS: usize = 1000;
 /// The text of a `failed` signal which says that a person stopped the turn.
 const INTERRUPTED: &str = "interrupted";
 
@@ -68,6 +72,11 @@ pub struct Activity {
     pub background: Background,
     /// How the latest turn ended, until the next one begins.
     pub last_turn: Option<TurnResult>,
+    /// Whether that turn is to be tried again, and how many retries in a row there have been.
+    pub retry: Option<Retry>,
+    pub retries: u32,
+    /// The logs of usage that its signals have named, and whether each is a subagent's.
+    pub logs: BTreeMap<PathBuf, bool>,
     /// The latest message that has reached the agent, and the latest whose turn has ended.
     pub answering: u64,
     pub answered: u64,
@@ -99,6 +108,15 @@ pub struct Activity {
 pub struct TurnResult {
     pub end: TurnEnd,
     pub remark: Option<String>,
+    #[serde(default)]
+    pub fault: Option<Fault>,
+}
+
+/// A turn that has ended in an error which passes with time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Retry {
+    pub fault: Fault,
+    pub failed_at: Timestamp,
 }
 
 /// One call of the signal script.
@@ -122,26 +140,31 @@ pub struct SignalContent {
 }
 
 impl TurnResult {
-    const FINISHED: Self = Self { end: TurnEnd::Finished, remark: None };
+    const FINISHED: Self = Self { end: TurnEnd::Finished, remark: None, fault: None };
 
-    fn failed(error: Option<&str>) -> Self {
+    fn failed(error: Option<&str>, profile: &Profile) -> Self {
+        let fault = error.and_then(|error| profile.errors.fault(error));
         let remark = format!("its turn failed: {}", error.unwrap_or("see its screen"));
-        Self { end: TurnEnd::Failed, remark: shortened(Some(remark)) }
+        Self { end: TurnEnd::Failed, remark: shortened(Some(remark)), fault }
     }
 
     fn interrupted() -> Self {
-        Self { end: TurnEnd::Interrupted, remark: Some("its turn was interrupted".to_owned()) }
+        Self {
+            end: TurnEnd::Interrupted,
+            remark: Some("its turn was interrupted".to_owned()),
+            fault: None,
+        }
     }
 
     fn cut_off(question: Option<&str>) -> Self {
         let asking = question.map(|it| format!(", while it asked: {it}")).unwrap_or_default();
         let remark = shortened(Some(format!("cut off in mid-turn{asking}")));
-        Self { end: TurnEnd::CutOff, remark }
+        Self { end: TurnEnd::CutOff, remark, fault: None }
     }
 
     fn never_begun(what: &str) -> Self {
         let remark = format!("it never took up {what}");
-        Self { end: TurnEnd::Failed, remark: Some(remark) }
+        Self { end: TurnEnd::Failed, remark: Some(remark), fault: None }
     }
 }
 
@@ -157,12 +180,19 @@ impl Activity {
             last_turn,
             unseen,
             answer: self.answer.clone(),
+            retry: self.retry,
+            retries: self.retries,
             ..Self::launched(launch, false, now)
         }
     }
 
     pub fn last_turn_was(&self, end: TurnEnd) -> bool {
         self.last_turn.as_ref().is_some_and(|turn| turn.end == end)
+    }
+
+    /// Whether it is in a turn, or has one that was cut off or is to be tried again.
+    pub fn has_turn_left(&self) -> bool {
+        self.is_mid_turn() || self.retry.is_some() || self.last_turn_was(TurnEnd::CutOff)
     }
 
     pub fn is_mid_turn(&self) -> bool {
@@ -183,6 +213,9 @@ impl Activity {
         let is_first = !std::mem::replace(&mut self.has_signalled, true);
         (self.since, self.signalled_at) = (now, at);
         (self.unconfirmed, self.was_busy_after_end) = (None, false);
+        for log in fields.logs.into_iter().take(MOST_LOGS.saturating_sub(self.logs.len())) {
+            self.logs.entry(log).or_insert(fields.subagent.is_some());
+        }
         if let (Some(subagent), SignalKind::Prompted | SignalKind::Idle) =
             (fields.subagent, signal.kind)
         {
@@ -228,7 +261,7 @@ impl Activity {
             }
             SignalKind::Failed => {
                 self.in_turn |= !self.last_turn_was(TurnEnd::Failed);
-                self.apply_end(TurnResult::failed(fields.remark.as_deref()), profile, at);
+                self.apply_end(TurnResult::failed(fields.remark.as_deref(), profile), profile, at);
             }
         }
         if signal.kind == SignalKind::Prompted || fields.answer.is_some() {
@@ -331,7 +364,8 @@ impl Activity {
     /// What a person should hear about the change from `before`. An interrupt is their own doing.
     pub fn notices(&self, before: &Self) -> Vec<(NoticeKind, String)> {
         let ended = self.last_turn.as_ref().filter(|_| self.ended_turns > before.ended_turns);
-        let of_turn = ended.and_then(|TurnResult { end, remark }| match (end, remark) {
+        let of_turn = ended.and_then(|TurnResult { end, remark, .. }| match (end, remark) {
+            _ if self.retry.is_some() => None,
             (TurnEnd::Finished, None) => {
                 Some((NoticeKind::Finished, "it finished its turn".into()))
             }
@@ -354,24 +388,37 @@ impl Activity {
             self.signalled_end = None;
         }
         (self.in_turn, self.expects_turn) = (true, false);
-        (self.unseen, self.last_turn) = (false, None);
+        (self.unseen, self.last_turn, self.retry) = (false, None, None);
         self.set(doing, remark, at);
     }
 
     fn end_turn(&mut self, mut result: TurnResult, at: Timestamp) {
         if std::mem::take(&mut self.in_turn) {
             result.remark = result.remark.or_else(|| self.background.still_running());
-            if let (TurnEnd::Failed, Some(error)) = (result.end, &result.remark) {
-                self.failed_messages = Some((self.answered + 1..=self.answering, error.clone()));
-            }
-            self.ended_turns += 1;
-            self.unseen = result.end != TurnEnd::Interrupted;
+            let fault = result.fault.filter(|_| self.retries < MOST_RETRIES);
+            self.retry = fault.map(|fault| Retry { fault, failed_at: at });
             self.last_turn = Some(result);
+            if self.retry.is_none() {
+                self.conclude_turn();
+            }
+        } else if self.retry.is_none() {
+            self.answered = self.answering;
         }
-        (self.open_turns, self.answered) = (0, self.answering);
+        self.open_turns = 0;
         (self.signalled_end, self.expects_turn) = (None, false);
         let remark = self.last_turn.as_ref().and_then(|turn| turn.remark.clone());
         self.set(Doing::Idle, remark, at);
+    }
+
+    /// Lets the last turn stand as it ended, with no further retry.
+    pub fn conclude_turn(&mut self) {
+        let Some(result) = &self.last_turn else { return };
+        if let (TurnEnd::Failed, Some(error)) = (result.end, &result.remark) {
+            self.failed_messages = Some((self.answered + 1..=self.answering, error.clone()));
+        }
+        self.unseen = result.end != TurnEnd::Interrupted;
+        (self.retry, self.retries, self.answered) = (None, 0, self.answering);
+        self.ended_turns += 1;
     }
 
     fn set(&mut self, doing: Doing, remark: Option<String>, at: Timestamp) {

@@ -1,4 +1,4 @@
-//! Whether a queued session may start under `max_running`.
+//! Whether a queued session may start under `max_running`, and its agent's limit.
 
 use super::record::{Phase, Record};
 use crate::settings::Settings;
@@ -13,6 +13,11 @@ pub enum Room {
 /// Whether the session counts against `max_running`.
 pub fn takes_a_place(record: &Record) -> bool {
     record.phase.has_agent() && record.phase != Phase::Queued
+}
+
+/// Whether the session is to stay in the queue while its agent is at the limit of its plan.
+pub fn heeds_limits(record: &Record) -> bool {
+    record.phase == Phase::Queued && !record.work.is_waived
 }
 
 /// The counts are of the sessions that [take a place](takes_a_place).

@@ -15,6 +15,10 @@ use crate::{
 /// For an agent that was stopped in mid-turn, when the restore asks for it.
 pub const GO_ON: &str = "[ao] You were stopped in the middle of your turn, and have been restored. Go on from where you were.";
 
+/// For an agent whose turn ended at its limit, or at an overloaded model.
+pub const RETRY: &str =
+    "[ao] Your last turn ended in an error that should have passed. Go on from where you were.";
+
 /// In characters.
 const LONGEST_ISSUE: usize = 30_000;
 const LONGEST_COMMENT: usize = 4000;
@@ -67,6 +71,7 @@ pub fn for_orchestrator(worker: &Record, notice: &Notice) -> Option<String> {
         NoticeKind::Failed => "read its last output; a message has it try again",
         NoticeKind::NeedsInput => "only a person can answer",
         NoticeKind::Died => "read its last output; you may restore it",
+        NoticeKind::OverBudget => "only a person can raise its budget",
         NoticeKind::Blocked => "restore that one, or start this one without it",
         // Of any other worker, it has had the news that it is done.
         NoticeKind::Ending if worker.work.land.is_some() => "your worktree follows the base",

@@ -3,7 +3,7 @@
 use super::{
     guard::Terms,
     lifecycle::Order,
-    record::{Phase, Record},
+    record::{Phase, Record, Sleep},
 };
 use crate::{Action, Kill, State, Sweep, Timestamp};
 
@@ -39,11 +39,16 @@ pub fn selects(sweep: &Sweep, record: &Record, is_restarting: bool) -> bool {
         // Ending it would call its landing off.
         Action::Cleanup if state == State::Exited => record.landing.pending.is_none(),
         Action::Cleanup => state == State::Terminating,
-        Action::Stop => (record.phase.has_agent() && !record.phase.is_undoing()) || is_restarting,
-        Action::Restore(_) => state == State::Stopped,
+        Action::Stop => {
+            (record.phase.has_agent() && !record.phase.is_undoing())
+                || is_restarting
+                || record.is_asleep()
+        }
+        Action::Restore(_) => record.is_owed_a_restore(),
         // A spawn that never had an agent has nothing to bring back.
         Action::RestoreSince(since, _) => {
             !record.phase.has_agent()
+                && (state != State::Stopped || record.is_owed_a_restore())
                 && !is_finished_job(record)
                 && !has_ended_by_landing(record)
                 && record.since >= *since
@@ -91,6 +96,11 @@ pub fn order(sweep: &Sweep, record: &Record, locked: bool) -> Order {
         Action::Kill => Order::Terminate(terms),
         Action::Cleanup => Order::Cleanup(terms),
         Action::Stop => Order::Suspend { terms, mid_turn: false, is_restarting: true },
+        Action::Restore(restore) | Action::RestoreSince(_, restore)
+            if record.sleep == Sleep::Stopped && !restore.fresh =>
+        {
+            Order::Sleep(terms)
+        }
         Action::Restore(restore) | Action::RestoreSince(_, restore) => Order::Restore {
             fresh: restore.fresh,
             go_on: restore.go_on,

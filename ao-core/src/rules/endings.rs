@@ -116,6 +116,9 @@ impl Situation<'_> {
                 None => Decision::Wait(Some(self.now + RECHECK)),
             };
         };
+        if steps::is_switching(self.record) || steps::is_woken(self.record) {
+            return Decision::Busy;
+        }
         let restart_at = steps::restart_at(self.record, restarts);
         let time_out = time_out(self.record, settings);
         let cause = match (time_out, evidence) {
@@ -272,6 +275,14 @@ pub fn last_heads<'a>(record: &'a Record, cause: &Cause) -> Vec<&'a str> {
 pub fn is_busy(record: &Record, activity: &Activity) -> bool {
     let is_engaged = matches!(activity.doing, Doing::Working | Doing::NeedsInput);
     record.phase == Phase::Running && (is_engaged || record.messages.sending.is_some())
+}
+
+/// Whether the agent could take up an automatic message now. One that is asleep is woken by it.
+pub fn is_free(record: &Record, activity: &Activity) -> bool {
+    record.takes_turns()
+        && !is_busy(record, activity)
+        && activity.retry.is_none()
+        && record.messages.pending() == 0
 }
 
 /// Whether the screen shows a person typing, a dialog, or an agent at work.

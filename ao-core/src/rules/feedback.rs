@@ -4,9 +4,9 @@ use std::fmt::Write;
 
 use super::{
     activity::{Activity, Doing},
-    endings::is_busy,
+    endings::is_free,
     pulls::feedback_key,
-    record::{Phase, Record},
+    record::Record,
 };
 use crate::{
     ErrorCode, Goal, Timestamp,
@@ -43,9 +43,7 @@ pub enum Availability {
 
 impl Availability {
     pub fn of(record: &Record, activity: &Activity, takes_automatic_messages: bool) -> Self {
-        let is_free = record.phase == Phase::Running
-            && !is_busy(record, activity)
-            && record.messages.pending() == 0;
+        let is_free = is_free(record, activity);
         let idle_since = (activity.doing != Doing::Unknown).then_some(activity.since);
         match (takes_automatic_messages, is_free) {
             (false, _) => Self::Never,

@@ -3,7 +3,7 @@
 use super::{
     feedback::untold_landing_failure,
     landing::state::Outcome,
-    record::{Phase, Record},
+    record::Record,
     status::{self, Facts},
     who::Who,
 };
@@ -12,7 +12,7 @@ use crate::{
     text::one_line,
 };
 
-/// `info` is the description of the same record and facts.
+/// `info` describes the same record and facts [as if awake](status::describe_as_if_awake).
 pub fn item(record: &Record, facts: &Facts, info: &SessionInfo) -> Option<InboxItem> {
     let (kind, message, hint) = match info.is_terminated {
         true => of_ending(record, info)?,
@@ -77,7 +77,7 @@ fn of_active(record: &Record, facts: &Facts, info: &SessionInfo) -> Option<Words
             error.hint.clone().unwrap_or(format!("ao why {id}")),
         )
     };
-    let is_running = record.phase == Phase::Running;
+    let is_running = record.takes_turns();
     let is_on_its_way = is_running
         && (!info.is_idle && record.reports
             || untold_landing_failure(record, status::head(record, facts)).is_some());
@@ -90,6 +90,9 @@ fn of_active(record: &Record, facts: &Facts, info: &SessionInfo) -> Option<Words
         }
         Status::Merged => landed(info),
         Status::Terminating if info.problem.is_none() && record.is_done() => landed(info),
+        Status::Stopped if record.is_stopped_by_budget() => {
+            (InboxKind::OverBudget, note, format!("raise max_cost, then ao restore {id}"))
+        }
         Status::Stopped if info.restarts_at.is_none() => (
             InboxKind::Stopped,
             format!("it was stopped because {}", record.cause),
@@ -107,7 +110,12 @@ fn of_active(record: &Record, facts: &Facts, info: &SessionInfo) -> Option<Words
         Status::MergeConflict => {
             (InboxKind::MergeConflict, format!("it conflicts with {}", info.base), next)
         }
-        Status::Checking | Status::Working | Status::Queued | Status::Waiting | Status::Stopped => {
+        Status::Checking
+        | Status::Working
+        | Status::RateLimited
+        | Status::Queued
+        | Status::Waiting
+        | Status::Stopped => {
             return None;
         }
         _ if record.work.finish.is_some() => return of_finished(record, facts, info),

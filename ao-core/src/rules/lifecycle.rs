@@ -2,7 +2,7 @@
 
 use super::{
     guard::{self, Terms},
-    record::{Phase, Record},
+    record::{Phase, Record, Sleep},
 };
 use crate::{Cause, Change, Error, ErrorCode, Result, Timestamp};
 
@@ -19,6 +19,8 @@ pub enum Order {
         /// Whether an agent that has exited would be started again by the restart policy.
         is_restarting: bool,
     },
+    /// A suspend that the next message undoes.
+    Sleep(Terms),
     Restore {
         fresh: bool,
         go_on: bool,
@@ -45,6 +47,7 @@ impl Order {
             Self::Terminate(terms)
             | Self::Cleanup(terms)
             | Self::Suspend { terms, .. }
+            | Self::Sleep(terms)
             | Self::Purge(terms) => Some(terms),
             Self::Restore { .. }
             | Self::Admit
@@ -61,6 +64,7 @@ impl Order {
             Self::Terminate(_) => "kill",
             Self::Cleanup(_) => "cleanup",
             Self::Suspend { .. } => "stop",
+            Self::Sleep(_) => "sleep",
             Self::Restore { .. } => "restore",
             Self::Admit => "admit",
             Self::Waive => "start",
@@ -109,6 +113,11 @@ pub fn decide(record: &Record, order: Order, cause: &Cause) -> Result<Option<Cha
 
         // An undo starts no agent, so there is none to stop.
         (Order::Suspend { .. }, Starting(_)) if record.phase.is_undoing() => Ok(None),
+        // A pin guards an agent, and this has none to lose.
+        (Order::Suspend { .. }, _) if record.is_asleep() => {
+            guard::not_an_agent(cause, "stop sessions")
+                .map(|()| Some(Change::SuspendOrdered { mid_turn: false }))
+        }
         (Order::Suspend { terms, mid_turn, .. }, Queued | Starting(_) | Running)
         | (Order::Suspend { terms, mid_turn, is_restarting: true }, Exited { .. }) => {
             guard::allow_over_pin(record, cause, "stop sessions", terms)
@@ -124,6 +133,29 @@ pub fn decide(record: &Record, order: Order, cause: &Cause) -> Result<Option<Cha
             | Purging(_),
         ) => Ok(None),
 
+        (Order::Sleep(_), _) if record.is_asleep() => Ok(None),
+        (Order::Sleep(terms), Running) => {
+            guard::allow_over_pin(record, cause, "put a session to sleep", terms)
+                .map(|()| Some(Change::SleepOrdered))
+        }
+        (Order::Sleep(_), Stopped { .. }) if record.sleep == Sleep::Stopped => {
+            guard::allow_leader(record, cause, "restore").map(|()| Some(Change::SleepOrdered))
+        }
+        (
+            Order::Sleep(_),
+            Queued
+            | Starting(_)
+            | Suspending { .. }
+            | Exited { .. }
+            | Stopped { .. }
+            | Terminating(_)
+            | Terminated(_)
+            | Purging(_),
+        ) => not_now(
+            "has no running agent to put to sleep",
+            format!("`ao why {id}` shows where it stands"),
+        ),
+
         (Order::Restore { .. }, Queued | Starting(_) | Running) => Ok(None),
         (Order::Restore { .. }, Purging(_)) => {
             not_now("is being purged", "spawn a new session".to_owned())
@@ -132,7 +164,10 @@ pub fn decide(record: &Record, order: Order, cause: &Cause) -> Result<Option<Cha
             Order::Restore { fresh, go_on, undo, port_base, merged_tip },
             Suspending { .. } | Exited { .. } | Stopped { .. } | Terminating(_) | Terminated(_),
         ) => {
-            guard::allow_leader(record, cause, "restore")?;
+            // Whoever may send it a message wakes it with that.
+            if !record.is_asleep() {
+                guard::allow_leader(record, cause, "restore")?;
+            }
             let is_ended = matches!(record.phase, Terminating(_) | Terminated(_));
             if undo && is_ended && record.before_termination.is_some() {
                 return Ok(Some(Change::UndoOrdered { port_base, merged_tip }));
@@ -149,7 +184,7 @@ pub fn decide(record: &Record, order: Order, cause: &Cause) -> Result<Option<Cha
         }
 
         (Order::Waive, Queued) => guard::allow_leader(record, cause, "start")
-            .map(|()| (!record.work.unmet.is_empty()).then_some(Change::WaitWaived)),
+            .map(|()| (!record.work.is_waived).then_some(Change::WaitWaived)),
         (Order::Waive, Starting(_) | Running) => Ok(None),
         (
             Order::Waive,

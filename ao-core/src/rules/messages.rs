@@ -52,7 +52,7 @@ pub fn accept(record: &Record, message: &Message) -> Result<()> {
         return Err(Error::new(ErrorCode::InvalidInput, "the message is empty")
             .hint("give some text, or add --raw to send a bare Enter"));
     }
-    if !record.phase.has_agent() {
+    if !record.phase.has_agent() && !record.is_asleep() {
         return Err(Error::new(
             ErrorCode::AgentExited,
             format!("{id} is {}, so it has no agent to read a message", record.phase.state()),

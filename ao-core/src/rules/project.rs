@@ -78,16 +78,13 @@ impl ProjectRecord {
     }
 
     pub fn info<'a>(&self, sessions: impl Iterator<Item = &'a Record>) -> ProjectInfo {
-        let states: Vec<State> = sessions
-            .map(|record| record.phase.state())
-            .filter(|state| *state != State::Terminated)
-            .collect();
+        let active: Vec<_> = sessions.filter(|it| it.phase.state() != State::Terminated).collect();
         ProjectInfo {
             id: self.id.clone(),
             path: self.repo.checkout.clone(),
             is_missing: false,
-            sessions: states.len(),
-            stopped: states.iter().filter(|state| **state == State::Stopped).count(),
+            sessions: active.len(),
+            stopped: active.iter().filter(|it| it.is_owed_a_restore()).count(),
             terminated: self.terminated,
             open_breakers: self.open_breakers.clone(),
             not_watched: None,

@@ -30,6 +30,8 @@ const PLAIN_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 pub struct Recipe {
     pub profile: Profile,
     pub prompt: Option<String>,
+    /// What an agent is told in place of the prompt, once the session has been switched to it.
+    pub handover: Option<String>,
     pub model: Option<String>,
     pub permission: Option<String>,
     pub instructions: Option<String>,
@@ -185,6 +187,7 @@ impl Recipe {
         new_id: String,
     ) -> Prepared {
         let profile = &self.profile;
+        let task = self.handover.clone().or_else(|| self.prompt.clone());
         let mode = match &record.phase {
             Phase::Starting(start) => start.mode,
             _ => StartMode::default(),
@@ -198,9 +201,7 @@ impl Recipe {
             || match profile.resumes_by_id() {
                 true => record.conversation.is_some(),
                 // Such an agent cannot say that it has no conversation, and would never get its prompt.
-                false => {
-                    !profile.resume.is_empty() && (record.was_prompted || self.prompt.is_none())
-                }
+                false => !profile.resume.is_empty() && (record.was_prompted || task.is_none()),
             };
         let opening = match record.launch {
             0 if !is_by_place && record.conversation.is_none() => Opening::First,
@@ -217,7 +218,7 @@ impl Recipe {
             _ => profile.starts_by_id().then_some(new_id),
         };
         let instructions = briefing::instructions(record, self.instructions.as_deref());
-        let prompt = match (&self.prompt, opening) {
+        let prompt = match (&task, opening) {
             (_, Opening::Resumed) => None,
             (prompt, _) if profile.instructions_in_prompt => Some(format!(
                 "{instructions}\n\n{}",
@@ -274,6 +275,9 @@ impl Recipe {
         let message = match &prompt {
             Some(prompt) if !by_argument && !is_queued => {
                 Some((Queued { is_prompt: true, ..entry }, prompt.clone()))
+            }
+            None if record.needs_handover => {
+                task.map(|it| (Queued { is_prompt: true, ..entry }, it))
             }
             None if mode == StartMode::Continue && opening == Opening::Resumed => {
                 Some((Queued { when_idle: true, ..entry }, briefing::GO_ON.to_owned()))

@@ -1,5 +1,7 @@
 //! A session's record: the state that results from applying its events in order.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -7,8 +9,8 @@ use super::{
     review::Review,
 };
 use crate::{
-    Cause, Change, CommandResult, Error, Event, Kind, NewSession, Opening, Report, SessionId,
-    State, TeardownStep, Timestamp,
+    AgentChoice, Cause, Change, CommandResult, Error, Event, Kind, NewSession, Opening, Report,
+    SessionId, State, TeardownStep, Timestamp,
     agent::COMMAND,
     ports::{Ended, Exit, KeptKind, Marker, PullState, Saved, Seat, Site},
     text::some_of,
@@ -66,11 +68,46 @@ pub struct Record {
     /// Automatic restarts since the last healthy run or restore by hand.
     pub restarts: u32,
 
+    pub sleep: Sleep,
+    /// The limit that its agent has reached, until a turn gets through.
+    pub limit: Option<Limit>,
+    /// When its agent was last told to try a failed turn again.
+    pub retried_at: Option<Timestamp>,
+    /// The switch that has been ordered and not made: from what, and to what.
+    pub switch: Option<Box<[AgentChoice; 2]>>,
+    /// Whether its next launch takes over from another agent.
+    pub needs_handover: bool,
+    /// The agents that it has had before, by profile.
+    pub earlier_agents: BTreeMap<String, EarlierAgent>,
+
     pub messages: MessageQueue,
     pub pulls: Pulls,
     pub landing: Landing,
     pub work: Work,
     pub review: Review,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Sleep {
+    Awake,
+    Asleep,
+    /// It was asleep, and has been stopped so that nothing wakes it.
+    Stopped,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limit {
+    pub noted_at: Timestamp,
+    pub resets_at: Option<Timestamp>,
+    pub until: Timestamp,
+}
+
+/// What a switch back to an agent needs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EarlierAgent {
+    pub choice: AgentChoice,
+    pub conversation: Option<String>,
+    pub was_prompted: bool,
 }
 
 /// The public [`State`]s, with the intents and progress that a new actor needs to carry on.
@@ -235,6 +272,12 @@ impl Record {
             was_prompted: false,
             has_finished: false,
             restarts: 0,
+            sleep: Sleep::Awake,
+            limit: None,
+            retried_at: None,
+            switch: None,
+            needs_handover: false,
+            earlier_agents: BTreeMap::new(),
             messages: MessageQueue::default(),
             pulls: Pulls::of_issue(spawned.issue.clone()),
             landing: Landing::default(),
@@ -254,6 +297,24 @@ impl Record {
         self.cause.is_merge() || self.pulls.has_landed || by_pull
     }
 
+    pub fn is_asleep(&self) -> bool {
+        self.sleep == Sleep::Asleep
+    }
+
+    /// Whether its agent runs, or would be woken by a message.
+    pub fn takes_turns(&self) -> bool {
+        self.phase == Phase::Running || self.is_asleep()
+    }
+
+    pub fn is_stopped_by_budget(&self) -> bool {
+        matches!((&self.phase, &self.cause), (Phase::Stopped { .. }, Cause::BudgetReached { .. }))
+    }
+
+    /// Whether it is stopped, and `ao start` would bring it back.
+    pub fn is_owed_a_restore(&self) -> bool {
+        self.phase.state() == State::Stopped && !self.is_asleep() && !self.is_stopped_by_budget()
+    }
+
     pub fn seat(&self) -> Seat {
         Seat::new(self.id().clone(), self.marker.clone())
     }
@@ -271,6 +332,9 @@ impl Record {
             self.cause = event.cause.clone();
             self.since = event.at;
             self.failed_restore = None;
+            if !matches!(self.phase, Phase::Suspending { .. } | Phase::Stopped { .. }) {
+                self.sleep = Sleep::Awake;
+            }
         }
     }
 
@@ -327,7 +391,7 @@ impl Record {
             Change::SetupFinished => self.worktree_has_work(Checkout::Ready),
             Change::AgentLaunching { launch, opening, conversation, prompted } => {
                 self.worktree_has_work(Checkout::Ready);
-                self.before_termination = None;
+                (self.before_termination, self.needs_handover) = (None, false);
                 (self.launch, self.occupied, self.opening) = (*launch, true, Some(*opening));
                 self.conversation.clone_from(conversation);
                 self.was_prompted =
@@ -364,7 +428,26 @@ impl Record {
                 return Some(Phase::Exited { exit: exit.clone(), error: error.clone() });
             }
             Change::SuspendOrdered { mid_turn } => {
+                self.sleep = if self.is_asleep() { Sleep::Stopped } else { Sleep::Awake };
                 return Some(Phase::Suspending { mid_turn: *mid_turn });
+            }
+            Change::SleepOrdered => {
+                self.sleep = Sleep::Asleep;
+                return Some(Phase::Suspending { mid_turn: false });
+            }
+            Change::SwitchOrdered { from, to } => {
+                self.switch = Some(Box::new([(**from).clone(), (**to).clone()]));
+                self.sleep = Sleep::Awake;
+                // One that has yet to start goes on waiting, for its new agent.
+                return (!self.is_unadmitted).then_some(Phase::Suspending { mid_turn: false });
+            }
+            Change::AgentSwitched => self.finish_switch(),
+            &Change::LimitReached { resets_at, until, .. } => {
+                self.limit = Some(Limit { noted_at: event.at, resets_at, until });
+            }
+            Change::LimitLifted { .. } => self.limit = None,
+            Change::MessageQueued { .. } if matches!(event.cause, Cause::Retry { .. }) => {
+                self.retried_at = Some(event.at);
             }
             Change::SessionStopped { mid_turn } => {
                 self.occupied = !matches!(self.phase, Phase::Suspending { .. });
@@ -468,6 +551,23 @@ impl Record {
             | Change::BreakerReset => {}
         }
         None
+    }
+
+    fn finish_switch(&mut self) {
+        let Some([from, to]) = self.switch.take().map(|switch| *switch) else { return };
+        self.limit = None;
+        if from.agent != to.agent {
+            let back = self.earlier_agents.remove(&to.agent).unwrap_or_default();
+            let left = EarlierAgent {
+                conversation: std::mem::replace(&mut self.conversation, back.conversation),
+                was_prompted: std::mem::replace(&mut self.was_prompted, back.was_prompted),
+                choice: from,
+            };
+            self.earlier_agents.insert(left.choice.agent.clone(), left);
+            self.needs_handover = self.launch > 0;
+            self.opening = self.opening.and(Some(Opening::Fresh));
+        }
+        (self.harness, self.reports) = (to.agent, to.reports);
     }
 
     fn prior(&self) -> Box<Prior> {

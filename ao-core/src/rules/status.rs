@@ -6,11 +6,12 @@ use super::{
     feedback::untold_landing_failure,
     landing::state::Outcome,
     record::{Checkout, Phase, Record},
-    steps,
+    retries, steps,
 };
 use crate::{
     ChangeSize, Error, ErrorCode, Notice, NoticeKind, ProjectId, SessionId, SessionInfo, Status,
-    TeardownStep, Timestamp, TurnEnd,
+    TeardownStep, Timestamp, TurnEnd, Usage,
+    agent::Fault,
     ports::{Checks, Exit, Mergeability, PullRequest, PullState, Review, TmuxAddress},
     text::{counted, one_line, some_of},
 };
@@ -45,10 +46,33 @@ pub struct Facts {
     pub message_waits_for: Option<&'static str>,
     /// When a person last pressed keys in it without being attached, as at the board.
     pub typed_at: Option<Timestamp>,
+    /// How many people watch its terminal in that way.
+    pub viewers: usize,
+    pub usage: Option<Usage>,
+    /// Until when it is held in the queue, because its agent is at its limit.
+    pub held_until: Option<Timestamp>,
 }
 
 /// `unreachable` is why no terminal can be reached just now, if none can.
 pub fn describe(
+    record: &Record,
+    facts: &Facts,
+    unreachable: Option<&Error>,
+    tmux: Option<TmuxAddress>,
+) -> SessionInfo {
+    let mut info = describe_as_if_awake(record, facts, unreachable, tmux);
+    let awake = info.status;
+    if record.is_asleep() && !matches!(awake, Status::Checking | Status::Merged) {
+        let more =
+            Some(awake.to_string()).filter(|_| !matches!(awake, Status::Idle | Status::Unknown));
+        info.note = more.into_iter().chain(info.note).reduce(|a, b| format!("{a}; {b}"));
+        (info.status, info.status_since) = (Status::Asleep, record.since);
+    }
+    info
+}
+
+/// The same with the status that sleep hides, which is what decides whether a person is needed.
+pub fn describe_as_if_awake(
     record: &Record,
     facts: &Facts,
     unreachable: Option<&Error>,
@@ -75,6 +99,7 @@ pub fn describe(
     let has_turns = matches!(record.phase, Phase::Running | Phase::Stopped { .. });
     let last_turn = facts.activity.last_turn.as_ref().filter(|_| has_turns).map(|turn| turn.end);
     let finish = record.work.finished();
+    let retry = retries::pending(record, &facts.activity);
     SessionInfo {
         id: record.id().clone(),
         project_id: record.id().project().clone(),
@@ -98,11 +123,13 @@ pub fn describe(
             .or_else(|| unreachable.cloned()),
         needs_person: doing == Doing::NeedsInput
             || is_stuck
+            || (record.is_stopped_by_budget() && status == Status::Stopped)
             || is_unseen
             || status == Status::Blocked,
         is_pinned: record.pinned,
         is_terminated: record.phase.report().is_some(),
         is_idle: doing == Doing::Idle
+            && retry.is_none()
             && record.messages.pending() == 0
             && untold_landing_failure(record, head(record, facts)).is_none(),
         last_turn,
@@ -123,6 +150,12 @@ pub fn describe(
         finished_at: finish.map(|finish| finish.at),
         check_passed: check_passed(record, facts),
         comments: record.review.waiting.len(),
+        usage: facts.usage.clone(),
+        resets_at: record
+            .limit
+            .filter(|_| status == Status::RateLimited)
+            .and_then(|it| it.resets_at),
+        retries_at: retries::due_at(record, &facts.activity).or(facts.held_until),
         worktree: record.site.path.clone(),
         cwd: record.site.directory(),
         links: Vec::new(),
@@ -212,7 +245,7 @@ fn landing_note(record: &Record, facts: &Facts) -> Option<String> {
 
 fn doing(record: &Record, activity: &Activity) -> Doing {
     match activity.doing {
-        _ if record.phase != Phase::Running || activity.launch != record.launch => Doing::Unknown,
+        _ if !record.takes_turns() || activity.launch != record.launch => Doing::Unknown,
         _ if activity.needs_input() => Doing::NeedsInput,
         doing => doing,
     }
@@ -237,7 +270,8 @@ fn status(record: &Record, facts: &Facts, activity: &Activity, unreachable: bool
         Some((_, _, true)) => Some(Status::CheckFailed),
         _ => None,
     };
-    match (&record.phase, doing) {
+    let fault = retries::pending(record, activity).map(|retry| retry.fault);
+    match (if record.is_asleep() { &Phase::Running } else { &record.phase }, doing) {
         (Phase::Queued, _) if facts.blocked_by.is_some() => Status::Blocked,
         (Phase::Queued, _) if !record.work.unmet.is_empty() => Status::Waiting,
         (Phase::Queued, _) => Status::Queued,
@@ -248,6 +282,8 @@ fn status(record: &Record, facts: &Facts, activity: &Activity, unreachable: bool
         (Phase::Running, Doing::NeedsInput) => Status::NeedsInput,
         (Phase::Running, Doing::Working) => Status::Working,
         _ if is_checking => Status::Checking,
+        _ if fault == Some(Fault::Limit) => Status::RateLimited,
+        _ if fault == Some(Fault::Overload) => Status::Working,
         (Phase::Running, Doing::Idle) if has_failed => Status::Failed,
         _ if done => Status::Merged,
         (Phase::Running | Phase::Exited { .. }, _) if let Some(status) = of_landing => status,
@@ -295,8 +331,18 @@ fn pull_status(pull: &PullRequest) -> (u8, Status) {
 
 fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
     let of_phase = match &record.phase {
+        _ if let Some(retry) =
+            retries::pending(record, &facts.activity).filter(|_| doing == Doing::Idle) =>
+        {
+            Some(retries::note(retry, &facts.activity))
+        }
+        _ if record.is_stopped_by_budget() => Some(record.cause.to_string()),
+        _ if record.takes_turns() => facts.activity.note().filter(|_| doing != Doing::Unknown),
         Phase::Queued => Some(match &facts.blocked_by {
             Some(other) => format!("{other}, which it waits for, has ended without landing"),
+            None if record.work.unmet.is_empty() && facts.held_until.is_some() => {
+                format!("waits for the usage limit of {} to be reset", record.harness)
+            }
             None if record.work.unmet.is_empty() => {
                 "waits for a place under max_running".to_owned()
             }
@@ -316,8 +362,7 @@ fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
             }
             .to_owned(),
         ),
-        Phase::Running => facts.activity.note().filter(|_| doing != Doing::Unknown),
-        Phase::Suspending { .. } => Some("stopping".to_owned()),
+        Phase::Running | Phase::Suspending { .. } => Some("stopping".to_owned()),
         Phase::Exited { exit, .. } => {
             Some(exit.as_ref().map_or_else(|| "could not start".to_owned(), ToString::to_string))
         }

@@ -232,7 +232,7 @@ impl Restarts {
 
 /// When the restart policy starts the exited agent again, if it does.
 pub fn restart_at(record: &Record, restarts: Option<Restarts>) -> Option<Timestamp> {
-    if is_stopped_for_an_answer(record) {
+    if is_stopped_for_an_answer(record) || is_switching(record) || is_woken(record) {
         return Some(record.since);
     }
     let Restarts { budget, supervisor_started_at } = restarts?;
@@ -247,6 +247,20 @@ pub fn restart_at(record: &Record, restarts: Option<Restarts>) -> Option<Timesta
 pub fn is_stopped_for_an_answer(record: &Record) -> bool {
     matches!((&record.phase, &record.cause), (Phase::Stopped { .. }, Cause::DialogAnswered { .. }))
         && record.failed_restore.is_none()
+}
+
+/// Whether the agent was stopped only for another to take its place.
+pub fn is_switching(record: &Record) -> bool {
+    matches!(record.phase, Phase::Stopped { .. })
+        && record.switch.is_some()
+        && !record.is_unadmitted
+}
+
+/// Whether a message waits for an agent that is asleep.
+pub fn is_woken(record: &Record) -> bool {
+    matches!(record.phase, Phase::Stopped { .. })
+        && record.is_asleep()
+        && record.messages.pending() > 0
 }
 
 /// Where the restart policy stands with an exited agent that it covers.

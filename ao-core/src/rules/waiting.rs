@@ -73,7 +73,8 @@ fn is_met(goal: &[Status], session: &SessionInfo) -> bool {
     goal.iter().any(|&wanted| match wanted {
         // The status is still `idle` while a message that begins the next turn is on its way.
         Status::Idle => session.is_idle,
-        Status::Failed => session.is_idle && session.status == wanted,
+        Status::Failed => session.is_idle && session.last_turn == Some(TurnEnd::Failed),
+        Status::Ready if session.status == Status::Asleep => session.finished_at.is_some(),
         _ => session.status == wanted || session.state.as_str() == wanted.as_str(),
     })
 }
@@ -95,6 +96,7 @@ fn is_out_of_reach(goal: &[Status], session: &SessionInfo) -> bool {
 fn is_over(session: &SessionInfo) -> bool {
     matches!(session.state, State::Exited | State::Stopped | State::Terminated)
         && session.restarts_at.is_none()
+        && session.retries_at.is_none()
 }
 
 fn status_in_words(session: &SessionInfo) -> &'static str {

@@ -27,6 +27,8 @@ impl<'a> Who<'a> {
             | Cause::BranchMerged { .. }
             | Cause::AttemptLanded { .. }
             | Cause::DialogAnswered { .. }
+            | Cause::BudgetReached { .. }
+            | Cause::Retry { .. }
             | Cause::AgentExited { .. }
             | Cause::RuntimeLost { .. }
             | Cause::Timeout { .. }

@@ -21,8 +21,9 @@ const HAS_CHECKS: &str = "+check";
 /// The keys that hold for all projects at once.
 const FLEET_ONLY: [&str; 6] =
     ["projects", "forges", "poll_interval", "notify", "tmux_config", "port"];
-/// The keys that loosen a guard, which a repo must not do for itself.
-const USER_ONLY: [&str; 4] = ["permission", "orchestrator_merges", "breaker", "feedback.bots"];
+/// The keys that loosen a guard or are the user's own business, which a repo must not do for itself.
+const USER_ONLY: [&str; 6] =
+    ["permission", "max_cost", "sleep_after", "orchestrator_merges", "breaker", "feedback.bots"];
 
 /// Whose file it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,10 +157,12 @@ fn count_patterns(table: &Table) -> usize {
     fn texts(value: &Value) -> usize {
         match value {
             Value::Array(items) => items.iter().map(texts).sum(),
-            Value::Table(rule) => ["text", "title", "placeholder"]
-                .iter()
-                .filter(|key| rule.contains_key(**key))
-                .count(),
+            Value::Table(rule) => {
+                ["text", "title", "placeholder", "limit", "overload", "continuing"]
+                    .iter()
+                    .filter(|key| rule.contains_key(**key))
+                    .count()
+            }
             _ => 1,
         }
     }
@@ -167,8 +170,9 @@ fn count_patterns(table: &Table) -> usize {
         let members = table.get(key).and_then(Value::as_table).into_iter().flat_map(Table::values);
         members.filter_map(Value::as_table)
     };
-    let lists = tables("agents")
-        .flat_map(|agent| ["screen", "input", "no_conversation"].map(|key| agent.get(key)));
+    let lists = tables("agents").flat_map(|agent| {
+        ["screen", "input", "errors", "no_conversation"].map(|key| agent.get(key))
+    });
     lists.flatten().map(texts).chain(tables("projects").map(count_patterns)).sum()
 }
 

@@ -19,7 +19,7 @@ pub use sources::SettingInForce;
 use toml::{Table, Value};
 
 use crate::{
-    Environment, Error, ErrorCode, ProjectId, Result, Span,
+    Dollars, Environment, Error, ErrorCode, ProjectId, Result, Span,
     agent::{BUILT_IN, Profile},
     ports::MergeMethod,
     text::nearest,
@@ -83,6 +83,10 @@ pub struct Settings {
     /// How many sessions may be starting or running before spawns wait. At the top of the user's
     /// file it is for the whole fleet, and elsewhere for one project.
     pub max_running: Option<usize>,
+    /// The cost at which a session is suspended.
+    pub max_cost: Option<Dollars>,
+    /// How long an agent may be idle before it is put to sleep.
+    pub sleep_after: Option<Span>,
     /// Whether an orchestrator may merge its workers.
     pub orchestrator_merges: bool,
     /// When a breaker opens.
@@ -247,6 +251,8 @@ impl Default for Settings {
             restart: RestartPolicy::Never,
             restart_budget: 5,
             max_running: None,
+            max_cost: None,
+            sleep_after: None,
             orchestrator_merges: false,
             breaker: BreakerLimit::default(),
             endings: Endings::default(),
@@ -358,6 +364,7 @@ impl Settings {
             .files
             .keys()
             .chain(&profile.local_files)
+            .chain(&profile.usage.logs)
             .find(|file| file.split('/').any(|part| matches!(part, "" | "." | "..")));
         let fault = match bad_file {
             _ if profile.program().is_empty() => "has no command".to_owned(),

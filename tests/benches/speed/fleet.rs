@@ -1,4 +1,4 @@
-//! 500 live sessions, without and with a long history.
+//! 500 running sessions, without and with a long history.
 
 use std::{
     fs,
@@ -39,13 +39,18 @@ pub(crate) fn measure(ao: &str) {
     assert_eq!(bench.ao(["ls"]).json()["terminated"], TERMINATED);
 
     let [start, start_alone] = medians(5, |_| [daemon_start(&bench), daemon_start(&alone)]);
-    let work = "daemon start with 500 live and 10,000 terminated, until `ls` answers";
+    let work = "daemon start with 500 running and 10,000 terminated, until `ls` answers";
     ratio(work, start, ("the 500 alone", start_alone), 3.0);
     drop(alone);
 
     let list_panes = bench.tmux(&["list-panes", "-a"]);
     let [ls, panes] = medians(21, |_| [run(bench.ao(["ls"])), run(list_panes.clone())]);
-    ratio("`ao ls` with 500 live and 10,000 terminated", ls, ("`tmux list-panes -a`", panes), 2.0);
+    ratio(
+        "`ao ls` with 500 running and 10,000 terminated",
+        ls,
+        ("`tmux list-panes -a`", panes),
+        2.0,
+    );
 
     idle(&bench);
     memory(&bench);

@@ -11,6 +11,7 @@ mod landing;
 mod scale;
 mod spawn;
 mod table;
+mod usage;
 
 fn main() {
     let ao = std::env::var("AO").expect("run this through tests/bench, which sets AO");
@@ -20,6 +21,7 @@ fn main() {
         ("spawn", spawn::measure as fn(&str)),
         ("landing", landing::measure),
         ("echo", echo::measure),
+        ("usage", usage::measure),
         ("scale", scale::measure),
         ("fleet", fleet::measure),
     ];

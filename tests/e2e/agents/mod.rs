@@ -7,8 +7,12 @@ mod messages;
 mod orchestrator;
 mod profiles;
 mod real;
+mod retries;
 mod signals;
+mod sleep;
+mod switching;
 mod turns;
+mod usage;
 
 use ao_tests::{Sandbox, Value, eventually};
 
@@ -22,9 +26,13 @@ command = ["puppet", "start", "{conversation}", ["{prompt}"]]
 resume = ["puppet", "resume", "{conversation}"]
 no_conversation = ["No such conversation"]
 settle = "5m"
-signals = ["ready", "prompted", "working", "needs_input", "idle"]
+signals = ["ready", "prompted", "working", "needs_input", "idle", "failed"]
 command_prefixes = ["!", "/"]
 env.BRIEFING = "{instructions}"
+env.USAGE_LOG = "{state}/usage.jsonl"
+errors = { limit = "usage limit", overload = "overloaded" }
+usage.logs = ["usage.jsonl"]
+usage.rules = [{ time = "/at", model = "/model", input = ["/in"], output = ["/out"], cost = "/cost", resets_at = "/reset" }]
 "#;
 
 pub(crate) fn puppet_sandbox() -> Sandbox {

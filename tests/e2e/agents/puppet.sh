@@ -16,6 +16,8 @@ ask() {
 turn() {
     printf '%s\n' "$1" | tee -a "$heard" >>"$HOME/transcript.$id"
     "$AO_SIGNAL" prompted "$1"
+    # While ~/error exists, each turn fails with that.
+    [ -e "$HOME/error" ] && "$AO_SIGNAL" failed "$(cat "$HOME/error")" && return
     case $1 in "run "*) eval "${1#run }" ;; esac
     "$AO_SIGNAL" idle
 }

@@ -173,3 +173,17 @@ fn the_status_follows_the_pull_request() {
     pull.set("mergeable", "CONFLICTING");
     hub.await_status(&id, "merge_conflict");
 }
+
+#[test]
+fn the_pull_request_of_a_sleeper_is_watched_and_its_feedback_wakes_it() {
+    let hub = Hub::new(&format!("{QUICK}\nagents.scripted.resume = ['scripted']"));
+    let id = hub.start_work(&[]);
+    let pull = hub.open(&id);
+    hub.ao(["wait", &id]).ok();
+    hub.ao(["session", "sleep", &id]).ok();
+    pull.check("test", Some("SUCCESS"), None);
+    hub.await_field(&id, "/prs/0/checks", "passed");
+    assert_eq!(hub.session(&id)["status"], "asleep");
+    pull.comment("reviewer", "a.rs", 1, "why this?");
+    hub.await_heard(&id, "> why this?");
+}

@@ -1,8 +1,11 @@
-//! The three streaming APIs that the agents speak.
+//! The four streaming APIs that the agents speak.
 
 use serde_json::{Value, json};
 
-use super::Request;
+use super::{Request, TOKENS};
+
+/// Stands in an answer for the model that was asked for.
+pub(super) const MODEL: &str = "{the model}";
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Dialect {
@@ -11,6 +14,8 @@ pub(super) enum Dialect {
     /// OpenAI's Responses API: Codex.
     Responses,
     Gemini,
+    /// OpenAI's Chat Completions API: Copilot, Qwen Code and pi.
+    Chat,
 }
 
 impl Dialect {
@@ -18,6 +23,7 @@ impl Dialect {
         match path.split('?').next()?.rsplit(['/', ':']).next()? {
             "messages" => Some(Self::Messages),
             "responses" => Some(Self::Responses),
+            "completions" => Some(Self::Chat),
             "streamGenerateContent" => Some(Self::Gemini),
             _ => None,
         }
@@ -28,6 +34,7 @@ impl Dialect {
         let (system, history) = match self {
             Self::Messages => (&body["system"], &body["messages"]),
             Self::Responses => (&body["instructions"], &body["input"]),
+            Self::Chat => (&Value::Null, &body["messages"]),
             Self::Gemini => (&body["systemInstruction"]["parts"], &body["contents"]),
         };
         let mut request = Request {
@@ -41,6 +48,7 @@ impl Dialect {
             let parts = entry.get("content").or(entry.get("parts")).unwrap_or(entry);
             for part in each(parts) {
                 let result = match part["type"].as_str() {
+                    _ if entry["role"] == "tool" => Some(text(part)),
                     Some("tool_result") => Some(text(&part["content"])),
                     Some("function_call_output") => Some(text(&part["output"])),
                     _ => part.get("functionResponse").map(|call| call["response"].to_string()),
@@ -73,12 +81,16 @@ impl Dialect {
                 )
             }
             Self::Gemini => candidate(json!({"text": words})),
+            Self::Chat => completion(serial, json!({"content": words}), "stop"),
         }
     }
 
     pub(super) fn run(self, serial: usize, request: &Request, command: &str) -> Vec<Value> {
         let (tool, arguments) = match self {
-            Self::Messages => {
+            Self::Chat if request.tools.iter().any(|tool| tool == "run_shell_command") => {
+                ("run_shell_command", json!({"command": command, "is_background": false}))
+            }
+            Self::Messages | Self::Chat => {
                 ("bash", json!({"command": command, "description": "A scripted step"}))
             }
             Self::Responses => ("exec_command", json!({"cmd": command, "yield_time_ms": 30_000})),
@@ -94,7 +106,8 @@ impl Dialect {
         tool: &str,
         arguments: &Value,
     ) -> Vec<Value> {
-        let offered = request.tools.iter().find(|name| name.to_lowercase().ends_with(tool));
+        let fitting = request.tools.iter().filter(|name| name.to_lowercase().ends_with(tool));
+        let offered = fitting.min_by_key(|name| name.len());
         let Some(name) = offered else {
             return self.say(serial, &format!("I was offered no tool named {tool}."));
         };
@@ -116,6 +129,11 @@ impl Dialect {
                 )
             }
             Self::Gemini => candidate(json!({"functionCall": {"name": name, "args": arguments}})),
+            Self::Chat => {
+                let function = json!({"name": name, "arguments": arguments.to_string()});
+                let call = json!({"index": 0, "id": id, "type": "function", "function": function});
+                completion(serial, json!({"tool_calls": [call]}), "tool_calls")
+            }
         }
     }
 }
@@ -132,7 +150,7 @@ fn text(value: &Value) -> String {
 
 /// A tool's name, or those of a group of tools, each after the group's name and a dot.
 fn tool_names(tool: &Value) -> Vec<String> {
-    let name = tool["name"].as_str();
+    let name = tool["name"].as_str().or(tool["function"]["name"].as_str());
     let Some(members) = tool.get("tools").or(tool.get("functionDeclarations")) else {
         return name.map(str::to_owned).into_iter().collect();
     };
@@ -141,9 +159,9 @@ fn tool_names(tool: &Value) -> Vec<String> {
 }
 
 fn message(serial: usize, block: Value, delta: Value, stop_reason: &str) -> Vec<Value> {
-    let usage = json!({"input_tokens": 1, "output_tokens": 1});
+    let usage = json!({"input_tokens": TOKENS[0], "output_tokens": TOKENS[1]});
     let id = format!("msg_{serial}");
-    let start = json!({"id": id, "type": "message", "role": "assistant", "model": "mock", "content": [], "usage": usage});
+    let start = json!({"id": id, "type": "message", "role": "assistant", "model": MODEL, "content": [], "usage": usage});
     vec![
         json!({"type": "message_start", "message": start}),
         json!({"type": "content_block_start", "index": 0, "content_block": block}),
@@ -163,7 +181,10 @@ pub(super) fn whole_message(words: &str) -> Value {
 }
 
 fn response(serial: usize, item: Value) -> Vec<Value> {
-    let response = json!({"id": format!("resp_{serial}")});
+    let [input, output] = TOKENS;
+    let usage =
+        json!({"input_tokens": input, "output_tokens": output, "total_tokens": input + output});
+    let response = json!({"id": format!("resp_{serial}"), "usage": usage});
     vec![
         json!({"type": "response.created", "response": response}),
         json!({"type": "response.output_item.done", "item": item}),
@@ -173,5 +194,33 @@ fn response(serial: usize, item: Value) -> Vec<Value> {
 
 fn candidate(part: Value) -> Vec<Value> {
     let content = json!({"role": "model", "parts": [part]});
-    vec![json!({"candidates": [{"content": content, "finishReason": "STOP"}]})]
+    let usage = json!({"promptTokenCount": TOKENS[0], "candidatesTokenCount": TOKENS[1]});
+    vec![
+        json!({"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage}),
+    ]
+}
+
+fn completion(serial: usize, mut delta: Value, finish_reason: &str) -> Vec<Value> {
+    delta["role"] = "assistant".into();
+    let chunk = |choice: Value| json!({"id": format!("chat_{serial}"), "object": "chat.completion.chunk", "created": 1, "model": MODEL, "choices": [choice]});
+    let ([input, output], mut last) =
+        (TOKENS, chunk(json!({"index": 0, "delta": {}, "finish_reason": finish_reason})));
+    last["usage"] = json!({"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output});
+    vec![chunk(json!({"index": 0, "delta": delta})), last]
+}
+
+/// The status with its headers, and the body, by which both Claude Code and Codex know a plan's limit.
+pub(super) fn plan_limit(reset: u64) -> (String, Value) {
+    let head = [
+        "429 Too Many Requests".to_owned(),
+        "x-should-retry: false".to_owned(),
+        "anthropic-ratelimit-unified-status: rejected".to_owned(),
+        "anthropic-ratelimit-unified-representative-claim: five_hour".to_owned(),
+        format!("anthropic-ratelimit-unified-reset: {reset}"),
+        "x-codex-primary-used-percent: 100".to_owned(),
+        "x-codex-primary-window-minutes: 300".to_owned(),
+        format!("x-codex-primary-reset-at: {reset}"),
+    ];
+    let error = json!({"type": "usage_limit_reached", "message": "the plan has run out", "plan_type": "plus", "resets_at": reset});
+    (head.join("\r\n"), json!({"type": "error", "error": error}))
 }

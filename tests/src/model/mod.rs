@@ -7,6 +7,7 @@ use std::{
     net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
     sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
     thread,
+    time::{SystemTime, UNIX_EPOCH},
 };
 
 use dialect::Dialect;
@@ -14,6 +15,9 @@ use serde_json::{Value, json};
 
 /// What the model says when it has nothing left to do.
 pub const REPORT: &str = "The mock model has finished.";
+
+/// The tokens that the model says each answer has taken in, and put out.
+pub const TOKENS: [u64; 2] = [1000, 10];
 
 /// One answer of the model.
 #[derive(Clone, Debug)]
@@ -45,6 +49,10 @@ pub struct Request {
     pub results: Vec<(usize, String)>,
     /// The names of the tools on offer.
     pub tools: Vec<String>,
+    /// When it came.
+    pub at: Option<SystemTime>,
+    /// Whether it got an answer, and not an error.
+    pub was_served: bool,
 }
 
 /// The running model. It stops when dropped.
@@ -65,6 +73,8 @@ struct State {
     scripts: Vec<(String, Vec<Move>)>,
     requests: Vec<Request>,
     is_paused: bool,
+    /// The second at which the plan's limit is reset.
+    limited_until: u64,
     is_released: bool,
     is_stopped: bool,
 }
@@ -106,6 +116,11 @@ impl Model {
     pub fn set_paused(&self, is_paused: bool) {
         self.shared.lock().is_paused = is_paused;
         self.shared.woken.notify_all();
+    }
+
+    /// Answers every request with the limit of a plan, until this time.
+    pub fn limit_until(&self, reset: SystemTime) {
+        self.shared.lock().limited_until = seconds(reset);
     }
 
     /// Ends every [`Move::Stall`] and [`Move::Overload`], now and from now on.
@@ -160,12 +175,17 @@ impl Shared {
         let body: Value = serde_json::from_slice(&body)?;
         // aider asks so for a commit's message, which is no part of the conversation.
         if matches!(dialect, Dialect::Messages) && body["stream"] != true {
-            let whole = dialect::whole_message(REPORT).to_string();
+            let whole = dialect::whole_message(REPORT).to_string().replace(dialect::MODEL, "mock");
             return respond(stream, "200 OK", "application/json", &whole);
         }
-        let (request, turn_start) = dialect.read(&path, &body);
+        let (mut request, turn_start) = dialect.read(&path, &body);
         let mut state = self.lock();
+        request.at = Some(SystemTime::now());
         state.requests.push(request.clone());
+        if seconds(SystemTime::now()) < state.limited_until {
+            let (status, body) = dialect::plan_limit(state.limited_until);
+            return respond(stream, &status, "application/json", &body.to_string());
+        }
         let (next, serial) = (state.next_move(&request, turn_start), state.requests.len());
         let stalls = matches!(next, Move::Stall);
         let events = match next {
@@ -176,6 +196,7 @@ impl Shared {
             Move::Run(command) => Ok(dialect.run(serial, &request, &command)),
             Move::Call(tool, arguments) => Ok(dialect.call(serial, &request, tool, &arguments)),
         };
+        state.requests[serial - 1].was_served = events.is_ok();
         let is_held = |state: &mut State| state.is_paused || (stalls && !state.is_released);
         drop(self.woken.wait_while(state, |state| is_held(state) && !state.is_stopped));
         let events = match events {
@@ -190,8 +211,14 @@ impl Shared {
             Some(name) => format!("event: {name}\ndata: {event}\n\n"),
             None => format!("data: {event}\n\n"),
         });
-        respond(stream, "200 OK", "text/event-stream", &lines.collect::<String>())
+        let end = matches!(dialect, Dialect::Chat).then(|| "data: [DONE]\n\n".to_owned());
+        let text = lines.chain(end).collect::<String>().replace(dialect::MODEL, &request.model);
+        respond(stream, "200 OK", "text/event-stream", &text)
     }
+}
+
+fn seconds(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
 }
 
 /// The path and the body. Every agent here sends its body with a length.
@@ -208,6 +235,7 @@ fn read_request(stream: &TcpStream) -> io::Result<(String, Vec<u8>)> {
     Ok((path.to_owned(), body))
 }
 
+/// More headers may follow the `status`.
 fn respond(mut stream: &TcpStream, status: &str, kind: &str, body: &str) -> io::Result<()> {
     let length = body.len();
     let head = format!("content-type: {kind}\r\ncontent-length: {length}\r\nconnection: close");

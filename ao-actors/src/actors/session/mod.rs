@@ -16,6 +16,9 @@
 //! | [`done`], [`follow_up`] | verify that the work is finished, and order its landing |
 //! | [`others`] | act on what has happened to the sessions that this one depends on |
 //! | [`review`] | keep review comments, and send them |
+//! | [`meter`] | read the agent's usage, and hold it to its budget |
+//! | [`retries`] | have the agent go on after a limit or an overload |
+//! | [`sleep`], [`switching`] | suspend the agent until its next message, or for another to take over |
 //! | [`endings`] | restart or end the session with nobody's order |
 //! | [`teardown`] | the stop handler: the only code that ends a running agent or removes a worktree |
 //! | [`stored_session`] | the record and the folder, which all parts read and add to |
@@ -26,18 +29,22 @@ mod done;
 mod endings;
 mod feedback;
 mod follow_up;
+mod meter;
 mod news;
 mod orders;
 mod others;
 mod queueing;
 mod restore;
+mod retries;
 mod review;
 mod signals;
+mod sleep;
 mod startup;
 mod startup_steps;
 mod state;
 mod status_tracker;
 mod stored_session;
+mod switching;
 mod teardown;
 mod typing;
 

@@ -61,10 +61,7 @@ pub(super) async fn queue_for_orchestrator(
     activity: &Activity,
 ) -> Result<()> {
     let record = session.record();
-    let is_free = session.is_running()
-        && !endings::is_busy(record, activity)
-        && record.messages.pending() == 0;
-    if record.kind != Kind::Orchestrator || !is_free {
+    if record.kind != Kind::Orchestrator || !endings::is_free(record, activity) {
         return Ok(());
     }
     let files = session.folder().news();

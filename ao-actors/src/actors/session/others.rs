@@ -30,7 +30,8 @@ pub(super) async fn follow(session: &mut StoredSession, cause: &Cause) -> Result
 /// pushed, because the landing queue leaves the parent's commits out.
 async fn tell_of_new_base(session: &mut StoredSession, cause: &Cause) -> Result<()> {
     let (context, record) = (session.context(), session.record());
-    let Some(inherited) = record.site.inherited.as_ref().filter(|_| record.phase.is_launched())
+    let Some(inherited) =
+        record.site.inherited.as_ref().filter(|_| record.phase.is_launched() || record.is_asleep())
     else {
         return Ok(());
     };

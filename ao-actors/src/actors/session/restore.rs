@@ -6,7 +6,7 @@ use ao_core::{
     Cause, Restore, Result,
     agent::COMMAND,
     ports::BranchFate,
-    rules::{lifecycle::Order, project::Claims, record::Phase},
+    rules::{budget, lifecycle::Order, project::Claims, record::Phase},
 };
 
 use super::{orders::decide, stored_session::StoredSession, teardown};
@@ -24,6 +24,14 @@ pub(super) async fn order(
     let Some(mut change) = decide(session, order(record.port_base, None), cause).await? else {
         return Ok(());
     };
+    // A message has been accepted for one that is asleep. It is suspended again before that is typed.
+    if !record.is_asleep() {
+        budget::allow_start(
+            &record,
+            session.usage().as_ref(),
+            session.settings_or_default().max_cost,
+        )?;
+    }
     renew(session, restore).await?;
     let mut naming = None;
     let missing = teardown::call_off(session).await?;

@@ -95,6 +95,7 @@ impl StepRunner {
         self.session.save_screen().await;
         let grace = self.session.settings_or_default().grace.0;
         self.session.context().runtime.end(&self.session.record().seat(), grace).await?;
+        self.session.read_last_usage().await;
         Ok(Outcome::Done(Change::LaunchCleared))
     }
 

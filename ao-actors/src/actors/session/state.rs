@@ -2,13 +2,14 @@
 
 use ao_core::{
     Cause, Result,
-    rules::{guard::Terms, lifecycle::Order, record::Phase, steps::Step},
+    rules::{guard::Terms, lifecycle::Order, record::Phase, sleep, steps::Step},
 };
 
 use super::{
-    delivery::MessageDelivery, done, endings::Endings, feedback, follow_up::FollowUp, news, orders,
-    others, restore, review, signals, startup::Startup, status_tracker::StatusTracker,
-    stored_session::StoredSession, teardown,
+    delivery::MessageDelivery, done, endings::Endings, feedback, follow_up::FollowUp, meter::Meter,
+    news, orders, others, restore, retries::Retries, review, signals, sleep::Sleep,
+    startup::Startup, status_tracker::StatusTracker, stored_session::StoredSession, switching,
+    teardown,
 };
 use crate::{
     actors::background_task::{Alarm, Spawner},
@@ -23,6 +24,9 @@ pub(crate) struct SessionState {
     delivery: MessageDelivery,
     endings: Endings,
     follow_up: FollowUp,
+    meter: Meter,
+    retries: Retries,
+    sleep: Sleep,
     alarm: Alarm,
     spawner: Spawner,
 }
@@ -35,6 +39,9 @@ impl SessionState {
             delivery: MessageDelivery::new(&session, spawner.task()),
             endings: Endings::new(spawner.task()),
             follow_up: FollowUp::new(spawner.task()),
+            meter: Meter::new(spawner.task()),
+            retries: Retries::new(spawner.task()),
+            sleep: Sleep::new(spawner.task()),
             alarm: Alarm::new(spawner.task()),
             session,
             spawner,
@@ -69,6 +76,10 @@ impl SessionState {
                 if Endings::is_still_due(&self.session, &self.status, cause) {
                     self.order(Order::Terminate(Terms::default()), cause).await?;
                 }
+            }
+            SessionRequest::Switch(switch, handover) => {
+                self.read_signals().await;
+                switching::order(&mut self.session, &switch, handover, cause).await?;
             }
             SessionRequest::Rename(name) => orders::rename(session, name, cause).await?,
             SessionRequest::Send(message) => {
@@ -112,6 +123,14 @@ impl SessionState {
             self.read_signals().await;
             *mid_turn = self.status.is_mid_turn(&self.session);
         }
+        if matches!(order, Order::Sleep(_)) && self.session.is_running() {
+            self.read_signals().await;
+            sleep::allow(
+                self.session.record(),
+                self.status.activity(),
+                &self.session.recipe()?.profile,
+            )?;
+        }
         let is_ending = order.terms_mut().is_some();
         orders::store(&mut self.session, order, cause).await?;
         self.endings.reconsider();
@@ -147,13 +166,31 @@ impl SessionState {
 
     /// Does what the record calls for. Each part may ask to be called again at some time.
     pub(super) async fn reconcile(&mut self) {
-        let Self { session, status, startup, delivery, endings, follow_up, .. } = self;
+        if self.sleep.has_result() || self.retries.has_result() {
+            self.read_signals().await;
+        }
+        let Self {
+            session,
+            status,
+            startup,
+            delivery,
+            endings,
+            follow_up,
+            meter,
+            retries,
+            sleep,
+            ..
+        } = self;
         let mut alarms = Vec::new();
         if !session.is_paused() {
             startup.finish_if_up(session, status).await;
+            alarms.extend(meter.reconcile(session, status).await);
             alarms.extend(endings.reconcile(session, status).await);
+            let retried = retries.reconcile(session, status, meter.last()).await;
             let activity = status.activity();
             let results = [
+                retried.map(|alarm| alarms.extend(alarm)),
+                switching::finish(session, activity).await,
                 done::take_note(session).await,
                 others::pass_answered_dialog(session, activity).await,
                 feedback::pass_on_landing_failure(session, activity).await,
@@ -164,6 +201,8 @@ impl SessionState {
                 let queued = news::queue_for_orchestrator(session, activity).await;
                 session.pause_on(queued);
             }
+            let slept = sleep.reconcile(session, status).await;
+            session.pause_on(slept.map(|alarm| alarms.extend(alarm)));
             alarms.extend(delivery.reconcile(session, status).await);
             status.schedule_look(session, startup.is_launched());
         }
@@ -183,6 +222,9 @@ impl SessionState {
         self.startup.cancel().await;
         self.status.cancel_look().await;
         self.endings.cancel().await;
+        self.meter.cancel().await;
+        self.retries.cancel().await;
+        self.sleep.cancel().await;
         self.follow_up.stop().await;
         teardown::carry_out_intent(&mut self.session).await;
     }

@@ -46,6 +46,10 @@ impl StatusTracker {
         &self.activity
     }
 
+    pub(super) fn touched_at(&self) -> Timestamp {
+        self.touched_at
+    }
+
     /// Whether the running agent is in a turn, or has yet to take up one that was cut off.
     pub(super) fn is_mid_turn(&self, session: &StoredSession) -> bool {
         session.is_running()

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use ao_core::{
-    Cause, Change, Environment, Error, Result, SessionId, Timestamp,
+    Cause, Change, Environment, Error, Result, SessionId, Timestamp, Usage,
     ports::{Branch, Extent},
     rules::{
         NewEvent,
@@ -13,13 +13,20 @@ use ao_core::{
     },
     settings::Settings,
 };
+use tokio::sync::Mutex;
 
-use crate::{clock::now, context::Context, files::SessionFolder};
+use crate::{
+    clock::now,
+    context::Context,
+    files::{SessionFolder, blocking, ledgers},
+};
 
 /// How long to wait before trying again what failed and could not even be stored.
 const PAUSE: Duration = Duration::from_secs(2);
 /// A hung tmux must not hold up a teardown.
 const SCREEN_LIMIT: Duration = Duration::from_secs(3);
+/// Nor must a huge log, or one on a disk that hangs. Its reading goes on, and is stored later.
+const LAST_READING_LIMIT: Duration = Duration::from_secs(5);
 
 /// A background task gets a clone, which keeps the record as it was at that time.
 #[derive(Clone)]
@@ -30,13 +37,22 @@ pub(super) struct StoredSession {
     /// Only a start needs it, so a session whose recipe is lost can still be ended.
     recipe: Result<Arc<Recipe>>,
     paused_until: Option<Timestamp>,
+    /// Held while the ledger is brought up to date.
+    ledger: Arc<Mutex<()>>,
 }
 
 impl StoredSession {
     pub(super) fn new(context: Arc<Context>, record: Arc<Record>) -> Self {
         let folder = context.home().session(record.id());
         let paused_until = context.records().facts(record.id()).trouble.map(|_| now() + PAUSE);
-        Self { recipe: folder.recipe().map(Arc::new), context, record, folder, paused_until }
+        Self {
+            recipe: folder.recipe().map(Arc::new),
+            context,
+            record,
+            folder,
+            paused_until,
+            ledger: Arc::default(),
+        }
     }
 
     pub(super) fn context(&self) -> &Arc<Context> {
@@ -145,6 +161,38 @@ impl StoredSession {
         let screen = tokio::time::timeout(SCREEN_LIMIT, reading).await.ok()?.ok()??;
         self.folder.save_screen(&screen.text);
         Some(screen.text)
+    }
+
+    pub(super) fn usage(&self) -> Option<Usage> {
+        self.context.records().usage_of(&self.record)
+    }
+
+    /// Whether its agent's profile says where to find its usage.
+    pub(super) fn has_usage(&self) -> bool {
+        self.recipe.as_ref().is_ok_and(|recipe| !recipe.profile.usage.rules.is_empty())
+    }
+
+    /// Brings its usage up to date, and returns the last reset of a limit that its logs have named.
+    pub(super) async fn read_usage(&self) -> Option<Timestamp> {
+        let recipe = self.recipe().ok().filter(|_| self.has_usage() && self.record.launch > 0)?;
+        let (this, lock) = (self.clone(), self.ledger.clone().lock_owned().await);
+        blocking(move || {
+            let (_lock, records) = (lock, this.context.records());
+            let named = records.facts(this.id()).activity.logs;
+            let ledger =
+                ledgers::update(records.home(), &this.record, &recipe.profile.usage, named);
+            let ledger = ledger.inspect_err(|error| tracing::warn!("{error}")).ok()?;
+            if records.active_record(this.id()).is_some() {
+                this.update_facts(|facts| facts.usage = ledger.usage());
+            }
+            ledger.resets_at
+        })
+        .await
+    }
+
+    /// The same for an agent that has gone, which may have written its totals as it went.
+    pub(super) async fn read_last_usage(&self) {
+        let _ = tokio::time::timeout(LAST_READING_LIMIT, self.read_usage()).await;
     }
 
     /// Shows a failure that could not be stored, and holds the session's work back for a moment.

@@ -313,6 +313,7 @@ impl Teardown<'_> {
             .end(&self.session.record().seat(), settings.grace.0)
             .await;
         fail::fail_point!("after:end_processes");
+        self.session.read_last_usage().await;
         ended
     }
 

@@ -11,3 +11,4 @@ pub(crate) mod projects;
 pub(crate) mod read_sessions;
 pub(crate) mod spawn;
 pub(crate) mod terminal;
+pub(crate) mod usage;

@@ -1,6 +1,6 @@
 //! What each key does. The daemon decides whether an action is allowed.
 
-use ao_core::{SessionInfo, State};
+use ao_core::SessionInfo;
 use ratatui::crossterm::event::{Event, KeyCode, KeyModifiers};
 
 use super::actions::{Action, PageKind};
@@ -9,6 +9,7 @@ use super::pager::Page;
 use super::styled_lines;
 use super::text_field::Field;
 use crate::api::Comment;
+use crate::client::attach;
 use crate::format::session::has_yet_to_start;
 use crate::format::{BOLD, Text, backlog};
 
@@ -175,7 +176,7 @@ fn press_on(app: &mut App, session: Box<SessionInfo>, key: KeyCode) -> Next {
     let id = session.id.clone();
     match key {
         KeyCode::Enter | KeyCode::Char('a') => {
-            if matches!(session.state, State::Starting | State::Running) {
+            if attach::is_possible(&session) {
                 return Next::Attach(session);
             }
             if session.needs_person {

@@ -234,7 +234,7 @@ impl Activity {
         let would_show_work = profile.shows_work() || !profile.signals.is_empty();
         match (look.means, &self.signalled_end) {
             (_, Some(signalled)) if self.open_turns == 0 => signalled.clone(),
-            (Means::Failed, _) => TurnResult::failed(look.remark.as_deref()),
+            (Means::Failed, _) => TurnResult::failed(look.remark.as_deref(), profile),
             (Means::Interrupted, _) => TurnResult::interrupted(),
             (_, Some(signalled)) => signalled.clone(),
             _ if self.expects_turn && would_show_work => {

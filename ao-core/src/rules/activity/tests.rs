@@ -218,3 +218,19 @@ fn an_idle_agent_with_hooks_is_looked_at_only_just_after_it_was_used() {
     let looks = |touched, now| idle.next_look(&hooked(), at(touched), at(now)).is_some();
     assert_eq!([looks(0, 8), looks(0, 17), looks(90, 91)], [true, false, true]);
 }
+
+#[test]
+fn an_overload_is_a_failure_once_its_retries_are_spent() {
+    let profile = toml::from_str("errors.overload = 'overloaded'").unwrap();
+    let fail = |retries| {
+        let (before, error) = (Activity { retries, ..working() }, "overloaded".to_owned());
+        let mut after = before.clone();
+        after.apply_signal(
+            &Signal { payload: error, ..signal(SignalKind::Failed) },
+            &profile,
+            at(0),
+        );
+        (after.retry.is_some(), after.notices(&before).len(), after.retries)
+    };
+    assert_eq!([fail(MOST_RETRIES - 1), fail(MOST_RETRIES)], [(true, 0, 4), (false, 1, 0)]);
+}

@@ -69,12 +69,12 @@ pub fn has_landed(record: &Record) -> bool {
 pub fn wanted_order(record: &Record, activity: &Activity, is_merged: bool) -> Option<Goal> {
     let (finish, finished_seq) = record.work.finish.as_ref()?;
     let is_at_rest = match record.phase {
-        Phase::Running => {
+        _ if record.takes_turns() => {
             !matches!(activity.doing, Doing::Working | Doing::NeedsInput)
                 && record.messages.pending() == 0
         }
         Phase::Exited { .. } => true,
-        _ => false,
+        _ => record.is_stopped_by_budget(),
     };
     let has_landed = is_merged
         || record.landing.has_ordered(&finish.head)

@@ -10,6 +10,8 @@ pub struct Work {
     pub after: Vec<SessionId>,
     /// Those of them that it still waits for.
     pub unmet: Vec<SessionId>,
+    /// Whether it is to start whatever it waits for, but for a place under `max_running`.
+    pub is_waived: bool,
     pub stacked_on: Option<SessionId>,
     /// Whether it has waited, so that nobody watches its start.
     pub has_waited: bool,
@@ -45,7 +47,7 @@ impl Work {
     pub fn apply(&mut self, event: &Event) {
         match &event.change {
             Change::DependencyMet { dependency } => self.unmet.retain(|id| id != dependency),
-            Change::WaitWaived => self.unmet.clear(),
+            Change::WaitWaived => (self.unmet, self.is_waived) = (Vec::new(), true),
             Change::BaseChosen { .. } | Change::WorktreeMade { .. } => self.needs_base = false,
             Change::Restacked { stacked_on, .. } => self.stacked_on.clone_from(stacked_on),
             Change::AgentLaunching { opening, .. } => {

@@ -137,7 +137,10 @@ impl Pending {
             (change, _) if self.order.is_automatic && takes_finish_back(change) => {
                 self.interruption = Some(Interruption::Withdrawn(event.cause.clone()))
             }
+            // A landing costs nothing.
+            _ if matches!(event.cause, Cause::BudgetReached { .. }) => {}
             (Change::SuspendOrdered { .. }, _) => self.interruption = Some(Interruption::Paused),
+            (Change::SleepOrdered, _) => self.interruption = None,
             (change, _) if change.is_restore() => self.interruption = None,
             _ => {}
         }

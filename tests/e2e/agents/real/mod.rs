@@ -1,6 +1,6 @@
 //! The real agents, against the mock model. `tests/agents/install` installs them.
 //!
-//! Claude Code and Codex run wherever they are installed. The other three are slow, and run only
+//! Claude Code and Codex run wherever they are installed. The others are slow, and run only
 //! if `AO_TEST_MORE_AGENTS` is set.
 
 mod backlog;
@@ -11,6 +11,7 @@ mod scenes;
 mod stage;
 mod transcripts;
 mod turns;
+mod usage;
 
 use backlog::*;
 use input_box::*;
@@ -18,6 +19,7 @@ use own_setup::*;
 use scenes::*;
 use stage::Agent;
 use turns::*;
+use usage::*;
 
 /// A module for each agent, with a test for each scene that it plays.
 macro_rules! cast {
@@ -33,6 +35,10 @@ macro_rules! cast {
 
 cast! {
     claude_code: ClaudeCode plays [
+        counts_all_that_the_model_has_served_once,
+        rides_out_a_limit_beside_codex_with_no_repeated_prompt,
+        sleeps_beside_codex_with_no_process_and_wakes_with_its_conversation,
+        hands_over_to_codex_and_takes_over_again,
         is_working_and_is_not_ended_until_its_subagent_is_done,
         is_working_while_a_stop_hook_sends_it_on,
         gets_no_message_while_a_person_has_a_menu_open,
@@ -61,6 +67,7 @@ cast! {
         says_that_it_is_not_logged_in,
     ]
     codex: Codex plays [
+        counts_all_that_the_model_has_served_once,
         is_working_and_is_not_ended_until_its_subagent_is_done,
         is_working_while_a_stop_hook_sends_it_on,
         gets_no_message_while_a_person_has_a_menu_open,
@@ -84,6 +91,7 @@ cast! {
         can_commit_from_its_sandbox_and_cannot_write_a_git_hook,
     ]
     opencode: Opencode plays [
+        reports_its_tokens,
         gets_no_message_while_a_person_has_a_menu_open,
         is_working_while_it_compacts,
         commits_and_keeps_its_conversation_through_kills_and_stops,
@@ -97,6 +105,7 @@ cast! {
         orchestrates_two_workers_through_mcp,
     ]
     gemini: Gemini plays [
+        reports_its_tokens,
         gets_no_message_while_a_person_has_a_menu_open,
         is_restored_to_the_conversation_that_followed_a_clear,
         is_restored_to_an_empty_conversation_straight_after_a_clear,
@@ -111,6 +120,7 @@ cast! {
         says_that_it_is_not_logged_in,
     ]
     aider: Aider plays [
+        reports_its_tokens,
         is_restored_to_the_conversation_that_followed_a_clear,
         is_restored_to_an_empty_conversation_straight_after_a_clear,
         commits_and_keeps_its_conversation_through_kills_and_stops,
@@ -119,6 +129,46 @@ cast! {
         has_failed_after_an_api_error_and_not_after_an_interrupt,
         is_working_while_it_retries_a_request,
         keeps_a_persons_draft_and_gets_the_message_once_that_is_gone,
+        takes_commands_as_text_and_messages_in_mid_turn,
+    ]
+    copilot: Copilot plays [
+        reports_its_tokens,
+        commits_and_keeps_its_conversation_through_kills_and_stops,
+        is_restored_before_its_first_prompt,
+        is_restored_to_the_conversation_that_followed_a_clear,
+        has_failed_after_an_api_error_and_not_after_an_interrupt,
+        is_working_while_it_retries_a_request,
+        is_working_while_it_compacts,
+        keeps_a_persons_draft_and_gets_the_message_once_that_is_gone,
+        gets_no_message_while_a_person_has_a_menu_open,
+        takes_commands_as_text_and_messages_in_mid_turn,
+        gets_no_message_until_a_person_has_answered_its_dialog,
+        waits_at_its_trust_dialog_and_says_so,
+    ]
+    qwen: Qwen plays [
+        reports_its_tokens,
+        commits_and_keeps_its_conversation_through_kills_and_stops,
+        is_restored_before_its_first_prompt,
+        is_restored_to_the_conversation_that_followed_a_clear,
+        has_failed_after_an_api_error_and_not_after_an_interrupt,
+        is_working_while_it_retries_a_request,
+        is_working_while_it_compacts,
+        keeps_a_persons_draft_and_gets_the_message_once_that_is_gone,
+        gets_no_message_while_a_person_has_a_menu_open,
+        takes_commands_as_text_and_messages_in_mid_turn,
+        gets_no_message_until_a_person_has_answered_its_dialog,
+        says_that_it_is_not_logged_in,
+    ]
+    pi: Pi plays [
+        reports_its_tokens,
+        commits_and_keeps_its_conversation_through_kills_and_stops,
+        is_restored_before_its_first_prompt,
+        is_restored_to_the_conversation_that_followed_a_clear,
+        has_failed_after_an_api_error_and_not_after_an_interrupt,
+        is_working_while_it_retries_a_request,
+        is_working_while_it_compacts,
+        keeps_a_persons_draft_and_gets_the_message_once_that_is_gone,
+        gets_no_message_while_a_person_has_a_menu_open,
         takes_commands_as_text_and_messages_in_mid_turn,
     ]
 }

@@ -100,6 +100,9 @@ pub(super) fn gets_no_message_until_a_person_has_answered_its_dialog(stage: &mut
         Agent::Opencode => ("touch work.txt", "Allow once"),
         Agent::Gemini => ("Allow execution", "Allow once"),
         Agent::Aider => ("Create new file?", "(Y)es"),
+        Agent::Copilot => ("touch work.txt", "1. Yes"),
+        Agent::Qwen => ("touch work.txt", "Yes, allow once"),
+        Agent::Pi => unreachable!("pi never asks"),
     };
     assert_has(text(&sandbox.await_status(&id, "needs_input")["note"]), asks);
     assert_eq!(sandbox.ao(["send", &id, "yes, all of it"]).json()["delivery"], "queued");

@@ -30,6 +30,9 @@ pub(super) enum Agent {
     Opencode,
     Gemini,
     Aider,
+    Copilot,
+    Qwen,
+    Pi,
 }
 
 /// What the agent's own config says of its user.
@@ -52,13 +55,16 @@ impl Agent {
     }
 
     /// Its profile, and its program under `target/tools`.
-    fn names(self) -> (&'static str, &'static str) {
+    pub(super) fn names(self) -> (&'static str, &'static str) {
         match self {
             Self::ClaudeCode => ("claude-code", "agents/node_modules/.bin/claude"),
             Self::Codex => ("codex", "agents/node_modules/.bin/codex"),
             Self::Opencode => ("opencode", "more-agents/node_modules/.bin/opencode"),
             Self::Gemini => ("gemini", "more-agents/node_modules/.bin/gemini"),
             Self::Aider => ("aider", "aider/bin/aider"),
+            Self::Copilot => ("copilot", "more-agents/node_modules/.bin/copilot"),
+            Self::Qwen => ("qwen", "more-agents/node_modules/.bin/qwen"),
+            Self::Pi => ("pi", "more-agents/node_modules/.bin/pi"),
         }
     }
 }
@@ -118,6 +124,7 @@ impl Stage {
         let temporary = sandbox.write("tmp/.keep", "");
         sandbox.set("TMPDIR", temporary.parent().unwrap());
         sandbox.set("HTTPS_PROXY", &url);
+        let chat_url = format!("{url}/v1");
         let variables: &[(&str, &str)] = match self.agent {
             Agent::ClaudeCode => {
                 let projects = json!({&app: {"hasTrustDialogAccepted": trusts}});
@@ -198,12 +205,52 @@ impl Stage {
                     ("LITELLM_LOCAL_MODEL_COST_MAP", "True"),
                 ]
             }
+            Agent::Copilot => {
+                let folders = Vec::from_iter(trusts.then(|| sandbox.home()));
+                sandbox.write(
+                    "home/.copilot/config.json",
+                    json!({"trustedFolders": folders}).to_string(),
+                );
+                &[
+                    ("COPILOT_PROVIDER_BASE_URL", &chat_url),
+                    ("COPILOT_PROVIDER_API_KEY", key),
+                    ("COPILOT_OFFLINE", "true"),
+                    ("COPILOT_AUTO_UPDATE", "false"),
+                    ("NO_PROXY", "127.0.0.1"),
+                ]
+            }
+            Agent::Qwen => {
+                let config = json!({
+                    "security": {"auth": {"selectedType": "openai"}},
+                    "privacy": {"usageStatisticsEnabled": false},
+                    "general": {"enableAutoUpdate": false},
+                });
+                sandbox.write("home/.qwen/settings.json", config.to_string());
+                sandbox.set("HTTPS_PROXY", "");
+                &[
+                    ("OPENAI_API_KEY", key),
+                    ("OPENAI_BASE_URL", &chat_url),
+                    ("OPENAI_MODEL", "mock-model"),
+                ]
+            }
+            Agent::Pi => {
+                let cost = json!({"input": 3, "output": 15, "cacheRead": 0, "cacheWrite": 0});
+                let models = [json!({"id": "mock-model", "cost": cost})];
+                let mock = json!({"baseUrl": chat_url, "api": "openai-completions", "apiKey": key, "models": models});
+                sandbox.write(
+                    "home/.pi/agent/models.json",
+                    json!({"providers": {"mock": mock}}).to_string(),
+                );
+                &[("PI_OFFLINE", "1"), ("NO_PROXY", "127.0.0.1")]
+            }
         };
         variables.iter().for_each(|(name, value)| sandbox.set(name, value));
     }
 
     /// `ao spawn` for this agent and the mock model, in a permission mode.
     pub(super) fn spawn(&self, permission: &str) -> Call {
+        let permission =
+            if self.agent == Agent::Pi && permission != "plan" { "full" } else { permission };
         let model = match self.agent {
             Agent::Opencode | Agent::Aider => "anthropic/mock-model",
             _ => "mock-model",
@@ -236,7 +283,8 @@ impl Stage {
 
     /// Has the agent begin a new conversation, in the place of the one that holds `words`.
     pub(super) fn clear(&self, id: &str, words: &str) {
-        let command = if self.agent == Agent::Opencode { "/new" } else { "/clear" };
+        let command =
+            if matches!(self.agent, Agent::Opencode | Agent::Pi) { "/new" } else { "/clear" };
         self.sandbox.ao(["send", id, "--raw", command]).ok();
         eventually("the conversation was cleared", || {
             let screen = self.screen(id);

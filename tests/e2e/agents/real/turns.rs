@@ -31,8 +31,8 @@ pub(super) fn has_failed_after_an_api_error_and_not_after_an_interrupt(stage: &m
     let thinking = sandbox.ao(["send", &id, "--wait", "Now think"]).start();
     stage.request("Now think");
     press(sandbox, &id, &[if *agent == Agent::Aider { "C-c" } else { "Escape" }]);
-    if *agent == Agent::Opencode {
-        sandbox.await_output(&id, "again to interrupt");
+    if matches!(agent, Agent::Opencode | Agent::Copilot) {
+        sandbox.await_output(&id, "again to");
         press(sandbox, &id, &["Escape"]);
     }
     assert_has(&thinking.finish().expect(0).stdout, "idle (its turn was interrupted)");
@@ -110,7 +110,8 @@ pub(super) fn is_working_while_it_compacts(stage: &mut Stage) {
     let id = stage.spawn("edits").args(["first words"]).ok();
     await_idle(sandbox, &id);
     model.set_paused(true);
-    sandbox.ao(["send", &id, "--raw", "/compact"]).ok();
+    let command = if stage.agent == Agent::Qwen { "/compress" } else { "/compact" };
+    sandbox.ao(["send", &id, "--raw", command]).ok();
     sandbox.await_status(&id, "working");
     assert_keeps_working(stage, &id);
     model.set_paused(false);

@@ -45,7 +45,7 @@ function hasAgent(session) {
 
 /** @param {Session} session */
 function killLabel(session) {
-  return hasAgent(session) && session.status !== "merged" ? "Kill" : "Clean up";
+  return (hasAgent(session) || session.status === "asleep") && session.status !== "merged" ? "Kill" : "Clean up";
 }
 
 /** @param {Session} session */
@@ -178,7 +178,7 @@ export const ACTIONS = {
     label: () => "Merge",
     applies: ({ state, status }) =>
       ["running", "exited", "stopped"].includes(state) && !["merged", "checking"].includes(status),
-    isOnCard: ({ status }) => status === "mergeable" || status === "ready",
+    isOnCard: ({ status, finishedAt }) => status === "mergeable" || status === "ready" || (status === "asleep" && finishedAt !== null),
     run: merge,
   },
   start: {
@@ -190,7 +190,7 @@ export const ACTIONS = {
   },
   restore: {
     key: "r",
-    label: () => "Restore",
+    label: ({ status }) => (status === "asleep" ? "Wake" : "Restore"),
     applies: (session) => !hasAgent(session),
     isOnCard: (session) => session.state !== "terminating",
     run: restore,

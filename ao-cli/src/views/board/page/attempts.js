@@ -4,7 +4,7 @@
 
 import { actionButtons, check } from "./actions.js";
 import { button, byId, el, render, withAttrs } from "./dom.js";
-import { checkPill, counted, lineCounts, statusPill } from "./labels.js";
+import { checkPill, counted, lineCounts, spending, statusPill } from "./labels.js";
 import { passes } from "./lanes.js";
 import { openPanel } from "./panel.js";
 import { state } from "./state.js";
@@ -29,7 +29,7 @@ function attempt(session) {
     "li",
     "attempt",
     el("div", "head", el("strong", "", harness), el("code", "", id), statusPill(session)),
-    el("div", "facts", ...size, el("span", "", took(session)), checkPill(session)),
+    el("div", "facts", ...size, el("span", "", took(session)), session.usage && el("span", "", spending(session)), checkPill(session)),
     el("p", report ? "report" : "report quiet", report ?? "It has given no report."),
     orders,
   );

@@ -62,7 +62,7 @@ function* faults({ sessions, projects, health }) {
       fix: ["Try again…", () => runBulk("cleanup", "")],
     };
   }
-  const stopped = sessions.filter((session) => session.state === "stopped").length;
+  const stopped = sessions.filter(({ state, status, cause }) => state === "stopped" && status !== "asleep" && cause.kind !== "budget_reached").length;
   if (stopped > 0) {
     yield {
       tone: "ask",

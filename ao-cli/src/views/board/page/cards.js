@@ -6,7 +6,7 @@ import { button, el, withAttrs, icon, render, visible } from "./dom.js";
 import { actionButtons } from "./actions.js";
 import { openPanel } from "./panel.js";
 import { allSessions, state } from "./state.js";
-import { age, appearance, statusAge, statusPill, teardownProblem, title } from "./labels.js";
+import { age, appearance, contextUse, noteOf, spending, statusAge, statusPill, teardownProblem, title } from "./labels.js";
 
 /** @type {Map<string, HTMLLIElement>} */
 const cards = new Map();
@@ -27,7 +27,8 @@ function dependency(id) {
 
 /** @param {Session} session */
 function content(session) {
-  const { id, displayName, summary, problem, note } = session;
+  const { id, displayName, summary, problem, usage } = session;
+  const note = noteOf(session);
   const open = withAttrs(button("title", () => openPanel(session), title(session)), {
     "data-focus": `card/${id}`,
     title: visible(summary),
@@ -48,6 +49,8 @@ function content(session) {
       "facts",
       el("code", "", id),
       el("span", "harness", session.harness),
+      usage && withAttrs(el("span", "chip", spending(session)), { title: usage.model ?? "" }),
+      !session.isTerminated && contextUse(session) && el("span", "chip", `context ${contextUse(session)}`),
       session.kind === "orchestrator" && el("span", "chip", "orchestrator"),
       session.land && !session.isTerminated && el("span", "chip", "lands"),
       ...session.prs.slice(-2).map(pullChip),

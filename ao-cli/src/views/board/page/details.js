@@ -4,7 +4,7 @@
 
 import { el, icon, link, render, byId } from "./dom.js";
 import { state } from "./state.js";
-import { counted, problemView, pill, sizeOf } from "./labels.js";
+import { compact, contextUse, counted, problemView, pill, sizeOf, spending } from "./labels.js";
 
 /** @type {Record<string, [label: string, tone: Tone]>} */
 const PULL_LABELS = {
@@ -75,7 +75,7 @@ export function drawPulls({ prs, projectId, branch }) {
 
 /** @param {Session} session */
 export function drawDetails(session) {
-  const { id, issue, portBase, isTerminated } = session;
+  const { id, issue, portBase, isTerminated, usage } = session;
   const saved = session.teardown?.saved;
   const code = (/** @type {string} */ text) => el("code", "", text);
   render(byId("section", "view-details"), session, () => [
@@ -87,6 +87,10 @@ export function drawDetails(session) {
       ["Issue", issue && link(issue.url, `${issue.title} #${issue.number}`)],
       ["Project", session.projectId],
       ["Agent", `${session.harness}, as ${session.kind}`],
+      ["Model", usage?.model],
+      ["Cost", usage && (usage.costUsd === null ? "Not reported" : spending(session))],
+      ["Tokens", usage?.inputTokens ? `${compact(usage.inputTokens)} in, ${compact(usage.outputTokens ?? 0)} out` : null],
+      ["Context", contextUse(session)],
       ["Status since", new Date(session.statusSince).toLocaleString()],
       ["Spawned", new Date(session.createdAt).toLocaleString()],
       ["Spawned by", session.spawnedBy],

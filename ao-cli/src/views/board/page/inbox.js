@@ -17,6 +17,7 @@ const KINDS = {
   check_failed: ["Check failed", "bad"],
   merge_conflict: ["Conflict", "bad"],
   blocked: ["Blocked", "ask"],
+  over_budget: ["Over budget", "ask"],
   stopped: ["Stopped", "ask"],
   ready: ["Ready", "good"],
   ended: ["Ended", "quiet"],

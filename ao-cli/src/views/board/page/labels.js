@@ -15,6 +15,8 @@ const STATUSES = {
   running: ["Running", "busy", "working"],
   working: ["Working", "busy", "working"],
   idle: ["Idle", "quiet", "working"],
+  rate_limited: ["At its limit", "ask", "working"],
+  asleep: ["Asleep", "quiet", "working"],
   unknown: ["Unknown", "quiet", "working"],
   terminating: ["Terminating", "quiet", "working"],
   needs_input: ["Needs input", "ask", "needs"],
@@ -41,6 +43,7 @@ export function appearance(session) {
   /** @type {{label: string, tone: Tone, lane: Lane}} */
   const usual = { label, tone, lane };
   if (teardownProblem(session)) return { ...usual, label: `${label}, with a fault`, tone: /** @type {Tone} */ ("bad") };
+  if (session.status === "asleep" && session.finishedAt && !session.needsPerson) return { ...usual, lane: /** @type {Lane} */ ("ready") };
   // Work that has landed may still have an agent that asks something, or a teardown that is stuck.
   const isHidden = lane === "done" && !session.isTerminated && (session.problem !== null || (session.needsPerson && !session.isIdle));
   if (!isHidden && (lane !== "working" || !session.needsPerson)) return usual;
@@ -103,6 +106,37 @@ export function title(session) {
  */
 export function counted(count, noun) {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * Its cost, or else its tokens.
+ * @param {Session} session
+ */
+export function spending({ usage }) {
+  if (!usage) return null;
+  if (usage.costUsd === null) return `${compact((usage.inputTokens ?? 0) + (usage.outputTokens ?? 0))} tokens`;
+  return `$${usage.costUsd.toFixed(usage.costUsd < 0.01 ? 4 : 2)}${usage.hasUnpricedTokens ? "+" : ""}`;
+}
+
+/** @param {Session} session */
+export function contextUse({ usage }) {
+  if (!usage?.contextTokens) return null;
+  return usage.contextWindow ? `${Math.floor((100 * usage.contextTokens) / usage.contextWindow)}%` : compact(usage.contextTokens);
+}
+
+/** @param {number} count */
+export function compact(count) {
+  return count.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 });
+}
+
+/**
+ * Its note, with the time at which it goes on by itself.
+ * @param {Session} session
+ */
+export function noteOf({ note, resetsAt, retriesAt }) {
+  const at = resetsAt ?? retriesAt;
+  const time = at && new Date(at).toLocaleString([], { weekday: "short", hour: "numeric", minute: "2-digit" });
+  return time ? `${note}; ${resetsAt ? "resets" : "goes on"} ${time}` : note;
 }
 
 /** @param {ChangeSize} size */

@@ -96,7 +96,7 @@ export async function find(name) {
 function noteStop({ type, sessionId, at }) {
   if (type !== "session_stopped" || !state.fleet) return;
   /** @type {(session: Session) => Session} */
-  const stopped = (it) => (it.id === sessionId ? { ...it, state: "stopped", status: "stopped", statusSince: at, note: null } : it);
+  const stopped = (it) => (it.id === sessionId && it.status !== "asleep" ? { ...it, state: "stopped", status: "stopped", statusSince: at, note: null } : it);
   update({ fleet: { ...state.fleet, sessions: state.fleet.sessions.map(stopped) }, open: state.open && stopped(state.open) });
 }
 

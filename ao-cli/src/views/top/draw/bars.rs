@@ -1,13 +1,14 @@
 //! The first row, which counts the fleet, and the last, which offers keys.
 
 use ao_core::text::{counted, one_line};
-use ao_core::{SessionInfo, State, Status};
+use ao_core::{SessionInfo, Status};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
 use super::layout::{CYAN, GREEN, YELLOW};
+use crate::client::attach;
 use crate::format::session::joined;
 use crate::views::top::app::{App, Mode};
 
@@ -94,8 +95,7 @@ pub(super) fn keys(app: &App, width: u16) -> Line<'static> {
 
 fn list_keys(app: &App) -> Vec<Key> {
     let is = |test: fn(&SessionInfo) -> bool| app.sessions.selected().is_some_and(test);
-    let (any, has_agent) =
-        (is(|_| true), is(|it| matches!(it.state, State::Starting | State::Running)));
+    let (any, has_agent) = (is(|_| true), is(attach::is_possible));
     let offers = [
         (app.results.has_failures(), ("Esc", "dismiss")),
         (is(|it| it.status == Status::NeedsInput), ("A", "answer")),

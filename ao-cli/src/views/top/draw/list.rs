@@ -9,7 +9,7 @@ use ratatui::text::{Line, Span};
 
 use super::layout::{CYAN, YELLOW, bottom, inset, paint, top};
 use crate::format::session::{joined, pull_numbers, remarks_and_report, size, status_style};
-use crate::format::{BOLD, Column, DIM, PLAIN, Table, Text, units};
+use crate::format::{BOLD, Column, DIM, PLAIN, Table, Text, units, usage};
 use crate::views::top::app::App;
 use crate::views::top::session_list::SessionList;
 use crate::views::top::styled_lines;
@@ -82,6 +82,9 @@ fn table(sessions: &[&SessionInfo], room: u16) -> Text {
         Column::Shrinkable("NOTE"),
         Column::Optional("PR"),
         Column::Optional("CHANGES"),
+        Column::Optional("COST"),
+        Column::Optional("TOKENS"),
+        Column::Optional("CONTEXT"),
         Column::Optional("AGE"),
         Column::Optional("AGENT"),
     ]);
@@ -104,6 +107,9 @@ fn table(sessions: &[&SessionInfo], room: u16) -> Text {
             (if session.needs_person { PLAIN } else { DIM }, note),
             (default, &pull_numbers(session)),
             (default, &size(session)),
+            (default, &usage::cost(session)),
+            (DIM, &usage::tokens(session)),
+            (DIM, &usage::context(session)),
             (DIM, &units::age(session.created_at)),
             (DIM, &session.harness),
         ]);

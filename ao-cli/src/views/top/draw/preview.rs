@@ -1,7 +1,7 @@
 //! The selected session: what it is about, and the end of its screen.
 
 use ao_core::text::one_line;
-use ao_core::{Result, SessionInfo, State};
+use ao_core::{Result, SessionInfo, State, Status};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
@@ -9,7 +9,7 @@ use ratatui::text::{Line, Span};
 
 use super::layout::{inset, paint, rule, top};
 use crate::format::session::{status_style, title};
-use crate::format::{BOLD, DIM, PLAIN, Text, URGENT, units};
+use crate::format::{BOLD, DIM, PLAIN, Text, URGENT, units, usage};
 use crate::views::top::styled_lines;
 
 pub(super) fn draw(
@@ -57,10 +57,15 @@ fn about(session: &SessionInfo, width: u16) -> Text {
     let mut aside = |words: String| _ = text.push(DIM, words).line("");
     if !matches!(session.state, State::Starting | State::Running) {
         let ago = units::ago(session.changed_at);
-        aside(one_line(&format!("{} {ago}, because {}", session.state, session.cause), 400));
+        let what =
+            if session.status == Status::Asleep { "fell asleep" } else { session.state.as_str() };
+        aside(one_line(&format!("{what} {ago}, because {}", session.cause), 400));
     }
     if !session.summary.is_empty() {
         aside(one_line(&format!("{}: {}", session.harness, session.summary), width.into()));
+    }
+    if session.usage.is_some() {
+        aside(format!("{} {}", usage::model(session), usage::summary(session)).trim().to_owned());
     }
     session.links.iter().cloned().for_each(&mut aside);
     for pull in &session.prs {
