@@ -41,6 +41,20 @@ fn a_stop_ends_the_check_and_a_start_takes_the_order_up_again() {
 }
 
 #[test]
+fn a_merge_whose_session_is_stopped_says_so_and_does_not_wait() {
+    let scene = checked_scene("");
+    let id = scene.start_work(&[]);
+    hold(&scene);
+    let merge = scene.ao(["merge", &id]).start();
+    await_held(&scene);
+    scene.ao(["stop", "--project", "app"]).ok();
+    assert!(merge.finish().expect(1).stderr.contains("its landing waits for a restore"));
+    release(&scene);
+    scene.ao(["restore", &id]).ok();
+    scene.await_end(&id, "branch_merged");
+}
+
+#[test]
 fn a_merge_goes_on_waiting_across_a_crash_and_the_dead_daemons_check_is_ended() {
     let scene = checked_scene("");
     let id = scene.start_work(&[]);
