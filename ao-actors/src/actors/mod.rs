@@ -9,4 +9,4 @@ mod project;
 pub(crate) mod root;
 mod session;
 
-pub(crate) use session::note_restart_policy;
+pub(crate) use session::{note_restart_policy, show_saved_activities};

@@ -16,7 +16,7 @@ use ao_core::{
 
 use super::{Supervisor, doctor::report_damage, handle::ContextHandle, spawn};
 use crate::{
-    actors::{note_restart_policy, root},
+    actors::{note_restart_policy, root, show_saved_activities},
     context::{Context, Listener},
     files::{
         DataFolder, blocking,
@@ -197,6 +197,8 @@ impl Builder {
         {
             note_restart_policy(&context, &exited);
         }
+        let reader = context.clone();
+        blocking(move || show_saved_activities(&reader)).await;
         let handle = ContextHandle::new(context.clone());
         root::start(&context).await?;
         Ok(Supervisor { context: handle })

@@ -143,8 +143,8 @@ impl<'a> Outcome<'a> {
         loop {
             let problem = self.context.records().queue_problem(id.project());
             let record = self.context.records().record(id);
-            let is_paused = record
-                .is_ok_and(|it| it.landing.pending.as_ref().is_some_and(|it| it.is_paused()));
+            let is_paused =
+                record.is_ok_and(|it| it.landing.pending.as_ref().is_some_and(|it| it.is_paused()));
             while let Some(event) = self.events.ready()? {
                 match event.change {
                     Change::MergeMade { .. }
@@ -166,9 +166,8 @@ impl<'a> Outcome<'a> {
                 }
                 None if is_paused => {
                     let message = format!("{id} was stopped, so its landing waits for a restore");
-                    return Err(Error::new(ErrorCode::WrongState, message).hint(format!(
-                        "run `ao restore {id}`, or `ao merge --cancel {id}`"
-                    )));
+                    return Err(Error::new(ErrorCode::WrongState, message)
+                        .hint(format!("run `ao restore {id}`, or `ao merge --cancel {id}`")));
                 }
                 None if is_open => is_open = self.events.changed().await,
                 None => return Err(shut_down()),

@@ -271,8 +271,8 @@ mod tests {
             codex_config: vec!["words".into(), ROOTS.into()],
             claude_settings: true,
         };
-        let [ours, mut theirs] = env.map(|vars| vars.iter().copied().collect::<Environment>());
-        theirs.set("HOME", "/home");
+        let [ours, theirs] = env
+            .map(|vars| vars.iter().copied().chain([("HOME", "/home")]).collect::<Environment>());
         let repo = Repo { checkout: "/app".into(), ..Repo::default() };
         let site = Site::new("app-1".parse()?, repo, "/w".into(), "b".into(), &Origin::default());
         let argv = argv.iter().map(|word| (*word).to_owned()).collect();

@@ -172,7 +172,7 @@ pub fn untold_landing_failure<'a>(
 ) -> Option<(String, &'a crate::Error)> {
     let (last, error, is_at_fault) = record.landing.failure_at(head)?;
     // A crash can leave a message uncertain. This one is safe to repeat, and a backlog waits for it.
-    let key = format!("landing:{}:{}", last.seq, record.messages.uncertain);
+    let key = format!("landing:{}:{}", last.seq, record.messages.last_uncertain);
     (is_at_fault && last.order.goal != Goal::Check && !record.pulls.passed.contains(&key))
         .then_some((key, error))
 }

@@ -13,6 +13,9 @@ pub struct MessageQueue {
     /// The message that may have been typed, and so is never typed again.
     pub sending: Option<Queued>,
     pub uncertain: usize,
+    /// The id of the last message that became uncertain, in any launch.
+    #[serde(default)]
+    pub last_uncertain: u64,
     /// Who sent each pending message, since its typing is their doing.
     pub senders: BTreeMap<u64, Cause>,
 }
@@ -32,7 +35,9 @@ impl MessageQueue {
                 match delivery {
                     Delivery::Queued => drop(self.waiting.splice(..0, moved)),
                     Delivery::Sending => self.sending = moved,
-                    Delivery::Uncertain => self.uncertain += 1,
+                    Delivery::Uncertain => {
+                        (self.uncertain, self.last_uncertain) = (self.uncertain + 1, *message_id)
+                    }
                     Delivery::Delivered | Delivery::Confirmed => {}
                 }
                 if !matches!(delivery, Delivery::Queued | Delivery::Sending) {

@@ -8,7 +8,7 @@ hold() { until [ -e "$HOME/$1" ]; do sleep 0.02; done; }
 
 ask() {
     "$AO_SIGNAL" needs_input "$1"
-    read -r answer
+    read -r answer || exit
     echo "answer: $answer" >>"$heard"
     "$AO_SIGNAL" working
 }

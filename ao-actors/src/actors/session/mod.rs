@@ -50,3 +50,4 @@ mod typing;
 
 pub(super) use actor::SessionActor;
 pub(crate) use endings::note_restart_policy;
+pub(crate) use status_tracker::show_saved_activities;

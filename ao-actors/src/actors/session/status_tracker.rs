@@ -1,6 +1,6 @@
 //! Keeps what the agent is doing up to date, saves it, and announces what a person should hear.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use ao_core::{
     Status, Timestamp, TurnEnd,
@@ -14,10 +14,23 @@ use ao_core::{
 };
 
 use super::{news::News, stored_session::StoredSession};
-use crate::{actors::background_task::BackgroundTask, clock::now, mailbox::SessionRequest};
+use crate::{
+    actors::background_task::BackgroundTask, clock::now, context::Context, files::signal_spool,
+    mailbox::SessionRequest,
+};
 
 /// How often the screen is read while the agent starts.
 const LOOK_STARTING: Duration = Duration::from_millis(250);
+
+/// Shows readers what each agent was last doing, before its actor has started. A session that has
+/// unread signals is left to its actor, since what was saved of it is out of date.
+pub(crate) fn show_saved_activities(context: &Context) {
+    let has_news: HashSet<_> = signal_spool::entries(context.home()).map(|(id, _)| id).collect();
+    for record in context.records().active_where(|record| !has_news.contains(record.id())) {
+        let activity = context.home().session(record.id()).activity();
+        context.records().update_facts(record.id(), |facts| facts.activity = activity);
+    }
+}
 
 pub(super) struct StatusTracker {
     activity: Activity,
@@ -25,6 +38,8 @@ pub(super) struct StatusTracker {
     saved: Activity,
     /// When someone last used the agent's terminal in a way that sends no signal.
     touched_at: Timestamp,
+    /// The time of the last change of phase that the status has followed.
+    phase_since: Timestamp,
     /// The next look at the screen. Its result has the time at which it began.
     look: BackgroundTask<(Timestamp, Option<Screen>)>,
 }
@@ -39,7 +54,14 @@ impl StatusTracker {
         session.update_facts(|facts| {
             (facts.activity, facts.shows_shared_dialog) = (activity.clone(), shows)
         });
-        Self { saved: activity.clone(), activity, touched_at: Timestamp::default(), look }
+        let phase_since = activity.shown.map(|(_, since)| since).unwrap_or_default();
+        Self {
+            saved: activity.clone(),
+            activity,
+            touched_at: Timestamp::default(),
+            phase_since,
+            look,
+        }
     }
 
     pub(super) fn activity(&self) -> &Activity {
@@ -196,7 +218,14 @@ impl StatusTracker {
         let (activity, record) = (&mut self.activity, session.record());
         // A new launch starts from an empty activity.
         activity.shown = activity.shown.or(before.shown);
-        let at = if activity.changed_at > before.changed_at { activity.changed_at } else { now() };
+        let is_new_phase = std::mem::replace(&mut self.phase_since, record.since) < record.since;
+        let at = if activity.changed_at > before.changed_at {
+            activity.changed_at
+        } else if is_new_phase {
+            record.since
+        } else {
+            now()
+        };
         session.context().records().observed(|seen| {
             // A new supervisor has yet to learn whether the branch is merged.
             let may_be_merged = matches!(activity.shown, Some((Status::Merged, _)))
