@@ -246,7 +246,7 @@ words! {
 }
 
 words! {
-    /// What a [`Notice`] is about.
+    /// What a [`Notice`](crate::Notice) is about.
     NoticeKind, "a kind of notice" {
         /// An agent waits for a person's answer.
         NeedsInput = "needs_input",

@@ -1,7 +1,7 @@
 //! What an agent is doing, from its signals and its screen.
 //!
 //! This changes too often for the journal. Only the latest value is kept. This file takes in
-//! signals and messages, and [`screen`] takes in looks at the screen.
+//! signals and messages, and `screen` takes in looks at the screen.
 
 mod background;
 mod screen;
@@ -69,6 +69,8 @@ pub struct Activity {
     pub signalled_end: Option<TurnResult>,
     /// Whether a look has found the agent busy since that signal.
     pub was_busy_after_end: bool,
+    /// Whether a typed message has begun this turn, and no signal or look has yet shown work on it.
+    pub is_yet_to_begin: bool,
     pub background: Background,
     /// How the latest turn ended, until the next one begins.
     pub last_turn: Option<TurnResult>,
@@ -212,7 +214,7 @@ impl Activity {
         let (fields, at) = (profile.payload.read(signal.kind, &signal.payload), signal.at.min(now));
         let is_first = !std::mem::replace(&mut self.has_signalled, true);
         (self.since, self.signalled_at) = (now, at);
-        (self.unconfirmed, self.was_busy_after_end) = (None, false);
+        (self.unconfirmed, self.was_busy_after_end, self.is_yet_to_begin) = (None, false, false);
         for log in fields.logs.into_iter().take(MOST_LOGS.saturating_sub(self.logs.len())) {
             self.logs.entry(log).or_insert(fields.subagent.is_some());
         }
@@ -317,7 +319,7 @@ impl Activity {
         self.answering = message;
         if begins_turn && (!self.is_mid_turn() || self.signalled_end.is_some()) {
             self.enter_turn(Doing::Working, None, now);
-            self.since = now;
+            (self.since, self.is_yet_to_begin) = (now, true);
         }
         if !self.in_turn {
             self.answered = message;

@@ -21,6 +21,8 @@ const SIGNAL_LEAD: Duration = Duration::from_secs(2);
 const START_LEAD: Duration = Duration::from_secs(20);
 /// The same, for one whose first signal is that prompt. opencode takes 35 s on a busy machine.
 const SILENT_START_LEAD: Duration = Duration::from_secs(75);
+/// An agent on a busy machine may stand still for this long between a message and its work on it.
+const MESSAGE_LEAD: Duration = Duration::from_secs(5);
 /// A new agent may draw its prompt this long before a start-up dialog that takes its place.
 const DIALOG_LAG: Duration = Duration::from_secs(2);
 /// An agent that has signalled a dialog may look busy for this long before it draws it.
@@ -98,6 +100,7 @@ impl Activity {
             Means::Unknown => Doing::Unknown,
         };
         self.expects_dialog &= doing != Doing::NeedsInput;
+        self.is_yet_to_begin &= matches!(means, Means::Idle | Means::Starting | Means::Unknown);
         if doing == Doing::Unknown || (doing == self.doing && !self.is_ending()) {
             self.unconfirmed = None;
             return;
@@ -202,6 +205,9 @@ impl Activity {
             _ if !self.in_turn || self.doing == Doing::Unknown => true,
             // An agent may hide its spinner while its answer streams in.
             Doing::Idle if look.still_for.is_none() => false,
+            Doing::Idle if self.is_yet_to_begin && profile.shows_work() => {
+                look.still_for >= Some(MESSAGE_LEAD)
+            }
             _ => look.is_second && silence >= SIGNAL_LEAD,
         }
     }

@@ -69,6 +69,15 @@ fn two_looks_at_a_still_and_idle_screen_end_a_turn_that_fired_no_hook() {
 }
 
 #[test]
+fn an_agent_that_stands_still_after_a_message_has_time_to_begin() {
+    let mut sent = seeing(Activity::launched(2, false, at(0)), "[]", &[">"; 3]);
+    sent.message_arrived(1, true, at(0));
+    let ended = |screens| seeing(sent.clone(), "[]", screens).ended_turns;
+    assert_eq!((ended(&[">"; 5]), ended(&[">"; 6])), (0, 1));
+    assert_eq!(ended(&["busy", ">", ">"]), 1);
+}
+
+#[test]
 fn a_dialog_that_was_signalled_and_is_drawn_late_is_not_taken_for_answered() {
     let asking = after(working(), &Profile::default(), &[SignalKind::NeedsInput]);
     let doing = |screens: &[&[&str]]| seeing(asking.clone(), "[]", &screens.concat()).doing;
