@@ -52,10 +52,7 @@ pub(super) fn capture<'a>(
         Some(index) => disk::write(&copy, index)?,
         None => scratch.git(&["read-tree", head.as_deref().unwrap_or("--empty")]).run()?,
     }
-    // git reads every file that is as new as the index, which after a checkout is most of them. A
-    // later time on the copy prevents that, and the scan's change times catch what git then misses.
-    let later = SystemTime::now() + Duration::from_secs(2);
-    fs::File::open(&copy).and_then(|file| file.set_modified(later)).context("write", &copy)?;
+    postdate_index(&scratch)?;
     let mut options: &[&str] = &[];
     if checked_out.is_some() {
         (scratch.work_tree, options) =
@@ -114,6 +111,14 @@ pub(super) fn capture<'a>(
     }
     capture.manifest.kept.sort_by(|one, other| one.0.cmp(&other.0));
     Ok(capture)
+}
+
+/// git reads every file that is as new as the index, which after a checkout is most of them, both to
+/// compare it and each time that it writes the index. A later time on the copy prevents that, and
+/// the scan's change times catch what git then misses.
+fn postdate_index(scratch: &Scratch<'_>) -> Result<()> {
+    let (copy, later) = (scratch.path("index"), SystemTime::now() + Duration::from_secs(2));
+    fs::File::open(&copy).and_then(|file| file.set_modified(later)).context("write", &copy)
 }
 
 impl Capture<'_> {
@@ -230,7 +235,9 @@ impl Capture<'_> {
         let Index { staged, conflicts, .. } = &self.index;
         let any_id = staged.values().chain(conflicts.values()).next().map_or("", |item| &item.id);
         let write = |paths, files| {
+            postdate_index(&self.scratch)?;
             update_index(self.scratch.git(&[]), paths, files, any_id)?;
+            postdate_index(&self.scratch)?;
             self.scratch.git(&["write-tree", "--missing-ok"]).text().map(ObjectId::new)
         };
         // Unchanged files are included, because `write-tree` omits those added with `git add -N`.
