@@ -18,7 +18,8 @@ const FOLDER: &str = "scratch";
 #[rustfmt::skip]
 const SETTINGS: &[&str] = &[
     "core.splitIndex=false", "core.sparseCheckout=false", "core.safecrlf=false", "core.fsync=none",
-    "core.looseCompression=0", "fastimport.unpackLimit=0", "pack.packSizeLimit=0", NO_HOOKS,
+    "core.looseCompression=0", "pack.compression=1", "fastimport.unpackLimit=0", "pack.packSizeLimit=0",
+    NO_HOOKS,
 ];
 
 /// Its git reads the repo's objects, and writes new ones to a folder that is deleted on drop.

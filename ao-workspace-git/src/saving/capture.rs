@@ -35,6 +35,8 @@ pub(super) struct Capture<'a> {
     /// The paths at which the index differs from HEAD.
     staged_changes: BTreeSet<RepoPath>,
     hashed: Vec<RepoPath>,
+    /// The paths in the index that have no file.
+    gone: Vec<RepoPath>,
 }
 
 /// If the worktree has gone, this captures its index, or failing that its last commit.
@@ -88,13 +90,14 @@ pub(super) fn capture<'a>(
     let Scan { present, to_hash, mut manifest } = scan;
     let absent = index.skipped.iter().filter(|it| !present.contains(it) && !index.is_shadowed(it));
     (manifest.head, manifest.absent) = (head, absent.cloned().collect());
-    if checked_out.is_some() {
-        files.retain(|path, _| {
-            present.contains(path) || manifest.absent.binary_search(path).is_ok()
-        });
-    }
+    let is_gone = |path: &RepoPath| {
+        checked_out.is_some()
+            && !present.contains(path)
+            && manifest.absent.binary_search(path).is_err()
+    };
+    let gone = files.extract_if(.., |path, _| is_gone(path)).map(|(path, _)| path).collect();
     let hashed = to_hash.iter().map(|(path, _)| path.clone()).collect();
-    let mut capture = Capture { scratch, index, files, manifest, staged_changes, hashed };
+    let mut capture = Capture { scratch, index, files, manifest, staged_changes, hashed, gone };
     let (links, plain): (Vec<_>, Vec<_>) = to_hash.into_iter().partition(|it| it.1.is_symlink());
     capture.add_links(links.into_iter().map(|(path, _)| path).collect())?;
     capture.add_files(plain, blobs)?;
@@ -217,9 +220,11 @@ impl Capture<'_> {
         Ok(())
     }
 
+    /// Only a file that was hashed, is in conflict or has gone can differ from what is staged.
     fn unstaged_changes(&self) -> impl Iterator<Item = &RepoPath> {
-        let (files, staged) = (&self.files, &self.index.staged);
-        files.keys().chain(staged.keys()).filter(|path| files.get(path) != staged.get(path))
+        let (files, Index { staged, conflicts, .. }) = (&self.files, &self.index);
+        let candidates = self.hashed.iter().chain(conflicts.keys()).chain(&self.gone);
+        candidates.filter(|path| files.get(path) != staged.get(path))
     }
 
     /// How many paths differ from HEAD, in the index or in the worktree.
