@@ -91,6 +91,8 @@ impl<'a> Fleet<'a> {
         }
         self.sandbox.app().sh("git reflog expire --expire=now --all; git gc -q --prune=now");
         self.sandbox.ao(["restore", "--since", "7d", "--project", "app"]).ok();
+        // Those that were stopped when they were killed have come back stopped.
+        self.sandbox.ao(["start", "--restore"]).ok();
         self.check();
         assert!(self.sessions.iter().all(|it| it["state"] == "running"), "{:?}", self.sessions);
         self.sandbox.ao(["kill", "--all", "--yes", "--reason", "wound up"]).ok();
@@ -235,16 +237,19 @@ impl<'a> Fleet<'a> {
     }
 }
 
-/// Nothing but an order changes a state here, so the last one must explain it.
+/// Nothing but an order changes a state here, so the last one that was not undone must explain it.
 fn check_cause(session: &Value, events: &[Value]) {
-    let state_after = |event: &Value| match event["type"].as_str()? {
-        "session_spawned" | "restore_ordered" => Some("running"),
-        "suspend_ordered" => Some("stopped"),
-        "termination_ordered" => Some("terminated"),
-        _ => None,
-    };
-    let its = events.iter().rev().filter(|event| event["sessionId"] == session["id"]);
-    let (state, order) = its.filter_map(|event| Some((state_after(event)?, event))).next().unwrap();
+    let mut orders = Vec::new();
+    for event in events.iter().filter(|event| event["sessionId"] == session["id"]) {
+        match event["type"].as_str().unwrap() {
+            "session_spawned" | "restore_ordered" => orders.push(("running", event)),
+            "suspend_ordered" => orders.push(("stopped", event)),
+            "termination_ordered" => orders.push(("terminated", event)),
+            "termination_undone" => while orders.pop_if(|it| it.0 == "terminated").is_some() {},
+            _ => {}
+        }
+    }
+    let (state, order) = orders.pop().unwrap();
     assert_eq!(session["state"], state, "{session} after {order}");
     assert_eq!(session["cause"], order["cause"], "{session}");
     assert_eq!(order["cause"]["kind"], "cli", "{order}");
