@@ -109,6 +109,12 @@ impl Command {
         self
     }
 
+    /// For a command that lists all refs only to skip what they hold. A ref that is being deleted
+    /// looks broken to git, which by default then fails. Never use this where git may prune objects.
+    pub(crate) fn skipping_broken_refs(self) -> Self {
+        self.env("GIT_REF_PARANOIA", "0")
+    }
+
     /// Overrides git's settings. This must come before the subcommand.
     pub(crate) fn settings(self, settings: &[&str]) -> Self {
         self.args(settings.iter().flat_map(|setting| ["-c", setting]))

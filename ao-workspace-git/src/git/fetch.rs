@@ -72,7 +72,7 @@ pub(crate) fn all(repo: &Repository, base: Option<&str>, limit: Duration) -> Res
 }
 
 fn git_fetch(repo: &Repository, limit: Duration) -> Command {
-    git(repo, limit).args([
+    git(repo, limit).skipping_broken_refs().args([
         "fetch",
         "--quiet",
         "--no-auto-gc",

@@ -110,7 +110,11 @@ impl Draft<'_> {
 /// Makes `git rev-list` list the objects that a snapshot needs and no other branch holds. By
 /// default a missing object is an error, unless this is a partial clone and its remote has it.
 pub(super) fn list_objects(git: Command, session: &Session, snapshot: &str) -> Result<Command> {
-    let list = git.args(["--objects", "--no-object-names", "--missing=allow-promisor"]);
+    let list = git.skipping_broken_refs().args([
+        "--objects",
+        "--no-object-names",
+        "--missing=allow-promisor",
+    ]);
     let own = format!("--exclude={}", session.branch);
     let start = session.repo.refs.commit(&session.base_commit)?;
     Ok(list.args([snapshot, "--not", &own, "--branches", "--remotes"]).args(start.as_deref()))

@@ -198,6 +198,18 @@ async fn twenty_spawns_mixed_with_kills_and_prunes_all_succeed() {
     assert_eq!(scene.sh("git for-each-ref 'refs/ao/*/1' | wc -l").trim(), "40");
 }
 
+/// An empty file is what git makes of a branch that is deleted while it lists them.
+#[tokio::test]
+async fn another_branch_that_cannot_be_read_stops_no_fetch_or_save() {
+    let scene = Scene::new(BEHIND).await;
+    scene.sh("git clone -q -b main ../remote ../other; cd ../other
+        git -c user.name=other -c user.email=other@example.com commit -q --allow-empty -m newer; git push -q");
+    scene.sh(": > .git/refs/heads/going");
+    let worktree = scene.spawn("echo edit >> a").await;
+    assert_eq!(sh(&worktree.site.path, "git log -1 --format=%s"), "newer");
+    assert_eq!(scene.kill(&worktree).await.changed_files, 1);
+}
+
 #[tokio::test]
 async fn a_make_dropped_at_any_moment_can_be_repeated_or_removed() {
     let scene = Scene::new("").await;
