@@ -1,21 +1,20 @@
 //! What the actors, watchers and handles of one supervisor share.
 
-use std::{
-    collections::HashSet,
-    fmt,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{collections::HashSet, fmt, path::Path, sync::Arc};
 
 use ao_core::{
-    Cause, Change, Environment, Error, ErrorCode, NoticeKind, ProjectId, Result, SessionId,
-    Timestamp,
+    Cause, Change, Error, ErrorCode, NoticeKind, ProjectId, Result, SessionId, Timestamp,
     agent::COMMAND,
     ports::{
-        self, Branch, Extent, Forge, Marker, Presence, QueueSite, Repo, Runtime, Screen, Seat,
-        Workspace, Worktree,
+        self, Branch, Extent, Forge, Grants, Lazy, Machine, Machines, Marker, Place, Placement,
+        Presence, QueueSite, Runtime, Screen, Workspace, Worktree,
     },
-    rules::{NewEvent, guard::PermitIssuer, record::Record, status},
+    rules::{
+        NewEvent, confinement,
+        guard::PermitIssuer,
+        record::{Checkout, Record},
+        status,
+    },
     settings::Settings,
 };
 use parking_lot::Mutex;
@@ -26,11 +25,10 @@ use crate::{
     clock::now,
     files::{
         DataFolder,
-        checkout_paths::environment_in_worktree,
         environments::DefaultEnvironments,
         settings::{LoadedSettings, SettingsFiles},
-        ssh_agents,
     },
+    local_machine::LocalMachine,
     mailbox::{
         Accepted, LandingRequest, PendingRestores, ProjectRequest, Reply, RootHandle, RootRequest,
         SessionRequest,
@@ -46,10 +44,10 @@ pub(crate) struct Context {
     pub(crate) runtime: Arc<dyn Runtime>,
     pub(crate) workspace: Arc<dyn Workspace>,
     pub(crate) forge: Option<Arc<dyn Forge>>,
-    pub(crate) settings_files: SettingsFiles,
+    pub(crate) local: Arc<LocalMachine>,
+    pub(crate) machines: Option<Arc<dyn Machines>>,
+    pub(crate) settings_files: Arc<SettingsFiles>,
     pub(crate) environments: DefaultEnvironments,
-    /// The folder that holds the `ao` program.
-    pub(crate) bin: Option<PathBuf>,
     pub(crate) listener: Option<Listener>,
     pub(crate) permits: &'static PermitIssuer,
     pub(crate) started_by: Cause,
@@ -199,17 +197,65 @@ impl Context {
             .unwrap_or_default()
     }
 
+    pub(crate) fn machines(&self) -> Result<&Arc<dyn Machines>> {
+        self.machines.as_ref().ok_or_else(|| {
+            Error::new(ErrorCode::InvalidInput, "this supervisor has no sandboxes and no hosts")
+                .hint("call `hosts` on its builder")
+        })
+    }
+
+    /// Where the session's worktree and agent are. A terminated session has all its work here.
+    pub(crate) fn machine(&self, record: &Record) -> Result<Arc<dyn Machine>> {
+        if !record.site.is_remote() || record.phase.report().is_some() {
+            return Ok(self.local.clone());
+        }
+        let files = self.settings_files.clone();
+        let place = match record.site.host.clone() {
+            Some(name) => Place::Host(
+                self.records().host(&name)?,
+                Lazy(Arc::new(move || {
+                    Ok(files.fleet()?.hosts.get(&name).cloned().unwrap_or_default())
+                })),
+            ),
+            None => Place::Sandbox(self.grants(record)),
+        };
+        Ok(self.machines()?.machine(Placement {
+            site: record.site.clone(),
+            seat: record.seat(),
+            port_base: record.port_base,
+            has_started: !record.is_unadmitted,
+            has_worktree: record.checkout != Checkout::Unmade,
+            generation: record.saved.as_ref().and(Some(record.snapshots)),
+            folder: self.home().session(record.id()).path().to_owned(),
+            runtime: self.runtime.clone(),
+            place,
+        }))
+    }
+
+    fn grants(&self, record: &Record) -> Lazy<Grants> {
+        let (files, folder) = (self.settings_files.clone(), self.home().session(record.id()));
+        let (project, harness) = (record.id().project().clone(), record.harness.clone());
+        let is_users_spawn = record.spawned_by.is_none();
+        Lazy(Arc::new(move || {
+            // A mistake in the settings must not hold up a teardown. The defaults allow the least.
+            let settings = files.users_own(&project).unwrap_or_default();
+            let profile = folder.recipe().unwrap_or_default().profile;
+            let env = folder.variables()?.users_own(&settings, is_users_spawn);
+            Ok(confinement::grants(&settings, &harness, &profile, env, is_users_spawn))
+        }))
+    }
+
     /// The terminal's content. A runtime knows only of the typing of a person who is attached.
-    pub(crate) async fn screen(&self, seat: &Seat, extent: Extent) -> Result<Option<Screen>> {
-        let mut screen = self.runtime.screen(seat, extent).await?;
+    pub(crate) async fn screen(&self, record: &Record, extent: Extent) -> Result<Option<Screen>> {
+        let mut screen = self.machine(record)?.runtime().screen(&record.seat(), extent).await?;
         if let Some(screen) = &mut screen {
-            screen.typed_at = screen.typed_at.max(self.records().facts(&seat.session).typed_at);
+            screen.typed_at = screen.typed_at.max(self.records().facts(record.id()).typed_at);
         }
         Ok(screen)
     }
 
     /// The ports that these sessions serve. Codex, for one, listens for its own parts, which does not count.
-    pub(crate) async fn listeners(&self, seats: &[Seat]) -> Vec<ports::Listener> {
+    pub(crate) async fn listeners(&self, sessions: &[Arc<Record>]) -> Vec<ports::Listener> {
         let is_agents_own = |ports::Listener { session, program, .. }: &ports::Listener| {
             // A plain command may be the server itself.
             let has_profile =
@@ -218,30 +264,25 @@ impl Context {
             let name = Path::new(program.trim_start_matches('.')).file_stem();
             recipe.is_some_and(|it| Path::new(&it.profile.program()).file_stem() == name)
         };
-        let all = if seats.is_empty() { Vec::new() } else { self.runtime.listeners(seats).await };
+        let (remote, local): (Vec<_>, Vec<_>) = sessions.iter().partition(|it| it.site.is_remote());
+        let seats: Vec<_> = local.iter().map(|record| record.seat()).collect();
+        let mut all =
+            if seats.is_empty() { Vec::new() } else { self.runtime.listeners(&seats).await };
+        for record in remote {
+            if let Ok(machine) = self.machine(record) {
+                all.extend(machine.runtime().listeners(&[record.seat()]).await);
+            }
+        }
         all.into_iter().filter(|it| !is_agents_own(it)).collect()
     }
 
-    /// A spawner's environment, as a process in one of the repo's worktrees is to have it.
-    pub(crate) fn inherited_in(
-        &self,
-        env: Environment,
-        repo: &Repo,
-        worktree: &Path,
-    ) -> Environment {
-        ssh_agents::through_link(
-            self.home().path(),
-            environment_in_worktree(env, &repo.checkout, worktree),
-        )
-    }
-
+    /// The session's worktree, with the environment for the git that runs for it on this machine.
     pub(crate) fn worktree(&self, record: &Record) -> Worktree {
         let folder = self.home().session(record.id());
-        let mut env = self.inherited_in(
-            folder.variables().unwrap_or_default().inherited,
-            &record.site.repo,
-            &record.site.path,
-        );
+        // No path of that git's may lead into a remote worktree.
+        let (site, inherited) = (&record.site, folder.variables().unwrap_or_default().inherited);
+        let top = if site.is_remote() { &site.repo.checkout } else { &site.path };
+        let mut env = self.local.inherited_in(inherited, &site.repo, top);
         env.set(Marker::VARIABLE, record.marker.as_str());
         Worktree::new(record.site.clone(), folder.kept(), env)
     }
@@ -271,6 +312,7 @@ impl Context {
     /// Whether the user has locked the session's worktree, which counts as a pin.
     pub(crate) async fn is_locked(&self, record: &Record) -> bool {
         record.phase.report().is_none()
+            && !record.site.is_remote()
             && self.workspace.inspect(&record.site).await == Presence::Locked
     }
 }

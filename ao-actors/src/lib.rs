@@ -90,27 +90,35 @@ mod mailbox;
 mod session_locks;
 mod store;
 
+mod local_machine;
+
 mod clock;
 mod files;
 
 pub use ao_core::{
-    Action, AgentChoice, AgentInfo, Backlog, BacklogEntry, Breaker, Caller, Cause, Change,
-    ChangeSize, CommandResult, Delivery, Dollars, Environment, Error, ErrorCode, Event, Finish,
-    Goal, InboxItem, InboxKind, Kill, Kind, LARGEST_TASK_FILE, LONGEST_CHECK_LOG, LONGEST_MESSAGE,
-    LONGEST_PROMPT, LONGEST_REPORT, LandingOrder, Left, MOST_TASKS, Merge, Message, NewSession,
-    Notice, NoticeKind, OpenPr, Opening, Permit, Plan, ProjectId, ProjectInfo, Queue, QueueEntry,
-    Queued, Receipt, Report, Restore, Result, SessionId, SessionInfo, Span, Speaker, Spent, State,
-    Status, Sweep, Switch, Task, TeardownStep, Timestamp, Transcript, TranscriptEntry, TurnEnd,
-    Usage, UsageBy, UsageFilter, UsageReport, UsageRow, diff, ports, settings,
-    settings::AgentProfile, text,
+    ANY_HOST, Action, AgentChoice, AgentInfo, Backlog, BacklogEntry, Breaker, Caller, Cause,
+    Change, ChangeSize, Cluster, CommandResult, Delivery, Dollars, Environment, Error, ErrorCode,
+    Event, Finish, Goal, Host, HostAddress, HostInfo, InboxItem, InboxKind, Kill, Kind,
+    LARGEST_TASK_FILE, LONGEST_CHECK_LOG, LONGEST_MESSAGE, LONGEST_PROMPT, LONGEST_REPORT,
+    LandingOrder, Left, MOST_TASKS, Merge, Message, NetworkRule, NewSession, Notice, NoticeKind,
+    OpenPr, Opening, Permit, Plan, ProjectId, ProjectInfo, Queue, QueueEntry, Queued, Receipt,
+    Report, Restore, Result, SessionId, SessionInfo, Span, Speaker, Spent, State, Status, Sweep,
+    Switch, Task, TeardownStep, Timestamp, Transcript, TranscriptEntry, TurnEnd, Usage, UsageBy,
+    UsageFilter, UsageReport, UsageRow, diff, ports, settings, settings::AgentProfile, text,
 };
+#[doc(hidden)]
+pub use api::ConfinedAgent;
 pub use api::{
     Builder, Checked, Config, Diagnosis, DiskUse, Health, MergeTicket, Merged, Project, Session,
     Sessions, Supervisor, Unapproved,
 };
 #[doc(hidden)]
-pub use files::checkout_paths::environment_in_worktree;
+pub use files::{
+    checkout_paths::environment_in_worktree, ssh_agents::through_link as with_lasting_ssh_agent,
+};
 pub use files::{settings::read_settings, ssh_agents::renew_ssh_agents};
+#[doc(hidden)]
+pub use local_machine::LocalMachine;
 pub use merging::pull_request::OpenedPr;
 pub use store::{Changes, EventFilter, Events, Records, SessionFilter};
 

@@ -23,6 +23,7 @@ use format::Outcome;
 
 fn main() -> ExitCode {
     let subreaper = ao_runtime_tmux::subreaper();
+    ao_hosts::serve_as_launcher();
     let (console, result) = commands::run(subreaper);
     let outcome = result.unwrap_or_else(|error| {
         console.fail(&error);

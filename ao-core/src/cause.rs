@@ -186,6 +186,9 @@ pub struct Caller {
     /// The name of its parent's program.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
+    /// The host that it is on, unless that is this machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
 }
 
 /// A reason goes into every event that follows from its order, so its length is bounded.
@@ -306,6 +309,7 @@ impl fmt::Display for Caller {
             self.parent.as_ref().map(|parent| format!("run by {parent}")),
             self.pid.map(|pid| format!("pid {pid}")),
             self.uid.map(|uid| format!("uid {uid}")),
+            self.host.as_ref().map(|host| format!("on {host}")),
         ];
         match known.into_iter().flatten().collect::<Vec<_>>() {
             known if known.is_empty() => Ok(()),

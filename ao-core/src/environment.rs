@@ -97,6 +97,13 @@ impl Environment {
         self.iter().filter(|(name, _)| LOGINS.contains(name) || is_listed(name, names)).collect()
     }
 
+    /// The variables in `names`, where a trailing `*` matches any ending.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn only(&self, names: &[&str]) -> Self {
+        self.iter().filter(|(name, _)| is_listed(name, names)).collect()
+    }
+
     /// Replaces each of these variables' values in another program's output with `$NAME`, so that
     /// the output can be kept for longer than the variables. Paths and short values stay.
     #[doc(hidden)]

@@ -189,6 +189,10 @@ pub enum ErrorCode {
     IssueNotFound,
     /// The forge is not set up, refused the token, limited the rate or answered badly.
     ForgeFailed,
+    /// No host has that name.
+    HostNotFound,
+    /// A host does not answer, or a session's pod does not run yet.
+    HostUnreachable,
     /// The time to wait ran out.
     TimedOut,
     /// A file or folder could not be read or written.

@@ -1,10 +1,12 @@
 //! The journal's events: every change, with its cause.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Breaker, Cause, CommandResult, Delivery, Error, Finish, Kind, LandingOrder, Opening, ProjectId,
-    Report, SessionId, TeardownStep, Timestamp,
+    Breaker, Cause, CommandResult, Delivery, Error, Finish, Host, Kind, LandingOrder, NetworkRule,
+    Opening, ProjectId, Report, SessionId, TeardownStep, Timestamp,
     ports::{Ended, Exit, Issue, Marker, PullRequest, Repo, Saved, Site},
 };
 
@@ -68,6 +70,16 @@ pub enum Change {
         error: Error,
     },
 
+    /// Sessions can run on this host from now on.
+    HostAdded {
+        /// The host.
+        host: Box<Host>,
+    },
+    /// The host is no longer used.
+    HostRemoved {
+        /// Its name.
+        name: String,
+    },
     /// A repo became a project.
     ProjectAdded {
         /// The repo.
@@ -192,6 +204,19 @@ pub enum Change {
     LimitLifted {
         /// The agent's profile.
         agent: String,
+    },
+    /// Its sandbox has kept it from an address, for the first time.
+    NetworkRefused {
+        /// The entry of `sandbox.network` that would allow that.
+        #[cfg_attr(feature = "schema", schemars(with = "String"))]
+        address: NetworkRule,
+    },
+    /// The session's worktree is to be on another machine. Any that it has now is given up.
+    SessionMoved {
+        /// That host, or none for this machine.
+        host: Option<String>,
+        /// The worktree's folder there.
+        path: PathBuf,
     },
     /// The agent was suspended or lost.
     SessionStopped {
@@ -462,6 +487,9 @@ pub struct NewSession {
     /// For a task of a backlog, a digest by which a later run of that backlog knows it.
     #[serde(default)]
     pub task_key: Option<String>,
+    /// Whether a host is to be chosen for it when it leaves the queue.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_host: bool,
     /// For a worktree that is taken over, the conversation to go on with.
     #[serde(default)]
     pub conversation: Option<String>,
@@ -488,6 +516,7 @@ impl NewSession {
             land: false,
             attempts: Vec::new(),
             task_key: None,
+            needs_host: false,
             conversation: None,
         }
     }

@@ -63,6 +63,12 @@ impl fmt::Display for Change {
             }
             Self::AgentSwitched => write!(f, "switched"),
             Self::LimitReached { agent, .. } => write!(f, "{agent} has reached its usage limit"),
+            Self::NetworkRefused { address } => write!(f, "its sandbox refused {address}"),
+            Self::SessionMoved { host, .. } => {
+                write!(f, "placed on {}", host.as_deref().unwrap_or("this machine"))
+            }
+            Self::HostAdded { host } => write!(f, "the host {} added: {}", host.name, host.address),
+            Self::HostRemoved { name } => write!(f, "the host {name} removed"),
             Self::LimitLifted { agent } => write!(f, "{agent} is past its usage limit"),
             Self::SessionStopped { mid_turn } => {
                 write!(f, "stopped{}", if *mid_turn { " in mid-turn" } else { "" })

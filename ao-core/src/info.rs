@@ -42,6 +42,12 @@ pub struct SessionInfo {
     pub needs_person: bool,
     /// Whether it is pinned.
     pub is_pinned: bool,
+    /// Whether it runs in a sandbox.
+    #[serde(default)]
+    pub sandboxed: bool,
+    /// The host that it runs on, unless that is this machine.
+    #[serde(default)]
+    pub host: Option<String>,
     /// Whether its state is `terminated`.
     pub is_terminated: bool,
     /// Whether its agent is known to be between turns or asleep, with no message waiting for it.

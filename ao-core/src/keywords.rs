@@ -194,6 +194,8 @@ words! {
         OverBudget = "over_budget",
         /// The agent has been stopped, and waits for a restore.
         Stopped = "stopped",
+        /// A sandbox has refused an address.
+        NetworkRefused = "network_refused",
         /// The work is finished, and waits for a person to land it.
         Ready = "ready",
         /// The session has ended with nobody's order, or its command has finished, and nothing landed.
@@ -270,6 +272,8 @@ words! {
         RateLimited = "rate_limited",
         /// A session has been suspended at `max_cost`.
         OverBudget = "over_budget",
+        /// A sandbox has refused an address for the first time.
+        NetworkRefused = "network_refused",
     }
 }
 

@@ -25,10 +25,12 @@ mod environment;
 mod error;
 mod event;
 mod event_text;
+mod host;
 mod id;
 mod info;
 mod keywords;
 mod landing;
+mod network_rule;
 mod orders;
 mod permit;
 pub mod ports;
@@ -53,12 +55,14 @@ pub use cause::{Caller, Cause};
 pub use environment::Environment;
 pub use error::{Error, ErrorCode, Result};
 pub use event::{AgentChoice, Change, Event, NewSession, Queued};
+pub use host::{ANY_HOST, Cluster, Host, HostAddress, HostInfo};
 pub use id::{ProjectId, SessionId};
 pub use info::{AgentInfo, Notice, ProjectInfo, Receipt, ReviewComment, SessionInfo};
 pub use keywords::{
     Breaker, Delivery, Goal, InboxKind, Kind, NoticeKind, Opening, State, Status, TurnEnd, UsageBy,
 };
 pub use landing::{LONGEST_CHECK_LOG, LandingOrder, Merge, OpenPr, Queue, QueueEntry};
+pub use network_rule::NetworkRule;
 pub use orders::{Action, Kill, LONGEST_MESSAGE, Left, Message, Plan, Restore, Sweep, Switch};
 pub use permit::Permit;
 pub use report::{CommandResult, Report, TeardownStep};

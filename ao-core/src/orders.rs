@@ -44,6 +44,8 @@ pub struct Restore {
     /// Only undo its termination: a session that had exited or was stopped before that gets its
     /// worktree back, and no agent is started. [`Action::RestoreSince`] sets this, unless `fresh` is set.
     pub undo: bool,
+    /// Bring a terminated session of a host back on this machine, with a new conversation.
+    pub here: bool,
 }
 
 /// The terms of a switch. What is `None` stays as it is, or is as the session last had it with that agent.

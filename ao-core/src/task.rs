@@ -52,6 +52,10 @@ pub struct Task {
     pub adopt: Option<PathBuf>,
     /// With `adopt`, the conversation to go on with. The default is the agent's latest there.
     pub conversation: Option<String>,
+    /// Whether it runs in a sandbox. The default is the `sandbox.enabled` setting.
+    pub sandbox: Option<bool>,
+    /// The host to run on, or [`ANY_HOST`](crate::ANY_HOST). The default is this machine.
+    pub host: Option<String>,
     /// Worker or orchestrator.
     pub kind: Kind,
     /// Whether the session is pinned from the start.
@@ -146,6 +150,16 @@ impl Task {
     /// Has its work land by itself once it is finished.
     pub fn land(self) -> Self {
         Self { land: true, ..self }
+    }
+
+    /// Sets whether it runs in a sandbox.
+    pub fn sandbox(self, is_sandboxed: bool) -> Self {
+        Self { sandbox: Some(is_sandboxed), ..self }
+    }
+
+    /// Sets the host to run on.
+    pub fn host(self, name: impl Into<String>) -> Self {
+        Self { host: Some(name.into()), ..self }
     }
 
     /// Sets the kind of session.

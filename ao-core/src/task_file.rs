@@ -29,6 +29,7 @@ struct Entry {
     model: Option<String>,
     permission: Option<String>,
     land: Option<bool>,
+    host: Option<Spanned<String>>,
 }
 
 /// The text of a task file, however it was saved.
@@ -79,6 +80,7 @@ impl Entry {
             ("after", self.after.as_ref().map(Spanned::span)),
             ("base", self.base.as_ref().map(Spanned::span)),
             ("agent", agent),
+            ("host", self.host.as_ref().map(Spanned::span)),
         ];
         [("", heading)]
             .into_iter()
@@ -96,6 +98,7 @@ impl Entry {
                 (agent, self.command.map(Spanned::into_inner).unwrap_or_default());
         }
         (task.name, task.prompt) = (Some(self.name.into_inner()), self.prompt);
+        task.host = self.host.map(Spanned::into_inner).or(task.host);
         task.issue = self.issue.map(Spanned::into_inner);
         task.after.extend(self.after.into_iter().flat_map(Spanned::into_inner));
         task.base = self.base.map(Spanned::into_inner).or(task.base);

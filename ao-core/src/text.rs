@@ -80,7 +80,8 @@ pub fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     scored.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, name)| name)
 }
 
-pub(crate) fn cut(text: &str, longest: usize) -> String {
+#[doc(hidden)]
+pub fn cut(text: &str, longest: usize) -> String {
     if text.chars().nth(longest).is_none() {
         return text.to_owned();
     }

@@ -36,11 +36,7 @@ pub(crate) fn copy(
     local: &[PathBuf],
     hooks_path: Option<&str>,
 ) -> Result<()> {
-    let hooks = hooks_path
-        .map(|path| disk::normalised(path.as_ref()))
-        .filter(|it| it.is_relative() && !it.starts_with(".."));
-    let (asked_for, mut unasked) =
-        (asked_for(repo)?, ignored_among(repo, worktree, local.iter().chain(&hooks))?);
+    let [asked_for, mut unasked] = find(repo, worktree, local, hooks_path)?;
     unasked.retain(|path| !asked_for.contains(path) && disk::is_free(worktree, path.path()));
     let all: BTreeSet<_> = asked_for.iter().chain(&unasked).collect();
     // Links go last, since where each points depends on what the worktree then has.
@@ -71,6 +67,19 @@ pub(crate) fn copy(
             .try_for_each(|path| disk::delete_file(&path.under(worktree)))?;
     }
     Ok(())
+}
+
+/// The files that `.worktreeinclude` asks for, and the others that `worktree` may lack.
+pub(crate) fn find(
+    repo: &Repository,
+    worktree: &Path,
+    local: &[PathBuf],
+    hooks_path: Option<&str>,
+) -> Result<[BTreeSet<RepoPath>; 2]> {
+    let hooks = hooks_path
+        .map(|path| disk::normalised(path.as_ref()))
+        .filter(|it| it.is_relative() && !it.starts_with(".."));
+    Ok([asked_for(repo)?, ignored_among(repo, worktree, local.iter().chain(&hooks))?])
 }
 
 fn git(repo: &Repository, args: &[&str]) -> Command {
@@ -123,9 +132,9 @@ fn ignored_among<'a>(
 /// The paths that git has listed, less nested repos and the data folder, which holds other sessions' files.
 fn files(repo: &Repository, listed: &[u8]) -> Result<BTreeSet<RepoPath>> {
     let home = repo.operation.home.canonicalize().context("find", &repo.operation.home)?;
-    Ok(split_paths(listed)
-        .filter(|path| !path.0.ends_with(b"/") && !path.under(&repo.checkout).starts_with(&home))
-        .collect())
+    let inner_home = home.strip_prefix(&repo.checkout).ok();
+    let is_in_home = |path: &RepoPath| inner_home.is_some_and(|it| path.path().starts_with(it));
+    Ok(split_paths(listed).filter(|path| !path.0.ends_with(b"/") && !is_in_home(path)).collect())
 }
 
 fn check_ignore(git: Command, paths: &BTreeSet<RepoPath>) -> Result<BTreeSet<RepoPath>> {

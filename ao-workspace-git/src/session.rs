@@ -11,6 +11,9 @@ pub(crate) const CLAIM: &str = "claim";
 /// The last part of the ref that holds a deleted branch's tip.
 pub(crate) const DELETED_TIP: &str = "tip";
 
+/// The last part of the ref that follows the HEAD of a worktree which is in another repo, with a reflog.
+pub(crate) const REMOTE_HEAD: &str = "head";
+
 /// A ref of the base by its short name (`main`, `origin/main`), and its commit.
 pub(crate) type BaseRef = (String, CommitId);
 
@@ -55,7 +58,19 @@ impl Session {
 
     /// The worktree's HEAD, or [`Self::last_tip`] if it has no entry.
     pub(crate) fn head(&self) -> Result<Option<CommitId>> {
-        self.worktree_refs()?.map_or_else(|| self.last_tip(), |refs| refs.target("HEAD"))
+        match self.worktree_refs()? {
+            Some(refs) => refs.target("HEAD"),
+            None if self.site.is_remote()
+                && let Some(head) = self.repo.refs.target(&self.remote_head())? =>
+            {
+                Ok(Some(head))
+            }
+            None => self.last_tip(),
+        }
+    }
+
+    pub(crate) fn remote_head(&self) -> String {
+        session_ref(&self.site.session, REMOTE_HEAD)
     }
 
     /// Where the branch is, or else where it was when it was deleted, or else where it began.
@@ -97,7 +112,9 @@ impl Session {
     /// The reflogs of the branch and of the worktree's HEAD. A restore brings the second back.
     pub(crate) fn reflogs(&self) -> Result<Vec<(CommitId, String)>> {
         let head = self.worktree_refs()?.map(|refs| refs.reflog("HEAD")).transpose()?;
-        Ok([self.repo.refs.reflog(&self.branch.to_ref())?, head.unwrap_or_default()].concat())
+        let [branch, remote] =
+            [self.branch.to_ref(), self.remote_head()].map(|it| self.repo.refs.reflog(&it));
+        Ok([branch?, remote?, head.unwrap_or_default()].concat())
     }
 
     /// The commits up to `tip` that were made in this session, parents first. Once the base

@@ -3,7 +3,7 @@
 //! Each gets a repo of its own in the worktree's entry, as with git. That is cloned from the
 //! checkout's, so nothing is downloaded unless the checkout lacks the commit.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use ao_core::Result;
 
@@ -63,9 +63,8 @@ fn list(operation: &Operation, checkout: &Path, worktree: &Path) -> Result<Vec<S
     for setting in records(&declared.stdout).map(text) {
         let named = setting.strip_prefix("submodule.").and_then(|it| it.split_once(".path\n"));
         // The name comes from a committed file, and becomes a path.
-        let is_plain =
-            |name: &str| Path::new(name).components().all(|it| matches!(it, Component::Normal(_)));
-        let Some((name, path)) = named.filter(|(name, _)| !name.is_empty() && is_plain(name))
+        let Some((name, path)) =
+            named.filter(|(name, _)| !name.is_empty() && RepoPath::new(name).is_plain())
         else {
             continue;
         };
@@ -138,5 +137,5 @@ impl Submodule {
 fn fetch(operation: &Operation, git_dir: &Path) -> Command {
     let fetch =
         ["-c", NO_HOOKS, "fetch", "--quiet", "--no-auto-gc", "--no-recurse-submodules", "--"];
-    operation.git(git_dir, &fetch).without_prompts().time_limit(LONG_WAIT)
+    operation.git(git_dir, &fetch).skipping_broken_refs().without_prompts().time_limit(LONG_WAIT)
 }

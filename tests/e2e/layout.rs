@@ -4,8 +4,15 @@ use std::process::Command;
 
 use crate::source;
 
-pub(crate) const OURS: [&str; 6] =
-    ["ao-core", "ao-actors", "ao-runtime-tmux", "ao-workspace-git", "ao-forge", "ao-cli"];
+pub(crate) const OURS: [&str; 7] = [
+    "ao-core",
+    "ao-actors",
+    "ao-runtime-tmux",
+    "ao-workspace-git",
+    "ao-forge",
+    "ao-hosts",
+    "ao-cli",
+];
 
 /// Which of `among` a program compiles if it depends on `package`.
 fn brings<'a>(package: &str, among: &[&'a str]) -> Vec<&'a str> {
@@ -25,12 +32,16 @@ fn each_library_knows_the_core_and_its_own_tools_alone() {
     let tools = ["tokio", "ractor", "sled", "tmux_interface", "git2", "reqwest"];
     let for_programs = ["anyhow", "axum", "clap", "ratatui", "rmcp", "tracing-subscriber"];
     let watched = [&OURS[..], &tools, &for_programs].concat();
-    let allowed: [(&str, &[&str]); 5] = [
+    let allowed: [(&str, &[&str]); 6] = [
         ("ao-core", &[]),
         ("ao-actors", &["ao-core", "tokio", "ractor", "sled"]),
         ("ao-runtime-tmux", &["ao-core", "tokio", "tmux_interface"]),
         ("ao-workspace-git", &["ao-core", "tokio", "git2"]),
         ("ao-forge", &["ao-core", "tokio", "reqwest"]),
+        (
+            "ao-hosts",
+            &["ao-core", "ao-runtime-tmux", "ao-workspace-git", "tokio", "tmux_interface", "git2"],
+        ),
     ];
     for (package, allowed) in allowed {
         assert_eq!(brings(package, &watched), allowed, "{package}");

@@ -252,6 +252,10 @@ impl ProjectActor {
         let _naming = self.context.naming.lock().await;
         records.project(self.id.as_str())?;
         spawned.iter().try_for_each(|it| records.check(Claims::of_spawn(it), &self.id, None))?;
+        spawned
+            .iter()
+            .filter_map(|it| it.site.host.as_ref())
+            .try_for_each(|it| records.host(it).map(drop))?;
         let starting: Vec<_> = spawned.iter_mut().filter(|it| !it.queued).collect();
         let blocks = port_blocks::choose_many(records, starting.len())?;
         starting.into_iter().zip(blocks).for_each(|(it, port_base)| it.port_base = port_base);

@@ -29,7 +29,7 @@ impl Session {
             let profile = context.home().session(&self.id).recipe()?.profile;
             let activity = context.records().facts(&self.id).activity;
             sleep::allow(&record, &activity, &profile)?;
-            if let Some(screen) = context.screen(&record.seat(), Extent::Styled).await? {
+            if let Some(screen) = context.screen(&record, Extent::Styled).await? {
                 sleep::allow_by_screen(&record, &screen, &activity, &profile)?;
             }
         }

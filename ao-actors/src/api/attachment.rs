@@ -39,7 +39,7 @@ impl Session {
             )
             .hint(format!("`ao output {id}` shows what it printed")));
         }
-        let view = self.context.runtime.attach(&record.seat(), size).await?;
+        let view = self.context.machine(&record)?.runtime().attach(&record.seat(), size).await?;
         records.update_facts(&id, |facts| facts.viewers += 1);
         Ok(PersonsView { view, id, records })
     }

@@ -9,7 +9,7 @@ use std::{
 
 use ao_core::{
     Cause, Change, Environment, Error, ErrorCode, Notice, Result, State,
-    ports::{Forge, Runtime, Workspace},
+    ports::{Forge, Machines, Runtime, Workspace},
     rules::{NewEvent, guard::PermitIssuer},
     settings::AgentProfile,
 };
@@ -23,6 +23,7 @@ use crate::{
         environments::{DefaultEnvironments, Fallback},
         settings::SettingsFiles,
     },
+    local_machine::LocalMachine,
     store::Store,
 };
 
@@ -33,6 +34,7 @@ pub struct Builder {
     runtime: Option<Arc<dyn Runtime>>,
     workspace: Option<Arc<dyn Workspace>>,
     forge: Option<Arc<dyn Forge>>,
+    machines: Option<Arc<dyn Machines>>,
     settings_file: Option<PathBuf>,
     agents: BTreeMap<String, AgentProfile>,
     environment: Fallback,
@@ -48,6 +50,7 @@ impl Supervisor {
             runtime: None,
             workspace: None,
             forge: None,
+            machines: None,
             settings_file: None,
             agents: BTreeMap::new(),
             environment: Arc::new(Environment::default),
@@ -72,6 +75,11 @@ impl Builder {
     /// Sets where pull requests and issues are followed. Without one, merges are still seen in the repo.
     pub fn forge(self, forge: impl Forge) -> Self {
         Self { forge: Some(Arc::new(forge)), ..self }
+    }
+
+    /// Lets sessions run in sandboxes and on other machines. It takes `ao_hosts::Hosts`.
+    pub fn hosts(self, hosts: impl Machines) -> Self {
+        Self { machines: Some(Arc::new(hosts)), ..self }
     }
 
     /// Sets the user's settings file. It may be missing, and is read afresh at each use.
@@ -129,6 +137,7 @@ impl Builder {
             runtime,
             workspace,
             forge,
+            machines,
             settings_file,
             agents,
             environment,
@@ -147,8 +156,11 @@ impl Builder {
             Ok::<_, Error>((Store::open(home, lock, Some(addresses))?, bin))
         })
         .await?;
-        let settings_files = SettingsFiles::new(settings_file, agents);
-        let environments = DefaultEnvironments::open(store.records().home().clone(), environment);
+        let settings_files = Arc::new(SettingsFiles::new(settings_file, agents));
+        let home = store.records().home().clone();
+        let local =
+            Arc::new(LocalMachine::new(home.clone(), runtime.clone(), workspace.clone(), bin));
+        let environments = DefaultEnvironments::open(home, environment);
         let context = Arc::new(Context {
             store,
             runtime,
@@ -156,7 +168,8 @@ impl Builder {
             forge,
             settings_files,
             environments,
-            bin,
+            local,
+            machines,
             listener,
             permits,
             started_by: cause,

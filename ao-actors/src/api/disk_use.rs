@@ -59,7 +59,12 @@ impl Supervisor {
         self.records()
             .active()
             .iter()
-            .map(|record| measure(record.id(), &record.site.path))
+            .map(|record| {
+                measure(
+                    record.id(),
+                    if record.site.host.is_some() { "".as_ref() } else { &record.site.path },
+                )
+            })
             .collect()
     }
 }

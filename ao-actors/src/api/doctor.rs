@@ -98,6 +98,7 @@ impl Supervisor {
         diagnosis.findings.extend(
             blocking(move || records.verify()).await.and(report_damage(context).await).err(),
         );
+        self.examine_machines(&mut diagnosis).await;
         diagnosis.findings.extend(self.store_findings());
         diagnosis.findings.extend(self.slow_teardowns());
         diagnosis.findings.extend(self.project_findings());
@@ -239,8 +240,9 @@ impl Supervisor {
         let found: Vec<PathBuf> = children(&self.context.home().worktrees())
             .flat_map(|project| children(&project))
             .collect();
+        let (active, home) = (self.records().active(), self.context.home());
         let known: HashSet<PathBuf> =
-            self.records().active().iter().map(|record| record.site.path.clone()).collect();
+            active.iter().map(|record| home.worktree(record.id())).collect();
         let unknown = found
             .into_iter()
             .filter(|path| !known.contains(path) && path.symlink_metadata().is_ok());
@@ -293,10 +295,12 @@ async fn worktree_problem(context: &Context, record: &Record) -> Option<Error> {
     let id = record.id();
     let is_at_rest =
         matches!(record.phase, Phase::Running | Phase::Exited { .. } | Phase::Stopped { .. });
-    if !is_at_rest || record.checkout == Checkout::Unmade {
+    // A look at a remote session that has no agent would start a pod.
+    let is_asleep_elsewhere = record.site.is_remote() && record.phase != Phase::Running;
+    if !is_at_rest || is_asleep_elsewhere || record.checkout == Checkout::Unmade {
         return None;
     }
-    let message = match context.workspace.inspect(&record.site).await {
+    let message = match context.machine(record).ok()?.inspect(&record.site).await.ok()? {
         Presence::Missing => format!("the worktree of {id} has gone"),
         // A repo that has gone is its project's finding.
         Presence::Foreign(what) if record.site.repo.common_dir.exists() => {

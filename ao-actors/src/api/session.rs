@@ -5,7 +5,7 @@ use std::time::Duration;
 use ao_core::{
     Cause, Change, Environment, Error, ErrorCode, Kill, Message, Receipt, Report, Restore, Result,
     SessionId, SessionInfo, Transcript,
-    ports::{Extent, Input, Screen, Typed},
+    ports::{Entrance, Extent, Input, Screen, Typed},
     rules::{
         NewEvent,
         guard::{self, Terms},
@@ -139,9 +139,18 @@ impl Session {
 
     /// The same, on other terms.
     pub async fn restore_with(&self, restore: Restore, cause: Cause) -> Result<SessionInfo> {
+        let record = self.context.records().record(&self.id)?;
+        if let Some(host) =
+            record.site.host.as_ref().filter(|_| record.phase.report().is_some() && !restore.here)
+        {
+            let reached =
+                async { self.context.machines()?.reach(&self.context.records().host(host)?).await };
+            let hint =
+                format!("`ao restore {} --here` brings its work back on this machine", self.id);
+            reached.await.map_err(|error| error.hint(hint))?;
+        }
         // An order that will be refused must not interrupt a teardown.
-        let allowed =
-            guard::allow_leader(&*self.context.records().record(&self.id)?, &cause, "restore");
+        let allowed = guard::allow_leader(&record, &cause, "restore");
         let pending = allowed.is_ok().then(|| self.context.pending_restores.add(&self.id));
         let Accepted { record, seq } =
             self.request(cause, SessionRequest::Restore(restore, pending)).await?;
@@ -281,8 +290,9 @@ impl Session {
         if Who::of(&cause) == Who::Person {
             self.context.records().update_facts(&self.id, |facts| facts.typed_at = Some(now()));
         }
+        let machine = self.context.machine(&record)?;
         if keys.text.is_empty()
-            || self.context.runtime.type_in(&record.seat(), &input(keys.text)).await? == Typed::Sent
+            || machine.runtime().type_in(&record.seat(), &input(keys.text)).await? == Typed::Sent
         {
             return Ok(());
         }
@@ -310,11 +320,28 @@ impl Session {
 
     /// The `AO_*` variables that the session's commands get. They do not make a process the session's.
     pub fn environment(&self) -> Result<Environment> {
-        let paths =
-            SessionPaths { home: self.context.home().path().to_owned(), ..SessionPaths::default() };
-        let mut env = Variables::default().of(&*self.context.records().record(&self.id)?, &paths);
+        let record = self.context.records().record(&self.id)?;
+        let (home, repo) = (self.context.home().path().to_owned(), record.site.repo.clone());
+        let mut env = Variables::default()
+            .of(&record, &SessionPaths { home, repo, ..SessionPaths::default() });
         env.remove("PATH");
         Ok(env)
+    }
+
+    /// For a session in a sandbox or on a host, how to run a program there, and the variables that
+    /// take the place of [`environment`](Self::environment).
+    #[doc(hidden)]
+    pub async fn entrance(&self) -> Result<Option<(Entrance, Environment)>> {
+        let record = self.context.records().record(&self.id)?;
+        let machine = self.context.machine(&record)?;
+        let Some(entrance) = machine.entrance().await? else { return Ok(None) };
+        let (inherited, paths) =
+            machine.surroundings(&record.site, Environment::default(), 0).await?;
+        let path = inherited.only(&["PATH"]);
+        Ok(Some((
+            entrance,
+            Variables { inherited: path, ..Variables::default() }.of(&record, &paths),
+        )))
     }
 
     /// All of its work against its base as a unified diff, uncommitted work too, in any state.
@@ -323,7 +350,10 @@ impl Session {
         if record.checkout == Checkout::Unmade && record.saved.is_none() {
             return Ok(String::new());
         }
-        self.context.workspace.diff(&self.context.worktree(&record), record.saved.as_ref()).await
+        self.context
+            .machine(&record)?
+            .diff(&self.context.worktree(&record), record.saved.as_ref(), None)
+            .await
     }
 
     /// Passes on the guard's verdict on an order that goes through no actor, and stores a refusal.
@@ -365,7 +395,7 @@ impl Session {
 
     async fn read_terminal(&self, extent: Extent) -> Result<Option<Screen>> {
         let record = self.context.records().record(&self.id)?;
-        if record.occupied { self.context.screen(&record.seat(), extent).await } else { Ok(None) }
+        if record.occupied { self.context.screen(&record, extent).await } else { Ok(None) }
     }
 
     /// Gives the order, and waits until whatever intent the session then has is carried out.

@@ -14,9 +14,9 @@ use futures_util::{StreamExt, stream};
 
 use super::{
     Project, Session, Supervisor,
+    checked_spawn::{CheckedBacklog, CheckedTask, Link},
     handle::{ContextHandle, run_detached},
-    pulls,
-    spawn_checks::{self, CheckedBacklog, CheckedTask, Link},
+    pulls, spawn_checks,
 };
 use crate::{
     clock::now,
@@ -221,7 +221,16 @@ fn new_sessions(
             issue: it.issue.as_ref().map(Issue::without_text),
         };
         let marker = Marker::new(uuid::Uuid::new_v4().simple().to_string());
-        let mut new = plan.into_session(id.clone(), context.home().worktree(id), marker);
+        let mut path = context.home().worktree(id);
+        if let Some(machines) =
+            context.machines.as_ref().filter(|_| it.is_sandboxed || it.host.is_some())
+        {
+            path = machines.worktree(it.host.as_ref(), id, &path);
+        }
+        let mut new = plan.into_session(id.clone(), path, marker);
+        (new.site.sandboxed, new.site.host) =
+            (it.is_sandboxed, it.host.as_ref().map(|it| it.name.clone()));
+        new.needs_host = it.task.host.is_some() && it.host.is_none();
         (new.after, new.stacked_on) =
             (it.after.iter().filter_map(id_of).collect(), it.parent.as_ref().and_then(id_of));
         (new.queued, new.task_key) = (it.is_queued, it.key.clone());

@@ -7,14 +7,13 @@ use std::{
 };
 
 use ao_core::{
-    Backlog, BacklogEntry, Cause, Environment, Error, ErrorCode, Kind, ProjectId, Result,
-    SessionId, Task,
-    agent::{COMMAND, Profile},
+    Backlog, Cause, Environment, Error, ErrorCode, Host, Kind, ProjectId, Result, SessionId, Task,
+    agent::{BUILT_IN, COMMAND, Profile},
     ports::{BranchRequest, Issue, Origin, PullRequest},
     rules::{
         NewEvent,
         backlog::{dependencies::has_landed, state::owner_of_branch},
-        briefing, budget, guard,
+        briefing, budget, confinement, guard,
         project::{Claims, ProjectRecord},
         recipe::{Recipe, Variables},
         record::Record,
@@ -23,7 +22,11 @@ use ao_core::{
     text::{nearest, one_line, short_commit},
 };
 
-use super::{Unapproved, pulls};
+use super::{
+    Unapproved,
+    checked_spawn::{CheckedBacklog, CheckedTask, Link},
+    pulls, spawn_places,
+};
 use crate::{
     context::Context,
     files::{
@@ -32,38 +35,6 @@ use crate::{
     },
     merging::pull_request::has_forge,
 };
-
-pub(super) struct CheckedBacklog {
-    pub(super) entries: Vec<BacklogEntry>,
-    pub(super) new: Vec<CheckedTask>,
-    pub(super) are_attempts: bool,
-    pub(super) is_dry_run: bool,
-}
-
-pub(super) struct CheckedTask {
-    /// Its place in the backlog.
-    pub(super) place: usize,
-    pub(super) key: Option<String>,
-    pub(super) task: Task,
-    pub(super) harness: String,
-    pub(super) recipe: Recipe,
-    pub(super) variables: Variables,
-    pub(super) origin: Origin,
-    pub(super) issue: Option<Issue>,
-    pub(super) pull: Option<PullRequest>,
-    pub(super) after: Vec<Link>,
-    /// Whether it may have to wait: for others, under `max_running`, or for its agent's limit.
-    pub(super) is_queued: bool,
-    /// What it is stacked on.
-    pub(super) parent: Option<Link>,
-}
-
-/// Another task of the backlog that is new too, by its place; or a session that exists.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Link {
-    Task(usize),
-    Session(SessionId),
-}
 
 pub(super) async fn check(
     context: &Context,
@@ -118,19 +89,25 @@ pub(super) async fn check(
     {
         let after = checker.after(task).map_err(|error| task.locate(error, Some("after")))?;
         let own = as_spawned_by_agent(context, &project.id, task.clone(), cause).await?;
-        let mut checked =
-            checker.task(place, own, after).await.map_err(|error| task.locate(error, None))?;
+        let host = spawn_places::host_of(context, &own)
+            .map_err(|error| task.locate(error, Some("host")))?;
+        let mut checked = checker
+            .task(place, own, host, after)
+            .await
+            .map_err(|error| task.locate(error, None))?;
         checked.key = backlog.skips_known.then(|| task.key());
         let is_held = is_limited || context.records().limited_until(&checked.harness).is_some();
         checked.is_queued |= is_held && !is_adoption;
         new.push(checked);
     }
-    Ok(CheckedBacklog {
+    let mut checked = CheckedBacklog {
         entries,
         new,
         are_attempts: backlog.are_attempts,
         is_dry_run: backlog.is_dry_run,
-    })
+    };
+    spawn_places::settle(context, &checker.settings, &mut checked, cause).await?;
+    Ok(checked)
 }
 
 /// The session that an earlier run of a backlog has made for the task. One that is terminated counts
@@ -196,9 +173,16 @@ async fn as_spawned_by_agent(
             .refuse(refusal, "spawn", |change| NewEvent::project(project, change, cause))
             .await);
     }
+    if spawner.site.is_remote()
+        && let Err(refusal) = confinement::confine_spawn(&spawner, project, &mut task)
+    {
+        return Err(context
+            .refuse(refusal, "spawn", |change| NewEvent::project(project, change, cause))
+            .await);
+    }
     // Its process's own environment holds its profile's variables, and a sandbox may have emptied it.
     task.environment = Some(folder.variables()?.inherited);
-    task.from = task.from.or_else(|| Some(spawner.site.directory()));
+    task.from = task.from.or_else(|| (!spawner.site.is_remote()).then(|| spawner.site.directory()));
     if *role == Kind::Orchestrator && session_id.project() == project {
         task.base = task.base.or_else(|| Some(spawner.site.base.clone()));
     }
@@ -256,6 +240,7 @@ impl Checker<'_> {
         &mut self,
         place: usize,
         mut task: Task,
+        host: Option<Host>,
         mut after: Vec<Link>,
     ) -> Result<CheckedTask> {
         let (context, project, settings) = (self.context, self.project, self.settings.clone());
@@ -266,7 +251,7 @@ impl Checker<'_> {
         let inherited = ssh_agents::through_link(context.home().path(), inherited);
         let mut variables =
             Variables { inherited, settings: settings.env.clone(), given: task.vars.clone() };
-        let (harness, profile) = agent_for(&task, &settings, &variables.merged())?;
+        let (harness, profile) = agent_for(&task, host.as_ref(), &settings, &variables.merged())?;
         let (issue, pull) = self.read_forge(&mut task).await?;
         let recipe = Recipe::new(&task, profile, &settings)?;
 
@@ -316,6 +301,8 @@ impl Checker<'_> {
             is_queued: !after.is_empty(),
             after,
             parent,
+            is_sandboxed: false,
+            host,
         })
     }
 
@@ -439,9 +426,22 @@ impl Checker<'_> {
 }
 
 /// The task's profile and its name, once its program is known to be there.
-fn agent_for(task: &Task, settings: &Settings, env: &Environment) -> Result<(String, Profile)> {
+fn agent_for(
+    task: &Task,
+    host: Option<&Host>,
+    settings: &Settings,
+    env: &Environment,
+) -> Result<(String, Profile)> {
     let (harness, profile) = if task.command.is_empty() {
-        let name = task.agent.clone().map_or_else(|| programs::default_agent(settings, env), Ok)?;
+        let installed = host.and_then(|it| it.agents.as_ref()).filter(|_| settings.agent.is_none());
+        let of_host = installed
+            .and_then(|has| BUILT_IN.iter().find_map(|(name, _)| has.iter().find(|it| it == name)));
+        let name = task
+            .agent
+            .as_ref()
+            .or(of_host)
+            .cloned()
+            .map_or_else(|| programs::default_agent(settings, env), Ok)?;
         let profile = settings.profile(&name)?.clone();
         (name, profile)
     } else {
@@ -459,7 +459,7 @@ fn agent_for(task: &Task, settings: &Settings, env: &Environment) -> Result<(Str
                 path.split(':').any(|folder| is_relative(folder) && !folder.is_empty())
             })
     };
-    if !waits_for_worktree {
+    if !waits_for_worktree && task.host.is_none() {
         programs::require(&program, &profile, env, Path::new("/"))?;
     }
     Ok((harness, profile))

@@ -160,9 +160,10 @@ impl Supervisor {
     /// part of a plain read.
     pub async fn add_links(&self, sessions: &mut [SessionInfo]) {
         let active = sessions.iter().filter_map(|info| self.records().active_record(&info.id));
-        let seats: Vec<_> =
-            active.filter(|record| record.phase.has_agent()).map(|record| record.seat()).collect();
-        let mut listeners = self.context.listeners(&seats).await;
+        // A host's ports are not this machine's.
+        let here: Vec<_> =
+            active.filter(|it| it.phase.has_agent() && it.site.host.is_none()).collect();
+        let mut listeners = self.context.listeners(&here).await;
         listeners.sort_by_key(|listener| listener.address.port());
         for Listener { session: id, address, .. } in listeners {
             let is_local = address.ip().is_unspecified()

@@ -47,7 +47,7 @@ impl Session {
             (path.trim_start_matches("./").to_owned(), self.context.records().record(&self.id)?);
         let text = text.into();
         record.review.accept(&self.id, &path, line, &text)?;
-        if !record.site.path.join(&path).is_file()
+        if (record.site.is_remote() || !record.site.path.join(&path).is_file())
             && !diff::files(&self.diff().await?).iter().any(|file| file.path == path)
         {
             return Err(Error::new(
@@ -109,9 +109,10 @@ impl Session {
         let record = self.context.records().record(&self.id)?;
         match record.review.reviewed.as_ref().filter(|_| record.launch > 0) {
             Some(head) => {
+                let worktree = self.context.worktree(&record);
                 self.context
-                    .workspace
-                    .diff_since(&self.context.worktree(&record), record.saved.as_ref(), head)
+                    .machine(&record)?
+                    .diff(&worktree, record.saved.as_ref(), Some(head))
                     .await
             }
             None => self.diff().await,

@@ -45,13 +45,22 @@ impl DefaultEnvironments {
     }
 
     pub(crate) async fn of(&self, project: &ProjectId) -> Environment {
-        let added = self.added.lock().get(project).cloned();
         let fallback = self.fallback.clone();
-        let environment = match added.or_else(|| self.of_latest_spawn(project)) {
+        let environment = match self.stored(project) {
             Some(environment) => environment,
             None => blocking(move || fallback()).await,
         };
         ssh_agents::through_link(self.home.path(), environment)
+    }
+
+    /// The same for a thread that may block. The ssh agent is left as it was given.
+    pub(crate) fn read(&self, project: &ProjectId) -> Environment {
+        self.stored(project).unwrap_or_else(|| (self.fallback)())
+    }
+
+    fn stored(&self, project: &ProjectId) -> Option<Environment> {
+        let added = self.added.lock().get(project).cloned();
+        added.or_else(|| self.of_latest_spawn(project))
     }
 
     /// Uses `environment` for the project. It is kept in memory only.

@@ -9,9 +9,8 @@ use std::{
 };
 
 use ao_core::{
-    Error, Result, SessionId, Timestamp, Usage,
-    agent::UsageSource,
-    rules::{ledger::Ledger, record::Record},
+    Error, Result, SessionId, Timestamp, Usage, agent::UsageSource, ports::UsageLogs,
+    rules::ledger::Ledger,
 };
 use walkdir::WalkDir;
 
@@ -58,43 +57,35 @@ pub(crate) fn changed_since(
     })
 }
 
-/// Adds what the session's agent has logged since the last call. `named` are the logs that its
-/// signals have named, each with whether it is a subagent's.
-pub(crate) fn update(
-    home: &DataFolder,
-    record: &Record,
-    source: &UsageSource,
-    named: impl IntoIterator<Item = (PathBuf, bool)>,
-) -> Result<Ledger> {
-    let (agent, mut ledger) = (&record.harness, load(home, record.id())?);
-    let before = ledger.logs.clone();
+pub(crate) fn save(home: &DataFolder, id: &SessionId, ledger: &Ledger) -> Result<()> {
+    let text = format!("{}\n{}\n", serde_json::json!(ledger.usage()), serde_json::json!(ledger));
+    disk::write(&path(home, id), text.as_bytes(), Durability::Synced)
+}
+
+/// Adds what the session's agent has logged since the last call. `state` is its state folder.
+pub(crate) fn read_logs(ledger: &mut Ledger, logs: UsageLogs, state: &Path) {
+    let UsageLogs { agent, source, spawned_at, named, .. } = logs;
+    let (agent, source) = (&agent, &source);
     for (log, is_subagents) in named {
         // The folder of the same name has the logs of its subagents.
         logs_in(&log.with_extension("")).for_each(|(it, _)| ledger.add_log(it, agent, true));
         ledger.add_log(log, agent, is_subagents);
     }
-    let state = home.session(record.id()).state();
     for (log, depth) in source.logs.iter().flat_map(|name| logs_in(&state.join(name))) {
         ledger.add_log(log, agent, depth > 1);
     }
     let mut logs: Vec<_> =
         ledger.logs.iter().filter(|(_, log)| log.agent == *agent).map(|it| it.0.clone()).collect();
     // A profile's own logs may lack what the agent's have, such as the model.
-    logs.sort_by_key(|log| (log.starts_with(&state), !ledger.logs[log].is_subagents));
+    logs.sort_by_key(|log| (log.starts_with(state), !ledger.logs[log].is_subagents));
     for log in logs {
-        match read_new_lines(&mut ledger, &log, source, record.created_at) {
+        match read_new_lines(ledger, &log, source, spawned_at) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => {
                 tracing::warn!("{}", Error::io("read", &log, &error));
             }
             _ => {}
         }
     }
-    if ledger.logs != before {
-        let text =
-            format!("{}\n{}\n", serde_json::json!(ledger.usage()), serde_json::json!(ledger));
-        disk::write(&path(home, record.id()), text.as_bytes(), Durability::Synced)?;
-    }
-    Ok(ledger)
 }
 
 /// The log at `path`, or those under it, each with its depth.

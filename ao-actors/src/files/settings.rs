@@ -26,9 +26,12 @@ pub(crate) struct SettingsFiles {
     user_file: Option<PathBuf>,
     /// The profiles that the embedder has added.
     agents: BTreeMap<String, AgentProfile>,
-    /// What the same bytes gave last time, by project.
-    cache: Mutex<HashMap<Option<ProjectId>, (Sources, LoadedSettings)>>,
+    /// What the same bytes gave last time.
+    cache: Mutex<HashMap<CacheKey, (Sources, LoadedSettings)>>,
 }
+
+/// The project, and whether its own file is read.
+type CacheKey = (Option<ProjectId>, bool);
 
 #[derive(Debug, PartialEq)]
 struct Sources {
@@ -66,6 +69,11 @@ impl SettingsFiles {
         self.load(Some(project))
     }
 
+    /// The project's settings without its `ao.toml`.
+    pub(crate) fn users_own(&self, project: &ProjectId) -> Result<Arc<Settings>> {
+        Ok(self.load_for(Some(project.clone()), None)?.settings)
+    }
+
     /// Each setting with its source, and the lines of the project's file that await approval.
     pub(crate) fn in_force(
         &self,
@@ -84,6 +92,14 @@ impl SettingsFiles {
     }
 
     fn load(&self, project: Option<&ProjectRecord>) -> Result<LoadedSettings> {
+        self.load_for(project.map(|project| project.id.clone()), project)
+    }
+
+    fn load_for(
+        &self,
+        id: Option<ProjectId>,
+        project: Option<&ProjectRecord>,
+    ) -> Result<LoadedSettings> {
         let user_path = self.user_file.as_deref().unwrap_or(Path::new(""));
         // Never a session's worktree, where an agent could have written it.
         let project_path =
@@ -93,7 +109,7 @@ impl SettingsFiles {
             project: read(&project_path)?,
             trusted: project.and_then(|project| project.trusted.clone()),
         };
-        let key = project.map(|project| project.id.clone());
+        let key = (id, project.is_some());
         let mut cache = self.cache.lock();
         if let Some((_, loaded)) = cache.get(&key).filter(|(known, _)| *known == sources) {
             return Ok(loaded.clone());
@@ -102,7 +118,7 @@ impl SettingsFiles {
         let file = SettingsFile::parse(&project_path, &sources.project, Scope::Project)?;
         let unapproved = file.unapproved(sources.trusted.as_deref());
         let concerns_checks = file.concerns_checks(sources.trusted.as_deref());
-        let settings = match &key {
+        let settings = match &key.0 {
             Some(id) => Settings::of_project(
                 &user,
                 id,

@@ -26,7 +26,7 @@ pub(crate) fn folder(home: &Path) -> PathBuf {
 }
 
 /// `env`, with a link in the place of its ssh agent's socket.
-pub(crate) fn through_link(home: &Path, mut env: Environment) -> Environment {
+pub fn through_link(home: &Path, mut env: Environment) -> Environment {
     let Some(socket) = env
         .get(VARIABLE)
         .map(Path::new)

@@ -93,6 +93,8 @@ pub(crate) enum SessionRequest {
     Reconsider,
     /// What a forge shows of the session's pull requests and issue.
     Observation(Box<Observation>, Occasion),
+    /// The host of this terminating session is gone for good.
+    GiveUpHost,
     /// A change that needs no decision of the actor's.
     Store(Change),
 }

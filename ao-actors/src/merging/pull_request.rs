@@ -64,10 +64,10 @@ pub(crate) async fn push_and_open(
             Error::new(ErrorCode::PrProjectMismatch, message).hint("push to that fork by hand")
         );
     }
+    let worktree = context.worktree(&record);
+    let has_uncommitted_work = context.machine(&record)?.is_dirty(&worktree).await?;
     let tip = context.workspace.branch(&record.site).await?.tip.unwrap_or_default();
     source::require_on_branch(context, &record, &tip).await?;
-    let worktree = context.worktree(&record);
-    let has_uncommitted_work = context.workspace.is_dirty(&worktree).await?;
 
     context.ask(id, cause.clone(), SessionRequest::Store(Change::PushOrdered)).await?;
     let branch = existing.as_ref().map_or(&record.site.branch, |pull| &pull.head_branch);

@@ -1,6 +1,6 @@
 //! The inbox.
 
-use ao_core::{InboxItem, InboxKind, ProjectId, Result, Timestamp, text::counted};
+use ao_core::{InboxItem, InboxKind, ProjectId, Result, Timestamp, rules::inbox, text::counted};
 
 use super::Records;
 
@@ -26,6 +26,7 @@ impl Records {
             self.query(|projection| projection.terminated_after(since, project, MOST_ENDINGS))?,
         );
         let items = records.iter().filter_map(|record| self.inbox_item(record));
+        let items = items.chain(records.iter().flat_map(|record| inbox::refused_addresses(record)));
         let mut items: Vec<_> = items.filter(|item| !item.is_news || item.at > since).collect();
         items.sort_by_key(|item| (item.kind, item.session_id.clone()));
         Ok(self.join_shared_dialogs(items))

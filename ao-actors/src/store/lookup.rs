@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use ao_core::{
-    Change, Error, ErrorCode, ProjectId, ProjectInfo, Queue, Result, SessionId, SessionInfo,
+    Change, Error, ErrorCode, Host, ProjectId, ProjectInfo, Queue, Result, SessionId, SessionInfo,
     Timestamp,
     ports::Repo,
     rules::{
@@ -89,6 +89,23 @@ impl Records {
             .filter(|project| !project.removed)
             .map(|project| self.describe_project(project))
             .collect()
+    }
+
+    /// The hosts, by name.
+    pub fn hosts(&self) -> Vec<Host> {
+        self.projection().summary.hosts.values().cloned().collect()
+    }
+
+    pub(crate) fn host(&self, name: &str) -> Result<Host> {
+        let projection = self.projection();
+        let hosts = &projection.summary.hosts;
+        hosts.get(name).cloned().ok_or_else(|| {
+            let near = nearest(name, hosts.keys().map(String::as_str));
+            let hint = near
+                .map_or("`ao host add` adds one".to_owned(), |it| format!("did you mean `{it}`?"));
+            Error::new(ErrorCode::HostNotFound, format!("there is no host {}", one_line(name, 80)))
+                .hint(hint)
+        })
     }
 
     /// The landing queue of one project, or those of all.

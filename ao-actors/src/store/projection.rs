@@ -9,7 +9,7 @@ use std::{
 };
 
 use ao_core::{
-    Change, Event, ProjectId, SessionId, Timestamp,
+    Change, Event, Host, ProjectId, SessionId, Timestamp,
     rules::{
         project::ProjectRecord,
         record::{Phase, Record},
@@ -24,7 +24,7 @@ use super::{
 };
 
 /// Records are not a promise, so an index that another release wrote is built again.
-const INDEX_VERSION: &str = concat!("3/", env!("CARGO_PKG_VERSION"));
+const INDEX_VERSION: &str = concat!("4/", env!("CARGO_PKG_VERSION"));
 /// How many of the latest events are served from memory.
 const RECENT: usize = 1024;
 
@@ -38,6 +38,7 @@ pub(super) struct Summary {
     /// The journal's file as its last owner left it at a clean shutdown.
     pub(super) stamp: Option<FileStamp>,
     pub(super) projects: BTreeMap<ProjectId, ProjectRecord>,
+    pub(super) hosts: BTreeMap<String, Host>,
     /// The lines that were reported as damaged, and those of them that a person has accepted.
     pub(super) reported: BTreeSet<u64>,
     pub(super) accepted: BTreeSet<u64>,
@@ -181,10 +182,18 @@ impl Projection {
     }
 
     fn apply_to_summary(&mut self, event: &Event) {
+        // A host has its own login, and so its own limits.
+        let session = event.session_id.as_ref().and_then(|id| self.active.get(id));
+        let is_on_host = session.is_some_and(|it| it.site.host.is_some());
         let summary = &mut self.summary;
         summary.seq = event.seq;
         let repo = match &event.change {
             Change::JournalDamaged { lines } => return summary.reported.extend(lines),
+            Change::HostAdded { host } => {
+                return drop(summary.hosts.insert(host.name.clone(), (**host).clone()));
+            }
+            Change::HostRemoved { name } => return drop(summary.hosts.remove(name)),
+            Change::LimitReached { .. } | Change::LimitLifted { .. } if is_on_host => None,
             Change::InboxCleared => return summary.inbox_cleared_at = event.at,
             Change::LimitReached { agent, until, .. } => {
                 summary.limits.insert(agent.clone(), *until);

@@ -274,7 +274,8 @@ impl Records {
 
     /// Until when that limit holds the session in the queue.
     pub(crate) fn held_until(&self, record: &Record) -> Option<Timestamp> {
-        admission::heeds_limits(record).then(|| self.limited_until(&record.harness))?
+        (admission::heeds_limits(record) && record.site.host.is_none() && !record.needs_host)
+            .then(|| self.limited_until(&record.harness))?
     }
 
     /// A session that another depends on, unless it has been purged.

@@ -7,13 +7,14 @@ use std::{
 };
 
 use ao_core::{
-    Cause, ProjectId, SessionId,
+    Cause, HostInfo, ProjectId, SessionId,
     rules::{
         admission::{self, Room},
         backlog::dependencies,
         lifecycle::Order,
         record::{Phase, Record},
     },
+    settings::Settings,
 };
 
 use crate::{context::Context, mailbox::SessionRequest};
@@ -49,6 +50,7 @@ pub(crate) async fn admit(context: &Context) {
     // A broken settings file may be the one with the limit.
     let Ok(fleet) = context.settings_files.fleet() else { return };
     let mut settings = HashMap::new();
+    let mut hosts = host_loads(context, &fleet);
     for record in queued {
         let project = record.id().project();
         let Ok(own) = settings.entry(project.clone()).or_insert_with(|| context.settings(project))
@@ -61,13 +63,45 @@ pub(crate) async fn admit(context: &Context) {
             Room::FleetFull => return,
             Room::ProjectFull => {}
             Room::Free => {
+                let Some(order) = take_host(context, &record, &mut hosts) else { continue };
                 *in_project += 1;
                 let _ = context
-                    .ask(record.id(), record.cause.clone(), SessionRequest::Order(Order::Admit))
+                    .ask(record.id(), record.cause.clone(), SessionRequest::Order(order))
                     .await;
             }
         }
     }
+}
+
+/// The order that lets the session out of the queue, unless it has to wait for room on a host.
+fn take_host(context: &Context, record: &Record, hosts: &mut [HostInfo]) -> Option<Order> {
+    if !record.needs_host {
+        if let Some(own) =
+            hosts.iter_mut().find(|it| Some(&it.host.name) == record.site.host.as_ref())
+        {
+            own.has_room().then(|| own.running += 1)?;
+        }
+        return Some(Order::Admit(None));
+    }
+    let machines = context.machines.as_ref()?;
+    hosts.iter_mut().for_each(|it| it.problem = machines.problem(&it.host));
+    let chosen = admission::least_loaded(hosts)?;
+    chosen.running += 1;
+    let path = machines.worktree(Some(&chosen.host), record.id(), &record.site.path);
+    Some(Order::Admit(Some((chosen.host.name.clone(), path))))
+}
+
+/// Each host with its sessions and its limit. None of them is asked anything.
+pub(crate) fn host_loads(context: &Context, fleet: &Settings) -> Vec<HostInfo> {
+    let mut hosts: Vec<_> = context.records().hosts().into_iter().map(HostInfo::new).collect();
+    for info in &mut hosts {
+        let own =
+            context.records().active_where(|it| it.site.host.as_ref() == Some(&info.host.name));
+        info.sessions = own.len();
+        info.running = own.iter().filter(|it| admission::takes_a_place(it)).count();
+        info.max_running = fleet.hosts.get(&info.host.name).and_then(|it| it.max_running);
+    }
+    hosts
 }
 
 /// Has each session that another's landing or ending concerns store what follows from that.

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use ao_core::{Cause, Dollars, ProjectId, SessionId, Span, rules::lifecycle::Order};
+use ao_core::{Cause, Dollars, NetworkRule, ProjectId, SessionId, Span, rules::lifecycle::Order};
 
 use super::admission::admit;
 use crate::{clock::now, context::Context, mailbox::SessionRequest};
@@ -41,15 +41,19 @@ pub(super) async fn run(context: Arc<Context>) {
     }
 }
 
+/// `max_cost`, `sleep_after` and `sandbox.network`.
+type Limits = (Option<Dollars>, Option<Span>, Vec<NetworkRule>);
+
 /// An idle session does not read the settings by itself.
-fn pass_on_new_limits(
-    context: &Context,
-    known: &mut HashMap<ProjectId, (Option<Dollars>, Option<Span>)>,
-) {
+fn pass_on_new_limits(context: &Context, known: &mut HashMap<ProjectId, Limits>) {
     for project in context.records().project_records().into_iter().filter(|it| !it.removed) {
         let Ok(loaded) = context.settings_files.project(&project) else { continue };
-        let limits = (loaded.settings.max_cost, loaded.settings.sleep_after);
-        if known.insert(project.id.clone(), limits).unwrap_or_default() != limits {
+        let limits = (
+            loaded.settings.max_cost,
+            loaded.settings.sleep_after,
+            loaded.settings.sandbox.network.clone(),
+        );
+        if known.insert(project.id.clone(), limits.clone()).unwrap_or_default() != limits {
             for record in context.records().active_in(&project.id) {
                 let cause = Cause::Observed { source: "the settings".to_owned() };
                 context.tell(record.id(), cause, SessionRequest::Reconsider);

@@ -9,7 +9,7 @@ mod signals;
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
-pub(crate) use admission::admit;
+pub(crate) use admission::{admit, host_loads};
 pub(crate) use forge::{locate, locate_known, poll_interval, pulls_now};
 use futures_util::FutureExt;
 use tokio::task::JoinSet;

@@ -3,6 +3,7 @@
 
 mod backlog;
 pub(crate) mod history;
+mod hosts;
 mod landing;
 mod replies;
 mod requests;
@@ -10,6 +11,7 @@ mod usage;
 mod wait_goal;
 
 pub(crate) use backlog::*;
+pub(crate) use hosts::*;
 pub(crate) use landing::*;
 pub(crate) use replies::*;
 pub(crate) use requests::*;

@@ -190,6 +190,9 @@ pub(crate) struct Workplace {
     pub worktree: PathBuf,
     /// The `AO_*` variables.
     pub environment: Environment,
+    /// For a session in a sandbox or on a host, how the `ao` command runs a program there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub entrance: Option<ao_core::ports::Entrance>,
 }
 
 /// All of a session's work, against its base.

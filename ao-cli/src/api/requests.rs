@@ -70,6 +70,10 @@ pub(crate) struct Spawn {
     pub adopt: bool,
     /// With `adopt`, the conversation to go on with. The default is the agent's latest there.
     pub conversation_id: Option<String>,
+    /// Whether it runs in a sandbox. The default is the setting `sandbox.enabled`.
+    pub sandbox: Option<bool>,
+    /// The host to run on, or `any`. The default is this machine.
+    pub host: Option<String>,
     /// Whether its work lands by itself once it is finished.
     pub land: bool,
     /// A name to use in place of the id.
@@ -139,6 +143,8 @@ pub(crate) struct RestoreTerms {
     pub environment: Option<Environment>,
     /// Take all of that environment.
     pub refresh_env: bool,
+    /// Bring a terminated session of a host back on this machine.
+    pub here: bool,
     /// The caller's own words, for the record.
     pub reason: Option<String>,
 }

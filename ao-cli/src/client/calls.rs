@@ -47,6 +47,9 @@ calls! {
     trust(id: &str, digest: Option<String>) -> Approval = post(&project(id, "/trust"), Trust { digest });
     reset_breaker(id: &str) -> OneProject = post(&project(id, "/reset-breaker"), json!({}));
 
+    hosts() -> Hosts = get_slow("/api/v1/hosts");
+    add_host(new: &AddHost) -> OneHost = post("/api/v1/hosts", new);
+    remove_host(name: &str, terms: &RemoveHost) -> OneHost = call("DELETE", &format!("/api/v1/hosts/{}", escaped(name)), terms);
     sessions(query: &SessionsQuery) -> Sessions = get("/api/v1/sessions", query);
     session(name: &str) -> OneSession = get(&session(name, ""), ());
     started(id: &SessionId) -> OneSession = get_slow(&session(id.as_str(), "/started"));
@@ -54,7 +57,7 @@ calls! {
     output(name: &str, lines: Option<usize>) -> Output = get(&session(name, "/output"), OutputQuery { lines });
     screen(name: &str) -> Terminal = get(&session(name, "/screen"), ());
     transcript(name: &str) -> Transcript = get(&session(name, "/transcript"), ());
-    workplace(name: &str) -> Workplace = get(&session(name, "/workplace"), ());
+    workplace(name: &str) -> Workplace = get_slow(&session(name, "/workplace"));
 
     spawn(spawn: &Spawn) -> OneSession = post("/api/v1/sessions", spawn);
     kill(name: &str, terms: &KillTerms) -> Ordered = post(&session(name, "/kill"), terms);

@@ -38,7 +38,15 @@ pub(super) fn request(
     timeout: Option<Duration>,
 ) -> Result<Reply> {
     paths.check_socket_folder()?;
-    let response = block_on(timeout, send(paths, method, target, body)).map_err(explain)?;
+    let response = block_on(timeout, send(paths, method, target, body)).map_err(|error| {
+        match explain(error) {
+            Error { code: ErrorCode::Unavailable, .. } if paths.is_bridged() => {
+                Error::new(ErrorCode::Unavailable, "the link to this session's daemon is down")
+                    .hint("try again later")
+            }
+            error => error,
+        }
+    })?;
     let (is_success, reply) = (response.status().is_success(), Reply(response.into_body()));
     if is_success { Ok(reply) } else { Err(reply.json(timeout)?) }
 }
@@ -77,7 +85,13 @@ async fn send(
     let (mut sender, connection) = http1::handshake(stream).await.map_err(io::Error::other)?;
     tokio::spawn(connection);
     let request = Request::builder().method(method).uri(uri).header("host", "ao");
-    let request = request.header(api::VERSION_HEADER, api::version()).body(body);
+    // An agent in a sandbox keeps its `ao` across an upgrade, and cannot replace the daemon.
+    let request = if paths.is_bridged() {
+        request
+    } else {
+        request.header(api::VERSION_HEADER, api::version())
+    };
+    let request = request.body(body);
     sender.send_request(request.map_err(io::Error::other)?).await.map_err(io::Error::other)
 }
 

@@ -41,7 +41,7 @@ impl Backoff {
 impl Client {
     /// Starts a daemon unless one is running, and says whether it did.
     pub(crate) fn start_daemon(&self) -> Result<bool> {
-        if http::is_served(&self.paths) {
+        if self.paths.is_bridged() || http::is_served(&self.paths) {
             return Ok(false);
         }
         self.start_locked(&self.lock_start()?, None)

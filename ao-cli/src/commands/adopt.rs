@@ -34,6 +34,9 @@ pub(crate) struct Adopt {
     /// The agent's permission mode, from `ao agent ls`
     #[arg(long, value_name = "MODE")]
     permission: Option<String>,
+    /// Needed if your settings sandbox every session, since this one cannot be
+    #[arg(long)]
+    no_sandbox: bool,
     /// Do not ask; a script needs this
     #[arg(long, short)]
     yes: bool,
@@ -52,6 +55,7 @@ impl Adopt {
         let each = Spawn {
             path: Some(path),
             adopt: true,
+            sandbox: self.no_sandbox.then_some(false),
             conversation_id: self.conversation,
             display_name: self.name,
             base: self.base,

@@ -11,8 +11,8 @@ use super::context::Context;
 use super::list::Orchestrators;
 use super::top::Top;
 use super::{
-    adopt, attach_exec, board, completion, doctor, done, inbox, kill, landing, list, mcp,
-    pin_rename, project, pulls, restore, review, send_output, settings, sleep_switch, spawn,
+    adopt, attach_exec, board, bridge, completion, doctor, done, host, inbox, kill, landing, list,
+    mcp, pin_rename, project, pulls, restore, review, send_output, settings, sleep_switch, spawn,
     start_stop, status, transcript, usage, wait, why_log,
 };
 use crate::client::Client;
@@ -95,6 +95,9 @@ enum Command {
     /// Add, approve and remove projects
     #[command(subcommand)]
     Project(project::Command),
+    /// Add, list and remove the other machines that sessions can run on
+    #[command(subcommand)]
+    Host(host::Command),
     /// Propose set-up commands, checks and files to copy for this repo, and write those that you confirm
     Init(settings::Init),
     /// Show each setting in force, and where it comes from
@@ -125,6 +128,9 @@ enum Command {
         #[arg(long, hide = true)]
         detached: bool,
     },
+    /// Serve a daemon that is elsewhere, on standard input and output
+    #[command(hide = true)]
+    Bridge(bridge::Bridge),
     /// Print the script that completes commands and session names in a shell
     Completion(completion::Completion),
     /// Print this program's release
@@ -239,6 +245,8 @@ impl Command {
             Self::Session(SessionCommand::Purge(purge)) => purge.run(context),
             Self::Session(SessionCommand::ClaimPr(claim)) => claim.run(context),
             Self::Project(command) => command.run(context),
+            Self::Host(command) => command.run(context),
+            Self::Bridge(bridge) => bridge.run(subreaper),
             Self::Agent(command) => command.run(context),
             Self::Orchestrator(Orchestrators::Ls(ls)) => ls.run(context, Some(Kind::Orchestrator)),
             Self::Board(board) => board.run(context),
@@ -277,7 +285,7 @@ fn with_tip(mut error: clap::Error) -> clap::Error {
     let (word, usage) = (said(ContextKind::InvalidSubcommand), said(ContextKind::Usage));
     let command = match word.as_str() {
         "new" | "create" if usage.contains("ao project") => Some("ao project add".to_owned()),
-        _ if usage.contains("ao project") => None,
+        _ if usage.contains("ao project") || usage.contains("ao host") => None,
         "rm" | "remove" | "delete" => Some("ao kill".to_owned()),
         "new" | "run" | "create" => Some("ao spawn".to_owned()),
         word if SessionCommand::has_subcommand(word) && !Command::has_subcommand(word) => {

@@ -4,16 +4,18 @@ use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::{env, io};
 
 use ao_core::{Environment, Error, ErrorCode, Result, SessionInfo, State, Status};
+use ao_hosts::Visit;
 use clap::Args;
 
 use super::completion;
 use super::context::Context;
 use crate::api::{OneSession, SessionsQuery};
-use crate::client::attach::{attach, not_run};
+use crate::client::attach::{attach, not_run, visit};
 use crate::format::{Outcome, Text, session};
 
 #[derive(Debug, Args)]
@@ -68,6 +70,23 @@ impl Exec {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
         let session = with_a_worktree(context, &self.session)?;
         let workplace = context.client.workplace(session.id.as_str())?;
+        if let Some(entrance) = &workplace.entrance {
+            let not_text = |_| {
+                Error::new(ErrorCode::InvalidInput, "an argument is not UTF-8")
+                    .hint("put it in a script there")
+            };
+            let argv = self
+                .command
+                .into_iter()
+                .map(|word| word.into_string().map_err(not_text))
+                .collect::<Result<_>>()?;
+            let run =
+                Visit::Run { directory: workplace.worktree, argv, env: workplace.environment };
+            let mut command =
+                visit(entrance, &run, io::stdin().is_terminal() && io::stdout().is_terminal());
+            let error = command.exec();
+            return Err(not_run(command.get_program(), &error));
+        }
         let mut words = self.command.into_iter();
         let shell = || env::var_os("SHELL").filter(|shell| !shell.is_empty());
         let program = words.next().or_else(shell).unwrap_or_else(|| "sh".into());
@@ -95,7 +114,7 @@ pub(crate) struct Path {
 
 impl Path {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
-        let path = with_a_worktree(context, &self.session)?.worktree;
+        let path = local_worktree(context, &self.session)?;
         if context.console.is_json() || io::stdout().is_terminal() {
             let json = serde_json::json!({ "path": path });
             context.console.print(&json, |_| path.display().to_string());
@@ -114,16 +133,32 @@ pub(crate) fn open(context: &Context, name: &str) -> Result<Outcome> {
             .hint("set one, or use `ao path`")
     })?;
     script.push(r#" "$1""#);
-    let path = with_a_worktree(context, name)?.worktree;
+    let path = local_worktree(context, name)?;
     context.console.print(&serde_json::json!({ "path": path }), |_| Text::default());
     let mut shell = Command::new("/bin/sh");
     shell.arg("-c").arg(script).arg("editor").arg(&path).env("PWD", &path).current_dir(&path);
     Err(not_run("/bin/sh".as_ref(), &shell.exec()))
 }
 
+fn local_worktree(context: &Context, name: &str) -> Result<PathBuf> {
+    let SessionInfo { id, host, worktree, .. } = with_a_worktree(context, name)?;
+    let Some(host) = host else { return Ok(worktree) };
+    Err(Error::new(
+        ErrorCode::WrongState,
+        format!("the worktree of {id} is on {host}, at {}", worktree.display()),
+    )
+    .hint(format!("`ao exec {id}` opens a shell there")))
+}
+
 fn with_a_worktree(context: &Context, name: &str) -> Result<SessionInfo> {
     let session = context.client.session(&context.session(name)?)?.session;
-    if session.worktree.is_dir() && !session.is_terminated {
+    let is_there = match (&session.host, session.sandboxed) {
+        (Some(_), _) => session.started_at.is_some(),
+        // Its agent could have put a link in its place.
+        (None, true) => session.worktree.symlink_metadata().is_ok_and(|it| it.is_dir()),
+        (None, false) => session.worktree.is_dir(),
+    };
+    if is_there && !session.is_terminated {
         return Ok(session);
     }
     let id = &session.id;

@@ -31,6 +31,9 @@ pub(crate) struct Restore {
     /// Give the agent this shell's environment in place of its old one
     #[arg(long)]
     refresh_env: bool,
+    /// Bring a terminated session of a host back on this machine, with a new conversation
+    #[arg(long, conflicts_with_all = ["all", "since"])]
+    here: bool,
     /// Tell an agent that was stopped in mid-turn to go on
     #[arg(long = "continue")]
     go_on: bool,
@@ -48,6 +51,7 @@ impl Restore {
             go_on: self.go_on,
             environment: Some(context.environment()),
             refresh_env: self.refresh_env,
+            here: self.here,
             reason: self.reason.clone(),
         };
         if self.sessions.is_empty() {

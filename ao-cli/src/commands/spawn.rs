@@ -54,6 +54,15 @@ pub(crate) struct Spawn {
     /// Check and land its work once its agent has said `ao done`
     #[arg(long)]
     land: bool,
+    /// Run it in a sandbox [default: your setting sandbox.enabled]
+    #[arg(long)]
+    sandbox: bool,
+    /// Run it outside one
+    #[arg(long, conflicts_with = "sandbox")]
+    no_sandbox: bool,
+    /// Run it on this host, from `ao host ls`, or with `any` on the least loaded
+    #[arg(long, value_name = "NAME")]
+    host: Option<String>,
     /// Run the task this many times; landing one attempt ends the others
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     attempts: Option<u16>,
@@ -142,6 +151,8 @@ impl Spawn {
             base: self.base,
             after: self.after,
             land: self.land,
+            sandbox: (self.sandbox || self.no_sandbox).then_some(self.sandbox),
+            host: self.host,
             display_name: self.name,
             is_pinned: self.pin,
             issue: take_only(&mut self.issue),

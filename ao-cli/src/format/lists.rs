@@ -4,7 +4,7 @@ use ao_actors::Health;
 use ao_core::text::counted;
 use ao_core::{Error, ErrorCode, ProjectInfo, SessionInfo};
 
-use super::session::{joined, pull_numbers, remarks_and_report, size, status_style, title};
+use super::session::{joined, place, pull_numbers, remarks_and_report, size, status_style, title};
 use super::table::{Column, Table};
 use super::text::{BOLD, DIM, PLAIN, Text};
 use super::{units, usage};
@@ -16,6 +16,7 @@ pub(crate) fn sessions(sessions: &[SessionInfo], room: Option<usize>) -> Text {
         Column::Fixed("STATUS"),
         Column::Fixed("FOR"),
         Column::Optional("AGE"),
+        Column::Fixed("WHERE"),
         Column::Fixed("PR"),
         Column::Fixed("CHANGES"),
         Column::Fixed("LISTENS"),
@@ -35,6 +36,7 @@ pub(crate) fn sessions(sessions: &[SessionInfo], room: Option<usize>) -> Text {
             (status_style(session), session.status.label()),
             (PLAIN, &units::age(session.status_since)),
             (DIM, &units::age(session.created_at)),
+            (PLAIN, place(session)),
             (PLAIN, &pull_numbers(session)),
             (PLAIN, &size(session)),
             (

@@ -4,6 +4,7 @@ pub(crate) mod backlog;
 mod console;
 pub(crate) mod events;
 mod exit_status;
+pub(crate) mod hosts;
 pub(crate) mod landing;
 pub(crate) mod lists;
 pub(crate) mod replies;

@@ -115,6 +115,11 @@ pub(crate) fn how_restored(session: &SessionInfo) -> &'static str {
     }
 }
 
+/// Where it runs, unless that is plainly this machine.
+pub(crate) fn place(session: &SessionInfo) -> &str {
+    session.host.as_deref().unwrap_or(if session.sandboxed { "sandbox" } else { "" })
+}
+
 /// What `ao session get` shows.
 pub(crate) fn details(session: &SessionInfo) -> Text {
     let prs = session.prs.iter().map(pull_line);
@@ -162,6 +167,7 @@ pub(crate) fn details(session: &SessionInfo) -> Text {
         ("branch", origin(session)),
         ("head", session.head.as_deref().map(short_commit).unwrap_or_default().to_owned()),
         ("conflicts", joined(&session.conflicts_with, ", ")),
+        ("where", place(session).to_owned()),
         ("worktree", format!("{}{gone}", session.worktree.display())),
         ("starts in", inner_folder.display().to_string()),
         ("listens", session.links.join("\n")),

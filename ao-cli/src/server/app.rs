@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use ao_actors::Supervisor;
-use ao_core::{Cause, Error, ErrorCode, ProjectId, Result, Span};
+use ao_actors::{ConfinedAgent, Session, Supervisor};
+use ao_core::{Cause, Error, ErrorCode, ProjectId, Result, SessionId, Span};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -21,13 +21,34 @@ pub(crate) struct App {
     pub shutdown: mpsc::Sender<Cause>,
     /// Cancelled when the listener closes, which ends streams and waits.
     pub closing: CancellationToken,
+    /// The caller of this request, if that is the agent of a sandbox or a host.
+    pub confined: Option<ConfinedAgent>,
 }
 
 impl App {
     pub(crate) fn new(ao: Supervisor, port: Port, shutdown: mpsc::Sender<Cause>) -> Self {
         let (pid, started_at) = (std::process::id(), SystemTime::now().into());
         let identity = Identity { pid, version: api::version(), started_at };
-        Self { ao, identity, port, limits: Limits::new(), shutdown, closing: Default::default() }
+        Self {
+            ao,
+            identity,
+            port,
+            limits: Limits::new(),
+            shutdown,
+            closing: Default::default(),
+            confined: None,
+        }
+    }
+
+    /// The session of this name, if the caller may know of it.
+    pub(super) fn session(&self, name: impl AsRef<str>) -> Result<Session> {
+        self.confined
+            .as_ref()
+            .map_or_else(|| self.ao.session(&name), |agent| agent.session(name.as_ref()))
+    }
+
+    pub(super) fn may_see(&self, id: &SessionId) -> bool {
+        self.confined.as_ref().is_none_or(|agent| agent.may_see(id))
     }
 
     /// Waits for `work`, but not past a shutdown. Returns `None` after `timeout`.
@@ -43,7 +64,8 @@ impl App {
 
     /// The id of the project that a request is limited to, which must exist.
     pub(super) fn project_id(&self, given: Option<&str>) -> Result<Option<ProjectId>> {
-        given.map(|id| Ok(self.ao.project(id)?.id().clone())).transpose()
+        let own = self.confined.as_ref().map(|agent| agent.id().project().as_str());
+        own.or(given).map(|id| Ok(self.ao.project(id)?.id().clone())).transpose()
     }
 }
 

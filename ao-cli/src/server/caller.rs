@@ -2,6 +2,7 @@
 
 use std::{sync::LazyLock, time::Duration};
 
+use ao_actors::ConfinedAgent;
 use ao_core::{Caller, Cause, Error, ErrorCode};
 use ao_runtime_tmux::process;
 use axum::extract::{ConnectInfo, FromRequestParts};
@@ -30,13 +31,18 @@ impl FromRequestParts<App> for Attributed {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Failure> {
-        match parts.extensions.get::<ConnectInfo<Peer>>().map(|info| info.0) {
+        if let Some(agent) = parts.extensions.get::<ConfinedAgent>() {
+            return Ok(Self(agent.cause()));
+        }
+        match parts.extensions.get::<ConnectInfo<Peer>>().map(|info| info.0.clone()) {
             Some(Peer::Process { uid, pid }) => Ok(Self(of_process(app, uid, pid).await)),
             Some(Peer::Board) => Ok(Self(Cause::board())),
             Some(Peer::Api) => Ok(Self(Cause::api(Caller::default()))),
-            None => Err(Error::new(ErrorCode::Unauthorized, "the caller cannot be identified")
-                .hint("call through the daemon's socket")
-                .into()),
+            Some(Peer::Bridged { .. }) | None => {
+                Err(Error::new(ErrorCode::Unauthorized, "the caller cannot be identified")
+                    .hint("call through the daemon's socket")
+                    .into())
+            }
         }
     }
 }

@@ -9,7 +9,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ao_core::{Error, ErrorCode};
+use ao_core::{Error, ErrorCode, SessionId};
 use axum::body::{Body, HttpBody};
 use axum::extract::{ConnectInfo, Request, State};
 use axum::middleware::Next;
@@ -34,7 +34,7 @@ use super::limits::{self, MAX_BODY, MAX_BUFFER, MAX_HELD_BYTES, REQUEST_TIMEOUT}
 const GRACE: Duration = Duration::from_secs(1);
 
 /// The other end of a connection.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Peer {
     /// A process on the Unix socket.
     Process { uid: u32, pid: Option<u32> },
@@ -42,6 +42,8 @@ pub(crate) enum Peer {
     Board,
     /// On the port, with the token for programs.
     Api,
+    /// Through the link to this host, or to a sandbox.
+    Bridged { session: Option<SessionId>, host: Option<String> },
 }
 
 /// The open connections of one listener, by number.

@@ -50,13 +50,18 @@ impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
 #[derive(Debug)]
 pub(crate) struct SessionName(pub String);
 
+/// The same in a host's route.
+#[derive(Debug)]
+pub(crate) struct HostName(pub String);
+
 /// Makes `$type` an argument, which `$find` makes from the app and the route's `{id}`.
 macro_rules! from_id {
     ($type:ty, |$app:pat_param, $id:ident| $find:expr) => {
         impl FromRequestParts<App> for $type {
             type Rejection = Failure;
 
-            async fn from_request_parts(parts: &mut Parts, $app: &App) -> Result<Self, Failure> {
+            async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Failure> {
+                let $app = App::from_request_parts(parts, app).await?;
                 let id = Path::<String>::from_request_parts(parts, &()).await;
                 let Path($id) = id.map_err(|rejection| malformed(rejection.body_text()))?;
                 Ok($find)
@@ -65,15 +70,16 @@ macro_rules! from_id {
     };
 }
 
-from_id!(Session, |app, id| app.ao.session(id)?);
+from_id!(Session, |app, id| app.session(id)?);
 from_id!(Project, |app, id| app.ao.project(id)?);
 from_id!(SessionName, |_, id| Self(id));
+from_id!(HostName, |_, id| Self(id));
 
 impl FromRequestParts<App> for App {
     type Rejection = Failure;
 
-    async fn from_request_parts(_: &mut Parts, app: &App) -> Result<Self, Failure> {
-        Ok(app.clone())
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Failure> {
+        Ok(Self { confined: parts.extensions.get().cloned(), ..app.clone() })
     }
 }
 

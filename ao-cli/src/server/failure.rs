@@ -37,7 +37,7 @@ fn status_of(code: ErrorCode) -> StatusCode {
         }
         Unauthorized => StatusCode::UNAUTHORIZED,
         NotPermitted => StatusCode::FORBIDDEN,
-        SessionNotFound | ProjectNotFound | PrNotFound | IssueNotFound => StatusCode::NOT_FOUND,
+        SessionNotFound | ProjectNotFound | HostNotFound | PrNotFound | IssueNotFound => StatusCode::NOT_FOUND,
         // Not 408, which browsers answer by sending the request again.
         TimedOut
         | SessionPinned
@@ -63,7 +63,7 @@ fn status_of(code: ErrorCode) -> StatusCode {
         TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         InvalidSettings | ProgramNotFound | ToolTooOld | SetupFailed | NoCommits
         | PrProjectMismatch => StatusCode::UNPROCESSABLE_ENTITY,
-        ForgeFailed | RuntimeFailed | WorkspaceFailed => StatusCode::FAILED_DEPENDENCY,
+        ForgeFailed | HostUnreachable | RuntimeFailed | WorkspaceFailed => StatusCode::FAILED_DEPENDENCY,
         Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     }

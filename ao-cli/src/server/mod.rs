@@ -2,6 +2,7 @@
 
 mod app;
 mod caller;
+mod confined;
 mod connections;
 mod daemon;
 mod extract;
@@ -14,3 +15,4 @@ mod router;
 mod routes;
 
 pub(crate) use daemon::{run_detached, run_in_foreground};
+pub(crate) use process::raise_open_file_limit;

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::app::App;
 use super::caller::Attributed;
-use super::extract::{Body, Params, SessionName};
+use super::extract::{Body, HostName, Params, SessionName};
 use super::failure::Failure;
 use super::routes::events::{EventStream, LastEventId};
 
@@ -124,6 +124,7 @@ const LAST_EVENT: &str = "The `seq` of the last event that was read. It wins ove
 parameter!(Session, "path", "id", "type": "string", "description": SESSION);
 parameter!(SessionName, "path", "id", "type": "string", "description": SESSION);
 parameter!(Project, "path", "id", "type": "string", "description": "A project's id.");
+parameter!(HostName, "path", "id", "type": "string", "description": "A host's name.");
 parameter!(LastEventId, "header", "Last-Event-ID", "type": "integer", "minimum": 0, "description": LAST_EVENT);
 
 impl<T: JsonSchema> Described for Params<T> {

@@ -18,10 +18,10 @@ use super::failure::Failure;
 use super::limits::COSTLY_AT_ONCE;
 use super::openapi::{Document, Signature};
 use super::routes::{
-    backlog, board, bulk, change_session, daemon, events, landing, projects, read_sessions, spawn,
-    terminal, usage,
+    backlog, board, bulk, change_session, daemon, events, hosts, landing, projects, read_sessions,
+    spawn, terminal, usage,
 };
-use super::{connections, failure};
+use super::{confined, connections, failure};
 use crate::api;
 
 /// Any release may call these, or `ao restart` could not replace an older daemon.
@@ -89,6 +89,9 @@ fn table() -> Table {
     t.add("POST /api/v1/projects/{id}/trust", projects::trust, "Approve ao.toml");
     t.add("POST /api/v1/projects/{id}/reset-breaker", projects::reset_breaker, "Close the open breakers");
 
+    t.add("GET /api/v1/hosts", hosts::list, "List the hosts, and ask each whether it answers");
+    t.add("POST /api/v1/hosts", hosts::add, "Check a host, and add it");
+    t.add("DELETE /api/v1/hosts/{id}", hosts::remove, "Forget a host");
     t.add("GET /api/v1/sessions", read_sessions::list, "List sessions");
     t.add("POST /api/v1/sessions", spawn::one, "Start an agent in a new worktree");
     t.add("POST /api/v1/sessions/cleanup", bulk::cleanup, "End the exited, and finish stuck teardowns");
@@ -151,6 +154,7 @@ pub(crate) fn router(app: App) -> Router {
         .route("/terminal/{id}", get(terminal::open))
         .fallback(failure::no_route)
         .method_not_allowed_fallback(failure::wrong_method)
+        .layer(middleware::from_fn_with_state(app.clone(), confined::confine))
         .layer(DefaultBodyLimit::disable())
         .layer(middleware::from_fn(connections::track))
         .with_state(app)

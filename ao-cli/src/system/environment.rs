@@ -26,11 +26,12 @@ const ACCOUNT: &[&str] = &[
     "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_CEILING_DIRECTORIES",
 ];
 
-/// What the daemon reads besides: its own options, and what it needs to reach a forge.
+/// What the daemon reads besides: its own options, and what it needs to reach a forge or a cluster.
 #[rustfmt::skip]
 const DAEMON: &[&str] = &[
     "AO_*", "GH_*", "GITHUB_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITEA_TOKEN", "FORGEJO_TOKEN",
     "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR",
+    "KUBECACHEDIR", "AWS_PROFILE", "AWS_REGION",
 ];
 
 /// Searched after the caller's `PATH`, whose folders may be temporary.

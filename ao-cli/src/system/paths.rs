@@ -49,6 +49,16 @@ impl Paths {
         Ok(Self { socket: socket_of(&home), settings, home })
     }
 
+    /// The paths of a bridge's folder.
+    pub(crate) fn of_bridge(home: PathBuf) -> Self {
+        Self { socket: socket_of(&home), settings: None, home }
+    }
+
+    /// Whether this is the folder of a sandbox or a host, whose daemon is elsewhere.
+    pub(crate) fn is_bridged(&self) -> bool {
+        self.home.join(ao_hosts::BRIDGE_LOCK).exists()
+    }
+
     /// One of the daemon's own files.
     pub(crate) fn file(&self, name: &str) -> PathBuf {
         self.home.join("daemon").join(name)

@@ -6,6 +6,7 @@
 mod built_in;
 mod input_box;
 mod merge;
+mod sandbox;
 mod signal;
 pub mod template;
 mod usage;
@@ -14,6 +15,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 pub use input_box::InputBox;
 pub use merge::Merge;
+pub use sandbox::SandboxNeeds;
 use serde::{Deserialize, Serialize};
 pub use signal::{BackgroundWork, Errors, Fault, Means, Pattern, Payload, ScreenRule, SignalKind};
 use template::{Template, Values};
@@ -76,6 +78,8 @@ pub struct Profile {
     pub usage: UsageSource,
     /// Which of its errors pass by themselves.
     pub errors: Errors,
+    /// What it needs inside a sandbox.
+    pub sandbox: SandboxNeeds,
     /// What its screen means. The first rule that matches wins.
     pub screen: Vec<ScreenRule>,
     /// Where its input box is. Nothing is typed while that is hidden, or holds a draft.
@@ -142,6 +146,7 @@ impl Default for Profile {
             payload: Payload::default(),
             usage: UsageSource::default(),
             errors: Errors::default(),
+            sandbox: SandboxNeeds::default(),
             screen: Vec::new(),
             input: None,
             background_wait: Span::seconds(30),

@@ -33,6 +33,9 @@ pub struct QueueSite {
     pub env: Environment,
     /// How long the moving of the base may take, and then the repo's hook that follows it.
     pub time_limit: Duration,
+    /// Whether the work is a sandbox's. Then no hook, filter or merge driver may run, since any of
+    /// them could run a file of that work.
+    pub is_untrusted: bool,
 }
 
 /// Where a base stands.
@@ -60,7 +63,7 @@ pub struct Head {
 }
 
 /// A base with some heads merged into it, which the queue's worktree now holds.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Candidate {
     /// Its commit.
@@ -76,7 +79,7 @@ pub struct Candidate {
 }
 
 /// Why a head is not in a [`Candidate`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum LeftOut {
     /// These files conflict.

@@ -13,6 +13,7 @@
 
 mod forge;
 mod landing;
+mod machine;
 mod runtime;
 mod terminal;
 mod workspace;
@@ -21,6 +22,7 @@ mod workspace;
 pub use async_trait::async_trait;
 pub use forge::*;
 pub use landing::*;
+pub use machine::*;
 pub use runtime::*;
 pub use terminal::*;
 pub use workspace::*;

@@ -86,7 +86,7 @@ pub trait Runtime: fmt::Debug + Send + Sync + 'static {
 }
 
 /// A TCP socket on which one of a session's processes listens.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Listener {
     /// The session.
@@ -127,7 +127,7 @@ impl Marker {
 
 /// A session, as a runtime knows it. A project's landing queue runs its commands in a seat too, which
 /// has the number 0 and never gets a terminal.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Seat {
     /// Names the terminal.
@@ -144,7 +144,7 @@ impl Seat {
 }
 
 /// One start of an agent.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Launch {
     /// Counts the session's launches from 1.
@@ -158,7 +158,7 @@ pub struct Launch {
 }
 
 /// What is known of an agent's process.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Probe {
     /// It is running.
@@ -196,7 +196,7 @@ impl fmt::Display for Exit {
 }
 
 /// How much of a terminal to read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Extent {
     /// The visible rows, as plain text.
@@ -230,7 +230,7 @@ pub struct Screen {
 }
 
 /// Something to type.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Input {
     /// Text, byte for byte, bracketed as a paste if the program asked for that.
@@ -242,7 +242,7 @@ pub enum Input {
 }
 
 /// What became of an [`Input`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Typed {
     /// The terminal has it.
@@ -252,7 +252,7 @@ pub enum Typed {
 }
 
 /// A set-up, check or teardown command.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Job {
     /// A command line for `sh -c`.
@@ -268,7 +268,7 @@ pub struct Job {
 }
 
 /// How a [`Job`] went.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct JobResult {
     /// How the command ended; `None` if the time limit came first.

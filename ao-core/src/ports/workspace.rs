@@ -347,6 +347,12 @@ pub struct Site {
     /// For a worktree that was taken over from the user, the name of the repo's entry for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adopted: Option<String>,
+    /// Whether the worktree is in a sandbox, with a repo of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sandboxed: bool,
+    /// The host that the worktree is on, unless that is this machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
 }
 
 impl Site {
@@ -371,7 +377,15 @@ impl Site {
             cwd: origin.cwd.clone(),
             spawned_in: origin.spawned_in.clone(),
             adopted: origin.existing.as_ref().map(|it| it.entry.clone()),
+            sandboxed: false,
+            host: None,
         }
+    }
+
+    /// Whether the worktree is in a sandbox or on a host. Then `repo` gets copies of its commits,
+    /// and nothing at `path` may be read or run from here.
+    pub fn is_remote(&self) -> bool {
+        self.sandboxed || self.host.is_some()
     }
 
     /// Where the agent starts.
@@ -411,7 +425,7 @@ impl Worktree {
 }
 
 /// What is at a worktree's path.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Presence {
     /// The worktree.

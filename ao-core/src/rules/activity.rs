@@ -122,7 +122,7 @@ pub struct Retry {
 }
 
 /// One call of the signal script.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Signal {
     pub launch: u32,
     pub kind: SignalKind,

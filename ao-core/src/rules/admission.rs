@@ -1,7 +1,7 @@
 //! Whether a queued session may start under `max_running`, and its agent's limit.
 
 use super::record::{Phase, Record};
-use crate::settings::Settings;
+use crate::{HostInfo, settings::Settings};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Room {
@@ -29,4 +29,9 @@ pub fn room(in_fleet: usize, in_project: usize, fleet: &Settings, own: &Settings
     } else {
         Room::Free
     }
+}
+
+/// The host for a session that may run on any: of those that answer and have room, the one with the fewest agents.
+pub fn least_loaded(hosts: &mut [HostInfo]) -> Option<&mut HostInfo> {
+    hosts.iter_mut().filter(|it| it.problem.is_none() && it.has_room()).min_by_key(|it| it.running)
 }

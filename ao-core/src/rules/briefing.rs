@@ -1,6 +1,7 @@
 //! What agents are told: their standing instructions, and the automatic messages.
 
 use super::{
+    confinement,
     feedback::{headline, may_steer, quote},
     record::Record,
 };
@@ -51,6 +52,12 @@ pub fn instructions(record: &Record, standing: Option<&str>) -> String {
              Only a person can answer a worker's permission dialog or end a pinned worker. If ao refuses an order, tell the person; do not work around it."
         ),
     };
+    if record.site.sandboxed {
+        text += " You run in a sandbox, which reaches only the hosts that the person has allowed.";
+    }
+    if record.site.is_remote() {
+        text += " Your repo has no remote: the base is kept up to date in it, and ao pr pushes your branch.";
+    }
     if record.work.land.is_some() {
         text += " After ao done, your work is checked and landed for you, so do not merge or push it yourself.";
     }
@@ -63,8 +70,9 @@ pub fn instructions(record: &Record, standing: Option<&str>) -> String {
     text
 }
 
-/// What an orchestrator is told of a notice about its worker, if anything.
-pub fn for_orchestrator(worker: &Record, notice: &Notice) -> Option<String> {
+/// What an orchestrator is told of a notice about its worker, if anything. A confined agent's
+/// own words are left out where they may not steer.
+pub fn for_orchestrator(orchestrator: &Record, worker: &Record, notice: &Notice) -> Option<String> {
     let id = notice.session_id.as_ref()?;
     let next = match notice.kind {
         NoticeKind::Finished => "read its report and its diff",
@@ -80,7 +88,9 @@ pub fn for_orchestrator(worker: &Record, notice: &Notice) -> Option<String> {
         }
         _ => return None,
     };
-    Some(format!("[ao] Your worker {id}: {} ({next})", notice.message))
+    let may_steer = confinement::may_steer(worker, orchestrator);
+    let message = if may_steer { &notice.message } else { &notice.kind.to_string() };
+    Some(format!("[ao] Your worker {id}: {message} ({next})"))
 }
 
 /// For an agent whose branch was stacked on work that has now landed.

@@ -79,6 +79,11 @@ impl PermitIssuer {
         (!IS_TAKEN.swap(true, Ordering::Relaxed)).then_some(Self(()))
     }
 
+    /// A permit in a sandbox or on a host, where the supervisor that has the real one has asked.
+    pub fn relayed(&self, session: SessionId) -> Permit {
+        Permit::new(session)
+    }
+
     /// A permit, if the guard has allowed the session's termination and that order is stored.
     pub fn permit(&self, record: &Record) -> Option<Permit> {
         matches!(record.phase, Phase::Terminating(_)).then(|| Permit::new(record.id().clone()))

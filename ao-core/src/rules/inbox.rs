@@ -1,6 +1,7 @@
 //! What a session has for a person's inbox. It is derived from facts each time, so none of it can be missed.
 
 use super::{
+    confinement,
     feedback::untold_landing_failure,
     landing::state::Outcome,
     record::Record,
@@ -40,6 +41,24 @@ pub fn item(record: &Record, facts: &Facts, info: &SessionInfo) -> Option<InboxI
         at,
         hint,
         is_news,
+    })
+}
+
+/// One piece of news for each address that the session's sandbox has refused.
+pub fn refused_addresses(record: &Record) -> impl Iterator<Item = InboxItem> {
+    record.refused_addresses.iter().map(|(address, at)| {
+        let [message, hint] = confinement::refused(address);
+        InboxItem {
+            session_id: record.id().clone(),
+            display_name: record.name.clone(),
+            message,
+            report: None,
+            changes: None,
+            kind: InboxKind::NetworkRefused,
+            at: *at,
+            hint,
+            is_news: true,
+        }
     })
 }
 

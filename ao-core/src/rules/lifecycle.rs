@@ -1,5 +1,7 @@
 //! The table of phases and orders. Every case is written out, also those that change nothing.
 
+use std::path::PathBuf;
+
 use super::{
     guard::{self, Terms},
     record::{Phase, Record, Sleep},
@@ -29,7 +31,8 @@ pub enum Order {
         port_base: u16,
         merged_tip: Option<String>,
     },
-    Admit,
+    /// Leave the queue: for this host and worktree, if none has been chosen yet.
+    Admit(Option<(String, PathBuf)>),
     /// Start without waiting for other sessions.
     Waive,
     Pin,
@@ -50,7 +53,7 @@ impl Order {
             | Self::Sleep(terms)
             | Self::Purge(terms) => Some(terms),
             Self::Restore { .. }
-            | Self::Admit
+            | Self::Admit(_)
             | Self::Waive
             | Self::Pin
             | Self::Unpin
@@ -66,7 +69,7 @@ impl Order {
             Self::Suspend { .. } => "stop",
             Self::Sleep(_) => "sleep",
             Self::Restore { .. } => "restore",
-            Self::Admit => "admit",
+            Self::Admit(_) => "admit",
             Self::Waive => "start",
             Self::Pin => "pin",
             Self::Unpin => "unpin",
@@ -178,7 +181,7 @@ pub fn decide(record: &Record, order: Order, cause: &Cause) -> Result<Option<Cha
             Ok(Some(Change::RestoreOrdered { fresh, go_on, port_base, merged_tip }))
         }
 
-        (Order::Admit, phase) => {
+        (Order::Admit(_), phase) => {
             Ok((*phase == Queued && record.work.unmet.is_empty())
                 .then_some(Change::SessionAdmitted))
         }

@@ -10,6 +10,7 @@ pub mod breaker;
 pub mod briefing;
 pub mod budget;
 pub mod bulk;
+pub mod confinement;
 pub mod endings;
 pub mod feedback;
 pub mod forge_watch;

@@ -50,9 +50,13 @@ pub struct Variables {
 }
 
 /// Where the supervisor keeps what a session refers to.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SessionPaths {
     pub home: PathBuf,
+    /// The repo as the agent sees it.
+    pub repo: Repo,
+    /// Whether its `HOME` is the session's own, as in a sandbox or a pod.
+    pub is_home_its_own: bool,
     /// The folder that holds `ao`, if the supervisor has such a program.
     pub bin: Option<PathBuf>,
     /// The session's folder for its agent's files.
@@ -85,6 +89,13 @@ impl Variables {
             .collect()
     }
 
+    /// The variables that may widen a sandbox: the spawner's, and what the user has set in
+    /// `settings` or, if `is_users_spawn`, for this session.
+    pub fn users_own(&self, settings: &Settings, is_users_spawn: bool) -> Environment {
+        let given = if is_users_spawn { self.given.clone() } else { Environment::default() };
+        Self { inherited: self.inherited.clone(), settings: settings.env.clone(), given }.merged()
+    }
+
     pub fn renew(&mut self, restore: &Restore) {
         match &restore.environment {
             Some(fresh) if restore.refresh_env || self.inherited.is_empty() => {
@@ -97,17 +108,11 @@ impl Variables {
 
     /// The environment of the session's agent and commands.
     pub fn of(&self, record: &Record, paths: &SessionPaths) -> Environment {
-        self.for_seat(record.id(), &record.site.repo, record.port_base, paths)
+        self.for_seat(record.id(), record.port_base, paths)
     }
 
     /// The same for any seat, such as the landing queue's.
-    pub fn for_seat(
-        &self,
-        id: &SessionId,
-        repo: &Repo,
-        port_base: u16,
-        paths: &SessionPaths,
-    ) -> Environment {
+    pub fn for_seat(&self, id: &SessionId, port_base: u16, paths: &SessionPaths) -> Environment {
         let mut env = self.merged();
         let path = paths
             .bin
@@ -120,7 +125,7 @@ impl Variables {
             ("PATH", path),
             ("AO_SESSION_ID", id.to_string()),
             ("AO_PROJECT_ID", id.project().to_string()),
-            ("AO_PROJECT_PATH", text(&repo.checkout)),
+            ("AO_PROJECT_PATH", text(&paths.repo.checkout)),
             ("AO_HOME", text(&paths.home)),
             ("AO_PORT_BASE", port_base.to_string()),
         ]);
@@ -240,8 +245,8 @@ impl Recipe {
             ("session", record.id().to_string()),
             ("worktree", text(&record.site.path)),
             ("cwd", text(&record.site.directory())),
-            ("project", text(&record.site.repo.checkout)),
-            ("git_dir", text(&record.site.repo.common_dir)),
+            ("project", text(&paths.repo.checkout)),
+            ("git_dir", text(&paths.repo.common_dir)),
             (
                 "commit_dirs",
                 paths
@@ -257,7 +262,10 @@ impl Recipe {
         ]);
         env.extend(profile.environment(self.permission.as_deref(), &values));
         env.set("AO_SIGNAL", text(&paths.signal));
-        env.set(finishing::DONE_FILE, text(&finishing::done_file(&record.site)));
+        env.set(
+            finishing::DONE_FILE,
+            text(&finishing::done_file(&Site { repo: paths.repo.clone(), ..record.site.clone() })),
+        );
         let words = match opening {
             Opening::Resumed if is_by_place => &profile.resume_latest,
             Opening::Resumed => &profile.resume,
@@ -265,8 +273,9 @@ impl Recipe {
         };
         let mut argv = profile.argv(words, self.permission.as_deref(), &values);
         let program = argv.first().cloned().unwrap_or_default();
-        if let Some(script) = &profile.before_launch {
-            let script = format!("{}\nexec \"$@\"", script.render(&values));
+        let inside = profile.sandbox.before_launch.clone().filter(|_| paths.is_home_its_own);
+        for script in profile.before_launch.iter().map(|it| it.render(&values)).chain(inside) {
+            let script = format!("{script}\nexec \"$@\"");
             argv.splice(..0, ["/bin/sh".to_owned(), "-c".to_owned(), script, "sh".to_owned()]);
         }
 

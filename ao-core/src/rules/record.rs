@@ -9,8 +9,8 @@ use super::{
     review::Review,
 };
 use crate::{
-    AgentChoice, Cause, Change, CommandResult, Error, Event, Kind, NewSession, Opening, Report,
-    SessionId, State, TeardownStep, Timestamp,
+    AgentChoice, Cause, Change, CommandResult, Error, Event, Kind, NetworkRule, NewSession,
+    Opening, Report, SessionId, State, TeardownStep, Timestamp,
     agent::COMMAND,
     ports::{Ended, Exit, KeptKind, Marker, PullState, Saved, Seat, Site},
     text::some_of,
@@ -18,6 +18,8 @@ use crate::{
 
 /// A run of this length makes the next failure a first one again.
 const HEALTHY_RUN: std::time::Duration = std::time::Duration::from_secs(600);
+const HOST_GIVEN_UP: &str =
+    "its host was given up, so its uncommitted work and any process of it stay there";
 const WORKTREE_LOST: &str =
     "its worktree had been deleted, so only what git still held has come back";
 
@@ -33,6 +35,10 @@ pub struct Record {
     pub spawned_by: Option<SessionId>,
     pub port_base: u16,
     pub warnings: Vec<String>,
+    /// The addresses that its sandbox has refused, each with the time of the first try.
+    pub refused_addresses: Vec<(NetworkRule, Timestamp)>,
+    /// Whether a host is to be chosen for it when it leaves the queue.
+    pub needs_host: bool,
     pub created_at: Timestamp,
     pub pinned: bool,
 
@@ -248,6 +254,8 @@ impl Record {
             },
             port_base: spawned.port_base,
             warnings: spawned.warnings.clone(),
+            refused_addresses: Vec::new(),
+            needs_host: spawned.needs_host,
             created_at: at,
             pinned: spawned.pinned,
             phase: if spawned.queued { Phase::Queued } else { Phase::Starting(Start::default()) },
@@ -445,6 +453,17 @@ impl Record {
             &Change::LimitReached { resets_at, until, .. } => {
                 self.limit = Some(Limit { noted_at: event.at, resets_at, until });
             }
+            Change::NetworkRefused { address } => {
+                self.refused_addresses.push((address.clone(), event.at))
+            }
+            Change::SessionMoved { host, path } => {
+                (self.site.host, self.site.path) = (host.clone(), path.clone());
+                if self.checkout != Checkout::Unmade {
+                    self.warnings.push(HOST_GIVEN_UP.to_owned());
+                }
+                // An agent finds a conversation by its folder, on the machine where it was held.
+                (self.needs_host, self.conversation, self.was_prompted) = (false, None, false);
+            }
             Change::LimitLifted { .. } => self.limit = None,
             Change::MessageQueued { .. } if matches!(event.cause, Cause::Retry { .. }) => {
                 self.retried_at = Some(event.at);
@@ -544,6 +563,8 @@ impl Record {
             | Change::JournalDamaged { .. }
             | Change::DamageAccepted
             | Change::BulkOrdered { .. }
+            | Change::HostAdded { .. }
+            | Change::HostRemoved { .. }
             | Change::ProjectAdded { .. }
             | Change::ProjectTrusted { .. }
             | Change::ProjectRemoved

@@ -22,6 +22,8 @@ pub struct Facts {
     pub activity: Activity,
     /// A failure that could not be stored, or that is being retried.
     pub trouble: Option<Error>,
+    /// Why its host or its sandbox does not answer.
+    pub unreachable: Option<Error>,
     /// Whether the branch, as it is now, is in its base.
     pub is_merged: bool,
     /// The branch's commit.
@@ -78,6 +80,8 @@ pub fn describe_as_if_awake(
     unreachable: Option<&Error>,
     tmux: Option<TmuxAddress>,
 ) -> SessionInfo {
+    let unreachable =
+        unreachable.filter(|_| record.site.host.is_none()).or(facts.unreachable.as_ref());
     let unreachable = unreachable.filter(|_| record.phase == Phase::Running);
     let doing = doing(record, &facts.activity);
     let status = status(record, facts, &facts.activity, unreachable.is_some());
@@ -127,6 +131,8 @@ pub fn describe_as_if_awake(
             || is_unseen
             || status == Status::Blocked,
         is_pinned: record.pinned,
+        sandboxed: record.site.sandboxed,
+        host: record.site.host.clone(),
         is_terminated: record.phase.report().is_some(),
         is_idle: doing == Doing::Idle
             && retry.is_none()
@@ -159,7 +165,7 @@ pub fn describe_as_if_awake(
         worktree: record.site.path.clone(),
         cwd: record.site.directory(),
         links: Vec::new(),
-        tmux,
+        tmux: tmux.filter(|_| record.site.host.is_none()),
         port_base: record.port_base,
         exit_code: if let Some(Exit::Code(code)) = exit { Some(code) } else { None },
         exit,
@@ -188,6 +194,7 @@ pub fn track(
     unreachable: bool,
     at: Timestamp,
 ) {
+    let unreachable = (unreachable && record.site.host.is_none()) || facts.unreachable.is_some();
     let status = status(record, facts, activity, unreachable);
     activity.shown = Some(match activity.shown {
         Some((shown, since)) if shown != status => (status, at.max(since)),
@@ -330,7 +337,13 @@ fn pull_status(pull: &PullRequest) -> (u8, Status) {
 }
 
 fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
+    let away = facts
+        .trouble
+        .iter()
+        .chain(&facts.unreachable)
+        .find(|it| it.code == ErrorCode::HostUnreachable);
     let of_phase = match &record.phase {
+        _ if let Some(error) = away => Some(error.message.clone()),
         _ if let Some(retry) =
             retries::pending(record, &facts.activity).filter(|_| doing == Doing::Idle) =>
         {
@@ -342,6 +355,9 @@ fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
             Some(other) => format!("{other}, which it waits for, has ended without landing"),
             None if record.work.unmet.is_empty() && facts.held_until.is_some() => {
                 format!("waits for the usage limit of {} to be reset", record.harness)
+            }
+            None if record.work.unmet.is_empty() && record.needs_host => {
+                "waits for a host that answers and has room under max_running".to_owned()
             }
             None if record.work.unmet.is_empty() => {
                 "waits for a place under max_running".to_owned()

@@ -19,11 +19,14 @@ const COMMANDS: [&str; 5] = ["setup", "check", "teardown", "env", "agents"];
 /// How the digest of a file that has `check` commands ends.
 const HAS_CHECKS: &str = "+check";
 /// The keys that hold for all projects at once.
-const FLEET_ONLY: [&str; 6] =
-    ["projects", "forges", "poll_interval", "notify", "tmux_config", "port"];
+const FLEET_ONLY: [&str; 7] =
+    ["projects", "forges", "hosts", "poll_interval", "notify", "tmux_config", "port"];
 /// The keys that loosen a guard or are the user's own business, which a repo must not do for itself.
-const USER_ONLY: [&str; 6] =
-    ["permission", "max_cost", "sleep_after", "orchestrator_merges", "breaker", "feedback.bots"];
+#[rustfmt::skip]
+const USER_ONLY: [&str; 10] = [
+    "permission", "max_cost", "sleep_after", "orchestrator_merges", "breaker", "feedback.bots",
+    "sandbox.network", "sandbox.read", "sandbox.write", "sandbox.variables",
+];
 
 /// Whose file it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -185,7 +188,18 @@ fn misplaced(
     };
     match scope {
         Scope::Project => first(table, &FLEET_ONLY, "your own config.toml")
-            .or_else(|| first(table, &USER_ONLY, "your own config.toml")),
+            .or_else(|| first(table, &USER_ONLY, "your own config.toml"))
+            .or_else(|| {
+                let sandbox = table.get("sandbox")?.get_ref().as_table()?;
+                let off =
+                    sandbox.get("enabled").filter(|it| it.get_ref().as_bool() == Some(false))?;
+                Some(("sandbox.enabled = false", off.span(), "your own config.toml"))
+            })
+            .or_else(|| {
+                let mut agents = table.get("agents")?.get_ref().as_table()?.values();
+                let span = agents.find_map(|it| span_of(it.get_ref().as_table()?, "sandbox"))?;
+                Some(("agents.NAME.sandbox", span, "your own config.toml"))
+            }),
         Scope::User => {
             let projects = table
                 .get("projects")?

@@ -5,7 +5,9 @@
 
 mod agent_profile;
 mod file;
+mod hosts;
 mod proposal;
+mod sandbox;
 mod sources;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::LazyLock};
@@ -13,7 +15,9 @@ use std::{collections::BTreeMap, path::PathBuf, sync::LazyLock};
 pub use agent_profile::AgentProfile;
 #[doc(hidden)]
 pub use file::{Approval, Scope, SettingsFile};
+pub use hosts::HostSettings;
 pub use proposal::Proposal;
+pub use sandbox::SandboxSettings;
 use serde::{Deserialize, Serialize};
 pub use sources::SettingInForce;
 use toml::{Table, Value};
@@ -87,6 +91,8 @@ pub struct Settings {
     pub max_cost: Option<Dollars>,
     /// How long an agent may be idle before it is put to sleep.
     pub sleep_after: Option<Span>,
+    /// Whether sessions are sandboxed, and what they may reach.
+    pub sandbox: SandboxSettings,
     /// Whether an orchestrator may merge its workers.
     pub orchestrator_merges: bool,
     /// When a breaker opens.
@@ -99,6 +105,8 @@ pub struct Settings {
     pub poll_interval: Span,
     /// Forges, by their host as remotes spell it.
     pub forges: BTreeMap<String, ForgeSettings>,
+    /// The hosts' own settings, by name.
+    pub hosts: BTreeMap<String, HostSettings>,
     /// Where notices go.
     pub notify: Notify,
     /// A tmux config that adds keys and looks.
@@ -253,6 +261,8 @@ impl Default for Settings {
             max_running: None,
             max_cost: None,
             sleep_after: None,
+            sandbox: SandboxSettings::default(),
+            hosts: BTreeMap::new(),
             orchestrator_merges: false,
             breaker: BreakerLimit::default(),
             endings: Endings::default(),
@@ -365,6 +375,11 @@ impl Settings {
             .keys()
             .chain(&profile.local_files)
             .chain(&profile.usage.logs)
+            .chain(
+                [&profile.sandbox.read, &profile.sandbox.copy, &profile.sandbox.login]
+                    .into_iter()
+                    .flatten(),
+            )
             .find(|file| file.split('/').any(|part| matches!(part, "" | "." | "..")));
         let fault = match bad_file {
             _ if profile.program().is_empty() => "has no command".to_owned(),

@@ -97,13 +97,7 @@ pub(crate) fn listeners() -> Vec<(u32, SocketAddr)> {
     type Holders = HashMap<PathBuf, Option<(u32, PathBuf)>>;
     static HOLDERS: LazyLock<Mutex<Holders>> = LazyLock::new(Mutex::default);
 
-    let tables =
-        ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().filter_map(|path| File::open(path).ok());
-    // Those that listen come first, and the rest may be many.
-    let rows = tables.flat_map(|table| {
-        BufReader::new(table).lines().skip(1).map_while(|row| parse_listener(&row.ok()?))
-    });
-    let sockets: HashMap<PathBuf, SocketAddr> = rows.collect();
+    let sockets = listening_sockets(std::process::id());
     let mut holders = HOLDERS.lock();
     holders.retain(|socket, holder| {
         sockets.contains_key(socket)
@@ -125,6 +119,17 @@ pub(crate) fn listeners() -> Vec<(u32, SocketAddr)> {
         .iter()
         .filter_map(|(socket, holder)| Some((holder.as_ref()?.0, sockets[socket])))
         .collect()
+}
+
+/// Those in the network namespace of this process, by the link that names each.
+pub(crate) fn listening_sockets(pid: u32) -> HashMap<PathBuf, SocketAddr> {
+    let tables = ["tcp", "tcp6"]
+        .into_iter()
+        .filter_map(|name| File::open(format!("/proc/{pid}/net/{name}")).ok());
+    // Those that listen come first, and the rest may be many.
+    let rows =
+        |table| BufReader::new(table).lines().skip(1).map_while(|row| parse_listener(&row.ok()?));
+    tables.flat_map(rows).collect()
 }
 
 /// A row of proc_net_tcp(5), whose addresses are words in the machine's own byte order.

@@ -18,3 +18,11 @@ pub(crate) mod status;
 pub(crate) mod table;
 
 pub use inspect::{Process, describe};
+
+/// The TCP ports on which anything listens in the network namespace of this process. Only Linux has those.
+pub fn ports_beside(pid: u32) -> Vec<u16> {
+    #[cfg(target_os = "linux")]
+    return kernel::listening_sockets(pid).values().map(|address| address.port()).collect();
+    #[cfg(not(target_os = "linux"))]
+    (pid, Vec::new()).1
+}

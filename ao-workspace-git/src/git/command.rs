@@ -72,6 +72,7 @@ impl Operation {
         for name in REDIRECTS.iter().chain(stale) {
             command.env_remove(name);
         }
+        command.stdout(Stdio::piped());
         Command { command, operation: self.clone(), input: Vec::new(), limit: Duration::MAX }
     }
 
@@ -129,9 +130,14 @@ impl Command {
         Self { input: input.into(), ..self }
     }
 
-    /// Has the program hold a locked file, as its standard input, even if this process dies.
-    pub(crate) fn holding(mut self, lock: File) -> Self {
-        self.command.stdin(lock);
+    /// Makes a file its standard input. If that is locked, the program holds the lock even if this process dies.
+    pub(crate) fn reading(mut self, file: File) -> Self {
+        self.command.stdin(file);
+        self
+    }
+
+    pub(crate) fn writing(mut self, file: File) -> Self {
+        self.command.stdout(file);
         self
     }
 
@@ -180,8 +186,7 @@ impl Command {
 
     pub(crate) fn output(mut self) -> Result<Output> {
         self.operation.check_cancelled()?;
-        let command = self.command.stdout(Stdio::piped());
-        let output = command.stderr(Stdio::piped()).spawn().and_then(|mut child| {
+        let output = self.command.stderr(Stdio::piped()).spawn().and_then(|mut child| {
             let printed = self.communicate(&mut child).inspect_err(|_| end_group(&child));
             let (status, [stdout, stderr]) = (child.wait()?, printed?);
             Ok(Output { status, stdout, stderr })

@@ -5,7 +5,7 @@ use std::{
     fmt,
     ops::Range,
     os::unix::ffi::OsStrExt,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
@@ -42,6 +42,11 @@ impl RepoPath {
 
     pub(crate) fn under(&self, folder: &Path) -> PathBuf {
         folder.join(self.path())
+    }
+
+    /// Whether it stays inside any folder that it is joined to, as far as its spelling goes.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.path().components().all(|it| matches!(it, Component::Normal(_)))
     }
 
     /// Whether git may refuse to check this out, because some file system takes it for `.git`.

@@ -30,6 +30,13 @@ impl Repository {
         Self { operation, checkout: repo.checkout, common_dir: repo.common_dir, refs, config }
     }
 
+    /// The same repo, for an operation with other variables.
+    pub(crate) fn with_operation(&self, operation: Operation) -> Self {
+        let mut repo = Repo::default();
+        (repo.checkout, repo.common_dir) = (self.checkout.clone(), self.common_dir.clone());
+        Self::new(operation, repo)
+    }
+
     pub(crate) fn exists(&self) -> Result<bool> {
         disk::exists(&self.common_dir.join("HEAD"))
     }

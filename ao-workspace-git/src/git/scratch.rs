@@ -43,11 +43,16 @@ pub(crate) fn delete_abandoned_scratch(home: &Path) -> Result<()> {
     folders.iter().try_for_each(|it| disk::delete_all(&it.path()))
 }
 
+/// A temporary folder in the data folder `home`.
+pub(crate) fn scratch_folder(home: &Path) -> Result<TempDir> {
+    let parent = disk::resolved(&home.join(FOLDER));
+    disk::make_private_folder(&parent)?;
+    TempDir::with_prefix_in(own_prefix(), &parent).context("write in", &parent)
+}
+
 impl<'a> Scratch<'a> {
     pub(crate) fn new(repo: &'a Repository) -> Result<Self> {
-        let parent = disk::resolved(&repo.operation.home.join(FOLDER));
-        disk::make_private_folder(&parent)?;
-        let folder = TempDir::with_prefix_in(own_prefix(), &parent).context("write in", &parent)?;
+        let folder = scratch_folder(&repo.operation.home)?;
         let objects = RepoPath::new(repo.common_dir.join("objects"));
         disk::write(&folder.path().join("objects/info/alternates"), objects.quoted_line())?;
         Ok(Self { repo, git_dir: repo.common_dir.clone(), work_tree: folder.path().into(), folder })

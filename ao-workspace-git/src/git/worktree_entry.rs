@@ -18,6 +18,9 @@ use crate::disk::{self, IoContext};
 pub(crate) const MODULES: &str = "modules";
 /// The folder in which git-crypt keeps the keys of a checkout that is unlocked.
 const CRYPT: &str = "git-crypt";
+/// What an entry holds beside the worktree's state.
+pub(crate) const NOT_STATE: [&str; 6] =
+    ["gitdir", "commondir", "locked", "FETCH_HEAD", MODULES, CRYPT];
 /// What the file `HEAD` holds if refs are in a reftable.
 const REFTABLE_HEAD: &str = "ref: refs/heads/.invalid\n";
 
@@ -72,7 +75,6 @@ pub(crate) fn link(folder: &Path, entry: &Path) -> Result<()> {
 
 /// The worktree's state: HEAD, the index, logs, and any merge or rebase in progress.
 pub(crate) fn contents(entry: &Path) -> Result<Contents> {
-    const NOT_STATE: [&str; 6] = ["gitdir", "commondir", "locked", "FETCH_HEAD", MODULES, CRYPT];
     let (mut contents, mut folders) = (Contents::new(), vec![RepoPath::default()]);
     while let Some(folder) = folders.pop() {
         for item in disk::list(&folder.under(entry))? {

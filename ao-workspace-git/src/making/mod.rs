@@ -4,5 +4,5 @@ pub(crate) mod checkout;
 pub(crate) mod follow;
 mod hook;
 pub(crate) mod plan;
-mod restore;
+pub(crate) mod restore;
 mod start;

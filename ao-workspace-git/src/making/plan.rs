@@ -157,7 +157,7 @@ pub(super) fn require_no_clash(repo: &Repository, branch: &BranchName) -> Result
 }
 
 /// Makes a branch. The caller holds [`Repository::lock`].
-pub(super) fn create_branch(repo: &Repository, name: &BranchName, at: &CommitId) -> Result<()> {
+pub(crate) fn create_branch(repo: &Repository, name: &BranchName, at: &CommitId) -> Result<()> {
     // Noticing a merge needs the reflog, which git then keeps up whatever the repo's settings say.
     let args = [&**at, "", "--create-reflog", "-m", &format!("branch: Created from {at}")];
     let created = repo.update_ref(&name.to_ref(), &[], &args);

@@ -76,14 +76,16 @@ fn lost_branches(session: &Session, manifest: &Manifest) -> Result<Vec<(BranchNa
         match repo.tip(&branch)? {
             None => missing.push((branch, was)),
             Some(tip) if tip == was => worktree_entry::check_free(repo, &branch, entry.as_deref())?,
-            Some(tip) => {
-                let how = format!("from {was:.7} to {tip:.7} since the work was saved");
-                let rename = format!("under another name with `git branch -m {branch} NEW-NAME`");
-                let message = format!("the branch {branch} has moved {how}");
-                let hint = format!("keep its commits {rename}, then try again");
-                return Err(Error::new(ErrorCode::BranchMoved, message).hint(hint));
-            }
+            Some(tip) => return Err(branch_moved(&branch, &was, &tip)),
         }
     }
     Ok(missing)
+}
+
+pub(crate) fn branch_moved(branch: &BranchName, was: &str, tip: &str) -> Error {
+    let message =
+        format!("the branch {branch} has moved from {was:.7} to {tip:.7} since the work was saved");
+    Error::new(ErrorCode::BranchMoved, message).hint(format!(
+        "keep its commits under another name with `git branch -m {branch} NEW-NAME`, then try again"
+    ))
 }

@@ -16,7 +16,7 @@ use ao_core::{
     text::counted,
 };
 
-use super::local_changes::Checkout;
+use super::{local_changes::Checkout, untrusted};
 use crate::{
     disk::{self, IoContext},
     git::*,
@@ -78,6 +78,13 @@ pub(crate) fn fast_forward(
     to: &CommitId,
 ) -> Result<bool> {
     let (base, lock) = (BranchName::new(&queue.base), repo.lock_file(MOVE_LOCK)?);
+    let mut confined = None;
+    if let Some(checkout) = Checkout::on(repo, &base)?.filter(|_| queue.is_untrusted) {
+        untrusted::require_no_filter(repo, &checkout.git_dir, [from, to])?;
+        confined =
+            Some(untrusted::without_commands(repo, &checkout.git_dir, &untrusted::KNOWN_FILTERS)?);
+    }
+    let repo = confined.as_ref().unwrap_or(repo);
     let checkout = Checkout::on(repo, &base)?;
     let began = Instant::now();
     loop {
@@ -99,7 +106,7 @@ pub(crate) fn fast_forward(
         }
     }
     drop(lock);
-    if let Some(checkout) = checkout.filter(|_| from != to) {
+    if let Some(checkout) = checkout.filter(|_| from != to && !queue.is_untrusted) {
         // As with `git merge`, the hook's failure changes nothing.
         let hook = checkout.git(&["hook", "run", "--ignore-missing", "post-merge", "--", "0"]);
         if let Err(error) = hook.time_limit(queue.time_limit).run() {
@@ -147,7 +154,7 @@ fn update(
         from,
     ]);
     let lock = lock.try_clone().context("lock", &repo.own_path(MOVE_LOCK))?;
-    let updated = git.holding(lock).time_limit(queue.time_limit).run();
+    let updated = git.reading(lock).time_limit(queue.time_limit).run();
     if let (Err(error), Some(checkout)) = (&updated, checkout)
         && !is_locked_out(error)
     {

@@ -10,7 +10,7 @@ use ao_core::{
 };
 use rustix::fs::{Access, access};
 
-use super::queue_worktree::QueueWorktree;
+use super::{queue_worktree::QueueWorktree, untrusted};
 use crate::{disk, git::*, submodules, trash::Trash};
 
 /// The hooks that have a say in a commit. The others would act on a commit that may never land.
@@ -25,8 +25,13 @@ pub(crate) fn build(
     trash: &Trash,
 ) -> Result<Candidate> {
     let mut commit = CommitId::new(start);
+    let confined = queue
+        .is_untrusted
+        .then(|| untrusted::without_commands(repo, &repo.checkout_git_dir(), &[]));
+    let confined = confined.transpose()?;
+    let repo = confined.as_ref().unwrap_or(repo);
     let worktree = QueueWorktree::at(repo, &queue.path, &commit, trash)?;
-    let merger = Merger { settings: settings(&worktree, &BranchName::new(&queue.base))?, worktree };
+    let merger = Merger { settings: settings(&worktree, queue)?, worktree };
     let mut candidate = Candidate::default();
     for head in heads {
         let left_out = merger.merge(&commit, head)?;
@@ -36,7 +41,7 @@ pub(crate) fn build(
         }
         candidate.left_out.push(left_out);
     }
-    candidate.lacks = submodules::check_out(repo, &merger.worktree.path, |_| true)?;
+    candidate.lacks = submodules::check_out(repo, &merger.worktree.path, |_| !queue.is_untrusted)?;
     candidate.commit = commit.to_string();
     candidate.dependencies = merger.worktree.dependencies()?;
     candidate.setup = merger.worktree.setup_name()?;
@@ -154,8 +159,8 @@ impl Merger<'_> {
 }
 
 /// The settings that make git act in the queue's worktree as it would on the base in a checkout.
-fn settings(worktree: &QueueWorktree<'_>, base: &BranchName) -> Result<Vec<OsString>> {
-    let repo = worktree.repo;
+fn settings(worktree: &QueueWorktree<'_>, queue: &QueueSite) -> Result<Vec<OsString>> {
+    let (repo, base) = (worktree.repo, &BranchName::new(&queue.base));
     let users = worktree_entry::users(repo, base)?;
     let git_dir = users.first().map_or(&repo.common_dir, |(git_dir, _)| git_dir);
     let list = |git_dir| repo.operation.git(git_dir, &["config", "--list", "-z"]).bytes();
@@ -182,6 +187,10 @@ fn settings(worktree: &QueueWorktree<'_>, base: &BranchName) -> Result<Vec<OsStr
             .map(Into::into),
     );
 
+    if queue.is_untrusted {
+        settings.retain(|it| untrusted::override_of(&key(&it.to_string_lossy()), &[]).is_none());
+        return Ok(settings);
+    }
     let hooks = worktree.entry.join("ao-hooks");
     forward_hooks(&repo.hooks_folder(repo.ask_for_hooks_path().optional()?), &hooks)?;
     settings

@@ -7,3 +7,4 @@ pub(crate) mod detect;
 mod local_changes;
 pub(crate) mod push;
 pub(crate) mod queue_worktree;
+mod untrusted;

@@ -150,7 +150,7 @@ pub(crate) fn manifest(repo: &Repository, snapshot: &CommitId) -> Result<Manifes
 }
 
 /// The files in one folder of the state commit.
-pub(super) fn state_folder(repo: &Repository, snapshot: &CommitId, folder: &str) -> Result<Files> {
+pub(crate) fn state_folder(repo: &Repository, snapshot: &CommitId, folder: &str) -> Result<Files> {
     let tree = repo.refs.object_at(&state_commit(repo, snapshot)?, folder)?;
     tree.map_or(Ok(Files::new()), |tree| list_tree(repo, &["-r", &tree]))
 }

@@ -40,7 +40,7 @@ pub(crate) fn status(session: &Session, checks: &MergeChecks) -> Result<Branch> 
     };
     if let Some((name, base)) = &merged_into {
         // The worktree may have further commits on another branch, or on a detached HEAD.
-        let head = own.map_or(Ok(None), |own| own.target("HEAD"))?.unwrap_or_else(|| tip.clone());
+        let head = session.head()?.unwrap_or_else(|| tip.clone());
         let has_all = repo.refs.contains(&tip, &head)? || repo.refs.contains(base, &head)?;
         status.merged_into = has_all.then(|| name.clone());
     }

@@ -116,7 +116,7 @@ impl LocalLandings {
         };
         let mut batch = Batch {
             orders: self.orders.clone(),
-            folder,
+            folder: folder.for_sandboxed(first.record.site.sandboxed),
             entries: vec![first.clone()],
             is_base_alone: false,
             base: first.record.site.base.clone(),
@@ -169,7 +169,12 @@ impl LocalLandings {
     async fn plan(&mut self, mut batch: Batch) -> Result<()> {
         let (context, project) = (&self.orders.context, &self.orders.project);
         let mut ready = self.pending();
-        ready.retain(|entry| entry.is_ready() && entry.record.site.base == batch.base);
+        // Work is checked in a sandbox or outside, so a batch holds one kind.
+        let is_sandboxed = batch.entries.iter().any(|entry| entry.record.site.sandboxed);
+        ready.retain(|entry| {
+            let site = &entry.record.site;
+            entry.is_ready() && site.base == batch.base && site.sandboxed == is_sandboxed
+        });
         if ready.is_empty() {
             return Ok(());
         }

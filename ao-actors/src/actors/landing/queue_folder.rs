@@ -4,11 +4,11 @@ use std::{path::PathBuf, sync::Arc};
 
 use ao_core::{
     Environment, LONGEST_CHECK_LOG, ProjectId, Result, SessionId, Span,
-    ports::{Exit, Job, Marker, QueueSite, Repo, Seat},
-    rules::{
-        landing::failures::FailedCommand,
-        recipe::{SessionPaths, Variables},
+    ports::{
+        Exit, Grants, Job, Lazy, Machine, Marker, Origin, Place, Placement, QueueSite, Repo, Seat,
+        Site,
     },
+    rules::{landing::failures::FailedCommand, recipe::Variables},
 };
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,8 @@ use crate::{
 /// The names in the folder. A project's id cannot begin with a dot, so its worktree has neither.
 const IDENTITY: &str = ".queue.json";
 const TEARDOWN: &str = ".teardown.json";
+/// It holds all that is for the work of sandboxed sessions, which has a worktree of its own.
+const SANDBOX: &str = ".sandbox";
 
 /// It is on disk before anything runs, so that the next supervisor can end what a crash leaves.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,6 +38,7 @@ pub(super) struct QueueFolder {
     seat: Seat,
     repo: Repo,
     port_base: u16,
+    is_sandboxed: bool,
 }
 
 /// What some commands printed, and the one that failed, if one did.
@@ -76,7 +79,48 @@ impl QueueFolder {
             seat: Seat::new(Self::seat_id(project), marker),
             repo,
             port_base,
+            is_sandboxed: false,
         }
+    }
+
+    /// The same folder, for work that is sandboxed or is not.
+    pub(super) fn for_sandboxed(&self, is_sandboxed: bool) -> Self {
+        Self { is_sandboxed, ..self.clone() }
+    }
+
+    /// Where candidates are checked out and the commands run.
+    pub(super) fn machine(&self) -> Result<Arc<dyn Machine>> {
+        if !self.is_sandboxed {
+            return Ok(self.context.local.clone());
+        }
+        let (context, project) = (self.context.clone(), self.project().clone());
+        let grants = Lazy(Arc::new(move || {
+            let settings = context.settings_files.users_own(&project)?;
+            let variables = Variables {
+                inherited: context.environments.read(&project),
+                ..Variables::default()
+            };
+            let env = variables.users_own(&settings, false);
+            Ok(Grants { settings: settings.sandbox.clone(), env, ..Grants::default() })
+        }));
+        Ok(self.context.machines()?.machine(Placement {
+            site: self.as_session(),
+            seat: self.seat.clone(),
+            port_base: self.port_base,
+            has_started: true,
+            has_worktree: false,
+            generation: None,
+            folder: self.path(""),
+            runtime: self.context.runtime.clone(),
+            place: Place::Sandbox(grants),
+        }))
+    }
+
+    fn as_session(&self) -> Site {
+        let (id, repo) = (self.seat.session.clone(), self.repo.clone());
+        let mut site = Site::new(id, repo, self.worktree(), String::new(), &Origin::default());
+        site.sandboxed = self.is_sandboxed;
+        site
     }
 
     pub(super) fn repo(&self) -> &Repo {
@@ -88,17 +132,22 @@ impl QueueFolder {
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.context.home().landing(self.project()).join(name)
+        let folder = self.context.home().landing(self.project());
+        if self.is_sandboxed { folder.join(SANDBOX) } else { folder }.join(name)
     }
 
     fn worktree(&self) -> PathBuf {
-        self.path(self.seat.session.as_str())
+        let (id, local) = (&self.seat.session, self.path(self.seat.session.as_str()));
+        let sandboxes = self.context.machines.as_ref().filter(|_| self.is_sandboxed);
+        sandboxes.map(|it| it.worktree(None, id, &local)).unwrap_or(local)
     }
 
     /// The site for moving `base`. What git starts there is the user's, and is never ended.
     pub(super) async fn site(&self, base: &str) -> QueueSite {
         let mut site = QueueSite::default();
-        (site.path, site.base) = (self.worktree(), base.to_owned());
+        // No file that git runs from here may be in a sandbox's reach.
+        let path = if self.is_sandboxed { self.path("merged") } else { self.worktree() };
+        (site.path, site.base, site.is_untrusted) = (path, base.to_owned(), self.is_sandboxed);
         site.env = self.context.environments.of(self.project()).await;
         site.time_limit = self.context.settings_or_default(self.project()).setup_timeout.0;
         site
@@ -107,7 +156,9 @@ impl QueueFolder {
     /// The site for building on `base`. What git starts there is one of the queue's processes.
     pub(super) async fn marked_site(&self, base: &str) -> QueueSite {
         let mut site = self.site(base).await;
-        site.env = self.context.inherited_in(site.env, &self.repo, &site.path);
+        if !self.is_sandboxed {
+            site.env = self.context.local.inherited_in(site.env, &self.repo, &site.path);
+        }
         site.env.set(Marker::VARIABLE, self.seat.marker.as_str());
         site
     }
@@ -127,12 +178,13 @@ impl QueueFolder {
         show: impl Fn(&str),
     ) -> Result<()> {
         let mut job = Job::default();
-        (job.directory, job.env) = (self.worktree(), self.environment().await);
+        let machine = self.machine()?;
+        (job.directory, job.env) = (self.worktree(), self.environment(&*machine).await?);
         (job.time_limit, job.output_limit) = (Some(limit.0), Some(LONGEST_CHECK_LOG));
         for command in commands {
             show(command);
             job.script.clone_from(command);
-            let result = self.context.runtime.run(&self.seat, &job).await?;
+            let result = machine.runtime().run(&self.seat, &job).await?;
             run.log += &format!("$ {command}\n{}", result.output);
             run.log.extend((!run.log.ends_with('\n')).then_some('\n'));
             run.log.drain(
@@ -149,19 +201,12 @@ impl QueueFolder {
         Ok(())
     }
 
-    async fn environment(&self) -> Environment {
-        let variables = Variables {
-            inherited: self.context.inherited_in(
-                self.context.environments.of(self.project()).await,
-                &self.repo,
-                &self.worktree(),
-            ),
-            settings: self.context.settings_or_default(self.project()).env.clone(),
-            ..Variables::default()
-        };
-        let (home, bin) = (self.context.home().path().to_owned(), self.context.bin.clone());
-        let paths = SessionPaths { home, bin, ..SessionPaths::default() };
-        variables.for_seat(&self.seat.session, &self.repo, self.port_base, &paths)
+    async fn environment(&self, machine: &dyn Machine) -> Result<Environment> {
+        let env = self.context.environments.of(self.project()).await;
+        let (inherited, paths) = machine.surroundings(&self.as_session(), env, 0).await?;
+        let settings = self.context.settings_or_default(self.project()).env.clone();
+        let variables = Variables { inherited, settings, ..Variables::default() };
+        Ok(variables.for_seat(&self.seat.session, self.port_base, &paths))
     }
 
     /// Undoes the last set-up, and notes the commands that will undo the next one.
@@ -182,14 +227,23 @@ impl QueueFolder {
 
     pub(super) async fn end_processes(&self) -> Result<()> {
         let grace = self.context.settings_or_default(self.project()).grace.0;
-        self.context.runtime.end(&self.seat, grace).await.map(drop)
+        let machine = self.sandbox().as_ref().unwrap_or(self).machine()?;
+        machine.runtime().end(&self.seat, grace).await.map(drop)
+    }
+
+    /// The folder for sandboxed work, if there has been any.
+    fn sandbox(&self) -> Option<Self> {
+        Some(self.for_sandboxed(true))
+            .filter(|it| self.context.machines.is_some() && it.path("").exists())
     }
 
     pub(super) async fn remove(&self) -> Result<()> {
-        self.end_processes().await?;
-        self.renew_teardown(&[]).await?;
-        self.end_processes().await?;
-        self.context.workspace.remove_queue(&self.repo, &self.site("").await).await?;
+        for part in self.sandbox().iter().chain([self]) {
+            part.end_processes().await?;
+            part.renew_teardown(&[]).await?;
+            part.end_processes().await?;
+            part.machine()?.remove_queue(&self.repo, &part.site("").await).await?;
+        }
         self.context.records().observe(|seen| drop(seen.queues.remove(self.project())));
         disk::remove(&self.path(""))
     }

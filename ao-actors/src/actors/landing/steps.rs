@@ -86,9 +86,8 @@ impl Batch {
             head
         };
         let heads: Vec<Head> = self.merged_in().iter().map(head).collect();
-        let (workspace, site) =
-            (&self.orders.context.workspace, self.folder.marked_site(&self.base).await);
-        self.limited(workspace.build_candidate(self.folder.repo(), &site, &self.tip.start, &heads))
+        let (machine, site) = (self.folder.machine()?, self.folder.marked_site(&self.base).await);
+        self.limited(machine.build_candidate(self.folder.repo(), &site, &self.tip.start, &heads))
             .await
     }
 
@@ -125,16 +124,16 @@ impl Batch {
     }
 
     async fn set_up(&self, candidate: &Candidate, run: &mut Run) -> Result<()> {
-        let (workspace, repo) = (&self.orders.context.workspace, self.folder.repo());
+        let (machine, repo) = (self.folder.machine()?, self.folder.repo());
         let site = self.folder.marked_site(&self.base).await;
-        self.limited(workspace.note_setup(repo, &site, None)).await?;
+        self.limited(machine.note_setup(repo, &site, None)).await?;
         self.folder.renew_teardown(&self.settings.teardown).await?;
         let show = |command: &str| self.show_command("setting up with", command);
         self.folder.run(&self.settings.setup, self.settings.setup_timeout, run, show).await?;
         match run.failed {
             Some(_) => Ok(()),
             None => {
-                self.limited(workspace.note_setup(repo, &site, Some(&self.setup_name(candidate))))
+                self.limited(machine.note_setup(repo, &site, Some(&self.setup_name(candidate))))
                     .await
             }
         }

@@ -142,11 +142,11 @@ impl MessageDelivery {
         self.show_blocker(session, status, blocked.filter(is_known).map(|blocked| blocked.by));
         let look_at = blocked.map(|blocked| blocked.look_again_at).filter(|at| *at > now());
         if look_at.is_none() && !is_busy {
-            let (context, seat) = (session.context().clone(), session.record().seat());
+            let (context, record) = (session.context().clone(), session.record().clone());
             let reads_input = session.recipe().is_ok_and(|it| it.profile.input.is_some());
             let extent = if reads_input { Extent::Styled } else { Extent::Visible };
             self.task.start(&session.record().cause, async move {
-                Outcome::Looked(now(), context.screen(&seat, extent).await)
+                Outcome::Looked(now(), context.screen(&record, extent).await)
             });
         }
         look_at
@@ -242,7 +242,7 @@ impl MessageDelivery {
         let Ok(text) = text_of(session, message) else {
             return self.store_delivery(session, status, message, Delivery::Uncertain).await;
         };
-        let (runtime, seat) = (session.context().runtime.clone(), session.record().seat());
+        let (machine, seat) = (session.machine()?, session.record().seat());
         let profile = &recipe.profile;
         match messages::next_step(screen, status.activity(), profile, message, &text, anyway, now())
         {
@@ -255,11 +255,11 @@ impl MessageDelivery {
                 self.set_aside_for = message.id;
                 status.update(session, |activity| activity.prompt_set_aside = Some(prompt));
                 self.task.start(&session.record().cause, async move {
-                    if runtime.type_in(&seat, &Input::Keys(keys)).await.is_ok() {
+                    if machine.runtime().type_in(&seat, &Input::Keys(keys)).await.is_ok() {
                         let is_full = |screen: &Screen| {
                             recipe.profile.read_input(screen).is_some_and(|it| !it.is_empty())
                         };
-                        wait_while(&*runtime, &seat, Extent::Styled, is_full).await;
+                        wait_while(machine.runtime(), &seat, Extent::Styled, is_full).await;
                     }
                     Outcome::SetAside
                 });
@@ -281,7 +281,7 @@ impl MessageDelivery {
                 });
                 self.task.start(&session.record().cause, async move {
                     let line = MessageToType { profile: &recipe.profile, message, text, anyway };
-                    line.type_in(&*runtime, &seat).await
+                    line.type_in(machine.runtime(), &seat).await
                 });
             }
         }
@@ -327,9 +327,10 @@ impl MessageDelivery {
             }
             _ => {
                 (self.pasted, self.blocked) = (None, None);
-                let (runtime, seat) = (session.context().runtime.clone(), session.record().seat());
+                let (machine, seat) = (session.machine()?, session.record().seat());
                 self.task.start(&session.record().cause, async move {
-                    let typed = runtime.type_in(&seat, &Input::Keys("\r".to_owned())).await;
+                    let typed =
+                        machine.runtime().type_in(&seat, &Input::Keys("\r".to_owned())).await;
                     Outcome::Typed(message, typed)
                 });
             }

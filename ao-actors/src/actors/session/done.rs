@@ -3,17 +3,12 @@
 use std::time::Duration;
 
 use ao_core::{
-    Cause, Change, Error, ErrorCode, Finish, Result, Timestamp,
-    rules::backlog::finishing::{self, DoneNote},
+    Cause, Change, Error, ErrorCode, Finish, Result, Timestamp, rules::backlog::finishing,
     text::inert,
 };
 
 use super::stored_session::StoredSession;
-use crate::{
-    clock::now,
-    files::{disk, settings},
-    merging::source,
-};
+use crate::{clock::now, merging::source};
 
 /// The actor takes no other order while git looks at the worktree.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
@@ -33,18 +28,15 @@ pub(super) async fn order(
 
 /// Takes in the note that `ao done` leaves when it cannot reach the supervisor, if there is one.
 pub(super) async fn take_note(session: &mut StoredSession) -> Result<()> {
-    let path = finishing::done_file(&session.record().site);
-    let Ok(written) = path.symlink_metadata().and_then(|file| file.modified()) else {
-        return Ok(());
-    };
-    let note =
-        settings::read(&path).ok().and_then(|it| serde_json::from_slice::<DoneNote>(&it).ok());
+    let (machine, record) = (session.machine()?, session.record().clone());
+    let Some((written, note)) = machine.done_note(&record.site).await? else { return Ok(()) };
     let cause = session.own_signal();
     if let Some(note) = note.filter(|_| finishing::allow_done(session.record(), &cause).is_ok()) {
-        match verify(session, note.report, written.into()).await {
+        match verify(session, note.report, written).await {
             // A later commit has taken it back.
             Ok(finish) if finish.head != note.head => {}
             Ok(finish) => session.store_by(&cause, [Change::WorkFinished { finish }]).await?,
+            Err(error) if error.code == ErrorCode::HostUnreachable => return Err(error),
             Err(error) => {
                 let refused = Change::OrderRefused {
                     order: "done".to_owned(),
@@ -54,19 +46,20 @@ pub(super) async fn take_note(session: &mut StoredSession) -> Result<()> {
             }
         }
     }
-    disk::remove(&path)
+    machine.discard_done_note(&record.site).await
 }
 
 /// A plain command that has succeeded is finished, if it has committed some work and left none uncommitted.
 pub(super) async fn of_command(session: &StoredSession) -> Option<Change> {
     let (context, record) = (session.context(), session.record());
-    let size =
-        tokio::time::timeout(TIME_LIMIT, context.workspace.size(&record.site)).await.ok()?.ok()?;
-    if size.files == 0 {
-        return None;
+    // The commits of a remote session come here as it is verified.
+    if !record.site.is_remote() {
+        let size = tokio::time::timeout(TIME_LIMIT, context.workspace.size(&record.site)).await;
+        size.ok()?.ok().filter(|size| size.files > 0)?;
     }
     let report = record.work.finished().and_then(|finish| finish.report.clone());
-    verify(session, report, now()).await.ok().map(|finish| Change::WorkFinished { finish })
+    let finish = verify(session, report, now()).await.ok().filter(|it| it.changes.files > 0)?;
+    Some(Change::WorkFinished { finish })
 }
 
 async fn verify(

@@ -245,9 +245,8 @@ impl EndingCheck {
     }
 
     async fn screen_objection(&self) -> Option<Deferral> {
-        let (seat, recipe) =
-            (self.session.record().seat(), self.session.recipe().unwrap_or_default());
-        let Ok(screen) = self.session.context().screen(&seat, Extent::Styled).await else {
+        let (record, recipe) = (self.session.record(), self.session.recipe().unwrap_or_default());
+        let Ok(screen) = self.session.context().screen(record, Extent::Styled).await else {
             return Some(Deferral::Undecided);
         };
         endings::objection(&screen?, &self.activity, &recipe.profile, self.first_due, now())

@@ -182,7 +182,8 @@ async fn run(session: StoredSession, step: Step) -> Outcome {
             Outcome::Looked(has_moved.then_some(Change::WorkResumed))
         }
         Step::FollowBase { .. } => {
-            let followed = context.workspace.follow_base(&context.worktree(record)).await;
+            let followed =
+                async { session.machine()?.follow_base(&context.worktree(record)).await }.await;
             let commit = followed
                 .inspect_err(|error| tracing::warn!("{}: {error}", record.id()))
                 .ok()

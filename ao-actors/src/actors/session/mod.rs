@@ -11,6 +11,7 @@
 //! | [`orders`], [`restore`] | store what the guard and the lifecycle decide |
 //! | [`startup`], [`startup_steps`] | make the worktree, start the agent, and wait for its exit |
 //! | [`signals`], [`status_tracker`] | learn what the agent is doing |
+//! | [`remote`] | stay in touch with its sandbox or its host |
 //! | [`queueing`], [`delivery`], [`typing`] | store messages, and type them |
 //! | [`feedback`], [`news`] | tell the agent, a person or an orchestrator what has happened |
 //! | [`done`], [`follow_up`] | verify that the work is finished, and order its landing |
@@ -34,6 +35,7 @@ mod news;
 mod orders;
 mod others;
 mod queueing;
+mod remote;
 mod restore;
 mod retries;
 mod review;

@@ -3,11 +3,11 @@
 //! News for an orchestrator is first written to a file in its folder, and then moved to its queue of
 //! messages by its own actor. So it outlasts a crash, and waits while the orchestrator is busy or stopped.
 
-use std::{collections::HashSet, path::PathBuf};
+use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
 use ao_core::{
-    Cause, Kind, NoticeKind, Result, SessionId,
-    rules::{activity::Activity, briefing, endings, status},
+    Cause, Kind, NoticeKind, Result,
+    rules::{activity::Activity, briefing, endings, record::Record, status},
 };
 
 use super::{queueing, stored_session::StoredSession};
@@ -31,12 +31,12 @@ impl News {
     pub(super) fn leave_for_orchestrator(&self, session: &StoredSession) {
         let (id, context) = (session.id(), session.context());
         let notice = status::notice(self.kind, id.project(), Some(id), &self.message, now());
-        if let Some((orchestrator, text)) =
-            orchestrator_of(session).zip(briefing::for_orchestrator(session.record(), &notice))
+        if let Some(orchestrator) = orchestrator_of(session)
+            && let Some(text) = briefing::for_orchestrator(&orchestrator, session.record(), &notice)
         {
             let turns = context.records().facts(id).activity.ended_turns;
             let name = format!("{id}.{}.{turns}.{}", session.record().launch, self.kind);
-            context.home().session(&orchestrator).add_news(&name, &(self.cause.clone(), text));
+            context.home().session(orchestrator.id()).add_news(&name, &(self.cause.clone(), text));
         }
     }
 
@@ -49,7 +49,7 @@ impl News {
 
     pub(super) fn wake_orchestrator(&self, session: &StoredSession) {
         if let Some(orchestrator) = orchestrator_of(session) {
-            session.context().tell(&orchestrator, self.cause.clone(), SessionRequest::ReadNews);
+            session.context().tell(orchestrator.id(), self.cause.clone(), SessionRequest::ReadNews);
         }
     }
 }
@@ -79,7 +79,7 @@ pub(super) async fn queue_for_orchestrator(
     files.iter().try_for_each(|file| disk::remove(file))
 }
 
-fn orchestrator_of(worker: &StoredSession) -> Option<SessionId> {
+fn orchestrator_of(worker: &StoredSession) -> Option<Arc<Record>> {
     let spawner = worker.context().records().active_record(worker.record().spawned_by.as_ref()?)?;
-    (spawner.kind == Kind::Orchestrator).then(|| spawner.id().clone())
+    (spawner.kind == Kind::Orchestrator).then_some(spawner)
 }

@@ -8,6 +8,7 @@ use ao_core::{
         lifecycle::{self, Order},
         messages,
         project::Claims,
+        record::Phase,
     },
 };
 
@@ -26,17 +27,24 @@ pub(super) async fn store(
     if let Order::Suspend { is_restarting, .. } = &mut order {
         *is_restarting = context.records().is_restarting(record);
     }
+    let placed = match &order {
+        Order::Admit(Some((host, path))) => {
+            Some(Change::SessionMoved { host: Some(host.clone()), path: path.clone() })
+        }
+        _ => None,
+    };
     let change = decide(session, order, cause).await?;
     if change == Some(Change::SessionExpired) {
         // The teardown stored this date, and a crash before the event only repeats the deletion.
         expire(session).await?;
     }
-    if change == Some(Change::SessionAdmitted) && session.record().port_base == 0 {
+    if change == Some(Change::SessionAdmitted) {
         let context = session.context().clone();
         let _naming = context.naming.lock().await;
-        let ports =
-            Change::PortsAssigned { port_base: port_blocks::choose(context.records(), None)? };
-        return session.store_by(cause, [ports, Change::SessionAdmitted]).await;
+        let port_base =
+            (session.record().port_base == 0).then(|| port_blocks::choose(context.records(), None));
+        let ports = port_base.transpose()?.map(|port_base| Change::PortsAssigned { port_base });
+        return session.store_by(cause, [placed, ports, change].into_iter().flatten()).await;
     }
     let is_by_hand = matches!(change, Some(Change::TerminationOrdered { .. })) && !cause.is_merge();
     let found = found_merged(session).filter(|_| is_by_hand);
@@ -73,6 +81,16 @@ pub(super) async fn allow_message(
         if let Err(refusal) = guard::allow_raw_input(record, cause, terms) {
             return Err(session.refuse(refusal, "raw input", cause).await);
         }
+    }
+    Ok(())
+}
+
+/// Lets a teardown that waits for a host go on here, with what this machine has of the work.
+pub(super) async fn give_up_host(session: &mut StoredSession, cause: &Cause) -> Result<()> {
+    if matches!(session.record().phase, Phase::Terminating(_)) {
+        let path = session.context().home().worktree(session.id());
+        session.store_by(cause, [Change::SessionMoved { host: None, path }]).await?;
+        session.resume();
     }
     Ok(())
 }

@@ -68,6 +68,9 @@ pub(super) async fn pass_answered_dialog(
     let answered = others.iter().find(|other| {
         other.harness == record.harness
             && other.id() != record.id()
+            && (other.site.host == record.site.host
+                && !other.site.sandboxed
+                && !record.site.sandboxed)
             && records.facts(other.id()).activity.has_passed_shared_dialog
     });
     let Some(other) = answered else { return Ok(()) };

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use ao_core::{
-    Cause, Restore, Result,
+    Cause, Change, Error, ErrorCode, Restore, Result,
     agent::COMMAND,
     ports::BranchFate,
-    rules::{budget, lifecycle::Order, project::Claims, record::Phase},
+    rules::{budget, guard, lifecycle::Order, project::Claims, record::Phase},
 };
 
 use super::{orders::decide, stored_session::StoredSession, teardown};
@@ -32,7 +32,8 @@ pub(super) async fn order(
             session.settings_or_default().max_cost,
         )?;
     }
-    renew(session, restore).await?;
+    let moved = move_here(session, restore, cause)?;
+    renew(session, restore, cause).await?;
     let mut naming = None;
     let missing = teardown::call_off(session).await?;
     if matches!(record.phase, Phase::Terminating(_) | Phase::Terminated(_)) {
@@ -48,7 +49,7 @@ pub(super) async fn order(
         }
         change = decide(session, order(port_base, merged_tip), cause).await?.unwrap_or(change);
     }
-    session.store_by(cause, missing.into_iter().chain([change])).await?;
+    session.store_by(cause, missing.into_iter().chain(moved).chain([change])).await?;
     drop(naming);
     session.resume();
     if session.record().pulls.catching_up {
@@ -57,14 +58,33 @@ pub(super) async fn order(
     Ok(())
 }
 
+fn move_here(session: &StoredSession, restore: &Restore, cause: &Cause) -> Result<Option<Change>> {
+    let (id, record) = (session.id(), session.record());
+    let Some(host) = record.site.host.as_ref().filter(|_| restore.here) else { return Ok(None) };
+    guard::not_an_agent(cause, "move a session")?;
+    if record.phase.report().is_none() {
+        return Err(Error::new(
+            ErrorCode::WrongState,
+            format!("the work of {id} is still on {host}"),
+        )
+        .hint(format!(
+            "run `ao kill {id}` first, or `ao host rm {host} --force` if that has gone for good"
+        )));
+    }
+    Ok(Some(Change::SessionMoved { host: None, path: session.context().home().worktree(id) }))
+}
+
 /// Brings the environment and the recipe up to date, so that a corrected profile or set-up command
 /// takes effect. While the settings are broken or await approval, the old recipe is used.
-async fn renew(session: &mut StoredSession, restore: &Restore) -> Result<()> {
+async fn renew(session: &mut StoredSession, restore: &Restore, cause: &Cause) -> Result<()> {
     let (context, record, folder) = (session.context(), session.record(), session.folder().clone());
     let (project, old_recipe, old_variables) =
         (record.id().project(), session.recipe()?, folder.variables()?);
     let (mut recipe, mut variables) = ((*old_recipe).clone(), old_variables.clone());
-    variables.renew(restore);
+    // The environment says what a sandbox holds, and is that of the git which runs here.
+    if !record.site.is_remote() || guard::not_an_agent(cause, "").is_ok() {
+        variables.renew(restore);
+    }
     let has_expired = old_variables.inherited.is_empty();
     if variables.inherited.is_empty() {
         variables.inherited = context.environments.of(project).await;

@@ -96,7 +96,7 @@ impl Retries {
         self.look.start(cause, async move {
             let pattern = session.recipe().ok().and_then(|it| it.profile.errors.continuing.clone());
             let Some(pattern) = pattern.filter(|_| session.is_running()) else { return false };
-            let screen = session.context().screen(&session.record().seat(), Extent::Visible).await;
+            let screen = session.context().screen(session.record(), Extent::Visible).await;
             screen.is_ok_and(|it| it.is_some_and(|screen| pattern.matches(screen.text.trim_end())))
         });
     }

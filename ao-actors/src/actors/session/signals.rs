@@ -1,30 +1,33 @@
 //! Reads the agent's signals, and passes what they carry to the status, the transcript and the
 //! message that awaits confirmation.
 
-use ao_core::{Change, Result, Speaker, TranscriptEntry, rules::activity::Signal};
+use ao_core::{
+    Change, NetworkRule, NoticeKind, Result, Speaker, TranscriptEntry,
+    rules::{activity::Signal, confinement},
+};
 
 use super::{
     delivery::MessageDelivery, done, status_tracker::StatusTracker, stored_session::StoredSession,
 };
-use crate::{
-    clock::now,
-    files::{blocking, signal_spool},
-    mailbox::SessionRequest,
-};
+use crate::{clock::now, mailbox::SessionRequest};
 
 pub(super) async fn read(
     session: &mut StoredSession,
     status: &mut StatusTracker,
     delivery: &mut MessageDelivery,
 ) {
-    let (home, id) = (session.context().home().clone(), session.id().clone());
-    let batch = blocking(move || signal_spool::read(&home, &id)).await;
-    if batch.signals.is_empty() && !batch.has_more {
-        return batch.discard();
+    let (Ok(machine), false) = (session.machine(), session.is_unreachable()) else { return };
+    // They stay where they are until the machine answers.
+    let Ok(batch) = machine.signals(session.id()).await else { return };
+    if batch.files.is_empty() {
+        return;
     }
     let doing_before = status.activity().doing;
     // The turn that these may end has then been finished.
     let mut applied = done::take_note(session).await;
+    for address in batch.refused {
+        applied = applied.and(note_refusal(session, address).await);
+    }
     for signal in &batch.signals {
         applied = applied.and(apply(signal, session, status, delivery).await);
     }
@@ -37,7 +40,20 @@ pub(super) async fn read(
     if batch.has_more {
         session.context().tell(session.id(), session.own_signal(), SessionRequest::ReadSignals);
     }
-    blocking(move || batch.discard()).await;
+    let _ = machine.discard_signals(session.id(), batch.files).await;
+}
+
+/// A person hears of each address once.
+async fn note_refusal(session: &mut StoredSession, address: NetworkRule) -> Result<()> {
+    let known = &session.record().refused_addresses;
+    let is_new =
+        known.len() < confinement::MOST_REFUSED && known.iter().all(|(it, _)| *it != address);
+    if is_new && session.record().site.sandboxed {
+        let (id, message) = (session.id().clone(), confinement::refused(&address).join("; "));
+        session.store_by(&session.own_signal(), [Change::NetworkRefused { address }]).await?;
+        session.context().announce(NoticeKind::NetworkRefused, id.project(), Some(&id), &message);
+    }
+    Ok(())
 }
 
 async fn apply(

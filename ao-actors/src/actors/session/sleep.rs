@@ -70,15 +70,14 @@ impl Sleep {
 
 /// A check that fails keeps the agent awake. The screen comes last, since it changes soonest.
 async fn is_unused(session: StoredSession) -> bool {
-    let (context, record, seat) = (session.context(), session.record(), session.record().seat());
+    let (context, record) = (session.context(), session.record());
     if context.is_locked(record).await
-        || !context.listeners(std::slice::from_ref(&seat)).await.is_empty()
+        || !context.listeners(std::slice::from_ref(record)).await.is_empty()
     {
         return false;
     }
-    let (Ok(Some(screen)), Ok(recipe)) =
-        (context.runtime.screen(&seat, Extent::Styled).await, session.recipe())
-    else {
+    let (Ok(machine), Ok(recipe)) = (session.machine(), session.recipe()) else { return false };
+    let Ok(Some(screen)) = machine.runtime().screen(&record.seat(), Extent::Styled).await else {
         return false;
     };
     let facts = context.records().facts(record.id());

@@ -148,6 +148,10 @@ impl Startup {
                 store_end(session, status, events, news).await?;
             }
             Outcome::Trouble(error) => return Err(error),
+            Outcome::CutOff(error) => {
+                self.launch = LaunchState::MustClear;
+                return Err(error);
+            }
         }
         Ok(())
     }

@@ -1,14 +1,12 @@
 //! The slow steps between a stored spawn or restore and a verified agent, and the wait for its exit.
 
-use std::path::Path;
-
 use ao_core::{
     Change, Error, ErrorCode, Result, Span,
     agent::{COMMAND, Conversation},
-    ports::{BranchRequest, Exit, Job, Launch, Presence, Probe},
+    ports::{BranchRequest, Exit, Job, Launch, LaunchPlan, Presence, Probe, Runtime},
     rules::{
         backlog::state::owner_of_branch,
-        recipe::{Prepared, commit_dirs},
+        recipe::Prepared,
         record::Phase,
         steps::{self, Step},
     },
@@ -16,7 +14,6 @@ use ao_core::{
 };
 
 use super::stored_session::StoredSession;
-use crate::files::{Durability, disk, programs, settings, signal_spool};
 
 /// What the actor knows of a launch, beside the record.
 #[derive(Debug, Default)]
@@ -48,6 +45,8 @@ pub(super) enum Outcome {
     },
     /// Nothing is known, so the step is tried again.
     Trouble(Error),
+    /// The same, and what the step began may still be running.
+    CutOff(Error),
 }
 
 impl Outcome {
@@ -63,39 +62,67 @@ pub(super) struct StepRunner {
 
 impl StepRunner {
     pub(super) async fn run(self, step: Step, launch: LaunchState) -> Outcome {
-        let (context, record) = (self.session.context(), self.session.record());
-        let outcome = match (step, launch) {
+        let is_starting = matches!(self.session.record().phase, Phase::Starting(_));
+        let is_work = matches!(step, Step::MakeWorktree | Step::SetUp | Step::Launch);
+        let woken = if is_work { self.wake().await } else { Ok(()) };
+        let has_begun = is_work && woken.is_ok();
+        match async {
+            woken?;
+            self.try_run(step, launch).await
+        }
+        .await
+        {
+            Ok(outcome) => outcome,
+            Err(error) if error.code == ErrorCode::HostUnreachable && has_begun => {
+                Outcome::CutOff(error)
+            }
+            Err(error) if error.code == ErrorCode::HostUnreachable || !is_starting => {
+                Outcome::Trouble(error)
+            }
+            Err(error) => {
+                let is_worktree_missing = self.session.inspect().await == Ok(Presence::Missing);
+                Outcome::Failed { error, is_worktree_missing }
+            }
+        }
+    }
+
+    async fn wake(&self) -> Result<()> {
+        let woken = self.session.machine()?.wake().await;
+        let error = woken.clone().err().filter(|error| error.code == ErrorCode::HostUnreachable);
+        self.session.update_facts(|facts| facts.unreachable = error);
+        woken
+    }
+
+    async fn try_run(&self, step: Step, launch: LaunchState) -> Result<Outcome> {
+        let (machine, record) = (self.session.machine()?, self.session.record());
+        let (runtime, seat) = (machine.runtime(), record.seat());
+        match (step, launch) {
             (Step::Clear, _) => self.clear().await,
             (Step::ChooseBase, _) => self.choose_base().await,
             (Step::MakeWorktree, _) => self.make_worktree().await,
-            (Step::SetUp, _) => self.set_up().await,
+            (Step::SetUp, _) => self.set_up(runtime).await,
             (Step::Launch, _) => self.prepare().await,
             (Step::FinishUndo, _) => Ok(Outcome::Done(Change::TerminationUndone)),
             (Step::Verify, LaunchState::Pending(launch)) => {
-                context.runtime.launch(&record.seat(), &launch).await.map(|()| Outcome::Launched)
+                runtime.launch(&seat, &launch).await.map(|()| Outcome::Launched)
             }
-            (Step::Verify, LaunchState::Launched) => Ok(self.wait_settling_time().await),
-            (Step::Verify, _) => Ok(self.probe(Outcome::Launched).await),
-            _ => {
-                let exit = context.runtime.wait(&record.seat(), record.launch).await;
-                Ok(Outcome::Died(exit, Conversation::CannotTell))
-            }
-        };
-        match outcome {
-            Ok(outcome) => outcome,
-            Err(error) if matches!(record.phase, Phase::Starting(_)) => {
-                let presence = context.workspace.inspect(&record.site).await;
-                Outcome::Failed { error, is_worktree_missing: presence == Presence::Missing }
-            }
-            Err(error) => Outcome::Trouble(error),
+            (Step::Verify, LaunchState::Launched) => Ok(self.wait_settling_time(runtime).await),
+            (Step::Verify, _) => Ok(self.probe(runtime, Outcome::Launched).await),
+            _ => Ok(Outcome::Died(
+                runtime.wait(&seat, record.launch).await,
+                Conversation::CannotTell,
+            )),
         }
     }
 
     async fn clear(&self) -> Result<Outcome> {
         self.session.save_screen().await;
-        let grace = self.session.settings_or_default().grace.0;
-        self.session.context().runtime.end(&self.session.record().seat(), grace).await?;
+        self.session.end_processes().await?;
         self.session.read_last_usage().await;
+        if matches!(self.session.record().phase, Phase::Stopped { .. }) {
+            self.session.machine()?.rest().await?;
+        }
+        self.session.update_facts(|facts| facts.unreachable = None);
         Ok(Outcome::Done(Change::LaunchCleared))
     }
 
@@ -138,8 +165,8 @@ impl StepRunner {
             folders.flat_map(|it| recipe.profile.local_files.iter().map(|name| it.join(name))),
         );
         let limit = steps::checkout_limit(&self.session.settings_or_default());
-        let making =
-            self.session.context().workspace.make(&worktree, self.session.record().saved.as_ref());
+        let machine = self.session.machine()?;
+        let making = machine.make(&worktree, record.saved.as_ref());
         let warnings = tokio::time::timeout(limit, making).await.map_err(|_| {
             let message = format!("the worktree of {id} was not made within {}", Span(limit));
             Error::new(ErrorCode::WorkspaceFailed, message)
@@ -151,7 +178,7 @@ impl StepRunner {
     /// Nothing is ever started in a directory that is not the session's worktree.
     async fn is_missing(&self) -> Result<bool> {
         let repo = &self.session.record().site.repo;
-        match self.session.context().workspace.inspect(&self.session.record().site).await {
+        match self.session.inspect().await? {
             Presence::Foreign(_) if !repo.common_dir.exists() => {
                 let message = format!("the repo at {} has gone", repo.checkout.display());
                 let hint = format!(
@@ -176,21 +203,20 @@ impl StepRunner {
         }
     }
 
-    async fn set_up(&self) -> Result<Outcome> {
+    async fn set_up(&self, runtime: &dyn Runtime) -> Result<Outcome> {
         if self.is_missing().await? {
             return Ok(Outcome::Done(Change::WorktreeMissing));
         }
         let mut job = Job::default();
         (job.directory, job.env) = (
             self.session.record().site.path.clone(),
-            self.session.environment(self.session.folder().variables()?),
+            self.session.environment(self.session.folder().variables()?).await?.0,
         );
         let limit = self.session.settings_or_default().setup_timeout;
         job.time_limit = Some(limit.0);
         for command in &self.session.recipe()?.setup {
             job.script.clone_from(command);
-            let result =
-                self.session.context().runtime.run(&self.session.record().seat(), &job).await?;
+            let result = runtime.run(&self.session.record().seat(), &job).await?;
             let (failure, hint) = match result.exit {
                 Some(Exit::Code(0)) => continue,
                 Some(exit) => (exit.to_string(), "mend the command, or `setup` in the settings"),
@@ -214,77 +240,39 @@ impl StepRunner {
         if self.is_missing().await? {
             return Ok(Outcome::Done(Change::WorktreeMissing));
         }
-        let (recipe, folder) = (self.session.recipe()?, self.session.folder().clone());
-        let variables = folder.variables()?;
-        let env = self.session.environment(variables.clone());
-        let mut paths = self.session.paths();
-        paths.commit_dirs.extend(
-            commit_dirs(&self.session.record().site).into_iter().filter(|dir| dir.is_dir()),
-        );
+        let (recipe, record) = (self.session.recipe()?, self.session.record());
+        let variables = self.session.folder().variables()?;
+        let (env, paths) = self.session.environment(variables.clone()).await?;
         let conversation = uuid::Uuid::new_v4().to_string();
-        let mut prepared = recipe.prepare(self.session.record(), env.clone(), &paths, conversation);
-        let read = |path: &Path| String::from_utf8(settings::read(path).ok()?).ok();
-        recipe.profile.merge.apply(
-            &mut prepared.launch,
-            &env,
-            &self.session.record().site,
-            read,
-        )?;
-        let Launch { number, env, directory, argv, .. } = &mut prepared.launch;
-        // The agent may have deleted its folder, and knows its conversation by that path.
-        std::fs::create_dir_all(&directory)
-            .map_err(|error| Error::io("make", directory, &error))?;
-        // An agent that is installed in the user's checkout is no longer on the session's `PATH`.
-        if self.session.record().harness != COMMAND
-            && programs::find(&prepared.program, env, directory).is_none()
-            && let Some(found) = programs::find(&prepared.program, &variables.merged(), directory)
-            && let Some(word) = argv.iter_mut().find(|word| **word == prepared.program)
-        {
-            *word = found.to_string_lossy().into_owned();
-            prepared.program.clone_from(word);
-        }
-        programs::require(&prepared.program, &recipe.profile, env, directory)?;
-        folder.save_signal_script(
-            *number,
-            &signal_spool::script(
-                self.session.context().home(),
-                self.session.record().id(),
-                *number,
-            ),
-        )?;
-        disk::make_folder(&folder.state())?;
-        for (name, content) in &prepared.files {
-            disk::write(&folder.state().join(name), content.as_bytes(), Durability::Cached)?;
-        }
+        let mut prepared = recipe.prepare(record, env.clone(), &paths, conversation);
+        let spawners_path = variables.merged().get("PATH").map(str::to_owned);
+        let plan = LaunchPlan {
+            site: record.site.clone(),
+            profile: recipe.profile.clone(),
+            launch: prepared.launch.clone(),
+            program: prepared.program.clone(),
+            other_path: spawners_path
+                .filter(|_| record.harness != COMMAND && !record.site.is_remote()),
+            files: std::mem::take(&mut prepared.files),
+            users_env: env,
+        };
+        prepared.launch = self.session.machine()?.prepare(plan).await?;
         Ok(Outcome::Prepared(Box::new(prepared)))
     }
 
     /// Only an exit fails a start.
-    async fn wait_settling_time(&self) -> Outcome {
+    async fn wait_settling_time(&self, runtime: &dyn Runtime) -> Outcome {
         let settle =
             self.session.recipe().map(|recipe| recipe.profile.settle.0).unwrap_or_default();
-        match tokio::time::timeout(
-            settle,
-            self.session
-                .context()
-                .runtime
-                .wait(&self.session.record().seat(), self.session.record().launch),
-        )
-        .await
-        {
+        let record = self.session.record();
+        match tokio::time::timeout(settle, runtime.wait(&record.seat(), record.launch)).await {
             Ok(exit) => self.died_starting(exit).await,
-            Err(_) => self.probe(Outcome::Settled).await,
+            Err(_) => self.probe(runtime, Outcome::Settled).await,
         }
     }
 
-    async fn probe(&self, if_alive: Outcome) -> Outcome {
-        match self
-            .session
-            .context()
-            .runtime
-            .probe(&self.session.record().seat(), self.session.record().launch)
-            .await
-        {
+    async fn probe(&self, runtime: &dyn Runtime, if_alive: Outcome) -> Outcome {
+        match runtime.probe(&self.session.record().seat(), self.session.record().launch).await {
             Probe::Alive => if_alive,
             Probe::Dead(exit) => self.died_starting(exit).await,
             Probe::Absent => Outcome::NeverLaunched,

@@ -7,9 +7,9 @@ use ao_core::{
 
 use super::{
     delivery::MessageDelivery, done, endings::Endings, feedback, follow_up::FollowUp, meter::Meter,
-    news, orders, others, restore, retries::Retries, review, signals, sleep::Sleep,
-    startup::Startup, status_tracker::StatusTracker, stored_session::StoredSession, switching,
-    teardown,
+    news, orders, others, remote::RemoteWatch, restore, retries::Retries, review, signals,
+    sleep::Sleep, startup::Startup, status_tracker::StatusTracker, stored_session::StoredSession,
+    switching, teardown,
 };
 use crate::{
     actors::background_task::{Alarm, Spawner},
@@ -25,6 +25,7 @@ pub(crate) struct SessionState {
     endings: Endings,
     follow_up: FollowUp,
     meter: Meter,
+    remote: RemoteWatch,
     retries: Retries,
     sleep: Sleep,
     alarm: Alarm,
@@ -40,6 +41,7 @@ impl SessionState {
             endings: Endings::new(spawner.task()),
             follow_up: FollowUp::new(spawner.task()),
             meter: Meter::new(spawner.task()),
+            remote: RemoteWatch::new(spawner.task()),
             retries: Retries::new(spawner.task()),
             sleep: Sleep::new(spawner.task()),
             alarm: Alarm::new(spawner.task()),
@@ -50,7 +52,9 @@ impl SessionState {
 
     /// Reads the signals that arrived while the session had no actor.
     pub(super) async fn catch_up(&mut self) {
-        if self.session.record().reports && self.session.record().phase.has_agent() {
+        let record = self.session.record();
+        // A remote machine says so itself, once it answers.
+        if record.reports && record.phase.has_agent() && !record.site.is_remote() {
             self.read_signals().await;
         }
     }
@@ -112,6 +116,7 @@ impl SessionState {
                 }
                 feedback::pass_on(session, self.status.activity(), &seen, cause).await?;
             }
+            SessionRequest::GiveUpHost => orders::give_up_host(session, cause).await?,
             SessionRequest::Store(change) => session.store_by(cause, [change]).await?,
         }
         let seq = self.session.context().records().last_seq();
@@ -166,7 +171,8 @@ impl SessionState {
 
     /// Does what the record calls for. Each part may ask to be called again at some time.
     pub(super) async fn reconcile(&mut self) {
-        if self.sleep.has_result() || self.retries.has_result() {
+        let has_news = self.remote.take_news().await && !self.session.is_unreachable();
+        if has_news || self.sleep.has_result() || self.retries.has_result() {
             self.read_signals().await;
         }
         let Self {
@@ -182,7 +188,11 @@ impl SessionState {
             ..
         } = self;
         let mut alarms = Vec::new();
-        if !session.is_paused() {
+        let is_unreachable = session.is_unreachable();
+        if is_unreachable && session.record().messages.pending() > 0 {
+            session.update_facts(|facts| facts.message_waits_for = Some("its machine to answer"));
+        }
+        if !session.is_paused() && !is_unreachable {
             startup.finish_if_up(session, status).await;
             alarms.extend(meter.reconcile(session, status).await);
             alarms.extend(endings.reconcile(session, status).await);
@@ -191,7 +201,11 @@ impl SessionState {
             let results = [
                 retried.map(|alarm| alarms.extend(alarm)),
                 switching::finish(session, activity).await,
-                done::take_note(session).await,
+                if has_news || !session.record().site.is_remote() {
+                    done::take_note(session).await
+                } else {
+                    Ok(())
+                },
                 others::pass_answered_dialog(session, activity).await,
                 feedback::pass_on_landing_failure(session, activity).await,
             ];
@@ -212,6 +226,7 @@ impl SessionState {
             Step::Wait(until) => alarms.push(until),
             _ => {}
         }
+        self.remote.reconcile(session).await;
         alarms.extend(session.paused_until());
         self.alarm.set(alarms.into_iter().min(), &session.record().cause);
     }
@@ -223,6 +238,7 @@ impl SessionState {
         self.status.cancel_look().await;
         self.endings.cancel().await;
         self.meter.cancel().await;
+        self.remote.cancel().await;
         self.retries.cancel().await;
         self.sleep.cancel().await;
         self.follow_up.stop().await;

@@ -124,10 +124,10 @@ impl StatusTracker {
             Some(pause) if session.is_running() => pause,
             _ => return,
         };
-        let (runtime, seat) = (session.context().runtime.clone(), session.record().seat());
+        let (Ok(machine), seat) = (session.machine(), session.record().seat()) else { return };
         self.look.start(&session.own_signal(), async move {
             tokio::time::sleep(pause).await;
-            (now(), runtime.screen(&seat, Extent::Visible).await.ok().flatten())
+            (now(), machine.runtime().screen(&seat, Extent::Visible).await.ok().flatten())
         });
     }
 

@@ -4,9 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use ao_core::{
     Cause, Change, Environment, Error, Result, SessionId, Timestamp, Usage,
-    ports::{Branch, Extent},
+    ports::{Branch, Ended, Extent, Machine, Presence, UsageLogs},
     rules::{
-        NewEvent,
+        NewEvent, confinement,
+        ledger::Ledger,
         recipe::{Recipe, SessionPaths, Variables},
         record::{Phase, Record},
         status::Facts,
@@ -97,23 +98,37 @@ impl StoredSession {
         Cause::AgentSignal { session_id: self.id().clone() }
     }
 
-    /// The environment of the session's agent and commands.
-    pub(super) fn environment(&self, mut variables: Variables) -> Environment {
-        let site = &self.record().site;
-        variables.inherited =
-            self.context().inherited_in(variables.inherited, &site.repo, &site.path);
-        variables.of(self.record(), &self.paths())
+    pub(super) fn machine(&self) -> Result<Arc<dyn Machine>> {
+        self.context.machine(&self.record)
     }
 
-    /// The paths for its commands and its next launch.
-    pub(super) fn paths(&self) -> SessionPaths {
-        SessionPaths {
-            home: self.context.home().path().to_owned(),
-            bin: self.context.bin.clone(),
-            state: self.folder.state(),
-            signal: self.folder.signal_script(self.record.launch + 1),
-            ..SessionPaths::default()
-        }
+    /// Whether its host or its sandbox is known not to answer.
+    pub(super) fn is_unreachable(&self) -> bool {
+        self.context
+            .records()
+            .observed(|seen| seen.facts.get(self.id()).is_some_and(|it| it.unreachable.is_some()))
+    }
+
+    /// The environment of the session's agent and commands, and the paths for its next launch.
+    pub(super) async fn environment(
+        &self,
+        mut variables: Variables,
+    ) -> Result<(Environment, SessionPaths)> {
+        let (machine, launch) = (self.machine()?, self.record.launch + 1);
+        let (inherited, paths) =
+            machine.surroundings(&self.record.site, variables.inherited, launch).await?;
+        variables.inherited = inherited;
+        Ok((variables.of(self.record(), &paths), paths))
+    }
+
+    pub(super) async fn inspect(&self) -> Result<Presence> {
+        self.machine()?.inspect(&self.record.site).await
+    }
+
+    /// Ends all of its processes, and removes its terminal.
+    pub(super) async fn end_processes(&self) -> Result<Ended> {
+        let grace = self.settings_or_default().grace.0;
+        self.machine()?.runtime().end(&self.record.seat(), grace).await
     }
 
     pub(super) fn update_facts(&self, change: impl FnOnce(&mut Facts)) {
@@ -156,8 +171,7 @@ impl StoredSession {
 
     /// Saves the screen and scrollback, and returns them, if there is a terminal that answers.
     pub(super) async fn save_screen(&self) -> Option<String> {
-        let seat = self.record.seat();
-        let reading = self.context.runtime.screen(&seat, Extent::History);
+        let reading = self.context.screen(&self.record, Extent::History);
         let screen = tokio::time::timeout(SCREEN_LIMIT, reading).await.ok()?.ok()??;
         self.folder.save_screen(&screen.text);
         Some(screen.text)
@@ -176,18 +190,35 @@ impl StoredSession {
     pub(super) async fn read_usage(&self) -> Option<Timestamp> {
         let recipe = self.recipe().ok().filter(|_| self.has_usage() && self.record.launch > 0)?;
         let (this, lock) = (self.clone(), self.ledger.clone().lock_owned().await);
-        blocking(move || {
-            let (_lock, records) = (lock, this.context.records());
-            let named = records.facts(this.id()).activity.logs;
-            let ledger =
-                ledgers::update(records.home(), &this.record, &recipe.profile.usage, named);
-            let ledger = ledger.inspect_err(|error| tracing::warn!("{error}")).ok()?;
-            if records.active_record(this.id()).is_some() {
+        // A task of its own, so that a reading which has begun is stored even if nobody waits for it.
+        let reading = tokio::spawn(async move {
+            let (_lock, updated) = (lock, this.update_ledger(&recipe).await);
+            let ledger = updated.inspect_err(|error| tracing::warn!("{error}")).ok()?;
+            if this.context.records().active_record(this.id()).is_some() {
                 this.update_facts(|facts| facts.usage = ledger.usage());
             }
             ledger.resets_at
-        })
-        .await
+        });
+        reading.await.ok()?
+    }
+
+    async fn update_ledger(&self, recipe: &Recipe) -> Result<Ledger> {
+        let logs = UsageLogs {
+            session: self.id().clone(),
+            agent: self.record.harness.clone(),
+            source: recipe.profile.usage.clone(),
+            spawned_at: self.record.created_at,
+            named: self.context.records().facts(self.id()).activity.logs.into_iter().collect(),
+        };
+        let (home, id) = (self.context.home().clone(), self.id().clone());
+        let (home, id, old) =
+            blocking(move || ledgers::load(&home, &id).map(|it| (home, id, it))).await?;
+        let before = old.logs.clone();
+        let ledger = self.machine()?.read_usage(logs, old).await?;
+        if ledger.logs == before {
+            return Ok(ledger);
+        }
+        blocking(move || ledgers::save(&home, &id, &ledger).and(Ok(ledger))).await
     }
 
     /// The same for an agent that has gone, which may have written its totals as it went.
@@ -199,6 +230,7 @@ impl StoredSession {
     pub(super) fn pause_on(&mut self, result: Result<()>) {
         if let Err(error) = result {
             tracing::warn!("{}: {error}", self.id());
+            let error = confinement::order_waits(self.id(), error);
             self.update_facts(|facts| facts.trouble = Some(error));
             self.paused_until = Some(now() + PAUSE);
         }

@@ -61,6 +61,10 @@ pub(super) async fn carry_out_intent(session: &mut StoredSession) {
         // With no intent, the agent stays for the next actor or supervisor to adopt.
         (None, _) => Ok(()),
     };
+    let away = result.clone().err().filter(|error| error.code == ErrorCode::HostUnreachable);
+    if matches!(record.phase, Phase::Terminating(_) | Phase::Suspending { .. }) {
+        session.update_facts(|facts| facts.unreachable = away);
+    }
     session.pause_on(result);
     let id = record.id();
     if context.records().active_record(id).is_none() {
@@ -75,7 +79,7 @@ pub(super) async fn call_off(session: &mut StoredSession) -> Result<Option<Chang
     let teardown = Teardown { session };
     let repaired = tokio::time::timeout(REPAIR_LIMIT, teardown.repair_worktree(&worktree)).await;
     repaired.unwrap_or_else(|_| Err(too_slow(REPAIR_LIMIT)))?;
-    Ok(teardown.is_saved_and_gone().await.then_some(Change::WorktreeMissing))
+    Ok(teardown.is_saved_and_gone().await?.then_some(Change::WorktreeMissing))
 }
 
 struct Teardown<'a> {
@@ -84,7 +88,10 @@ struct Teardown<'a> {
 
 impl Teardown<'_> {
     async fn suspend(&mut self, mid_turn: bool) -> Result<()> {
-        self.end_processes(&self.session.settings_or_default()).await?;
+        self.end_processes().await?;
+        if self.session.record().switch.is_none() {
+            self.session.machine()?.rest().await?;
+        }
         self.session.store_results([Change::SessionStopped { mid_turn }]).await
     }
 
@@ -100,12 +107,7 @@ impl Teardown<'_> {
         ) = result
         {
             // A command, hook or filter may still run. If this fails, the next attempt reports it.
-            let _ = self
-                .session
-                .context()
-                .runtime
-                .end(&self.session.record().seat(), settings.grace.0)
-                .await;
+            let _ = self.session.end_processes().await;
         }
         match result {
             Ok(())
@@ -117,6 +119,10 @@ impl Teardown<'_> {
             }
             Ok(()) | Err(Unfinished::Interrupted) => {}
             Err(Unfinished::Unrecorded(error)) => return Err(error),
+            // The step has not failed, so it is tried as soon as the host answers, with no back-off.
+            Err(Unfinished::Stuck(_, error)) if error.code == ErrorCode::HostUnreachable => {
+                return Err(error);
+            }
             Err(Unfinished::Stuck(step, error)) => {
                 let error = self.session.folder().redact(error);
                 let news = format!("its teardown is stuck {step}: {error}");
@@ -136,7 +142,7 @@ impl Teardown<'_> {
         let progress = self.session.record().phase.teardown();
         let stuck = |error| Unfinished::Stuck(TeardownStep::EndProcesses, error);
 
-        let ended = self.end_processes(settings).await.map_err(stuck)?;
+        let ended = self.end_processes().await.map_err(stuck)?;
         // Events are gathered, so that a teardown with no commands costs one sync before the removal.
         let mut changes =
             Vec::from_iter((ended != Ended::default()).then_some(Change::ProcessesEnded { ended }));
@@ -148,13 +154,9 @@ impl Teardown<'_> {
             self.save_work(&worktree, settings, &mut changes).await?;
             if progress.commands.is_none() && self.has_teardown_commands() {
                 self.session.store_results(std::mem::take(&mut changes)).await?;
-                let running = async { Ok(self.run_teardown_commands(settings).await) };
+                let running = self.run_teardown_commands(settings);
                 commands = self.interruptible(TeardownStep::RunCommands, running).await?;
-                context
-                    .runtime
-                    .end(&self.session.record().seat(), settings.grace.0)
-                    .await
-                    .map_err(stuck)?;
+                self.session.end_processes().await.map_err(stuck)?;
                 let repair = self.repair_worktree(&worktree);
                 self.limited(TeardownStep::SaveWork, settings, repair).await?;
                 let finished = Change::TeardownCommandsFinished { commands: commands.clone() };
@@ -165,8 +167,8 @@ impl Teardown<'_> {
         changes.extend((!progress.is_removing).then_some(Change::WorktreeRemoving { commands }));
         self.session.store_results(changes).await?;
 
-        let removing =
-            context.workspace.remove(permit, &worktree, self.session.record().saved.as_ref());
+        let machine = self.session.machine().map_err(stuck)?;
+        let removing = machine.remove(permit, &worktree, self.session.record().saved.as_ref());
         let removal = self.limited(TeardownStep::RemoveWorktree, settings, removing).await?;
         fail::fail_point!("after:remove_worktree");
 
@@ -203,17 +205,13 @@ impl Teardown<'_> {
     ) -> Result<(), Unfinished> {
         let saving = async {
             self.repair_worktree(worktree).await?;
-            if self.is_saved_and_gone().await {
+            if self.is_saved_and_gone().await? {
                 return Ok(None);
             }
             let recipe = self.session.recipe();
             let caches = recipe.map_or_else(|_| settings.caches(), |it| it.disposable.clone());
-            self.session
-                .context()
-                .workspace
-                .save(worktree, self.session.record().snapshots + 1, &caches)
-                .await
-                .map(Some)
+            let generation = self.session.record().snapshots + 1;
+            self.session.machine()?.save(worktree, generation, &caches).await.map(Some)
         };
         match self.limited(TeardownStep::SaveWork, settings, saving).await {
             Ok(saved) => {
@@ -230,28 +228,26 @@ impl Teardown<'_> {
     /// Puts back what this teardown has taken out of the worktree since it saved the work: the
     /// files that an unfinished removal moved aside, or the work that its commands discarded.
     async fn repair_worktree(&self, worktree: &Worktree) -> Result<()> {
-        let (progress, workspace) =
-            (self.session.record().phase.teardown(), &self.session.context().workspace);
+        let (progress, machine) = (self.session.record().phase.teardown(), self.session.machine()?);
         let Some(saved) = self.session.record().saved.as_ref().filter(|_| progress.saved) else {
             return Ok(());
         };
         if progress.is_removing {
-            workspace.cancel_removal(worktree, saved).await
+            machine.cancel_removal(worktree, saved).await
         } else if progress.commands.is_none()
             && self.has_teardown_commands()
-            && self.has_worktree().await
+            && self.has_worktree().await?
         {
-            workspace.restore_discarded(worktree, saved).await
+            machine.restore_discarded(worktree, saved).await
         } else {
             Ok(())
         }
     }
 
     /// Whether the worktree has gone since this teardown saved it. Another snapshot would hold less.
-    async fn is_saved_and_gone(&self) -> bool {
-        self.session.record().phase.teardown().saved
-            && self.session.context().workspace.inspect(&self.session.record().site).await
-                == Presence::Missing
+    async fn is_saved_and_gone(&self) -> Result<bool> {
+        Ok(self.session.record().phase.teardown().saved
+            && self.session.inspect().await? == Presence::Missing)
     }
 
     /// Runs one step under its time limit.
@@ -296,34 +292,28 @@ impl Teardown<'_> {
         self.session.recipe().is_ok_and(|recipe| !recipe.teardown.is_empty())
     }
 
-    async fn has_worktree(&self) -> bool {
-        let presence = self.session.context().workspace.inspect(&self.session.record().site).await;
-        matches!(presence, Presence::Present | Presence::Locked)
+    async fn has_worktree(&self) -> Result<bool> {
+        Ok(matches!(self.session.inspect().await?, Presence::Present | Presence::Locked))
     }
 
-    async fn end_processes(&self, settings: &Settings) -> Result<Ended> {
+    async fn end_processes(&self) -> Result<Ended> {
         if self.session.record().occupied {
             self.session.save_screen().await;
         }
         fail::fail_point!("after:save_screen");
-        let ended = self
-            .session
-            .context()
-            .runtime
-            .end(&self.session.record().seat(), settings.grace.0)
-            .await;
+        let ended = self.session.end_processes().await;
         fail::fail_point!("after:end_processes");
         self.session.read_last_usage().await;
         ended
     }
 
     /// A failure is reported, and does not block.
-    async fn run_teardown_commands(&self, settings: &Settings) -> Vec<CommandResult> {
-        let is_there = self.has_worktree().await;
+    async fn run_teardown_commands(&self, settings: &Settings) -> Result<Vec<CommandResult>> {
+        let (is_there, machine) = (self.has_worktree().await?, self.session.machine()?);
         let mut job = Job::default();
         job.directory = self.session.record().site.path.clone();
         let variables = self.session.folder().variables().unwrap_or_default();
-        job.env = self.session.environment(variables.clone());
+        job.env = self.session.environment(variables.clone()).await?.0;
         let last_line =
             |output: &str| one_line(&variables.merged().redact(last_lines(output, 1)), 200);
         job.time_limit = Some(settings.teardown_timeout.0);
@@ -333,8 +323,7 @@ impl Teardown<'_> {
             let mut result = CommandResult::default();
             result.command = one_line(command, 200);
             result.failure = if is_there {
-                match self.session.context().runtime.run(&self.session.record().seat(), &job).await
-                {
+                match machine.runtime().run(&self.session.record().seat(), &job).await {
                     Err(error) => Some(format!("could not be run: {error}")),
                     Ok(ran) => match (ran.exit, last_line(&ran.output)) {
                         (Some(Exit::Code(0)), _) => None,
@@ -348,7 +337,7 @@ impl Teardown<'_> {
             };
             results.push(result);
         }
-        results
+        Ok(results)
     }
 
     async fn purge(&self) -> Result<()> {

@@ -4,15 +4,17 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::net::TcpListener;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use ao_actors::{Sessions, Supervisor};
 use ao_core::{Cause, Environment, Error, ErrorCode, Result};
 use ao_forge::Forges;
+use ao_hosts::{AgentCall, Hosts};
 use ao_runtime_tmux::{Subreaper, Tmux};
 use ao_workspace_git::Git;
-use rustix::process::{Signal, getpid, kill_process};
+use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
@@ -21,11 +23,12 @@ use super::log::Stderr;
 use super::socket::Socket;
 use super::{log, notifications};
 use crate::server::app::App;
+use crate::server::confined::Bridged;
 use crate::server::port::Port;
 use crate::server::router::router;
 use crate::server::{connections, process};
 use crate::system::paths::Paths;
-use crate::system::{environment, port_handover};
+use crate::system::{environment, fail_point, port_handover};
 
 /// How long the last replies get to reach their callers, once the supervisor has shut down.
 const LAST_REPLIES: Duration = Duration::from_secs(1);
@@ -59,7 +62,7 @@ fn run(
     let lock = Lock::take(paths)?;
     log::start(paths, stderr)?;
     process::raise_open_file_limit();
-    let result = arm_fail_point().and_then(|()| {
+    let result = fail_point::arm().and_then(|()| {
         let runtime =
             tokio::runtime::Runtime::new().context("cannot start the daemon's threads")?;
         let result = runtime.block_on(serve(paths, subreaper, &lock, port, ready));
@@ -90,13 +93,19 @@ async fn serve(
     // A write past `ulimit -f` then fails, as on a full disk, and does not kill the daemon.
     let _too_large = catch(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
     let itself = Cause::embedder("the ao daemon");
-    let ao = start_supervisor(paths, subreaper, itself.clone()).await?;
+    let (ao, agent_calls) = start_supervisor(paths, subreaper, itself.clone()).await?;
 
     let (asks, mut asked) = mpsc::channel(1);
     let port = Port::new(paths.clone(), paths.settings_or_default().port);
     let app = App::new(ao.clone(), port.clone(), asks);
     let (closing, most) = (app.closing.clone(), app.limits.socket_connections);
     let routes = router(app.clone());
+    tokio::spawn(connections::serve(
+        Bridged(agent_calls),
+        routes.clone(),
+        most / 2,
+        closing.clone(),
+    ));
     let api_for_port = move || {
         let closing = app.closing.child_token();
         (router(App { closing: closing.clone(), ..app.clone() }), closing)
@@ -128,23 +137,33 @@ async fn start_supervisor(
     paths: &Paths,
     subreaper: Subreaper,
     cause: Cause,
-) -> anyhow::Result<Supervisor> {
+) -> anyhow::Result<(Supervisor, mpsc::Receiver<AgentCall>)> {
     let settings = paths.settings_or_default();
     let mut tmux = Tmux::new(&paths.home).subreaper(subreaper);
     if let (Some(config), Some(file)) = (&settings.tmux_config, &paths.settings) {
         tmux = tmux.config(resolve_path(file, config));
     }
+    let (git, program) = (
+        Arc::new(Git::new(&paths.home)),
+        std::env::current_exe().context("cannot find the ao program")?,
+    );
+    let ssh_agent = Environment::inherited(std::env::vars_os()).only(&["SSH_AUTH_SOCK"]);
+    let hosts = Hosts::new(&paths.home, &program).workspace(git.clone());
+    let home = paths.home.clone();
+    let lasting = move || ao_actors::with_lasting_ssh_agent(&home, ssh_agent.clone());
+    let (hosts, agent_calls) = hosts.environment_from(lasting).with_agent_calls();
     let mut builder = Supervisor::builder(&paths.home)
         .runtime(tmux)
-        .workspace(Git::new(&paths.home))
+        .workspace(git)
+        .hosts(hosts)
         .forge(Forges::new(Environment::inherited(std::env::vars_os())).hosts_of(&settings))
         .environment_from(environment::of_login_shell)
-        .program(std::env::current_exe().context("cannot find the ao program")?)
+        .program(program)
         .on_notice(notifications::listener(paths.clone()));
     if let Some(file) = &paths.settings {
         builder = builder.settings_file(file);
     }
-    Ok(builder.start(cause).await?)
+    Ok((builder.start(cause).await?, agent_calls))
 }
 
 /// A path from the settings `file`, which may start with `~` or be relative to that file.
@@ -153,21 +172,4 @@ fn resolve_path(file: &Path, path: &Path) -> std::path::PathBuf {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => file.with_file_name("").join(path),
     }
-}
-
-/// A test build kills itself at the fail point that `AO_FAIL_AT` names. With `POINT=ACTIONS` it does
-/// what the `fail` crate makes of those, such as `1*panic`.
-fn arm_fail_point() -> anyhow::Result<()> {
-    let Some(point) = std::env::var("AO_FAIL_AT").ok().filter(|_| fail::has_failpoints()) else {
-        return Ok(());
-    };
-    match point.split_once('=') {
-        Some((point, actions)) => fail::cfg(point, actions),
-        None => fail::cfg_callback(point.clone(), move || {
-            tracing::error!("dying at {point}");
-            kill_process(getpid(), Signal::KILL).ok();
-            std::process::abort()
-        }),
-    }
-    .map_err(anyhow::Error::msg)
 }

@@ -63,7 +63,9 @@ pub(crate) async fn review(
 
 pub(crate) async fn inbox(app: App, Params(query): Params<InboxQuery>) -> Reply<Inbox> {
     let project = app.project_id(query.project.as_deref())?;
-    Ok(Json(Inbox { items: app.ao.records().inbox(project.as_ref(), query.all)? }))
+    let mut items = app.ao.records().inbox(project.as_ref(), query.all)?;
+    items.retain(|item| app.may_see(&item.session_id));
+    Ok(Json(Inbox { items }))
 }
 
 pub(crate) async fn clear_inbox(app: App, Attributed(cause): Attributed) -> Reply<Acknowledged> {
@@ -73,7 +75,9 @@ pub(crate) async fn clear_inbox(app: App, Attributed(cause): Attributed) -> Repl
 
 pub(crate) async fn compare(app: App, Params(query): Params<CompareQuery>) -> Reply<Compared> {
     let ids = ids(&app, query.sessions.split(','))?;
-    Ok(Json(Compared { sessions: app.ao.compare(&ids).await? }))
+    let mut sessions = app.ao.compare(&ids).await?;
+    sessions.retain(|session| app.may_see(&session.id));
+    Ok(Json(Compared { sessions }))
 }
 
 pub(crate) async fn wait_for_any(app: App, Body(wait): Body<WaitForAny>) -> Reply<OneSession> {
@@ -103,5 +107,5 @@ pub(crate) async fn send_all(
 }
 
 fn ids(app: &App, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<SessionId>> {
-    names.into_iter().map(|name| Ok(app.ao.session(name)?.id().clone())).collect()
+    names.into_iter().map(|name| Ok(app.session(name)?.id().clone())).collect()
 }

@@ -30,6 +30,7 @@ impl From<&RestoreTerms> for Restore {
         restore.go_on = terms.go_on;
         restore.environment.clone_from(&terms.environment);
         restore.refresh_env = terms.refresh_env;
+        restore.here = terms.here;
         restore
     }
 }
@@ -104,10 +105,14 @@ pub(crate) async fn rename(
 
 pub(crate) async fn send(
     app: App,
-    session: Session,
+    SessionName(name): SessionName,
     caller: Attributed,
     Body(send): Body<SendMessage>,
 ) -> Reply<Sent> {
+    let session = app
+        .confined
+        .as_ref()
+        .map_or_else(|| app.ao.session(&name), |agent| agent.recipient(&name))?;
     let mut message = Message::from(send.message);
     message.raw = send.raw;
     message.terms = (&send.terms).into();

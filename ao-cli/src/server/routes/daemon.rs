@@ -58,7 +58,7 @@ pub(crate) async fn accept_damage(
 
 pub(crate) async fn agents(app: App, Params(query): Params<AgentsQuery>) -> Reply<Agents> {
     let project = app.project_id(query.project.as_deref())?;
-    let path = query.path.or_else(|| std::env::var("PATH").ok());
+    let path = query.path.filter(|_| app.confined.is_none()).or_else(|| std::env::var("PATH").ok());
     let environment = Environment::from_iter(path.map(|path| ("PATH", path)));
     Ok(Json(Agents { agents: app.ao.agents(project.as_ref(), &environment)? }))
 }

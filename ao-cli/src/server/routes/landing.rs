@@ -1,6 +1,6 @@
 //! Routes that land, check or push a session's work, and show the landing queue.
 
-use ao_actors::{MergeTicket, Session};
+use ao_actors::{ConfinedAgent, MergeTicket, Session};
 use ao_core::{Error, ErrorCode, Queue, Result, Span};
 use axum::Json;
 
@@ -14,7 +14,11 @@ use crate::server::extract::{Body, Params};
 use crate::server::failure::{Reply, malformed};
 
 pub(crate) async fn queue(app: App, Params(query): Params<QueueQuery>) -> Reply<Queue> {
-    Ok(Json(app.ao.records().queue(app.project_id(query.project.as_deref())?.as_ref())))
+    let mut queue = app.ao.records().queue(app.project_id(query.project.as_deref())?.as_ref());
+    for entries in [&mut queue.checking, &mut queue.waiting, &mut queue.results] {
+        entries.retain(|entry| app.may_see(&entry.session_id));
+    }
+    Ok(Json(queue))
 }
 
 pub(crate) async fn enqueue(
@@ -26,7 +30,7 @@ pub(crate) async fn enqueue(
     if terms.head.is_some() && names.len() > 1 {
         return Err(malformed("a head is for one session only").into());
     }
-    let sessions: Vec<Result<Session>> = names.iter().map(|name| app.ao.session(name)).collect();
+    let sessions: Vec<Result<Session>> = names.iter().map(|name| app.session(name)).collect();
     let ids: Vec<_> = sessions.iter().flatten().map(|session| session.id().clone()).collect();
     let tickets = app.ao.begin_merges(&ids, (&terms).into(), caller.because(terms.reason)).await?;
     let mut tickets = tickets.into_iter();
@@ -97,6 +101,7 @@ pub(crate) async fn check(
     caller: Attributed,
     Body(Check { timeout, reason }): Body<Check>,
 ) -> Reply<Passed> {
+    app.confined.iter().try_for_each(ConfinedAgent::allow_check)?;
     let checked = app
         .wait(timeout, session.check(caller.because(reason)))
         .await?

@@ -6,6 +6,7 @@ pub(crate) mod bulk;
 pub(crate) mod change_session;
 pub(crate) mod daemon;
 pub(crate) mod events;
+pub(crate) mod hosts;
 pub(crate) mod landing;
 pub(crate) mod projects;
 pub(crate) mod read_sessions;

@@ -1,6 +1,6 @@
 //! Routes about projects.
 
-use ao_actors::{Config, Project, Unapproved};
+use ao_actors::{Config, ConfinedAgent, Project, Unapproved};
 use ao_core::ErrorCode;
 use ao_core::settings::Proposal;
 use axum::Json;
@@ -76,6 +76,12 @@ pub(crate) async fn reset_breaker(
 }
 
 pub(crate) async fn locate(app: App, Params(query): Params<LocateQuery>) -> Reply<Location> {
+    if let Some(id) = app.confined.as_ref().map(ConfinedAgent::id) {
+        return Ok(Json(Location {
+            session_id: Some(id.clone()),
+            project_id: Some(id.project().clone()),
+        }));
+    }
     let path = &absolute(&query.path)?;
     if let Some(session) = app.ao.records().session_at(path) {
         let project_id = Some(session.project_id);

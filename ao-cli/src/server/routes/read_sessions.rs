@@ -23,14 +23,17 @@ pub(crate) async fn list(app: App, Params(query): Params<SessionsQuery>) -> Repl
     let mut projects = app.ao.records().projects();
     projects.retain(|project| filter.project.as_ref().is_none_or(|only| *only == project.id));
     let mut sessions = app.ao.records().sessions(&filter)?;
-    sessions.retain(|session| query.kind.is_none_or(|only| only == session.kind));
+    sessions.retain(|session| {
+        query.kind.is_none_or(|only| only == session.kind) && app.may_see(&session.id)
+    });
     for session in &mut sessions {
         notice_lost_worktree(&app, session).await;
     }
     app.ao.add_links(&mut sessions).await;
     sessions.sort_by_key(urgency);
     let terminated = projects.iter().map(|project| project.terminated).sum();
-    Ok(Json(Sessions { sessions, projects, terminated, health: app.ao.health() }))
+    let health = if app.confined.is_none() { app.ao.health() } else { Default::default() };
+    Ok(Json(Sessions { sessions, projects, terminated, health }))
 }
 
 pub(crate) async fn get(app: App, session: Session) -> Reply<OneSession> {
@@ -44,6 +47,7 @@ pub(crate) async fn get(app: App, session: Session) -> Reply<OneSession> {
 async fn notice_lost_worktree(app: &App, info: &mut SessionInfo) {
     if !info.is_terminated
         && info.problem.is_none()
+        && info.host.is_none()
         && !info.worktree.exists()
         && let Ok(session) = app.ao.session(&info.id)
     {
@@ -110,5 +114,7 @@ pub(crate) async fn diff(session: Session, Params(query): Params<DiffQuery>) -> 
 }
 
 pub(crate) async fn workplace(session: Session) -> Reply<Workplace> {
-    Ok(Json(Workplace { worktree: session.info()?.worktree, environment: session.environment()? }))
+    let (entrance, there) = session.entrance().await?.unzip();
+    let environment = there.map_or_else(|| session.environment(), Ok)?;
+    Ok(Json(Workplace { worktree: session.info()?.worktree, environment, entrance }))
 }

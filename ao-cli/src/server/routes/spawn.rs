@@ -78,7 +78,8 @@ async fn store(
     backlog: Backlog,
     cause: Cause,
 ) -> Result<Vec<BacklogEntry>> {
-    let path = spawn.path.as_deref();
+    // The path of a confined agent is not of this machine, or may be a link to anywhere.
+    let path = spawn.path.as_deref().filter(|_| app.confined.is_none());
     if spawn.adopt && path.is_none() {
         return Err(malformed("taking over a worktree needs its path"));
     }
@@ -141,6 +142,7 @@ fn task(spawn: &Spawn) -> Task {
     task.base = spawn.base;
     task.after = spawn.after;
     task.land = spawn.land;
+    (task.sandbox, task.host) = (spawn.sandbox, spawn.host);
     task.cwd = spawn.cwd;
     task.adopt = spawn.adopt.then(|| spawn.path.clone().unwrap_or_default());
     task.from = spawn.path;

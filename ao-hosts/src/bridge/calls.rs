@@ -1,0 +1,368 @@
+//! What a bridge does for each call.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use ao_core::{
+    Environment, Error, Result, SessionId, Timestamp,
+    ports::*,
+    rules::{backlog::finishing::DoneNote, ledger::Ledger, recipe::SessionPaths},
+};
+use ao_workspace_git::mirror::{Loan, Parcel, SideRefs, Template, Tips};
+use tempfile::TempDir;
+
+use super::state::State;
+use crate::{
+    files::{self, blocking},
+    layout::*,
+    wire::*,
+};
+
+/// One call that is being answered.
+pub(super) struct Answering {
+    pub(super) state: Arc<State>,
+    /// For the parcel that has come, or the one that is to go.
+    pub(super) folder: Option<TempDir>,
+    pub(super) parcel: Option<Parcel>,
+}
+
+impl Answering {
+    pub(super) fn folder(&mut self) -> Result<PathBuf> {
+        let folder = self.folder.take().map_or_else(|| self.state.git.scratch(), Ok)?;
+        Ok(self.folder.insert(folder).path().to_owned())
+    }
+
+    fn runtime(&self) -> &dyn Runtime {
+        self.state.machine.runtime()
+    }
+
+    /// Where each part of what the session leaves is, by its name in a parcel.
+    async fn places(&self, site: &Site) -> Result<Parcel> {
+        let State { layout, machine, .. } = &*self.state;
+        let state = machine.surroundings(site, Environment::default(), 0).await?.1.state;
+        let kept = KEPT.map(|name| (name, layout.session(&site.session).join(name)));
+        let home = layout.kind.is_private().then(|| (AGENT[1], layout.home()));
+        Ok(kept
+            .into_iter()
+            .chain([(AGENT[0], state)])
+            .chain(home)
+            .map(|(name, path)| (name.into(), path))
+            .collect())
+    }
+
+    /// Deletes what there is of a worktree that holds no work, with its branch.
+    async fn discard_worktree(&self, target: &Target) -> Result<Removal> {
+        let (State { machine, git, permits, .. }, worktree) =
+            (&*self.state, self.state.worktree(target));
+        let removal =
+            machine.remove(&permits.relayed(target.site.session.clone()), &worktree, None).await?;
+        git.forget(&target.site, &worktree.env).await?;
+        git.discard(worktree.keep).await.and(Ok(removal))
+    }
+}
+
+fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|it| it.file_name().to_string_lossy().into_owned())
+}
+
+#[async_trait]
+impl TakesCalls for Answering {
+    async fn inventory(&mut self, agents: BTreeMap<String, String>) -> Result<Inventory> {
+        let (git, tmux) = tokio::join!(self.state.git.check(), self.runtime().check());
+        let is_there =
+            |program: &String| which::which_in(program, self.state.env.get("PATH"), "/").is_ok();
+        let agents =
+            agents.into_iter().filter(|(_, program)| is_there(program)).map(|(name, _)| name);
+        Ok(Inventory { tools: vec![git, tmux], agents: agents.collect() })
+    }
+
+    async fn sessions(&mut self) -> Result<Vec<String>> {
+        let (folder, mut all) =
+            (&self.state.layout.folder, BTreeSet::from_iter(self.runtime().terminals().await?));
+        all.extend(names_in(&folder.join("sessions")));
+        all.extend(
+            names_in(&folder.join("worktrees"))
+                .flat_map(|it| names_in(&folder.join("worktrees").join(it))),
+        );
+        Ok(all.into_iter().collect())
+    }
+
+    async fn leave(&mut self) -> Result<()> {
+        if self.sessions().await?.is_empty() {
+            self.runtime().release().await?;
+            self.state.git.empty_trash().await?;
+            let folder = &self.state.layout.folder;
+            fs::remove_dir_all(folder).map_err(|error| Error::io("remove", folder, &error))?;
+        }
+        Ok(())
+    }
+
+    async fn launch(&mut self, seat: Seat, launch: Launch) -> Result<()> {
+        self.state.note(&seat);
+        fail::fail_point!("bridge:before:launch");
+        self.runtime().launch(&seat, &launch).await?;
+        fail::fail_point!("bridge:after:launch");
+        Ok(())
+    }
+
+    async fn probe(&mut self, seat: Seat, launch: u32) -> Result<Probe> {
+        Ok(self.runtime().probe(&seat, launch).await)
+    }
+
+    async fn wait(&mut self, seat: Seat, launch: u32) -> Result<Exit> {
+        self.state.note(&seat);
+        Ok(self.runtime().wait(&seat, launch).await)
+    }
+
+    async fn screen(&mut self, seat: Seat, extent: Extent) -> Result<Option<Screen>> {
+        self.runtime().screen(&seat, extent).await
+    }
+
+    async fn type_in(&mut self, seat: Seat, input: Input) -> Result<Typed> {
+        self.runtime().type_in(&seat, &input).await
+    }
+
+    async fn run(&mut self, seat: Seat, job: Job) -> Result<JobResult> {
+        self.state.note(&seat);
+        let result = self.runtime().run(&seat, &job).await;
+        fail::fail_point!("bridge:after:run");
+        result
+    }
+
+    async fn end(&mut self, seat: Seat, grace: Duration) -> Result<Ended> {
+        let ended = self.runtime().end(&seat, grace).await;
+        fail::fail_point!("bridge:after:end");
+        ended
+    }
+
+    async fn listeners(&mut self, seat: Seat) -> Result<Vec<Listener>> {
+        Ok(self.runtime().listeners(&[seat]).await)
+    }
+
+    async fn open_mirror(&mut self, target: Target, template: Template) -> Result<()> {
+        let borrowed = (self.state.layout.kind == Kind::Sandbox)
+            .then(|| Path::new(SANDBOX_BORROWED).join("objects"));
+        let folder = self.folder()?;
+        self.state.git.open_mirror(&target.site.repo, template, &folder, borrowed).await?;
+        fail::fail_point!("bridge:after:open_mirror");
+        Ok(())
+    }
+
+    async fn lacks(&mut self, target: Target, commits: Vec<String>) -> Result<Option<Vec<String>>> {
+        let (git, repo) = (&self.state.git, &target.site.repo);
+        if git.has_commits(repo, commits).await? {
+            Ok(None)
+        } else {
+            git.known_there(repo).await.map(Some)
+        }
+    }
+
+    async fn unpack(&mut self, target: Target) -> Result<()> {
+        let folder = self.folder()?;
+        self.state.git.unpack(&target.site.repo, &self.state.env, &folder, true).await?;
+        fail::fail_point!("bridge:after:unpack");
+        Ok(())
+    }
+
+    async fn pack(
+        &mut self,
+        target: Target,
+        wanted: Vec<String>,
+        known: Vec<String>,
+    ) -> Result<()> {
+        let folder = self.folder()?;
+        self.parcel = Some(
+            self.state
+                .git
+                .pack(&target.site.repo, &self.state.env, [wanted, known], &folder)
+                .await?,
+        );
+        Ok(())
+    }
+
+    async fn exchange(
+        &mut self,
+        Target { site, .. }: Target,
+        base: Option<String>,
+    ) -> Result<Option<Tips>> {
+        let git = &self.state.git;
+        if let Some(base) = base {
+            if !git.has_commits(&site.repo, vec![base.clone()]).await? {
+                return Ok(None);
+            }
+            git.set_base(&site, &self.state.env, base).await?;
+        }
+        git.tips(&site).await.map(Some)
+    }
+
+    async fn watch(&mut self, Target { site, seat }: Target, tips: Option<Tips>) -> Result<bool> {
+        let State { machine, git, .. } = &*self.state;
+        self.state.note(&seat);
+        let moves = async {
+            let mut seen = git.branches_moved(&site.repo, 0).await;
+            while git.tips(&site).await.ok() == tips {
+                seen = git.branches_moved(&site.repo, seen).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            signals = machine.wait_for_signals(&site) => signals.and(Ok(true)),
+            () = moves => Ok(false),
+        }
+    }
+
+    async fn make(
+        &mut self,
+        target: Target,
+        loan: Loan,
+        saved: Option<Saved>,
+        local_files: Vec<PathBuf>,
+    ) -> Result<Vec<String>> {
+        if let Some(parcel) = self.folder.as_ref().map(|it| it.path().to_owned()) {
+            self.discard_worktree(&target).await?;
+            let places = self.places(&target.site).await?;
+            blocking(move || {
+                places
+                    .iter()
+                    .try_for_each(|(name, place)| files::merge_into(&parcel.join(name), place))
+            })
+            .await?;
+        }
+        let mut worktree = self.state.worktree(&target);
+        worktree.local_files = local_files;
+        self.state.git.take_loan(&target.site, &worktree.env, loan).await?;
+        let warnings = self.state.machine.make(&worktree, saved.as_ref()).await?;
+        fail::fail_point!("bridge:after:make");
+        Ok(warnings)
+    }
+
+    async fn inspect(&mut self, target: Target) -> Result<Presence> {
+        self.state.machine.inspect(&target.site).await
+    }
+
+    async fn save(
+        &mut self,
+        target: Target,
+        generation: u32,
+        caches: Vec<String>,
+    ) -> Result<(Saved, SideRefs)> {
+        let saved =
+            self.state.machine.save(&self.state.worktree(&target), generation, &caches).await?;
+        fail::fail_point!("bridge:after:save");
+        let has_own_refs = self.state.layout.kind.is_private() && saved.is_committed();
+        Ok((
+            saved,
+            if has_own_refs {
+                self.state.git.side_refs(&target.site).await?
+            } else {
+                SideRefs::new()
+            },
+        ))
+    }
+
+    async fn restore_discarded(&mut self, target: Target, earlier: Saved) -> Result<()> {
+        self.state.machine.restore_discarded(&self.state.worktree(&target), &earlier).await
+    }
+
+    async fn remove(&mut self, target: Target, saved: Option<Saved>) -> Result<Removal> {
+        let State { machine, git, permits, layout, .. } = &*self.state;
+        let permit = permits.relayed(target.site.session.clone());
+        let removal =
+            machine.remove(&permit, &self.state.worktree(&target), saved.as_ref()).await?;
+        fail::fail_point!("bridge:after:remove");
+        for cache in CACHES.iter().filter(|_| layout.kind == Kind::Pod) {
+            git.discard(layout.home().join(cache)).await?;
+        }
+        let mut parcel = self.places(&target.site).await?;
+        parcel.retain(|(_, path)| files::is_folder(path));
+        self.parcel = Some(parcel);
+        Ok(removal)
+    }
+
+    async fn cancel_removal(&mut self, target: Target, saved: Saved) -> Result<()> {
+        self.state.machine.cancel_removal(&self.state.worktree(&target), &saved).await
+    }
+
+    async fn forget(&mut self, target: Target) -> Result<Removal> {
+        let (State { machine, git, layout, seats, .. }, id) = (&*self.state, &target.site.session);
+        let removal = self.discard_worktree(&target).await?;
+        machine.discard_signals(id, machine.signals(id).await?.files).await?;
+        git.discard(layout.session(id)).await?;
+        seats.lock().remove(id);
+        fail::fail_point!("bridge:after:forget");
+        Ok(removal)
+    }
+
+    async fn diff(&mut self, target: Target, since: Option<String>) -> Result<String> {
+        self.state.machine.diff(&self.state.worktree(&target), None, since.as_deref()).await
+    }
+
+    async fn follow_base(&mut self, target: Target) -> Result<Option<String>> {
+        self.state.machine.follow_base(&self.state.worktree(&target)).await
+    }
+
+    async fn is_dirty(&mut self, target: Target) -> Result<bool> {
+        self.state.machine.is_dirty(&self.state.worktree(&target)).await
+    }
+
+    async fn check_out(&mut self, target: Target, commit: String) -> Result<Candidate> {
+        self.state
+            .machine
+            .build_candidate(&target.site.repo, &self.state.queue(&target), &commit, &[])
+            .await
+    }
+
+    async fn note_setup(&mut self, target: Target, setup: Option<String>) -> Result<()> {
+        self.state
+            .machine
+            .note_setup(&target.site.repo, &self.state.queue(&target), setup.as_deref())
+            .await
+    }
+
+    async fn surroundings(
+        &mut self,
+        target: Target,
+        launch: u32,
+    ) -> Result<(Environment, SessionPaths)> {
+        let State { machine, env, layout, .. } = &*self.state;
+        let (env, mut paths) = machine.surroundings(&target.site, env.clone(), launch).await?;
+        paths.is_home_its_own = layout.kind.is_private();
+        if layout.kind == Kind::Sandbox {
+            paths.home = SANDBOX_AO_HOME.into();
+        }
+        Ok((env, paths))
+    }
+
+    async fn prepare(&mut self, plan: Box<LaunchPlan>) -> Result<Launch> {
+        self.state.machine.prepare(*plan).await
+    }
+
+    async fn signals(&mut self, session: SessionId) -> Result<SignalBatch> {
+        self.state.machine.signals(&session).await
+    }
+
+    async fn discard_signals(&mut self, session: SessionId, files: Vec<String>) -> Result<()> {
+        self.state.machine.discard_signals(&session, files).await
+    }
+
+    async fn done_note(&mut self, target: Target) -> Result<Option<(Timestamp, Option<DoneNote>)>> {
+        self.state.machine.done_note(&target.site).await
+    }
+
+    async fn discard_done_note(&mut self, target: Target) -> Result<()> {
+        self.state.machine.discard_done_note(&target.site).await
+    }
+
+    async fn read_usage(&mut self, logs: UsageLogs, ledger: Ledger) -> Result<Ledger> {
+        self.state.machine.read_usage(logs, ledger).await
+    }
+}
