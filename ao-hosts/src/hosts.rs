@@ -135,7 +135,6 @@ impl Hosts {
         Ssh {
             destination: destination.to_owned(),
             folder: host.owner.clone(),
-            control: self.shared.home.join("hosts").join(&host.name),
             env: self.environment.clone(),
             peer: self.peer(Kind::Ssh, host.name.clone(), Some(&host.name), None),
         }
@@ -169,7 +168,7 @@ impl Hosts {
 
     /// What tells this data folder's sessions from another's, on a host that both use.
     fn id(&self) -> Result<&str> {
-        let path = self.shared.home.join("hosts/.id");
+        let path = self.shared.home.join("id");
         if self.shared.id.get().is_none() && !path.exists() {
             files::write(&path, &uuid::Uuid::new_v4().simple().to_string()[..8])?;
         }

@@ -125,6 +125,9 @@ impl ProcessTree {
             let (shells, mut awaited): (Vec<_>, Vec<_>) = members.iter().partition(|member| {
                 member.status().ok().flatten().is_some_and(|status| status.is_interactive_shell())
             });
+            // What has started a shell, as a sandbox's launcher has, waits for that shell.
+            let above: HashSet<_> = shells.iter().flat_map(|it| ancestors(*it, &members)).collect();
+            awaited.retain(|member| !above.contains(member));
             if awaited.is_empty() {
                 shells.iter().for_each(|shell: &Identity| shell.signal(Signal::HUP));
                 awaited = shells;
@@ -136,6 +139,14 @@ impl ProcessTree {
                     && timeout(PARENT_EXIT_LIMIT, all_exited(&parents)).await.is_err();
         }
     }
+}
+
+fn ancestors(process: Identity, among: &[Identity]) -> impl Iterator<Item = Identity> {
+    let parent = |child: &Identity| {
+        let pid = child.status().ok().flatten()?.parent;
+        among.iter().copied().find(|it| it.pid == pid)
+    };
+    std::iter::successors(parent(&process), parent).take(among.len())
 }
 
 /// One at a time, so that a large tree needs no more open files than a small one.

@@ -175,8 +175,8 @@ impl Git {
         self.for_session(site, None, borrowing::tips).await
     }
 
-    pub async fn side_refs(&self, site: &Site) -> Result<SideRefs> {
-        self.for_session(site, None, borrowing::side_refs).await
+    pub async fn side_refs(&self, site: &Site, is_shared: bool) -> Result<SideRefs> {
+        self.for_session(site, None, move |session| borrowing::side_refs(session, is_shared)).await
     }
 
     pub async fn forget(&self, site: &Site, env: &Environment) -> Result<()> {

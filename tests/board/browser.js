@@ -1,4 +1,4 @@
-// What the scenes share. Each is run by a test in tests/e2e/board, inside that test's sandbox.
+// What the scenes share. Each is run by a test in tests/e2e/board, inside that test's lab.
 
 /** @import { BrowserContextOptions, Locator, Page } from "playwright-core" */
 

@@ -1,4 +1,4 @@
-"""Keeps schemathesis inside its sandbox, and leads it to sessions that exist.
+"""Keeps schemathesis inside its lab, and leads it to sessions that exist.
 
 The API runs programs and opens repos for a living. So whatever in a request could choose a program,
 its environment, a repo or a host is replaced before it is sent. A value of another type than the

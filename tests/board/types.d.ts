@@ -29,6 +29,8 @@ export interface Session {
   summary: string;
   kind: "worker" | "orchestrator";
   harness: string;
+  sandboxed: boolean;
+  host: string | null;
   state: "starting" | "running" | "exited" | "stopped" | "terminating" | "terminated";
   status: string;
   statusSince: string;

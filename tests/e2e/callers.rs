@@ -2,8 +2,8 @@
 
 #[test]
 fn only_a_command_that_reads_from_a_terminal_is_a_persons() {
-    let sandbox = crate::sandbox();
-    let mut shell = sandbox.sh("exec bash --norc -i").terminal();
+    let lab = crate::lab();
+    let mut shell = lab.sh("exec bash --norc -i").terminal();
     for (line, is_person) in [
         ("ao kill ID", true),
         ("ao kill ID | cat", true),
@@ -11,9 +11,9 @@ fn only_a_command_that_reads_from_a_terminal_is_a_persons() {
         ("ao kill ID < /dev/null", false),
         ("echo ID | xargs ao kill", false),
     ] {
-        let id = sandbox.spawn("exec cat");
+        let id = lab.spawn("exec cat");
         shell.press(&format!("{}\r", line.replace("ID", &id)));
-        let cause = sandbox.await_status(&id, "terminated")["cause"].take();
+        let cause = lab.await_status(&id, "terminated")["cause"].take();
         assert_eq!(
             (&cause["kind"], &cause["terminal"]),
             (&"cli".into(), &is_person.into()),

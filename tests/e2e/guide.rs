@@ -6,9 +6,9 @@
 
 use std::fs;
 
-use ao_tests::{Sandbox, Terminal, eventually};
+use ao_tests::{Lab, Terminal, eventually};
 
-use crate::{sandbox, source};
+use crate::{lab, source};
 
 /// The shell prints this after each step, followed by the exit status and a newline.
 const END_OF_STEP: &str = "[end of step] ";
@@ -87,8 +87,8 @@ fn follow(terminal: &mut Terminal, number: usize, step: &Step) -> (String, i32) 
     })
 }
 
-fn steady<'a>(sandbox: &Sandbox, lines: impl IntoIterator<Item = &'a str>) -> String {
-    let lines: Vec<_> = lines.into_iter().map(|line| sandbox.steady(line)).collect();
+fn steady<'a>(lab: &Lab, lines: impl IntoIterator<Item = &'a str>) -> String {
+    let lines: Vec<_> = lines.into_iter().map(|line| lab.steady(line)).collect();
     lines.join("\n").trim_end().to_owned()
 }
 
@@ -98,21 +98,21 @@ fn the_guide_works_word_for_word_and_leaves_the_readers_own_data_alone() {
     let steps = steps(&guide);
     assert!(steps.iter().any(|step| step.command.starts_with("ao spawn")));
 
-    let mut sandbox = sandbox();
-    let temporary = sandbox.path("tmp");
+    let mut lab = lab();
+    let temporary = lab.path("tmp");
     fs::create_dir(&temporary).unwrap();
-    sandbox.set("TMPDIR", &temporary);
+    lab.set("TMPDIR", &temporary);
     // Every spawn would fail if it read these.
     let own_settings = "not settings";
-    let own_settings_file = sandbox.settings(own_settings);
+    let own_settings_file = lab.settings(own_settings);
 
-    let mut terminal = sandbox.sh(&script(&steps)).dir(source("")).terminal();
+    let mut terminal = lab.sh(&script(&steps)).dir(source("")).terminal();
     for (number, step) in steps.iter().enumerate() {
         let (printed, status) = follow(&mut terminal, number, step);
         // tmux draws an attached terminal in pieces, so `follow` has looked for each line instead.
         if !step.command.starts_with("ao attach") {
-            let actual = steady(&sandbox, printed.lines());
-            let shown = steady(&sandbox, step.output.iter().copied());
+            let actual = steady(&lab, printed.lines());
+            let shown = steady(&lab, step.output.iter().copied());
             assert!(
                 actual == shown,
                 "`{}` printed:\n{printed}\nThe guide shows:\n{}",
@@ -125,11 +125,11 @@ fn the_guide_works_word_for_word_and_leaves_the_readers_own_data_alone() {
     }
     terminal.finish().expect(0);
 
-    eventually("no process was left", || match sandbox.processes() {
+    eventually("no process was left", || match lab.processes() {
         left if left.is_empty() => Ok(()),
         left => Err(format!("{left:?}")),
     });
-    assert!(!sandbox.home().exists());
-    assert_eq!(sandbox.read(own_settings_file), own_settings);
+    assert!(!lab.home().exists());
+    assert_eq!(lab.read(own_settings_file), own_settings);
     assert_eq!(fs::read_dir(temporary).unwrap().count(), 0);
 }

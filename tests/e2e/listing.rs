@@ -2,27 +2,27 @@
 
 use std::{io, process::Stdio};
 
-use ao_tests::Sandbox;
+use ao_tests::Lab;
 use insta::assert_snapshot;
 
-use crate::{assert_has, sandbox};
+use crate::{assert_has, lab};
 
-fn spawn_with_prompt(sandbox: &Sandbox, flags: &[&str], prompt: &str) -> String {
-    sandbox.settings("[agents.quiet]\ncommand = ['sh', '-c', 'exec cat', '{prompt}']");
-    sandbox.ao(["spawn", "--agent", "quiet", "--prompt", prompt]).args(flags).ok()
+fn spawn_with_prompt(lab: &Lab, flags: &[&str], prompt: &str) -> String {
+    lab.settings("[agents.quiet]\ncommand = ['sh', '-c', 'exec cat', '{prompt}']");
+    lab.ao(["spawn", "--agent", "quiet", "--prompt", prompt]).args(flags).ok()
 }
 
 #[test]
 fn ls_covers_every_project_counts_the_terminated_and_calls_out_the_stopped() {
-    let sandbox = sandbox();
-    assert_snapshot!(sandbox.ao(["ls"]).ok(), @"No sessions. `ao spawn` in a git repo starts one.");
-    spawn_with_prompt(&sandbox, &["--name", "login", "--pin"], "fix the login bug");
-    sandbox.ao(["kill", &sandbox.spawn("exec cat")]).ok();
-    sandbox.repo("blog");
-    sandbox.spawning(&[], "exec cat").dir("blog").ok();
-    sandbox.ao(["stop", "--project", "blog"]).ok();
+    let lab = lab();
+    assert_snapshot!(lab.ao(["ls"]).ok(), @"No sessions. `ao spawn` in a git repo starts one.");
+    spawn_with_prompt(&lab, &["--name", "login", "--pin"], "fix the login bug");
+    lab.ao(["kill", &lab.spawn("exec cat")]).ok();
+    lab.repo("blog");
+    lab.spawning(&[], "exec cat").dir("blog").ok();
+    lab.ao(["stop", "--project", "blog"]).ok();
 
-    assert_snapshot!(sandbox.steady(&sandbox.ao(["ls"]).dir("/").ok()), @"
+    assert_snapshot!(lab.steady(&lab.ao(["ls"]).dir("/").ok()), @"
     ID      NAME   STATUS   FOR  AGE  AGENT    BRANCH          TASK               NOTE
     app-1   login  running  FOR  AGE  quiet    ao/app-1/login  fix the login bug  pinned
     blog-1         stopped  FOR  AGE  command  ao/blog-1/sh    sh
@@ -30,43 +30,40 @@ fn ls_covers_every_project_counts_the_terminated_and_calls_out_the_stopped() {
     warning: 1 stopped session waiting to be restored: 1 in blog
     hint: run `ao start`
     ");
-    assert_snapshot!(sandbox.steady(&sandbox.ao(["project", "ls"]).ok()), @"
+    assert_snapshot!(lab.steady(&lab.ao(["project", "ls"]).ok()), @"
     ID    SESSIONS  TERMINATED  PATH                      NOTE
-    app   1         1           [sandbox]/app
-    blog  1         0           [sandbox]/blog  1 stopped
+    app   1         1           [lab]/app
+    blog  1         0           [lab]/blog  1 stopped
     ");
-    assert_eq!(
-        sandbox.ao(["ls", "--project", "."]).json()["sessions"].as_array().unwrap().len(),
-        1
-    );
+    assert_eq!(lab.ao(["ls", "--project", "."]).json()["sessions"].as_array().unwrap().len(), 1);
 }
 
 #[test]
 fn ls_fits_the_terminal_and_follows_no_color() {
-    let sandbox = sandbox();
-    spawn_with_prompt(&sandbox, &[], &"a long prompt ".repeat(20));
-    let mut coloured = sandbox.ao(["ls"]).terminal_of(40, 10);
+    let lab = lab();
+    spawn_with_prompt(&lab, &[], &"a long prompt ".repeat(20));
+    let mut coloured = lab.ao(["ls"]).terminal_of(40, 10);
     let table = coloured.finish().expect(0).stdout;
     assert!(table.lines().all(|line| line.chars().count() <= 40), "{table}");
     assert_has(&table, "a long prompt");
     assert_has(&coloured.raw(), "\x1b[");
 
-    let mut plain = sandbox.ao(["ls"]).env("NO_COLOR", "1").terminal();
+    let mut plain = lab.ao(["ls"]).env("NO_COLOR", "1").terminal();
     plain.finish();
     assert!(!plain.raw().contains('\x1b'));
 }
 
 #[test]
 fn escape_codes_in_anyones_text_show_as_text() {
-    let sandbox = sandbox();
+    let lab = lab();
     let hostile = "x\x1b]0;owned\x07\x1b[2J";
-    let id = spawn_with_prompt(&sandbox, &[], hostile);
-    sandbox.worktree(&id).write("file", hostile);
-    sandbox.ao(["kill", &id, "--reason", hostile]).ok();
+    let id = spawn_with_prompt(&lab, &[], hostile);
+    lab.worktree(&id).write("file", hostile);
+    lab.ao(["kill", &id, "--reason", hostile]).ok();
     for words in
         [&["ls", "-a"][..], &["session", "get", &id], &["why", &id], &["log"], &["diff", &id]]
     {
-        let mut terminal = sandbox.ao(words).terminal_of(200, 30);
+        let mut terminal = lab.ao(words).terminal_of(200, 30);
         assert_has(&terminal.finish().expect(0).stdout, "x␛]0;owned␇␛[2J");
         assert!(!terminal.raw().contains("\x1b]"), "{words:?}");
     }
@@ -74,61 +71,60 @@ fn escape_codes_in_anyones_text_show_as_text() {
 
 #[test]
 fn a_closed_pipe_is_a_quiet_success_and_a_full_disk_is_not() {
-    let sandbox = sandbox();
-    sandbox.spawn("echo hello; exec cat");
-    sandbox.await_output("app-1", "hello");
+    let lab = lab();
+    lab.spawn("echo hello; exec cat");
+    lab.await_output("app-1", "hello");
     for words in [&["ls"][..], &["log", "--follow"], &["output", "app-1", "-f"], &["--help"]] {
         let (reader, writer) = io::pipe().unwrap();
         drop(reader);
-        let ran =
-            sandbox.ao(words).to_command().stdin(Stdio::null()).stdout(writer).output().unwrap();
+        let ran = lab.ao(words).to_command().stdin(Stdio::null()).stdout(writer).output().unwrap();
         assert!(ran.status.success() && ran.stderr.is_empty(), "{words:?}: {ran:?}");
     }
-    assert_has(&sandbox.sh("ao ls > /dev/full").exits(1).stderr, "standard output");
+    assert_has(&lab.sh("ao ls > /dev/full").exits(1).stderr, "standard output");
 }
 
 #[test]
 fn followed_output_has_each_line_once_and_ends_with_the_agent() {
-    let sandbox = sandbox();
-    let id = sandbox.spawn("stty -echo; echo one; read -r _; seq 2 200; read -r _; echo last");
-    let following = sandbox.ao(["output", &id, "--follow"]).start();
+    let lab = lab();
+    let id = lab.spawn("stty -echo; echo one; read -r _; seq 2 200; read -r _; echo last");
+    let following = lab.ao(["output", &id, "--follow"]).start();
     following.await_stdout("one");
-    sandbox.ao(["send", &id, "go"]).ok();
+    lab.ao(["send", &id, "go"]).ok();
     following.await_stdout("200");
-    sandbox.ao(["restart"]).ok();
-    sandbox.ao(["send", &id, "go"]).ok();
+    lab.ao(["restart"]).ok();
+    lab.ao(["send", &id, "go"]).ok();
     let numbers: String = (2..=200).map(|number| format!("{number}\n")).collect();
     assert_eq!(following.finish().expect(0).stdout, format!("one\n{numbers}last\n"));
-    assert_eq!(sandbox.ao(["output", &id, "--lines", "2"]).ok(), "200\nlast");
+    assert_eq!(lab.ao(["output", &id, "--lines", "2"]).ok(), "200\nlast");
 }
 
 /// What bash offers for the last of these words.
-fn tab(sandbox: &Sandbox, words: &str) -> String {
+fn tab(lab: &Lab, words: &str) -> String {
     let script = format!(
         r#"eval "$(ao completion bash)"
         COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
         $(complete -p ao | sed 's/.*-F //; s/ ao$//') ao "${{COMP_WORDS[COMP_CWORD]}}"
         echo "${{COMPREPLY[@]}}""#
     );
-    sandbox.command("bash", ["-c", &script]).ok()
+    lab.command("bash", ["-c", &script]).ok()
 }
 
 #[test]
 fn completion_knows_session_names_without_starting_the_daemon() {
-    let sandbox = sandbox();
-    assert_eq!(tab(&sandbox, "ao kill a"), "");
-    assert!(!sandbox.home().exists());
+    let lab = lab();
+    assert_eq!(tab(&lab, "ao kill a"), "");
+    assert!(!lab.home().exists());
 
-    sandbox.spawning(&["--name", "auth"], "exec cat").ok();
-    sandbox.ao(["kill", &sandbox.spawning(&["--name", "a$(id)"], "exec cat").ok()]).ok();
+    lab.spawning(&["--name", "auth"], "exec cat").ok();
+    lab.ao(["kill", &lab.spawning(&["--name", "a$(id)"], "exec cat").ok()]).ok();
     for _with_and_without_a_daemon in 0..2 {
-        assert_eq!(tab(&sandbox, "ao kill a"), "app-1 auth");
-        assert_eq!(tab(&sandbox, "ao session restore a"), "app-1 auth app-2");
-        assert_eq!(tab(&sandbox, "ao ls --project a"), "app");
-        assert_eq!(tab(&sandbox, "ao spa"), "spawn");
-        sandbox.ao(["stop", "--keep-running"]).ok();
+        assert_eq!(tab(&lab, "ao kill a"), "app-1 auth");
+        assert_eq!(tab(&lab, "ao session restore a"), "app-1 auth app-2");
+        assert_eq!(tab(&lab, "ao ls --project a"), "app");
+        assert_eq!(tab(&lab, "ao spa"), "spawn");
+        lab.ao(["stop", "--keep-running"]).ok();
     }
-    assert_eq!(sandbox.events("supervisor_started").len(), 1);
-    assert_has(&sandbox.ao(["completion", "zsh"]).ok(), "#compdef ao");
-    assert_has(&sandbox.ao(["completion", "fish"]).ok(), "--command ao");
+    assert_eq!(lab.events("supervisor_started").len(), 1);
+    assert_has(&lab.ao(["completion", "zsh"]).ok(), "#compdef ao");
+    assert_has(&lab.ao(["completion", "fish"]).ok(), "--command ao");
 }

@@ -1,4 +1,4 @@
-//! End-to-end tests: the real `ao`, git and tmux, each test in a sandbox of its own.
+//! End-to-end tests: the real `ao`, git and tmux, each test in a lab of its own.
 
 #![allow(clippy::unwrap_used)]
 
@@ -23,6 +23,7 @@ mod manual_commands;
 mod names;
 mod pulls;
 mod released;
+mod remote;
 mod repos;
 mod saving;
 mod secrets;
@@ -30,10 +31,10 @@ mod settings;
 mod socket_api;
 mod top;
 
-use ao_tests::Sandbox;
+use ao_tests::Lab;
 
-fn sandbox() -> Sandbox {
-    Sandbox::new(env!("CARGO_BIN_EXE_ao"))
+fn lab() -> Lab {
+    Lab::new(env!("CARGO_BIN_EXE_ao"))
 }
 
 /// A path in this repository.

@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeSet, fs};
 
-use ao_tests::{Sandbox, json};
+use ao_tests::{Lab, json};
 use regex_lite::Regex;
 
-use crate::{sandbox, source};
+use crate::{lab, source};
 
 fn page(name: &str) -> String {
     fs::read_to_string(source("docs").join(name)).unwrap()
@@ -17,8 +17,8 @@ fn matches(pattern: &str, text: &str) -> BTreeSet<String> {
 }
 
 /// The commands under `words` that do something, each with the flags that its help shows.
-fn commands(sandbox: &Sandbox, words: &str) -> Vec<(String, BTreeSet<String>)> {
-    let help = sandbox.sh(&format!("{words} --help")).ok();
+fn commands(lab: &Lab, words: &str) -> Vec<(String, BTreeSet<String>)> {
+    let help = lab.sh(&format!("{words} --help")).ok();
     let Some((_, rest)) = help.split_once("\nCommands:") else {
         let flags = matches(r"(?m)(?:^ {2}-\w, |^ {6}|\[alias(?:es)?:\s+)--([a-z-]+)", &help);
         let own = flags.into_iter().filter(|flag| flag != "json" && flag != "help");
@@ -26,7 +26,7 @@ fn commands(sandbox: &Sandbox, words: &str) -> Vec<(String, BTreeSet<String>)> {
     };
     let names = matches(r"(?m)^  ([a-z][a-z-]*)", rest.split("\nOptions:").next().unwrap());
     let names = names.iter().filter(|name| *name != "help");
-    names.flat_map(|name| commands(sandbox, &format!("{words} {name}"))).collect()
+    names.flat_map(|name| commands(lab, &format!("{words} {name}"))).collect()
 }
 
 /// In the manual, a command's synopsis begins a line of a `text` block, and may go on below.
@@ -43,7 +43,7 @@ fn the_manual_has_every_command_with_exactly_its_flags() {
     documented.sort();
 
     // A command such as `ao kill` is documented as `ao session kill`. `ao start` is no such form.
-    let all = commands(&sandbox(), "ao");
+    let all = commands(&lab(), "ao");
     let is_short_form = |words: &str| {
         words != "ao start" && all.iter().any(|it| it.0 == words.replacen("ao", "ao session", 1))
     };
@@ -62,9 +62,9 @@ fn the_manual_has_exactly_the_documents_routes() {
     let told = rows.iter().filter_map(|row| row.rsplit_once(' ')).flat_map(|(methods, path)| {
         methods.split(' ').map(move |method| format!("{} {path}", method.to_lowercase()))
     });
-    let sandbox = sandbox();
-    sandbox.ao(["start"]).ok();
-    let document = sandbox.http("GET", "/api/v1/openapi.json", &json!(null)).1;
+    let lab = lab();
+    lab.ao(["start"]).ok();
+    let document = lab.http("GET", "/api/v1/openapi.json", &json!(null)).1;
     let served = document["paths"].as_object().unwrap().iter().flat_map(|(path, methods)| {
         methods.as_object().unwrap().keys().map(move |method| format!("{method} {path}"))
     });

@@ -3,42 +3,42 @@
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use ao_actors::Event;
-use ao_tests::{Sandbox, Value, json};
+use ao_tests::{Lab, Value, json};
 
-use crate::{assert_has, sandbox, source};
+use crate::{assert_has, lab, source};
 
 const FORMATS: [&str; 2] = ["format-1", "format-2"];
 /// Where the fixtures were written.
 const WRITTEN_IN: &str = "/tmp/ao-test-format";
 
-/// A sandbox with the fixture's data folder and repo, as after a reboot that took the worktrees too.
-fn with_fixture(name: &str) -> Sandbox {
-    let (sandbox, fixture) = (sandbox(), source("tests/fixtures").join(name));
-    copy(&sandbox, &fixture, &sandbox.path(""));
-    fs::set_permissions(sandbox.home(), fs::Permissions::from_mode(0o700)).unwrap();
+/// A lab with the fixture's data folder and repo, as after a reboot that took the worktrees too.
+fn with_fixture(name: &str) -> Lab {
+    let (lab, fixture) = (lab(), source("tests/fixtures").join(name));
+    copy(&lab, &fixture, &lab.path(""));
+    fs::set_permissions(lab.home(), fs::Permissions::from_mode(0o700)).unwrap();
 
     // The paths have changed, so the checksums must.
-    let resealed = sandbox.read("data/journal.jsonl").lines().fold(String::new(), |all, line| {
+    let resealed = lab.read("data/journal.jsonl").lines().fold(String::new(), |all, line| {
         let body = line.rsplit_once(r#","crc":"#).unwrap().0;
         all + body + &format!(",\"crc\":\"{:08x}\"}}\n", crc32fast::hash(body.as_bytes()))
     });
-    sandbox.write("data/journal.jsonl", resealed);
+    lab.write("data/journal.jsonl", resealed);
 
-    let app = sandbox.app();
+    let app = lab.app();
     let bundle = fixture.join("repo.bundle");
     app.git(["fetch", "-q", "--update-head-ok", bundle.to_str().unwrap(), "+refs/*:refs/*"]);
     app.git(["reset", "-q", "--hard"]);
-    sandbox.settings("exited_ttl = \"36500d\"");
-    sandbox
+    lab.settings("exited_ttl = \"36500d\"");
+    lab
 }
 
-fn copy(sandbox: &Sandbox, from: &Path, to: &Path) {
+fn copy(lab: &Lab, from: &Path, to: &Path) {
     for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
         let (from, to) = (entry.path(), to.join(entry.file_name()));
         if from.is_dir() {
-            copy(sandbox, &from, &to);
+            copy(lab, &from, &to);
         } else if let Ok(text) = fs::read_to_string(&from) {
-            sandbox.write(to, text.replace(WRITTEN_IN, sandbox.path("").to_str().unwrap()));
+            lab.write(to, text.replace(WRITTEN_IN, lab.path("").to_str().unwrap()));
         }
     }
 }
@@ -73,7 +73,7 @@ fn each_format_is_supervised_from_where_it_was_left() {
 fn assert_reads(format: &str) {
     let fixture = source("tests/fixtures").join(format);
     // Byte for byte, so that its own checksums are checked.
-    let untouched = sandbox();
+    let untouched = lab();
     let as_written = fixture.join("data");
     let journal = fs::read_to_string(as_written.join("journal.jsonl")).unwrap();
     untouched.write("data/format", fs::read(as_written.join("format")).unwrap());
@@ -119,9 +119,9 @@ fn every_type_of_event_and_kind_of_cause_has_a_sample_that_still_reads_whole() {
         assert_keeps(&json!(event), &line.parse().unwrap(), line);
     }
 
-    let sandbox = sandbox();
-    sandbox.ao(["start"]).ok();
-    let (_, document) = sandbox.http("GET", "/api/v1/openapi.json", &Value::Null);
+    let lab = lab();
+    lab.ao(["start"]).ok();
+    let (_, document) = lab.http("GET", "/api/v1/openapi.json", &Value::Null);
     for (name, tag) in [("Event", "type"), ("Cause", "kind")] {
         for variant in document["components"]["schemas"][name]["oneOf"].as_array().unwrap() {
             let wanted = format!(r#""{tag}":{}"#, variant["properties"][tag]["const"]);
@@ -131,35 +131,35 @@ fn every_type_of_event_and_kind_of_cause_has_a_sample_that_still_reads_whole() {
 }
 
 fn assert_is_supervised(format: &str) {
-    let sandbox = with_fixture(format);
+    let lab = with_fixture(format);
 
     // What was under way is finished, and what ran is owed a restore.
-    sandbox.await_status("starting", "running");
-    sandbox.await_status("terminating", "terminated");
-    assert_eq!(sandbox.await_status("running", "stopped")["isPinned"], true);
-    assert_eq!(sandbox.await_status("orchestrator", "stopped")["kind"], "orchestrator");
-    assert_eq!(sandbox.session("merged")["status"], "merged");
-    assert_eq!(sandbox.session("exited")["exitCode"], 3);
-    assert_has(&sandbox.ao(["output", "exited"]).ok(), "last words");
+    lab.await_status("starting", "running");
+    lab.await_status("terminating", "terminated");
+    assert_eq!(lab.await_status("running", "stopped")["isPinned"], true);
+    assert_eq!(lab.await_status("orchestrator", "stopped")["kind"], "orchestrator");
+    assert_eq!(lab.session("merged")["status"], "merged");
+    assert_eq!(lab.session("exited")["exitCode"], 3);
+    assert_has(&lab.ao(["output", "exited"]).ok(), "last words");
 
-    sandbox.ao(["start", "--restore"]).ok();
-    sandbox.ao(["restore", "terminated"]).ok();
+    lab.ao(["start", "--restore"]).ok();
+    lab.ao(["restore", "terminated"]).ok();
     for name in ["stopped", "running", "orchestrator", "terminated"] {
-        assert_eq!(sandbox.session(name)["state"], "running");
-        sandbox.await_output(name, "greeting: kept");
+        assert_eq!(lab.session(name)["state"], "running");
+        lab.await_output(name, "greeting: kept");
     }
-    let worktree = sandbox.worktree("terminated");
+    let worktree = lab.worktree("terminated");
     let status = worktree.git(["status", "--short", "--ignored"]);
     assert_eq!(status, "MM README.md\n?? new.txt\n!! .env");
     assert_eq!(worktree.git(["show", ":README.md"]), "hello\nstaged");
     assert_eq!(worktree.read("README.md"), "hello\nstaged\nunstaged\n");
     assert_eq!(worktree.read(".env"), "KEY=1\n");
 
-    let asking = sandbox.session("asking");
+    let asking = lab.session("asking");
     assert_eq!((&asking["isPinned"], &asking["opening"]), (&true.into(), &"resumed".into()));
-    let output = sandbox.await_output("asking", "a message that waits");
+    let output = lab.await_output("asking", "a message that waits");
     assert_has(&output, &format!("resumed {}", asking["conversationId"].as_str().unwrap()));
 
     // The approval of `ao.toml` holds, and no id is used again.
-    assert_eq!(sandbox.spawn("cat"), "app-11");
+    assert_eq!(lab.spawn("cat"), "app-11");
 }

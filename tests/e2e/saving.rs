@@ -1,16 +1,16 @@
 //! Saving and removing worktrees under stress.
 
-use std::{fs, io::Write};
+use std::fs;
 
-use ao_tests::{Call, Sandbox, WORK, eventually};
+use ao_tests::{Call, Lab, WORK, eventually};
 
-use crate::{assert_has, sandbox};
+use crate::{assert_has, lab};
 
 #[test]
 fn work_survives_a_gc_that_runs_all_through_the_kill() {
-    let sandbox = sandbox();
-    let id = sandbox.spawn("cat");
-    let worktree = sandbox.worktree(&id);
+    let lab = lab();
+    let id = lab.spawn("cat");
+    let worktree = lab.worktree(&id);
     worktree.sh(WORK);
     for number in 0..3000 {
         worktree.write(format!("many/{}/{number}", number % 30), format!("file {number}\n"));
@@ -18,118 +18,115 @@ fn work_survives_a_gc_that_runs_all_through_the_kill() {
     let fingerprint = || worktree.sh("git status --short; git ls-files -s; cat many/*/* | cksum");
     let before = fingerprint();
     let script = "until [ -e ../killed ]; do git gc -q --prune=now; echo collected; done";
-    let gc = sandbox.sh(script).start();
+    let gc = lab.sh(script).start();
     gc.await_stdout("collected");
-    sandbox.ao(["kill", &id]).ok();
-    sandbox.write("killed", "");
+    lab.ao(["kill", &id]).ok();
+    lab.write("killed", "");
     gc.finish();
-    sandbox.app().sh("git gc -q --prune=now; git fsck --no-dangling");
-    sandbox.ao(["restore", &id]).ok();
+    lab.app().sh("git gc -q --prune=now; git fsck --no-dangling");
+    lab.ao(["restore", &id]).ok();
     assert_eq!(fingerprint(), before);
 }
 
 #[test]
 fn a_restore_names_the_files_that_a_snapshot_has_lost_and_then_gives_the_rest() {
-    let sandbox = sandbox();
-    let id = sandbox.spawn("cat");
-    sandbox.worktree(&id).sh("echo one > lost.txt; echo two > safe.txt");
-    sandbox.ao(["kill", &id]).ok();
-    sandbox.app().sh(r"mv .git/objects/pack ../packs
+    let lab = lab();
+    let id = lab.spawn("cat");
+    lab.worktree(&id).sh("echo one > lost.txt; echo two > safe.txt");
+    lab.ao(["kill", &id]).ok();
+    lab.app().sh(r"mv .git/objects/pack ../packs
         for pack in ../packs/*.pack; do git unpack-objects -q < $pack; done
         rm -f .git/objects/$(git rev-parse refs/ao/app-1/1:lost.txt | sed 's,..,&/,')");
-    let said = sandbox.ao(["restore", &id]).exits(1).stderr;
+    let said = lab.ao(["restore", &id]).exits(1).stderr;
     assert_has(&said, "no longer has 1 path of the saved work");
     assert_has(&said, "lost.txt");
-    sandbox.app().sh("git gc -q --prune=now");
-    sandbox.ao(["restore", &id]).ok();
-    assert_eq!(sandbox.worktree(&id).git(["status", "--short"]), "?? safe.txt");
+    lab.app().sh("git gc -q --prune=now");
+    lab.ao(["restore", &id]).ok();
+    assert_eq!(lab.worktree(&id).git(["status", "--short"]), "?? safe.txt");
 }
 
 /// A daemon in the foreground, which keeps the umask and variables that `setup` gives it.
-fn daemon_with(sandbox: &Sandbox, setup: &str) -> ao_tests::Running {
-    let daemon = sandbox.sh(&format!("{setup}; exec ao daemon")).start();
+fn daemon_with(lab: &Lab, setup: &str) -> ao_tests::Running {
+    let daemon = lab.sh(&format!("{setup}; exec ao daemon")).start();
     eventually("the daemon answered", || {
-        sandbox.ao(["status"]).with_json().run().json()["pid"].is_u64()
+        lab.ao(["status"]).with_json().run().json()["pid"].is_u64()
     });
     daemon
 }
 
 #[test]
 fn modes_come_back_exactly_under_another_umask() {
-    let sandbox = sandbox();
-    sandbox.app().sh("mkdir src; echo x | tee src/a src/tool > key.pem; chmod +x src/tool; echo 'out/' > .gitignore");
-    sandbox.app().commit("Add files");
-    let mut daemon = daemon_with(&sandbox, "umask 022");
-    let id = sandbox.spawn("cat");
-    let worktree = sandbox.worktree(&id);
+    let lab = lab();
+    lab.app().sh("mkdir src; echo x | tee src/a src/tool > key.pem; chmod +x src/tool; echo 'out/' > .gitignore");
+    lab.app().commit("Add files");
+    let mut daemon = daemon_with(&lab, "umask 022");
+    let id = lab.spawn("cat");
+    let worktree = lab.worktree(&id);
     worktree.sh("mkdir out empty; echo x | tee out/log > new; chmod 600 key.pem; chmod 640 out/log; chmod 700 .");
     let modes = || worktree.sh("find . -printf '%p %m\n' | sort");
     let before = modes();
     for umask in ["077", "002", "022"] {
-        sandbox.ao(["kill", &id]).ok();
+        lab.ao(["kill", &id]).ok();
         drop(daemon);
-        daemon = daemon_with(&sandbox, &format!("umask {umask}"));
-        sandbox.ao(["restore", &id]).ok();
+        daemon = daemon_with(&lab, &format!("umask {umask}"));
+        lab.ao(["restore", &id]).ok();
         assert_eq!(modes(), before, "under umask {umask}");
     }
 }
 
 #[test]
 fn nothing_depends_on_the_daemons_temporary_or_current_folder() {
-    let sandbox = sandbox();
-    sandbox.app().sh(r#"mkdir ../gone; echo .env | tee .env .gitignore > .worktreeinclude; echo '* filter=f' > .gitattributes
+    let lab = lab();
+    lab.app().sh(r#"mkdir ../gone; echo .env | tee .env .gitignore > .worktreeinclude; echo '* filter=f' > .gitattributes
         git config filter.f.clean 'f=$(mktemp) && cat > $f && cat $f && rm $f'; git config filter.f.smudge cat
         git config filter.f.required true"#);
-    sandbox.app().commit("Add a filter");
-    let _daemon = daemon_with(&sandbox, "cd ../gone; export TMPDIR=$PWD");
-    let id = sandbox.spawning(&[], "cat").env("TMPDIR", sandbox.path("gone")).ok();
-    let worktree = sandbox.worktree(&id);
+    lab.app().commit("Add a filter");
+    let _daemon = daemon_with(&lab, "cd ../gone; export TMPDIR=$PWD");
+    let id = lab.spawning(&[], "cat").env("TMPDIR", lab.path("gone")).ok();
+    let worktree = lab.worktree(&id);
     worktree.sh("echo HELLO > README.md; echo new > new");
     let before = worktree.fingerprint();
-    fs::remove_dir_all(sandbox.path("gone")).unwrap();
-    assert_has(&sandbox.ao(["diff", &id]).ok(), "+HELLO");
-    sandbox.ao(["kill", &id]).ok();
-    sandbox.ao(["restore", &id]).ok();
+    fs::remove_dir_all(lab.path("gone")).unwrap();
+    assert_has(&lab.ao(["diff", &id]).ok(), "+HELLO");
+    lab.ao(["kill", &id]).ok();
+    lab.ao(["restore", &id]).ok();
     assert_eq!(worktree.fingerprint(), before);
 }
 
 #[test]
 fn a_diff_names_what_it_leaves_out_and_adds_no_object_to_the_repo() {
-    let sandbox = sandbox();
-    let id = sandbox.spawn("cat");
-    sandbox.worktree(&id).sh("truncate -s 17MB dump; git init -q nested; echo new > new");
-    let objects = || sandbox.app().sh("find .git/objects -type f");
+    let lab = lab();
+    let id = lab.spawn("cat");
+    lab.worktree(&id).sh("truncate -s 17MB dump; git init -q nested; echo new > new");
+    let objects = || lab.app().sh("find .git/objects -type f");
     let before = objects();
-    let diff = sandbox.ao(["diff", &id]).ok();
+    let diff = lab.ao(["diff", &id]).ok();
     assert_has(&diff, "+new");
     assert_has(&diff, "b/dump\nNot shown: a file of 17 MB");
     assert_has(&diff, "b/nested\nNot shown: the files of a nested repo");
     assert_eq!(objects(), before);
-    sandbox.ao(["kill", &id]).ok();
-    assert_eq!(sandbox.ao(["diff", &id]).ok(), diff);
+    lab.ao(["kill", &id]).ok();
+    assert_eq!(lab.ao(["diff", &id]).ok(), diff);
 }
 
 #[test]
 fn a_worktreeinclude_in_utf_16_is_read() {
-    let sandbox = sandbox();
-    sandbox.app().sh("echo .env > .gitignore; echo KEY=1 > .env");
+    let lab = lab();
+    lab.app().sh("echo .env > .gitignore; echo KEY=1 > .env");
     let text = "\u{feff}.env\r\n".encode_utf16().flat_map(u16::to_le_bytes);
-    sandbox.app().write(".worktreeinclude", text.collect::<Vec<_>>());
-    assert_eq!(sandbox.worktree(&sandbox.spawn("cat")).read(".env"), "KEY=1\n");
+    lab.app().write(".worktreeinclude", text.collect::<Vec<_>>());
+    assert_eq!(lab.worktree(&lab.spawn("cat")).read(".env"), "KEY=1\n");
 }
 
-/// A sandbox that belongs to the user `nobody`, with a session in whose worktree root can write.
-struct Unprivileged(Sandbox);
+/// A lab that belongs to the user `nobody`, with a session in whose worktree root can write.
+struct Unprivileged(Lab);
 
 impl Unprivileged {
     fn new() -> Option<Self> {
-        if !rustix::process::geteuid().is_root() {
-            assert!(std::env::var_os("CI").is_none(), "CI must run the tests as root");
-            // The test harness would swallow `eprintln!`.
-            _ = writeln!(std::io::stderr(), "SKIPPED: another user's files, which need root");
+        if !ao_tests::needs_root() {
             return None;
         }
-        let this = Self(sandbox());
+        let this = Self(lab());
         this.0.app().write(".gitignore", "build/\nout/\nnode_modules/\n*.o\n");
         this.0.app().commit("Ignore what is built");
         // The program may have been built in a folder that `nobody` cannot enter.

@@ -4,20 +4,20 @@ use std::io::{BufRead, BufReader};
 
 use ao_tests::{Value, eventually, json};
 
-use crate::sandbox;
+use crate::lab;
 
 const NO_BODY: &Value = &Value::Null;
 
 #[test]
 fn a_program_runs_a_session_through_the_routes() {
-    let sandbox = sandbox();
-    sandbox.ao(["start"]).ok();
+    let lab = lab();
+    lab.ao(["start"]).ok();
     let call = |method, route: &str, body: &Value, expected| {
-        let (status, reply) = sandbox.http(method, &format!("/api/v1{route}"), body);
+        let (status, reply) = lab.http(method, &format!("/api/v1{route}"), body);
         assert_eq!(status, expected, "{method} {route}: {reply}");
         reply
     };
-    call("POST", "/projects", &json!({ "path": sandbox.app().path }), 201);
+    call("POST", "/projects", &json!({ "path": lab.app().path }), 201);
     let spawn = json!({ "projectId": "app", "harness": "shell", "displayName": "a b" });
     assert_eq!(call("POST", "/sessions", &spawn, 201)["session"]["state"], "running");
     let sent = call("POST", "/sessions/a%20b/send", &json!({ "message": "echo $((6 * 7))" }), 200);
@@ -42,15 +42,15 @@ fn a_program_runs_a_session_through_the_routes() {
     call("POST", "/sessions/sums/send", &json!({ "message": "exit" }), 200);
     call("GET", "/sessions/sums/wait?for=exited", NO_BODY, 200);
     assert_eq!(call("POST", "/sessions/cleanup", NO_BODY, 200)["sessions"][0]["id"], "app-1");
-    sandbox.assert_holds_nothing("app-1");
+    lab.assert_holds_nothing("app-1");
     call("DELETE", "/projects/app", NO_BODY, 200);
 }
 
 #[test]
 fn a_bad_request_gets_an_error_in_the_one_shape_and_changes_nothing() {
-    let sandbox = sandbox();
-    sandbox.spawn("exec cat");
-    let before = sandbox.events("");
+    let lab = lab();
+    lab.spawn("exec cat");
+    let before = lab.events("");
     let huge = json!({ "message": "x".repeat(9 << 20) });
     for (method, route, body, status, code) in [
         ("GET", "/nothing", json!(null), 404, "INVALID_INPUT"),
@@ -64,67 +64,67 @@ fn a_bad_request_gets_an_error_in_the_one_shape_and_changes_nothing() {
         ("POST", "/bulk", json!({ "action": "kill" }), 400, "NOT_CONFIRMED"),
         ("POST", "/sessions/cleanup", json!({ "dryrun": true }), 400, "INVALID_INPUT"),
     ] {
-        let (got, error) = sandbox.http(method, &format!("/api/v1{route}"), &body);
+        let (got, error) = lab.http(method, &format!("/api/v1{route}"), &body);
         assert_eq!((got, error["code"].as_str()), (status, Some(code)), "{route}: {error}");
         assert!(error["hint"].is_string());
     }
-    assert_eq!(sandbox.events(""), before);
+    assert_eq!(lab.events(""), before);
 }
 
 #[test]
 fn the_cause_is_what_the_kernel_says_whatever_the_caller_claims() {
-    let sandbox = sandbox();
-    let [by_api, by_script] = [(); 2].map(|()| sandbox.spawn("exec cat"));
+    let lab = lab();
+    let [by_api, by_script] = [(); 2].map(|()| lab.spawn("exec cat"));
     let claim = json!({ "reason": "tidy", "cause": { "kind": "cli", "terminal": true } });
-    let cause = &sandbox.http("POST", &format!("/api/v1/sessions/{by_api}/kill"), &claim).1["session"]
-        ["cause"];
+    let cause =
+        &lab.http("POST", &format!("/api/v1/sessions/{by_api}/kill"), &claim).1["session"]["cause"];
     assert_eq!(
         json!([cause["kind"], cause["pid"], cause["reason"]]),
         json!(["api", std::process::id(), "tidy"])
     );
 
-    sandbox.program("nightly", &format!("AO_SESSION_ID={by_script} ao kill {by_script}; true"));
-    sandbox.command("nightly", [""; 0]).ok();
-    let cause = &sandbox.session(&by_script)["cause"];
+    lab.program("nightly", &format!("AO_SESSION_ID={by_script} ao kill {by_script}; true"));
+    lab.command("nightly", [""; 0]).ok();
+    let cause = &lab.session(&by_script)["cause"];
     assert_eq!(
         json!([cause["kind"], cause["terminal"], cause["parent"]]),
         json!(["cli", false, "nightly"])
     );
 
     let agent =
-        sandbox.spawn("env -i AO_HOME=$AO_HOME $(command -v ao) restart; echo status $?; exec cat");
-    sandbox.await_output(&agent, "status 3");
+        lab.spawn("env -i AO_HOME=$AO_HOME $(command -v ao) restart; echo status $?; exec cat");
+    lab.await_output(&agent, "status 3");
 }
 
 #[test]
 fn events_resume_from_the_last_id_and_ticks_have_none() {
-    let sandbox = sandbox();
-    let id = sandbox.spawn("exec cat");
-    let stream = sandbox.request("GET", "/api/v1/events", &["Last-Event-ID: 2"], b"");
+    let lab = lab();
+    let id = lab.spawn("exec cat");
+    let stream = lab.request("GET", "/api/v1/events", &["Last-Event-ID: 2"], b"");
     let mut lines = BufReader::new(stream).lines().map(Result::unwrap);
     let mut seen: Vec<_> = lines.by_ref().take_while(|line| line != "event: changed").collect();
-    sandbox.ao(["pin", &id]).ok();
+    lab.ao(["pin", &id]).ok();
     seen.extend(lines.by_ref().take_while(|line| !line.contains("session_pinned")));
-    let pinned = sandbox.events("session_pinned")[0]["seq"].as_u64().unwrap();
+    let pinned = lab.events("session_pinned")[0]["seq"].as_u64().unwrap();
     let ids = seen.iter().filter_map(|line| line.strip_prefix("id: ")?.parse::<u64>().ok());
     assert_eq!(ids.collect::<Vec<_>>(), (3..=pinned).collect::<Vec<_>>());
 
-    sandbox.ao(["stop", "--keep-running"]).ok();
+    lab.ao(["stop", "--keep-running"]).ok();
     assert!(lines.count() > 0, "the stream ends with the daemon, after the event's blank line");
 }
 
 #[test]
 fn latest_lists_only_the_last_to_end_in_the_project() {
-    let sandbox = sandbox();
-    sandbox.repo("web");
-    sandbox.witnesses("app", 4);
-    sandbox.witnesses("web", 1);
+    let lab = lab();
+    lab.repo("web");
+    lab.witnesses("app", 4);
+    lab.witnesses("web", 1);
     for id in ["app-3", "app-2", "app-1", "web-1"] {
-        sandbox.ao(["kill", id, "--yes"]).ok();
+        lab.ao(["kill", id, "--yes"]).ok();
     }
     let listed = |query: &str| -> Vec<Value> {
         let route = format!("/api/v1/sessions?includeTerminated=true&{query}");
-        let (_, list) = sandbox.http("GET", &route, NO_BODY);
+        let (_, list) = lab.http("GET", &route, NO_BODY);
         list["sessions"].as_array().unwrap().iter().map(|it| it["id"].clone()).collect()
     };
     assert_eq!(listed("latest=2"), ["app-1", "app-4", "web-1"]);

@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{Process, Sandbox, eventually};
+use crate::{Lab, Process, eventually};
 
 /// An agent that notes each of its starts, tells of any predecessor that is still there, and has a
 /// child that has left its process group. The child shares its lock, so a leaked one counts too.
@@ -27,7 +27,7 @@ pub const WORK: &str = r"
     echo $$ >> untracked; chmod +x untracked; ln -sf untracked link
     mkdir -p deep/er; echo $$ > deep/er/$$";
 
-impl Sandbox {
+impl Lab {
     /// Spawns this many [`WITNESS`]es at once in a repo, and gives their ids in order.
     #[track_caller]
     pub fn witnesses(&self, repo: &str, count: usize) -> Vec<String> {

@@ -4,7 +4,7 @@ use std::{
     ffi::{OsStr, OsString},
     fs::File,
     io::{Seek, Write},
-    os::unix::fs::FileExt,
+    os::unix::{fs::FileExt, process::CommandExt},
     path::{Path, PathBuf},
     process::{Child, Command},
 };
@@ -23,12 +23,21 @@ pub struct Call {
     root: PathBuf,
     dir: PathBuf,
     stdin: Vec<u8>,
+    user: Option<u32>,
 }
 
 impl Call {
-    pub(crate) fn new(program: &OsStr, root: &Path) -> Self {
+    pub(crate) fn new(program: &OsStr, root: &Path, user: Option<u32>) -> Self {
         let (program, root, dir) = (program.to_owned(), root.to_owned(), root.to_owned());
-        Self { program, args: Vec::new(), variables: Vec::new(), root, dir, stdin: Vec::new() }
+        Self {
+            program,
+            args: Vec::new(),
+            variables: Vec::new(),
+            root,
+            dir,
+            stdin: Vec::new(),
+            user,
+        }
     }
 
     /// Adds arguments.
@@ -37,7 +46,7 @@ impl Call {
         self
     }
 
-    /// Runs it there. A relative path is in the sandbox.
+    /// Runs it there. A relative path is in the lab.
     pub fn dir(self, dir: impl AsRef<Path>) -> Self {
         Self { dir: self.root.join(dir), ..self }
     }
@@ -63,6 +72,9 @@ impl Call {
     pub fn to_command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.args).current_dir(&self.dir).env_clear();
+        if let Some(user) = self.user {
+            command.uid(user).gid(user);
+        }
         for (name, value) in &self.variables {
             match value {
                 Some(value) => command.env(name, value),

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::{Call, Process, Repo, Sandbox, eventually, holding};
+use crate::{Call, Lab, Process, Repo, eventually, holding};
 
-impl Sandbox {
+impl Lab {
     /// Spawns a shell script as an agent of `app`, and gives its session's id.
     #[track_caller]
     pub fn spawn(&self, script: &str) -> String {

@@ -7,9 +7,9 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{PATIENCE, Sandbox};
+use crate::{Lab, PATIENCE};
 
-impl Sandbox {
+impl Lab {
     /// One request on the daemon's socket: its status and its JSON. A null `body` sends none.
     #[track_caller]
     pub fn http(&self, method: &str, target: &str, body: &Value) -> (u16, Value) {

@@ -5,13 +5,13 @@ use std::net::TcpStream;
 use serde_json::json;
 use tungstenite::{Message, WebSocket, client::IntoClientRequest};
 
-use crate::{PATIENCE, Sandbox};
+use crate::{Lab, PATIENCE};
 
 /// The page's end of the WebSocket.
 #[derive(Debug)]
 pub struct PageSocket(WebSocket<TcpStream>);
 
-impl Sandbox {
+impl Lab {
     /// Turns the port on, and opens a terminal of 100 by 30 cells through it.
     #[track_caller]
     pub fn page_socket(&self, session: &str) -> PageSocket {

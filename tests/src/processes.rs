@@ -1,10 +1,10 @@
-//! The processes that a sandbox has caused, and no others.
+//! The processes that a lab has caused, and no others.
 
 use std::{fs, os::unix::ffi::OsStrExt, path::Path, thread, time::Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{PATIENCE, Sandbox};
+use crate::{Lab, PATIENCE};
 
 /// One process, told apart from any later one with its pid.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,8 +67,8 @@ impl Process {
     }
 }
 
-impl Sandbox {
-    /// All that live with the sandbox's `HOME`, and their descendants.
+impl Lab {
+    /// All that live with the lab's `HOME`, and their descendants.
     pub fn processes(&self) -> Vec<Process> {
         with_home(&self.path("home"))
     }
@@ -82,12 +82,16 @@ impl Sandbox {
 }
 
 fn with_home(home: &Path) -> Vec<Process> {
+    with_descendants(|process| {
+        process.variable("HOME").is_some_and(|its| its.as_bytes() == home.as_os_str().as_bytes())
+    })
+}
+
+pub(crate) fn with_descendants(is_root: impl Fn(&Process) -> bool) -> Vec<Process> {
     let pids = fs::read_dir("/proc").unwrap().flatten();
     let pids = pids.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     let living = pids.filter_map(Process::of).filter(|process| !process.is_zombie);
-    let (mut ours, mut others): (Vec<_>, Vec<_>) = living.partition(|process| {
-        process.variable("HOME").is_some_and(|its| its.as_bytes() == home.as_os_str().as_bytes())
-    });
+    let (mut ours, mut others): (Vec<_>, Vec<_>) = living.partition(is_root);
     let mut next = 0;
     while let Some(parent) = ours.get(next).map(|process| process.pid) {
         ours.extend(others.extract_if(.., |process| process.parent == parent));

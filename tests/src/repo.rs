@@ -1,45 +1,45 @@
-//! A git repo or worktree in a sandbox.
+//! A git repo or worktree in a lab.
 
 use std::{
     ffi::OsStr,
     path::{Path, PathBuf},
 };
 
-use crate::Sandbox;
+use crate::Lab;
 
 /// A checkout, worked on with the real git.
 #[derive(Clone, Debug)]
 pub struct Repo<'a> {
-    sandbox: &'a Sandbox,
+    lab: &'a Lab,
     /// Its folder.
     pub path: PathBuf,
 }
 
 impl<'a> Repo<'a> {
-    pub(crate) fn new(sandbox: &'a Sandbox, path: PathBuf) -> Self {
-        Self { sandbox, path }
+    pub(crate) fn new(lab: &'a Lab, path: PathBuf) -> Self {
+        Self { lab, path }
     }
 
     /// Runs git there, expects success, and gives what it printed.
     #[track_caller]
     pub fn git(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
-        self.sandbox.command("git", args).dir(&self.path).ok()
+        self.lab.command("git", args).dir(&self.path).ok()
     }
 
     /// The same for a shell script, which stops at its first failure.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
-        self.sandbox.sh(&format!("set -e\n{script}")).dir(&self.path).ok()
+        self.lab.sh(&format!("set -e\n{script}")).dir(&self.path).ok()
     }
 
     /// Writes a file there.
     pub fn write(&self, file: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
-        self.sandbox.write(self.path.join(file), content)
+        self.lab.write(self.path.join(file), content)
     }
 
     /// A file's text; empty if there is no such file.
     pub fn read(&self, file: impl AsRef<Path>) -> String {
-        self.sandbox.read(self.path.join(file))
+        self.lab.read(self.path.join(file))
     }
 
     /// Commits all changes.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ao_core::{
-    Caller, Cause, Error, ErrorCode, Result, SessionId,
+    Caller, Cause, Error, ErrorCode, Result, SessionId, SessionInfo,
     rules::{confinement, record::Record},
 };
 
@@ -74,6 +74,14 @@ impl ConfinedAgent {
         let other = other
             .ok_or_else(|| self.refusal("type into a session that can do more than it can"))?;
         self.supervisor.session(other.id())
+    }
+
+    /// What it is told of a session that it has sent a message to.
+    pub fn describe(&self, session: &Session) -> Result<SessionInfo> {
+        let records = self.supervisor.records();
+        let record = records.record(session.id())?;
+        let is_known = confinement::may_see(&self.record, &record);
+        Ok(if is_known { records.describe(&record) } else { confinement::outline(&record) })
     }
 
     /// Whether it may have the project's checks run.

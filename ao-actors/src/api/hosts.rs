@@ -69,8 +69,10 @@ impl Supervisor {
         self.forbid_agents(&cause, "remove a host").await?;
         let last = self.host_info(name)?;
         if force {
-            let ending =
-                self.sessions_on(name).into_iter().map(|id| self.end_or_give_up(id, &cause));
+            let ending = self
+                .sessions_on(name)
+                .into_iter()
+                .map(|id| self.end_or_give_up(id, &last.host, &cause));
             join_all(ending).await.into_iter().collect::<Result<()>>()?;
         }
         let naming = self.context.naming.lock().await;
@@ -92,12 +94,15 @@ impl Supervisor {
         Ok(last)
     }
 
-    async fn end_or_give_up(&self, id: SessionId, cause: &Cause) -> Result<()> {
+    async fn end_or_give_up(&self, id: SessionId, host: &Host, cause: &Cause) -> Result<()> {
         let (session, mut kill) = (Session { context: self.context.clone(), id }, Kill::forced());
         (kill.include_orchestrator, kill.confirmed) = (true, true);
         match session.terminate_with(kill, cause.clone()).await {
             Err(error) if error.code == ErrorCode::HostUnreachable => {
-                session.request(cause.clone(), SessionRequest::GiveUpHost).await?;
+                // That may be old news, or be of one pod.
+                if self.context.machines()?.reach(host).await.is_err() {
+                    session.request(cause.clone(), SessionRequest::GiveUpHost).await?;
+                }
                 session.terminate_with(kill, cause.clone()).await.map(drop)
             }
             ended => ended.map(drop),

@@ -43,7 +43,11 @@ pub(super) async fn settle(
     let takes_any = backlog.new.iter().any(|it| it.task.host.is_some() && it.host.is_none());
     let is_named = |host: &Host| backlog.new.iter().any(|it| it.host.as_ref() == Some(host));
     let mut hosts = context.records().hosts();
-    hosts.retain(|host| takes_any || is_named(host));
+    // One that is known to be down is not waited for, while another may be up.
+    let is_down =
+        |host: &Host| context.machines.as_ref().is_some_and(|it| it.problem(host).is_some());
+    let are_all_down = takes_any && hosts.iter().all(is_down);
+    hosts.retain(|host| is_named(host) || (takes_any && (are_all_down || !is_down(host))));
     let answers =
         join_all(hosts.iter().map(async |host| context.machines()?.reach(host).await)).await;
     let is_none_up = answers.iter().all(Result::is_err);
@@ -64,6 +68,11 @@ fn choose(
     let spawner = spawner.filter(|it| it.site.is_remote());
     if let Some(spawner) = &spawner {
         backlog.new.iter().try_for_each(|task| allow_links(context, settings, spawner, task))?;
+        let own = context.settings_files.users_own(spawner.id().project())?;
+        backlog
+            .new
+            .iter()
+            .try_for_each(|it| confinement::allow_agent(spawner, &it.harness, &own))?;
         if backlog.are_attempts {
             confinement::allow_check(
                 spawner,

@@ -47,7 +47,12 @@ impl Session {
             (path.trim_start_matches("./").to_owned(), self.context.records().record(&self.id)?);
         let text = text.into();
         record.review.accept(&self.id, &path, line, &text)?;
-        if (record.site.is_remote() || !record.site.path.join(&path).is_file())
+        // A file that a remote session has not changed is the project's own.
+        let top = match record.site.is_remote() {
+            true => (!matches!(cause, Cause::Agent { .. })).then_some(&record.site.repo.checkout),
+            false => Some(&record.site.path),
+        };
+        if !top.is_some_and(|top| top.join(&path).is_file())
             && !diff::files(&self.diff().await?).iter().any(|file| file.path == path)
         {
             return Err(Error::new(

@@ -29,6 +29,8 @@ const HANDOVER: &str = "handover.txt";
 const MESSAGES: &str = "messages";
 const COMMENTS: &str = "comments";
 const SIGNAL: &str = "signal";
+/// What a sandbox or a pod had as `HOME`, with its conversation and copies of logins.
+const REMOTE_HOME: &str = "remote-home";
 
 /// At this size a transcript takes the place of the older one, which bounds its disk and memory.
 const TRANSCRIPT_BYTES: u64 = 8 << 20;
@@ -216,6 +218,7 @@ impl SessionFolder {
             MESSAGES,
             COMMENTS,
             SIGNAL,
+            REMOTE_HOME,
         ]
         .iter()
         .try_for_each(|name| disk::remove(&self.0.join(name)))

@@ -85,7 +85,7 @@ fn take_host(context: &Context, record: &Record, hosts: &mut [HostInfo]) -> Opti
     }
     let machines = context.machines.as_ref()?;
     hosts.iter_mut().for_each(|it| it.problem = machines.problem(&it.host));
-    let chosen = admission::least_loaded(hosts)?;
+    let chosen = admission::least_loaded(hosts, &record.harness)?;
     chosen.running += 1;
     let path = machines.worktree(Some(&chosen.host), record.id(), &record.site.path);
     Some(Order::Admit(Some((chosen.host.name.clone(), path))))

@@ -3,7 +3,7 @@
 use ao_core::{Error, ErrorCode, Kind, Result};
 use ao_runtime_tmux::Subreaper;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::CompleteEnv;
 
 use super::completion::SessionArg;
@@ -11,9 +11,9 @@ use super::context::Context;
 use super::list::Orchestrators;
 use super::top::Top;
 use super::{
-    adopt, attach_exec, board, bridge, completion, doctor, done, host, inbox, kill, landing, list,
-    mcp, pin_rename, project, pulls, restore, review, send_output, settings, sleep_switch, spawn,
-    start_stop, status, transcript, usage, wait, why_log,
+    adopt, attach_exec, board, bridge, completion, doctor, done, help, host, inbox, kill, landing,
+    list, mcp, pin_rename, project, pulls, restore, review, send_output, settings, sleep_switch,
+    spawn, start_stop, status, transcript, usage, wait, why_log,
 };
 use crate::client::Client;
 use crate::format::{Console, Outcome};
@@ -26,7 +26,7 @@ A session is named by its id (app-1), its name, or project:name. Inside a worktr
 
 Exit status: 0 done, 1 failed, 2 usage, 3 refused by the guard, 124 timed out.";
 
-/// Supervise coding agents, each in its own git worktree and tmux session
+/// Carry a backlog to landed code with coding agents, each in its own worktree
 #[derive(Debug, Parser)]
 #[command(name = "ao", version, after_help = AFTER_HELP, max_term_width = 100)]
 pub(crate) struct Cli {
@@ -39,13 +39,13 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Watch and steer every session in this terminal; a bare `ao` does the same
+    /// Watch and steer every session here, as `ao` alone does
     Top(Top),
-    /// Start agents in new worktrees, for one task or a backlog, and print their sessions' ids
+    /// Start agents in new worktrees, for one task or a backlog
     Spawn(Box<spawn::Spawn>),
     /// Take over a worktree that you have made, with its conversation
     Adopt(adopt::Adopt),
-    /// Show what needs you, and what has happened while you were away
+    /// Show what needs you, and what happened while you were away
     Inbox(inbox::Inbox),
     /// Say, inside a session, that its work is finished and committed
     Done(done::Done),
@@ -61,19 +61,19 @@ enum Command {
     Open(SessionArg),
     /// Print the path of a session's worktree
     Path(attach_exec::Path),
-    /// Show a session's whole task, and what its agent was asked and has answered
+    /// Show a session's task, and its agent's conversation
     Transcript(SessionArg),
     /// Show all of a session's work against its base
     Diff(review::Diff),
     /// Keep a comment on a line, for the next review
     Comment(review::Comment),
-    /// Send the comments to the agent as one message, and note the work as reviewed
+    /// Send the comments to the agent, and note the work as reviewed
     Review(review::Review),
-    /// Show attempts side by side: their changes, checks, times and reports
+    /// Show attempts side by side: changes, checks, times and reports
     Compare(review::Compare),
-    /// Land sessions' work: through a pull request, or else on the local base if the checks pass
+    /// Land work through its pull request, or check it and land it here
     Merge(landing::Merge),
-    /// Run the checks on the base with a session's work merged in, and land nothing
+    /// Run the checks on the base with a session's work merged in
     Check(landing::Check),
     /// Show what is being checked, what waits, and the latest results
     Queue(landing::Queue),
@@ -83,22 +83,22 @@ enum Command {
     Wait(wait::Wait),
     /// Add up the tokens that agents have used, and their cost
     Usage(usage::Usage),
-    /// Say who ended a session, why, what was saved, and how to get it back
+    /// Say who ended a session, why, and how to get its work back
     Why(SessionArg),
     /// Print every change with its cause
     Log(why_log::Log),
     #[command(flatten)]
     Short(SharedCommand),
-    /// List, end, restore and name sessions
+    /// Show, start, sleep, switch, rename and purge sessions
     #[command(subcommand)]
     Session(SessionCommand),
     /// Add, approve and remove projects
     #[command(subcommand)]
     Project(project::Command),
-    /// Add, list and remove the other machines that sessions can run on
+    /// Add, list and remove other machines for sessions to run on
     #[command(subcommand)]
     Host(host::Command),
-    /// Propose set-up commands, checks and files to copy for this repo, and write those that you confirm
+    /// Propose settings for this repo, and write those that you confirm
     Init(settings::Init),
     /// Show each setting in force, and where it comes from
     Config(settings::Config),
@@ -110,17 +110,17 @@ enum Command {
     Orchestrator(Orchestrators),
     /// Open the board: the whole fleet, live, in your browser
     Board(board::Board),
-    /// Serve the session commands as MCP tools, on standard input and output
+    /// Serve the session commands as MCP tools
     Mcp,
-    /// Start the daemon, and restore the stopped sessions of every project
+    /// Start the daemon, and restore every stopped session
     Start(start_stop::Start),
-    /// Suspend the sessions of every project, and stop the daemon; worktrees stay
+    /// Suspend every session, and stop the daemon; worktrees stay
     Stop(start_stop::Stop),
     /// Replace the daemon with this program; agents keep running
     Restart,
-    /// Show how the daemon and the projects stand, without starting anything
+    /// Show how the daemon and the projects stand; it starts nothing
     Status,
-    /// Check the tools, the store and the disk, and say how to mend what is wrong
+    /// Check the tools, the store and the disk, and say what to mend
     Doctor(doctor::Doctor),
     /// Run the daemon in the foreground, for systemd or launchd
     Daemon {
@@ -131,7 +131,7 @@ enum Command {
     /// Serve a daemon that is elsewhere, on standard input and output
     #[command(hide = true)]
     Bridge(bridge::Bridge),
-    /// Print the script that completes commands and session names in a shell
+    /// Print a shell's script for completing commands and sessions
     Completion(completion::Completion),
     /// Print this program's release
     Version,
@@ -143,11 +143,11 @@ enum SharedCommand {
     /// List the sessions of every project, first those that need you
     #[command(alias = "list")]
     Ls(list::Ls),
-    /// End sessions: save their work, and remove their processes and worktrees
+    /// End sessions, save their work, and remove their worktrees
     Kill(kill::Kill),
     /// Bring sessions back, with their work and their conversations
     Restore(restore::Restore),
-    /// End the sessions whose agents have exited, and finish stuck teardowns
+    /// End sessions whose agents have exited, and finish stuck teardowns
     Cleanup(kill::Cleanup),
     /// Protect a session from everything but --force
     Pin(pin_rename::Pin),
@@ -179,7 +179,8 @@ enum SessionCommand {
 pub(crate) fn run(subreaper: Subreaper) -> (Console, Result<Outcome>) {
     // If a shell is asking for completions, this gives them and exits.
     CompleteEnv::with_factory(Cli::command).var(completion::VARIABLE).complete();
-    let (console, cli) = match Cli::try_parse() {
+    let matches = help::grouped(Cli::command()).try_get_matches();
+    let (console, cli) = match matches.and_then(|mut it| Cli::from_arg_matches_mut(&mut it)) {
         Ok(cli) => (Console::new(cli.json), cli),
         Err(_) if std::env::args_os().len() == 1 && top::has_a_terminal() => {
             (Console::new(false), Cli { json: false, command: Command::Top(Top::default()) })
@@ -208,6 +209,13 @@ fn offer_ssh_agent(paths: &Paths) {
 impl Command {
     fn run(self, context: &Context, subreaper: Subreaper) -> Result<Outcome> {
         match self {
+            Self::Start(_) | Self::Stop(_) | Self::Restart | Self::Status | Self::Daemon { .. }
+                if context.client.paths.is_bridged() =>
+            {
+                let message = "a session in a sandbox or on a host may not manage its daemon";
+                Err(Error::new(ErrorCode::NotPermitted, message)
+                    .hint("ask a person to do it, from outside the session"))
+            }
             Self::Top(top) => top.run(context),
             Self::Spawn(spawn) => spawn.run(context),
             Self::Send(send) => send.run(context),
@@ -339,5 +347,15 @@ mod tests {
     #[test]
     fn the_definition_is_consistent() {
         Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn the_help_has_one_short_line_for_each_command() {
+        let text = help::grouped(Cli::command()).render_help().to_string();
+        for command in Cli::command().get_subcommands().filter(|it| !it.is_hide_set()) {
+            let start = format!("  {} ", command.get_name());
+            let lines: Vec<_> = text.lines().filter(|line| line.starts_with(&start)).collect();
+            assert!(matches!(lines[..], [line] if line.len() <= 80), "{start}has {lines:?}");
+        }
     }
 }

@@ -59,6 +59,8 @@ impl Bridge {
 
         make_private(&folder)?;
         raise_open_file_limit();
+        // The daemon puts these in its own log.
+        tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().init();
         fail_point::arm()
             .map_err(|error| Error::new(ErrorCode::InvalidInput, error.to_string()))?;
         let git = Arc::new(Git::new(&folder));

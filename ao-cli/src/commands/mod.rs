@@ -11,6 +11,7 @@ mod context;
 mod doctor;
 mod done;
 mod for_each_session;
+mod help;
 mod host;
 mod inbox;
 mod kill;

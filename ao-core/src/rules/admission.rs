@@ -31,7 +31,15 @@ pub fn room(in_fleet: usize, in_project: usize, fleet: &Settings, own: &Settings
     }
 }
 
-/// The host for a session that may run on any: of those that answer and have room, the one with the fewest agents.
-pub fn least_loaded(hosts: &mut [HostInfo]) -> Option<&mut HostInfo> {
-    hosts.iter_mut().filter(|it| it.problem.is_none() && it.has_room()).min_by_key(|it| it.running)
+/// The host for a session that may run on any: of those that answer, have room and have its agent,
+/// the one with the fewest agents. An agent that none is known to have may have been installed since.
+pub fn least_loaded<'a>(hosts: &'a mut [HostInfo], agent: &str) -> Option<&'a mut HostInfo> {
+    let has_agent = |it: &HostInfo| {
+        it.host.agents.as_ref().is_none_or(|all| all.iter().any(|name| name == agent))
+    };
+    let is_known = hosts.iter().any(|it| it.host.agents.is_some() && has_agent(it));
+    hosts
+        .iter_mut()
+        .filter(|it| it.problem.is_none() && it.has_room() && (!is_known || has_agent(it)))
+        .min_by_key(|it| it.running)
 }

@@ -1,10 +1,15 @@
 //! What the agent of a sandbox or a host may do to other sessions, within what the guard allows any agent.
 
-use super::{guard, record::Record};
+use super::{
+    guard,
+    record::{Phase, Record},
+    status::{self, Facts},
+};
 use crate::{
-    Cause, Environment, Error, ErrorCode, Kind, NetworkRule, ProjectId, Result, SessionId, Task,
-    agent::{COMMAND, Profile},
-    ports::Grants,
+    Cause, Environment, Error, ErrorCode, Kind, NetworkRule, NewSession, ProjectId, Result,
+    SessionId, SessionInfo, Task,
+    agent::{COMMAND, Profile, SHELL},
+    ports::{Grants, Origin, Repo, Site},
     settings::Settings,
 };
 
@@ -24,6 +29,25 @@ pub fn may_see(caller: &Record, other: &Record) -> bool {
     let is_its_own =
         caller.kind == Kind::Orchestrator || other.spawned_by.as_ref() == Some(caller.id());
     caller.id() == other.id() || (is_its_own && is_peer(caller, other))
+}
+
+/// A session's id and state, and nothing of its task or its work.
+pub fn outline(record: &Record) -> SessionInfo {
+    let site = Site::new(
+        record.id().clone(),
+        Repo::default(),
+        Default::default(),
+        String::new(),
+        &Origin::default(),
+    );
+    let cause = Cause::Observed { source: "the journal".to_owned() };
+    let mut bare = Record::new(&NewSession::new(site, record.marker.clone()), &cause, record.since);
+    bare.phase = if record.phase.has_agent() {
+        record.phase.clone()
+    } else {
+        Phase::Stopped { mid_turn: false }
+    };
+    status::describe(&bare, &Facts::default(), None, None)
 }
 
 /// Whether the words of `speaker` may be typed into `listener` with nobody's order.
@@ -52,6 +76,22 @@ pub fn confine_spawn(spawner: &Record, project: &ProjectId, task: &mut Task) -> 
     Ok(())
 }
 
+/// Each agent's sandbox has its own login and hosts, so a sandboxed agent may not choose just any.
+/// `settings` are the user's own.
+pub fn allow_agent(spawner: &Record, harness: &str, settings: &Settings) -> Result<()> {
+    let mut allowed =
+        settings.sandbox.agents.iter().chain(&settings.agent).chain([&spawner.harness]);
+    if !spawner.site.sandboxed
+        || [COMMAND, SHELL].contains(&harness)
+        || allowed.any(|it| it == harness)
+    {
+        return Ok(());
+    }
+    Err(refusal(spawner, &format!("spawn {harness}, which has a login of its own")).hint(format!(
+        "choose its own agent, or have a person set sandbox.agents = [\"{harness}\"]"
+    )))
+}
+
 /// What the sandbox of an agent may hold. `settings` and `env` are the user's own.
 pub fn grants(
     settings: &Settings,
@@ -61,11 +101,10 @@ pub fn grants(
     is_users_spawn: bool,
 ) -> Grants {
     let program = profile.program();
-    let is_users_choice = match harness {
-        COMMAND => is_users_spawn,
-        name => settings.profile(name).is_ok_and(|own| own.program() == program),
-    };
-    let program = Some(program).filter(|it| is_users_choice || !it.contains('/'));
+    let is_users_profile = settings.profile(harness).is_ok_and(|own| own.program() == program);
+    // A repo's profile may name a program, and no path.
+    let is_named = is_users_spawn && (harness == COMMAND || !program.contains('/'));
+    let program = Some(program).filter(|_| is_users_profile || is_named);
     Grants { settings: settings.sandbox.clone(), needs: profile.sandbox.clone(), program, env }
 }
 

@@ -305,6 +305,11 @@ impl Record {
         self.cause.is_merge() || self.pulls.has_landed || by_pull
     }
 
+    /// What is to be said of its saved work, if its teardown has had to do without its host.
+    pub fn note_of_lost_host(&self) -> Option<String> {
+        self.warnings.iter().find(|it| *it == HOST_GIVEN_UP).cloned()
+    }
+
     pub fn is_asleep(&self) -> bool {
         self.sleep == Sleep::Asleep
     }

@@ -22,10 +22,14 @@ const HAS_CHECKS: &str = "+check";
 const FLEET_ONLY: [&str; 7] =
     ["projects", "forges", "hosts", "poll_interval", "notify", "tmux_config", "port"];
 /// The keys that loosen a guard or are the user's own business, which a repo must not do for itself.
-#[rustfmt::skip]
-const USER_ONLY: [&str; 10] = [
-    "permission", "max_cost", "sleep_after", "orchestrator_merges", "breaker", "feedback.bots",
-    "sandbox.network", "sandbox.read", "sandbox.write", "sandbox.variables",
+const USER_ONLY: [&str; 7] = [
+    "permission",
+    "max_cost",
+    "sleep_after",
+    "orchestrator_merges",
+    "breaker",
+    "feedback.bots",
+    "sandbox",
 ];
 
 /// Whose file it is.
@@ -189,12 +193,6 @@ fn misplaced(
     match scope {
         Scope::Project => first(table, &FLEET_ONLY, "your own config.toml")
             .or_else(|| first(table, &USER_ONLY, "your own config.toml"))
-            .or_else(|| {
-                let sandbox = table.get("sandbox")?.get_ref().as_table()?;
-                let off =
-                    sandbox.get("enabled").filter(|it| it.get_ref().as_bool() == Some(false))?;
-                Some(("sandbox.enabled = false", off.span(), "your own config.toml"))
-            })
             .or_else(|| {
                 let mut agents = table.get("agents")?.get_ref().as_table()?.values();
                 let span = agents.find_map(|it| span_of(it.get_ref().as_table()?, "sandbox"))?;

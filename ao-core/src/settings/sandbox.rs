@@ -23,6 +23,8 @@ pub struct SandboxSettings {
     pub write: Vec<String>,
     /// Variables of the spawner's to pass in. A trailing `*` matches any ending.
     pub variables: Vec<String>,
+    /// The agents that a sandboxed one may spawn, beside its own and the default.
+    pub agents: Vec<String>,
 }
 
 fn paths<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {

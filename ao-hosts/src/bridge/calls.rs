@@ -258,15 +258,13 @@ impl TakesCalls for Answering {
         let saved =
             self.state.machine.save(&self.state.worktree(&target), generation, &caches).await?;
         fail::fail_point!("bridge:after:save");
-        let has_own_refs = self.state.layout.kind.is_private() && saved.is_committed();
-        Ok((
-            saved,
-            if has_own_refs {
-                self.state.git.side_refs(&target.site).await?
-            } else {
-                SideRefs::new()
-            },
-        ))
+        let side_refs = match saved.is_committed() {
+            true => {
+                self.state.git.side_refs(&target.site, !self.state.layout.kind.is_private()).await?
+            }
+            false => SideRefs::new(),
+        };
+        Ok((saved, side_refs))
     }
 
     async fn restore_discarded(&mut self, target: Target, earlier: Saved) -> Result<()> {

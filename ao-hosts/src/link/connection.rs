@@ -111,7 +111,8 @@ impl Connection {
         let mut child = start(&mut command)?;
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((stdin, stdout), stderr) = pipes.ok_or_else(|| peer.unreachable("it has no pipes"))?;
-        let (mut stdout, errors) = (BufReader::new(stdout), tokio::spawn(read_errors(stderr)));
+        let (mut stdout, errors) =
+            (BufReader::new(stdout), tokio::spawn(read_errors(stderr, peer.name.clone())));
         let greeted = async {
             let Some(hello) = read_hello(&mut stdout).await else {
                 let status = child.wait().await.ok().and_then(|it| it.code());
@@ -282,11 +283,14 @@ async fn read_hello(stdout: &mut (impl AsyncBufReadExt + Unpin)) -> Option<Hello
     }
 }
 
-/// Keeps the start of it. The rest is read too, so that the program is never held up.
-async fn read_errors(mut stderr: ChildStderr) -> Vec<u8> {
-    let mut start = Vec::new();
-    let _ = (&mut stderr).take(MOST_TEXT as u64).read_to_end(&mut start).await;
-    let _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
+/// Logs and keeps the start of it. The rest is read too, so that the program is never held up.
+async fn read_errors(stderr: ChildStderr, name: String) -> Vec<u8> {
+    let (mut lines, mut start) = (BufReader::new(stderr).take(MOST_TEXT as u64), Vec::new());
+    while let Ok(length @ 1..) = lines.read_until(b'\n', &mut start).await {
+        let line = String::from_utf8_lossy(&start[start.len() - length..]);
+        tracing::warn!("{name}: {}", one_line(&line, 500));
+    }
+    let _ = tokio::io::copy(&mut lines.into_inner(), &mut tokio::io::sink()).await;
     start
 }
 

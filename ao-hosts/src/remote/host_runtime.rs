@@ -97,14 +97,16 @@ impl Runtime for HostRuntime {
 
     async fn end(&self, seat: &Seat, grace: Duration) -> Result<Ended> {
         let remote = &self.0;
-        // A pod that holds no work may have no bridge that works, and whatever runs in it goes with it.
-        let is_spare = matches!(remote.way, Way::Pod(_)) && !remote.holds_work();
-        let connection = match remote.placement.has_started {
-            true => remote
-                .if_running()
-                .await
-                .or_else(|error| if is_spare { Ok(None) } else { Err(error) })?,
-            false => None,
+        let found = if remote.placement.has_started { remote.if_running().await } else { Ok(None) };
+        let connection = match (found, &remote.way) {
+            // Whatever runs in it goes with it. The next pod has the image that is set now.
+            (Err(error), Way::Pod(pod))
+                if error.code == ErrorCode::VersionMismatch || !remote.holds_work() =>
+            {
+                let _closed = remote.link.close().await;
+                pod.delete(false).await.and(Ok(None))?
+            }
+            (found, _) => found?,
         };
         let Some(connection) = connection else { return Ok(Ended::default()) };
         let mut ended = connection.slow().end(seat.clone(), grace).await?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ao_core::{
-    Environment, Permit, Result, SessionId, Timestamp,
+    Environment, Error, ErrorCode, Permit, Result, SessionId, Timestamp,
     ports::*,
     rules::{backlog::finishing::DoneNote, ledger::Ledger, recipe::SessionPaths},
     text::one_line,
@@ -174,7 +174,7 @@ impl Machine for RemoteMachine {
     }
 
     async fn discard_signals(&self, session: &SessionId, files: Vec<String>) -> Result<()> {
-        self.remote.running().await?.quick().discard_signals(session.clone(), files).await
+        self.remote.connect().await?.quick().discard_signals(session.clone(), files).await
     }
 
     async fn wait_for_signals(&self, _: &Site) -> Result<()> {
@@ -221,6 +221,11 @@ impl Machine for RemoteMachine {
     }
 
     async fn entrance(&self) -> Result<Option<Entrance>> {
+        if !self.remote.holds_work() {
+            let id = &self.remote.site().session;
+            let error = Error::new(ErrorCode::WrongState, format!("{id} has no worktree yet"));
+            return Err(error.hint(format!("run `ao wait {id} --for running` first")));
+        }
         self.wake().await?;
         Ok(Some(match &self.remote.way {
             Way::Ssh(ssh) => ssh.entrance(),

@@ -23,8 +23,13 @@ impl Remote {
         saved: Option<&Saved>,
     ) -> Result<Vec<String>> {
         let Worktree { env, local_files, .. } = worktree;
-        let (loan, connection) =
-            (self.git.lend(self.site(), saved.cloned()).await?, self.connect().await?);
+        let loan = match self.git.lend(self.site(), saved.cloned()).await {
+            Ok(loan) => loan,
+            // No teardown follows a restore that is refused, and it has been given a pod or a folder.
+            Err(refusal) if self.is_collected() => return self.forget().await.and(Err(refusal)),
+            Err(error) => return Err(error),
+        };
+        let connection = self.connect().await?;
         self.open_mirror(&connection, env, loan.commit_to_check_out(), local_files).await?;
         self.send(&connection, env, loan.commits()).await?;
         // The copy here stays until the next one replaces it, so a restore that is cut off loses nothing.

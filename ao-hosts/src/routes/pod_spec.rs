@@ -104,7 +104,28 @@ pub(super) fn stage(pod: &Value) -> Stage {
             Stage::Over(reasons.map(words).find(|it| !it.is_empty()).unwrap_or_default())
         }
         _ if !pod["metadata"]["deletionTimestamp"].is_null() => Stage::BeingDeleted,
-        Some("Running") => Stage::Running,
+        // Another container, such as a sidecar, keeps the pod in this phase.
+        Some("Running") => {
+            let own = all("containerStatuses").find(|it| it["name"] == CONTAINER);
+            let end = own.map(|it| &it["state"]["terminated"]).filter(|it| !it.is_null());
+            end.map_or(Stage::Running, |why| Stage::Over(words(why)))
+        }
         _ => unscheduled.or(waiting).map_or(Stage::Starting, |why| Stage::Held(words(why))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pod_is_over_once_its_agents_container_is() {
+        let container = |name, state: &str| json!({ "name": name, "state": { state: { "reason": "OOMKilled" } } });
+        let stage_with = |agent, sidecar| {
+            let containers = [container("sidecar", sidecar), container(CONTAINER, agent)];
+            stage(&json!({ "status": { "phase": "Running", "containerStatuses": containers } }))
+        };
+        assert_eq!(stage_with("running", "terminated"), Stage::Running);
+        assert_eq!(stage_with("terminated", "running"), Stage::Over("OOMKilled".to_owned()));
     }
 }

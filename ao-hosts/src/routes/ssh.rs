@@ -1,10 +1,6 @@
 //! Reaching a host with the user's own `ssh`, and so with their keys, jump hosts and known hosts.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use ao_core::{
     Environment, Error, ErrorCode, Result,
@@ -13,7 +9,6 @@ use ao_core::{
 use tokio::process::Command;
 
 use crate::{
-    files::{self, text},
     layout::Kind,
     link::{Connection, Need, Peer, Route, last_words, run},
     wire::VERSION,
@@ -24,14 +19,12 @@ const IDLE_LIMIT: Duration = Duration::from_secs(300);
 const INSTALL_LIMIT: Duration = Duration::from_secs(600);
 /// Where `--install` puts each release, from the home folder.
 const INSTALLED: &str = ".local/share/ao/releases";
-/// ssh adds 17 characters to the path of its socket, of which macOS allows 103.
-const LONGEST_SOCKET: usize = 86;
 
 /// These go over the user's config. A host gets nothing of this machine's, and the command is `ao`'s.
 #[rustfmt::skip]
 const OPTIONS: &[&str] = &[
     "BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=5", "ServerAliveCountMax=3", "ForwardAgent=no", "ForwardX11=no",
-    "ClearAllForwardings=yes", "RemoteCommand=none", "ControlPersist=no", "EscapeChar=none",
+    "ClearAllForwardings=yes", "RemoteCommand=none", "EscapeChar=none",
 ];
 
 #[derive(Clone, Debug)]
@@ -39,8 +32,6 @@ pub(crate) struct Ssh {
     pub(crate) destination: String,
     /// The name of the bridge's folder there, which needs no quoting.
     pub(crate) folder: String,
-    /// Through this socket, a person's terminal shares the link's connection.
-    pub(crate) control: PathBuf,
     pub(crate) env: Lazy<Environment>,
     pub(crate) peer: Peer,
 }
@@ -66,10 +57,11 @@ impl Ssh {
         options.chain(["--", &self.destination, &command]).map(str::to_owned).collect()
     }
 
-    fn command(&self, options: &[&str], script: &str) -> Command {
+    /// It shares no connection of the user's: through a master whose link is dead, a command hangs.
+    fn command(&self, script: &str) -> Command {
         let mut command = Command::new("ssh");
         command
-            .args(self.arguments(&[options, &["RequestTTY=no"]].concat(), script))
+            .args(self.arguments(&["ControlPath=none", "RequestTTY=no"], script))
             .envs(self.env.read().unwrap_or_default().iter());
         // The ssh of a jump host does not get the options, and must ask nothing either.
         command.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force");
@@ -85,16 +77,11 @@ impl Ssh {
         )
     }
 
-    fn control_path(&self) -> String {
-        let path = Some(text(&self.control))
-            .filter(|it| it.len() <= LONGEST_SOCKET && !it.contains(['%', '$', '"', '\\']));
-        path.map_or("ControlPath=none".to_owned(), |path| format!("ControlPath=\"{path}\""))
-    }
-
+    /// A person's terminal has a connection of its own, which outlasts the link and the daemon.
     pub(crate) fn entrance(&self) -> Entrance {
         let with = |terminal| {
-            let options = ["ControlMaster=no", &self.control_path(), "LogLevel=ERROR", terminal];
-            [vec!["ssh".to_owned()], self.arguments(&options, &self.bridge())].concat()
+            [vec!["ssh".to_owned()], self.arguments(&["LogLevel=ERROR", terminal], &self.bridge())]
+                .concat()
         };
         Entrance { plain: with("RequestTTY=no"), with_terminal: with("RequestTTY=yes") }
     }
@@ -106,8 +93,7 @@ impl Ssh {
         let script = format!(
             r#"set -e; mkdir -p "$HOME/{INSTALLED}/{VERSION}"; cd "$HOME/{INSTALLED}/{VERSION}"; trap "rm -f ao.$$" EXIT; cat >ao.$$; chmod 755 ao.$$; uname -sm; ./ao.$$ --version || exit 3; mv ao.$$ ao"#
         );
-        let output =
-            run(self.command(&["ControlPath=none"], &script), &binary, INSTALL_LIMIT).await?;
+        let output = run(self.command(&script), &binary, INSTALL_LIMIT).await?;
         let output = output.ok_or_else(|| self.peer.unreachable("the copy of ao took too long"))?;
         let (name, why) = (&self.peer.name, last_words(&output.stderr));
         match output.status.code() {
@@ -132,10 +118,7 @@ impl Ssh {
 #[async_trait]
 impl Route for Ssh {
     async fn connect(&self, _: Need, _: bool) -> Result<Option<Arc<Connection>>> {
-        self.control.parent().map_or(Ok(()), files::make_folder)?;
-        // An ssh that was killed leaves its socket, and the next would then do without one.
-        let _ = std::fs::remove_file(&self.control);
-        let command = self.command(&["ControlMaster=yes", &self.control_path()], &self.bridge());
+        let command = self.command(&self.bridge());
         Connection::start(command, self.peer.clone(), IDLE_LIMIT).await.map(Some)
     }
 }

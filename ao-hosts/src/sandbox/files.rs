@@ -7,8 +7,11 @@ use std::{
 
 use ao_core::ports::Grants;
 
-use super::spec::{HomeFile, HomeFileKind};
-use crate::{files::text, layout::CACHES};
+use super::{
+    mounts::Mounts,
+    spec::{HomeFile, HomeFileKind},
+};
+use crate::layout::CACHES;
 
 /// The system's programs and libraries.
 const SYSTEM: [&str; 10] = [
@@ -55,17 +58,18 @@ const TOOLCHAINS: &[&str] = &[
 const PROGRAMS: [&str; 3] = ["git", "node", "python3"];
 
 /// The mounts of one sandbox, and what its home folder gets.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct View {
-    mounts: Vec<Mount>,
+    pub(super) mounts: Mounts,
     pub(super) home_files: Vec<HomeFile>,
 }
 
-#[derive(Debug)]
-struct Mount {
-    /// With none, it is an empty folder that hides what is there.
-    from: Option<PathBuf>,
-    to: PathBuf,
+/// A file or folder of the user's that is shown.
+struct UsersFile {
+    path: PathBuf,
+    /// Its name in the agent's home folder, if it has one.
+    name: Option<PathBuf>,
+    kind: HomeFileKind,
     is_writable: bool,
 }
 
@@ -75,161 +79,100 @@ impl View {
         let home = Path::new(
             grants.env.get("HOME").filter(|it| it.starts_with('/')).unwrap_or("/nonexistent"),
         );
-        let mut view = Self::default();
-        for folder in private
-            .iter()
-            .chain([&home])
-            .filter_map(|it| it.canonicalize().ok())
-            .filter(|it| it.parent().is_some())
-        {
-            view.mounts.push(Mount { from: None, to: folder, is_writable: false });
+        let users = users_files(grants, home);
+        let mut mounts =
+            Mounts::new(users.iter().filter(|it| it.is_writable).map(|it| it.path.clone()));
+        private.iter().chain([&home]).for_each(|folder| mounts.hide(folder));
+        for path in system().chain(tools(grants, private, home, &mounts)) {
+            mounts.show(&path, false);
         }
-        view.add_system();
-        // A repo of dotfiles has the home folder as its checkout.
-        let is_private =
-            |path: &Path| private.iter().any(|it| path.starts_with(it) && !home.starts_with(it));
-        let is_too_wide = |path: &Path| {
-            private
-                .iter()
-                .chain([&home, &Path::new("/tmp"), &Path::new("/run")])
-                .any(|it| it.starts_with(path))
-        };
-        let is_tool = |path: &Path| {
-            [path.to_owned(), path.canonicalize().unwrap_or_default()]
-                .iter()
-                .all(|it| it.is_absolute() && !is_private(it) && !is_too_wide(it))
-        };
-        let search: Vec<_> = std::env::split_paths(grants.env.get("PATH").unwrap_or_default())
-            .filter(|it| is_tool(it))
-            .collect();
-        let programs = PROGRAMS.into_iter().chain(grants.program.as_deref());
-        let programs = programs
-            .filter_map(|name| search.iter().map(|it| it.join(name)).find(|it| it.is_file()));
-        let packages = programs.flat_map(|program| package_of(program, home));
-        let named =
-            PATH_VARIABLES.iter().filter_map(|name| grants.env.get(name)).map(PathBuf::from);
-        for path in search.iter().cloned().chain(packages).chain(named).filter(|it| is_tool(it)) {
-            view.bind(&path, &path, false);
-        }
-        view.add_users_files(grants, home);
+        let shown = users.into_iter().filter(|it| mounts.show(&it.path, it.is_writable));
+        let named = shown
+            .filter_map(|it| Some(HomeFile { name: it.name?, source: it.path, kind: it.kind }));
         let cached = CACHES.map(|name| HomeFile {
             name: name.into(),
             source: cache.join(name),
             kind: HomeFileKind::Cache,
         });
-        view.home_files.extend(cached);
+        let mut home_files: Vec<_> = named.chain(cached).collect();
         // A folder comes before what is in it, and of two with one name the user's comes first.
-        view.home_files.sort_by(|one, other| one.name.cmp(&other.name));
-        view
-    }
-
-    fn add_system(&mut self) {
-        let is_needed = |name: &str| {
-            ETC.iter()
-                .any(|it| it.strip_suffix('*').map_or(*it == name, |start| name.starts_with(start)))
-        };
-        let etc = fs::read_dir("/etc").into_iter().flatten().flatten();
-        let etc =
-            etc.filter(|it| it.file_name().to_str().is_some_and(is_needed)).map(|it| it.path());
-        for path in SYSTEM.into_iter().chain(CERTIFICATES).map(PathBuf::from).chain(etc) {
-            self.bind(&path, &path, false);
-        }
-    }
-
-    fn add_users_files(&mut self, grants: &Grants, home: &Path) {
-        let (needs, link) = (&grants.needs, HomeFileKind::Link);
-        let mut files = Vec::new();
-        for (names, kind, is_writable) in [
-            (&needs.read, link, false),
-            (&needs.copy, HomeFileKind::Copy, false),
-            (&needs.login, link, true),
-        ] {
-            let place = |name: &Path| moved(grants, name).unwrap_or(home.join(name));
-            files.extend(
-                names.iter().map(|name| {
-                    (place(name.as_ref()), Some(PathBuf::from(name)), kind, is_writable)
-                }),
-            );
-        }
-        for (paths, is_writable) in [(&grants.settings.read, false), (&grants.settings.write, true)]
-        {
-            for path in paths.iter().map(Path::new) {
-                let path = path.strip_prefix("~").map_or(path.to_owned(), |rest| home.join(rest));
-                let name = path
-                    .strip_prefix(home)
-                    .ok()
-                    .filter(|it| *it != Path::new(""))
-                    .map(Path::to_owned);
-                files.push((path, name, link, is_writable));
-            }
-        }
-        files.extend(
-            TOOLCHAINS.iter().map(|name| (home.join(name), Some(name.into()), link, false)),
-        );
-        for (source, name, kind, is_writable) in files.into_iter().filter(|it| it.0.exists()) {
-            self.bind(&source, &source, is_writable);
-            self.home_files.extend(name.map(|name| HomeFile { name, source, kind }));
-        }
-    }
-
-    /// Shows `from` at `to`, if it exists.
-    pub(super) fn bind(&mut self, from: &Path, to: &Path, is_writable: bool) {
-        if from.exists() {
-            self.mounts.push(Mount { from: Some(from.to_owned()), to: to.to_owned(), is_writable });
-        }
-    }
-
-    /// The options for bubblewrap, which leave its root still writable.
-    pub(super) fn options(mut self) -> Vec<String> {
-        self.mounts
-            .sort_by_key(|it| (it.to.components().count(), it.from.is_some(), it.is_writable));
-        let mut made: Vec<&Mount> = Vec::new();
-        for mount in &self.mounts {
-            // Below a writable folder the agent could put a link where the mount is made from, or made.
-            let is_covered =
-                made.iter().rfind(|it| mount.to.starts_with(&it.to)).is_some_and(|outer| {
-                    outer.from.is_some()
-                        && mount.from.is_some()
-                        && (outer.is_writable || !mount.is_writable)
-                });
-            made.extend((!is_covered).then_some(mount));
-        }
-        let mut options =
-            ["--tmpfs", "/tmp", "--ro-bind", "/proc/sys", "/proc/sys"].map(str::to_owned).to_vec();
-        for Mount { from, to, is_writable } in &made {
-            options.extend(match from {
-                Some(from) => vec![
-                    if *is_writable { "--bind" } else { "--ro-bind" }.to_owned(),
-                    text(from),
-                    text(to),
-                ],
-                None => vec!["--tmpfs".to_owned(), text(to)],
-            });
-        }
-        let is_replaced =
-            |hidden: &Mount| made.iter().any(|it| it.from.is_some() && it.to == hidden.to);
-        let hidden = made
-            .iter()
-            .filter(|it| it.from.is_none() && !is_replaced(it) && it.to != Path::new("/tmp"));
-        options.extend(hidden.flat_map(|it| ["--remount-ro".to_owned(), text(&it.to)]));
-        options
+        home_files.sort_by(|one, other| one.name.cmp(&other.name));
+        Self { mounts, home_files }
     }
 }
 
-/// What a program needs to run: each link on the way to it, and the package that it is part of.
-fn package_of(program: PathBuf, home: &Path) -> Vec<PathBuf> {
-    let Ok(file) = program.canonicalize() else { return Vec::new() };
-    let next =
-        |link: &PathBuf| Some(link.parent()?.canonicalize().ok()?.join(fs::read_link(link).ok()?));
-    let links = std::iter::successors(Some(program), next).take(8);
-    let mut paths: Vec<_> = links
-        .filter_map(|it| Some(it.parent()?.canonicalize().ok()?.join(it.file_name()?)))
-        .collect();
+fn system() -> impl Iterator<Item = PathBuf> {
+    let is_needed = |name: &str| {
+        ETC.iter()
+            .any(|it| it.strip_suffix('*').map_or(*it == name, |start| name.starts_with(start)))
+    };
+    let etc = fs::read_dir("/etc").into_iter().flatten().flatten();
+    let etc =
+        etc.filter(move |it| it.file_name().to_str().is_some_and(is_needed)).map(|it| it.path());
+    SYSTEM.into_iter().chain(CERTIFICATES).map(PathBuf::from).chain(etc)
+}
+
+/// The folders of the `PATH`, and the toolchains and packages that the spawner's variables lead to.
+fn tools(grants: &Grants, private: &[&Path], home: &Path, mounts: &Mounts) -> Vec<PathBuf> {
+    // A repo of dotfiles has the home folder as its checkout.
+    let is_private =
+        |path: &Path| private.iter().any(|it| path.starts_with(it) && !home.starts_with(it));
+    let is_too_wide = |path: &Path| {
+        private
+            .iter()
+            .chain([&home, &Path::new("/tmp"), &Path::new("/run")])
+            .any(|it| it.starts_with(path))
+    };
+    let is_tool = |path: &PathBuf| {
+        let both = [path.clone(), path.canonicalize().unwrap_or_default()];
+        both.iter().all(|it| it.is_absolute() && !is_private(it) && !is_too_wide(it))
+    };
+    let search: Vec<_> =
+        std::env::split_paths(grants.env.get("PATH").unwrap_or_default()).filter(is_tool).collect();
+    let programs = PROGRAMS.into_iter().chain(grants.program.as_deref());
+    let programs =
+        programs.filter_map(|name| search.iter().map(|it| it.join(name)).find(|it| it.is_file()));
+    let programs = programs.filter(|it| mounts.can_show(it));
+    let packages =
+        programs.flat_map(|program| package_of(&program, home).into_iter().chain([program]));
+    let named = PATH_VARIABLES.iter().filter_map(|name| grants.env.get(name)).map(PathBuf::from);
+    search.iter().cloned().chain(packages).chain(named).filter(is_tool).collect()
+}
+
+fn users_files(grants: &Grants, home: &Path) -> Vec<UsersFile> {
+    let (Grants { needs, settings, .. }, link) = (grants, HomeFileKind::Link);
+    let mut files = Vec::new();
+    for (names, kind, is_writable) in [
+        (&needs.read, link, false),
+        (&needs.copy, HomeFileKind::Copy, false),
+        (&needs.login, link, true),
+    ] {
+        for name in names.iter().map(PathBuf::from) {
+            let path = moved(grants, &name).unwrap_or(home.join(&name));
+            files.push(UsersFile { path, name: Some(name), kind, is_writable });
+        }
+    }
+    let toolchains: Vec<_> = TOOLCHAINS.iter().map(|name| format!("~/{name}")).collect();
+    for (paths, is_writable) in
+        [(&settings.read, false), (&settings.write, true), (&toolchains, false)]
+    {
+        for path in paths.iter().map(Path::new) {
+            let path = path.strip_prefix("~").map_or(path.to_owned(), |rest| home.join(rest));
+            let name =
+                path.strip_prefix(home).ok().filter(|it| *it != Path::new("")).map(Path::to_owned);
+            files.push(UsersFile { path, name, kind: link, is_writable });
+        }
+    }
+    files
+}
+
+/// The folder that a program was installed with, if it has one of its own.
+fn package_of(program: &Path, home: &Path) -> Option<PathBuf> {
+    let file = program.canonicalize().ok()?;
     let modules = file.ancestors().filter(|it| it.ends_with("node_modules")).last();
     let prefix = file.parent().filter(|it| it.ends_with("bin")).and_then(Path::parent);
     let prefix = prefix.filter(|it| it.join("lib").is_dir() && *it != home.join(".local"));
-    paths.extend(modules.or(prefix).map(Path::to_owned));
-    paths
+    modules.or(prefix).map(Path::to_owned)
 }
 
 /// Where the user has an agent's file, if a variable has moved it.

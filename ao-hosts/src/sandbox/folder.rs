@@ -34,6 +34,16 @@ const FOR_LAUNCHER: [&str; 3] = ["HOME", "AO_SESSION_UMASK", "AO_SESSION_OPEN_FI
 const PROXIES: [&str; 6] =
     ["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY"];
 
+/// How deep git follows the repos that a repo borrows objects from.
+const MOST_ALTERNATES: usize = 5;
+
+/// The folders that `git clone --reference` has had a repo borrow from.
+fn alternates(objects: &Path, depth: usize) -> Vec<PathBuf> {
+    let list = std::fs::read_to_string(objects.join("info/alternates")).unwrap_or_default();
+    let folders = list.lines().filter(|it| it.starts_with('/') && depth > 0).map(PathBuf::from);
+    folders.flat_map(|it| [alternates(&it, depth - 1), vec![it]].concat()).collect()
+}
+
 fn bubblewrap() -> Result<PathBuf> {
     which::which("bwrap").map_err(|_| {
         let (message, hint) = match cfg!(target_os = "linux") {
@@ -180,16 +190,19 @@ impl Sandbox {
             (writable, SANDBOX_ALIAS.as_ref()),
             (&mirror, SANDBOX_MIRROR.as_ref()),
         ] {
-            view.bind(from, to, true);
+            view.mounts.bind(from, to, true);
         }
         for name in ["objects", "lfs/objects"] {
-            view.bind(
+            view.mounts.bind(
                 &site.repo.common_dir.join(name),
                 &Path::new(SANDBOX_BORROWED).join(name),
                 false,
             );
         }
-        view.bind(&self.program, PROGRAM.as_ref(), false);
+        for objects in alternates(&site.repo.common_dir.join("objects"), MOST_ALTERNATES) {
+            view.mounts.show(&objects, false);
+        }
+        view.mounts.bind(&self.program, PROGRAM.as_ref(), false);
 
         let Grants { settings, needs, env, .. } = grants;
         let named =
@@ -221,7 +234,7 @@ impl Sandbox {
         let (bubblewrap, network) = (bubblewrap()?, self.write_network(grants)?);
         Ok(Spec {
             bubblewrap,
-            mounts: view.options(),
+            mounts: view.mounts.options(),
             hosts,
             network,
             proxies: env.only(&PROXIES),

@@ -71,7 +71,8 @@ impl Proxy<'_> {
         let mut server = match connecting.await.map_err(io::Error::from).flatten() {
             Ok(server) => server,
             Err(error) => {
-                return answer(&mut client, "502 Bad Gateway", &format!("{address}: {error}")).await;
+                return answer(&mut client, "502 Bad Gateway", &format!("{address}: {error}"))
+                    .await;
             }
         };
         if is_tunnel {

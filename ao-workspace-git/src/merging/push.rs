@@ -60,12 +60,16 @@ pub(crate) fn push(folder: &Folder<'_>, to: &BranchName) -> Result<Pushed> {
         "--",
     ]);
     let git = git.args([remote, &format!("{}:{}", branch.to_ref(), to.to_ref())]).without_prompts();
-    git.time_limit(TIME_LIMIT).run().map_err(|error| {
-        error.hint(format!(
-            "run `ao exec {} -- git push` to see more; if others have pushed, pull first",
-            session.site.session
-        ))
-    })?;
+    let id = &session.site.session;
+    let hint = match session.site.is_remote() {
+        true => format!(
+            "if others have pushed to {to}, run `ao kill {id}`, pull that into {branch}, and go on with `ao spawn --branch {branch}`"
+        ),
+        false => {
+            format!("run `ao exec {id} -- git push` to see more; if others have pushed, pull first")
+        }
+    };
+    git.time_limit(TIME_LIMIT).run().map_err(|error| error.hint(hint))?;
 
     let url = |remote| repo.git(&["ls-remote", "--get-url", "--", remote]).text();
     let log = repo.git(&[

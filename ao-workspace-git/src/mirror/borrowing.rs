@@ -1,5 +1,7 @@
 //! The mirror's end: taking the refs that the project's repo lends, and saying where the session's are.
 
+use std::collections::HashSet;
+
 use ao_core::Result;
 
 use super::types::*;
@@ -7,6 +9,7 @@ use crate::{git::*, session::*};
 
 /// How many of its refs a mirror names, so that it is sent only what it lacks.
 const MOST_KNOWN: usize = 500;
+const STASH: &str = "refs/stash";
 
 /// Commits whose whole history the mirror has.
 pub(crate) fn known(repo: &Repository) -> Result<Vec<String>> {
@@ -17,24 +20,28 @@ pub(crate) fn known(repo: &Repository) -> Result<Vec<String>> {
     tips.map(|tip| Ok(tip?.to_string())).collect()
 }
 
-/// Sets the refs that are missing. A branch that is there has the session's work, and is newer.
+/// Sets the refs that are missing, and the branch unless a worktree has newer work on it.
 pub(crate) fn take_loan(session: &Session, loan: &Loan) -> Result<()> {
     let repo = &session.repo;
     if let Some((name, commit)) = &loan.snapshot {
         repo.set_ref(name, &CommitId::new(commit))?;
     }
-    let (_lock, has_stash) = (repo.lock()?, repo.refs.target("refs/stash")?.is_some());
-    let branch = (format!("heads/{}", session.branch), loan.tip.clone());
-    for (name, commit) in loan.side_refs.iter().chain([&branch]) {
-        let name = if name.starts_with("stash/") {
-            "refs/stash".to_owned()
-        } else {
-            format!("refs/{name}")
-        };
-        let is_missing =
-            if name == "refs/stash" { !has_stash } else { repo.refs.target(&name)?.is_none() };
-        if is_missing {
-            repo.update_ref(&name, &[], &[commit, "--create-reflog", "-m", "ao: lent"])?;
+    let (_lock, stashes) = (repo.lock()?, repo.refs.reflog(STASH)?);
+    let set = |name: &str, commit: &str, why: &str| {
+        repo.update_ref(name, &[], &[commit, "--create-reflog", "-m", why])
+    };
+    // Otherwise it may be an old copy of what was another session's base.
+    if repo.tip(&session.branch)?.is_none() || session.entry()?.is_none() {
+        set(&session.branch.to_ref(), &loan.tip, "ao: lent")?;
+    }
+    for (name, commit) in &loan.side_refs {
+        if !name.starts_with("stash/") {
+            let name = format!("refs/{name}");
+            repo.refs.target(&name)?.map_or_else(|| set(&name, commit, "ao: lent"), |_| Ok(()))?;
+        } else if stashes.iter().all(|(stashed, _)| **stashed != **commit) {
+            let subject =
+                repo.git(&["log", "-1", "--no-show-signature", "--format=%s", commit]).text()?;
+            set(STASH, commit, &subject)?;
         }
     }
     Ok(())
@@ -60,16 +67,28 @@ pub(crate) fn tips(session: &Session) -> Result<Tips> {
     Ok(Tips { branch, head })
 }
 
-pub(crate) fn side_refs(session: &Session) -> Result<SideRefs> {
+/// What the session has put by. In a mirror that others share, that is the branches which its worktree
+/// has been on, and what was stashed on those.
+pub(crate) fn side_refs(session: &Session, is_shared: bool) -> Result<SideRefs> {
     let (refs, mut found) = (&session.repo.refs, SideRefs::new());
+    let moves = session.reflogs()?;
+    let visited = moves.iter().filter_map(|(_, why)| why.strip_prefix("checkout: moving from "));
+    let visited: HashSet<_> =
+        visited.flat_map(|it| it.split(" to ")).chain([&*session.branch]).collect();
+    let is_its = |branch: Option<&str>| !is_shared || branch.is_some_and(|it| visited.contains(it));
+
     let lent = [session.branch.to_ref(), BranchName::new(&session.site.base).to_ref()];
     for name in [refs.list("refs/heads/**")?, refs.list("refs/tags/**")?].concat() {
-        let commit = refs.commit(&name)?.filter(|_| !lent.contains(&name));
+        let is_wanted = !lent.contains(&name) && is_its(name.strip_prefix("refs/heads/"));
+        let commit = refs.commit(&name)?.filter(|_| is_wanted);
         found.extend(commit.map(|commit| (name.replacen("refs/", "", 1), commit.to_string())));
     }
-    let stashes = refs.reflog("refs/stash")?.into_iter().rev().enumerate();
+    // git writes "WIP on BRANCH: …" or "On BRANCH: …".
+    let mut stashes = refs.reflog(STASH)?;
+    stashes.retain(|(_, why)| is_its(why.split(':').next().and_then(|it| it.rsplit(' ').next())));
+    let numbered = stashes.into_iter().rev().enumerate();
     found.extend(
-        stashes.map(|(number, (commit, _))| (format!("stash/{number:04}"), commit.to_string())),
+        numbered.map(|(number, (commit, _))| (format!("stash/{number:04}"), commit.to_string())),
     );
     Ok(found)
 }

@@ -71,6 +71,10 @@ pub(crate) fn hold(session: &Session, commits: &[String]) -> Result<()> {
         let held: Vec<_> =
             refs_in(session, LENT)?.into_iter().map(|it| CommitId::new(it.1)).collect();
         if !held.iter().any(|it| repo.refs.contains(it, &commit).unwrap_or(false)) {
+            if let Some(older) = held.first() {
+                // The agent's git says which file is missing, if it needs one.
+                let _ = objects::fetch_promised(repo, Some(older), &commit);
+            }
             let _lock = repo.lock()?;
             repo.update_ref(&name(&commit), &[], &[&commit])?;
             for older in held.iter().filter(|it| repo.refs.contains(&commit, it).unwrap_or(false)) {

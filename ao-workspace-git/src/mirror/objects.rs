@@ -32,6 +32,20 @@ pub(crate) fn has_all(repo: &Repository, ids: &[String]) -> Result<bool> {
     ids.iter().try_fold(true, |has_all, id| Ok(has_all && find(repo, id)?.is_some()))
 }
 
+/// Has a partial clone fetch the files of `commit` that `older` lacks, which it does once something reads them.
+pub(super) fn fetch_promised(
+    repo: &Repository,
+    older: Option<&CommitId>,
+    commit: &CommitId,
+) -> Result<()> {
+    if !repo.config()?.iter().any(|(key, _)| key.ends_with(".promisor")) {
+        return Ok(());
+    }
+    let empty = || repo.git(&["hash-object", "-t", "tree", "/dev/null"]).text();
+    let older = older.map_or_else(empty, |it| Ok(it.to_string()))?;
+    repo.git(&["diff-tree", "-r", "--shortstat", &older, commit]).without_prompts().run()
+}
+
 /// What `wanted` needs and `known` lacks. The pack is written in `folder`.
 pub(crate) fn pack(
     repo: &Repository,

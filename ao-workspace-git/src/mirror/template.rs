@@ -8,7 +8,7 @@ use std::{
 
 use ao_core::Result;
 
-use super::types::*;
+use super::{objects, types::*};
 use crate::{
     disk::{self, IoContext},
     git::*,
@@ -68,10 +68,8 @@ pub(crate) fn describe(
     disk::write(&folder.join(CHECKOUT).join(".gitignore"), "*\n")?;
     let commit = CommitId::new(commit);
     add_submodules(repo, &commit, &folder.join(CHECKOUT))?;
-    if is_here && config.iter().any(|(key, _)| key.ends_with(".promisor")) {
-        // A partial clone fetches the files of a commit only when something reads them.
-        let empty = repo.git(&["hash-object", "-t", "tree", "/dev/null"]).text()?;
-        repo.git(&["diff-tree", "-r", "--shortstat", &empty, &commit]).without_prompts().run()?;
+    if is_here {
+        objects::fetch_promised(repo, None, &commit)?;
     }
     parcel.splice(..0, [GIT, CHECKOUT].map(|name| (name.into(), folder.join(name))));
     Ok((template, parcel))
@@ -138,10 +136,8 @@ pub(crate) fn apply(
         .iter()
         .try_for_each(|name| disk::make_folder(&git_dir.join(name)))?;
     if let Some(objects) = borrowed {
-        disk::write(
-            &git_dir.join("objects/info/alternates"),
-            RepoPath::new(objects).quoted_line(),
-        )?;
+        // libgit2 cannot read a quoted path here.
+        disk::write(&git_dir.join("objects/info/alternates"), format!("{}\n", objects.display()))?;
     }
     disk::write(&folder.join(GIT).join("ao.config"), as_config(&template.settings))?;
     if !repo.exists()? {

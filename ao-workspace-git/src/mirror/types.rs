@@ -29,7 +29,7 @@ pub struct Loan {
     pub(super) side_refs: SideRefs,
 }
 
-/// What an agent has put by in a mirror of its own: `heads/NAME`, `tags/NAME` and `stash/NUMBER`,
+/// What an agent has put by in its mirror: `heads/NAME`, `tags/NAME` and `stash/NUMBER`,
 /// each with its commit.
 pub type SideRefs = Vec<(String, String)>;
 

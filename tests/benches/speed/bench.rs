@@ -1,4 +1,4 @@
-//! A sandbox with a repo of some size, and the rivals' own tmux server in it.
+//! A lab with a repo of some size, and the rivals' own tmux server in it.
 
 use std::{
     fs,
@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use ao_tests::{Call, Sandbox, eventually};
+use ao_tests::{Call, Lab, eventually};
 
 use crate::table::timed;
 
@@ -15,15 +15,15 @@ use crate::table::timed;
 pub(crate) const IDLE: [&str; 2] = ["sleep", "86400"];
 
 pub(crate) struct Bench {
-    sandbox: Sandbox,
+    lab: Lab,
     pub(crate) has_workmux: bool,
 }
 
 impl Deref for Bench {
-    type Target = Sandbox;
+    type Target = Lab;
 
-    fn deref(&self) -> &Sandbox {
-        &self.sandbox
+    fn deref(&self) -> &Lab {
+        &self.lab
     }
 }
 
@@ -31,27 +31,27 @@ impl Bench {
     /// `ao` has the repo `app`, the bare commands `bare`, and workmux `rival`: three copies of one
     /// packed repo of `files` files of 4 KB, 50 to a folder.
     pub(crate) fn new(ao: &str, files: usize) -> Self {
-        let mut sandbox = Sandbox::new(ao);
-        sandbox.set("WORKMUX_NO_UPDATE_CHECK", "1");
-        sandbox.write(
+        let mut lab = Lab::new(ao);
+        lab.set("WORKMUX_NO_UPDATE_CHECK", "1");
+        lab.write(
             "home/.config/workmux/config.yaml",
             "auto_update_check: false\nnerdfont: false\n",
         );
-        sandbox.settings("notify.desktop = false");
-        let app = sandbox.app();
+        lab.settings("notify.desktop = false");
+        let app = lab.app();
         for n in 1..files {
             app.write(format!("src/{}/{n}.txt", n / 50), format!("line {n:>10}\n").repeat(256));
         }
         app.commit("Fill");
         app.sh("git gc -q; cp -a . ../bare; cp -a . ../rival");
-        let has_workmux = sandbox.sh("command -v workmux").run().code == Some(0);
-        let bench = Self { sandbox, has_workmux };
+        let has_workmux = lab.sh("command -v workmux").run().code == Some(0);
+        let bench = Self { lab, has_workmux };
         // Both servers are up before anything is timed, as they are after a day's first spawn.
         run(bench.bare_tmux(&["-f", "/dev/null", "new-session", "-d", "-s", "first"]).args(IDLE));
         bench
     }
 
-    /// The sandbox's default server, which is the one that workmux uses.
+    /// The lab's default server, which is the one that workmux uses.
     pub(crate) fn bare_tmux(&self, args: &[&str]) -> Call {
         self.command("tmux", args)
     }

@@ -7,7 +7,7 @@ use std::{
 
 use ao_tests::{Call, Value, json};
 
-use super::{await_idle, heard, puppet_sandbox, text};
+use super::{await_idle, heard, puppet_lab, text};
 use crate::assert_has;
 
 struct Connection {
@@ -48,8 +48,8 @@ impl Connection {
 
 #[test]
 fn a_client_can_take_a_worker_through_its_life() {
-    let sandbox = puppet_sandbox();
-    let mut mcp = Connection::open(&sandbox.ao(["mcp"]));
+    let lab = puppet_lab();
+    let mut mcp = Connection::open(&lab.ao(["mcp"]));
     let mut call = |tool, arguments| mcp.call(tool, arguments).unwrap();
     let it = || json!({"session": "fix"});
 
@@ -60,16 +60,16 @@ fn a_client_can_take_a_worker_through_its_life() {
     assert_has(&call("read_output", it()), "mended");
     assert_has(&call("read_diff", it()), "+mended");
     call("send_message", json!({"session": "fix", "message": "thanks"}));
-    await_idle(&sandbox, "app-1");
-    assert_eq!(heard(&sandbox, "app-1"), [task, "thanks"]);
+    await_idle(&lab, "app-1");
+    assert_eq!(heard(&lab, "app-1"), [task, "thanks"]);
 
     call("kill_session", json!({"session": "fix", "reason": "it is done"}));
     assert_eq!(call("list_sessions", json!({})), "[]");
     assert_has(&call("get_session", it()), "it is done");
     assert_has(&call("restore_session", it()), "resumed");
-    sandbox.worktree("fix").commit("Mend it");
+    lab.worktree("fix").commit("Mend it");
     assert_has(&call("merge_session", it()), r#""target":"main""#);
-    assert_eq!(sandbox.app().read("README.md"), "mended\n");
+    assert_eq!(lab.app().read("README.md"), "mended\n");
 
     drop(mcp.server.stdin.take());
     assert!(mcp.server.wait().unwrap().success());
@@ -77,9 +77,9 @@ fn a_client_can_take_a_worker_through_its_life() {
 
 #[test]
 fn a_refusal_or_bad_input_is_a_result_that_the_model_can_read() {
-    let sandbox = puppet_sandbox();
-    let id = sandbox.ao(["spawn"]).ok();
-    let mut mcp = Connection::open(&sandbox.ao(["mcp"]));
+    let lab = puppet_lab();
+    let id = lab.ao(["spawn"]).ok();
+    let mut mcp = Connection::open(&lab.ao(["mcp"]));
     mcp.call("pin_session", json!({"session": id})).unwrap();
     for (tool, arguments, code) in [
         ("kill_session", json!({"session": id, "reason": "why not"}), "SESSION_PINNED"),
@@ -90,13 +90,13 @@ fn a_refusal_or_bad_input_is_a_result_that_the_model_can_read() {
         assert_has(&mcp.call(tool, arguments).unwrap_err(), code);
     }
     assert!(mcp.ask("tools/call", json!({"name": "purge"}))["error"].is_object());
-    assert_eq!(sandbox.session(&id)["state"], "running");
+    assert_eq!(lab.session(&id)["state"], "running");
 }
 
 #[test]
 fn every_tool_is_described_and_is_in_the_manual() {
-    let sandbox = puppet_sandbox();
-    let listing = Connection::open(&sandbox.ao(["mcp"])).ask("tools/list", json!({}));
+    let lab = puppet_lab();
+    let listing = Connection::open(&lab.ao(["mcp"])).ask("tools/list", json!({}));
     let tools = listing["result"]["tools"].as_array().unwrap();
     assert_eq!(tools.len(), 17);
     for tool in tools {

@@ -1,16 +1,15 @@
 //! Carrying on with another agent.
 
-use ao_tests::{Sandbox, eventually};
+use ao_tests::{Lab, eventually};
 
-use super::{PUPPET, await_idle, heard, puppet_sandbox, text};
+use super::{PUPPET, await_idle, heard, puppet_lab, text};
 use crate::assert_has;
 
-fn with_two_agents() -> Sandbox {
-    let sandbox = puppet_sandbox();
+fn with_two_agents() -> Lab {
+    let lab = puppet_lab();
     let other = PUPPET.split_once("[agents.puppet]").unwrap().1;
-    sandbox
-        .settings(&format!("{PUPPET}[agents.other]{other}[agents.absent]\ncommand = ['absent']"));
-    sandbox
+    lab.settings(&format!("{PUPPET}[agents.other]{other}[agents.absent]\ncommand = ['absent']"));
+    lab
 }
 
 #[test]
@@ -21,54 +20,47 @@ fn a_switch_is_finished_once_after_a_crash_at_any_step() {
         "before:agent_switched",
         "after:agent_switched",
     ] {
-        let sandbox = with_two_agents();
-        sandbox.ao(["start"]).env("AO_FAIL_AT", point).ok();
-        let id = sandbox.ao(["spawn", "run echo half > half.txt"]).ok();
-        await_idle(&sandbox, &id);
-        let daemon = sandbox.daemon();
-        sandbox.ao(["session", "switch", &id, "--agent", "other", "--reason", "cheaper"]).run();
+        let lab = with_two_agents();
+        lab.ao(["start"]).env("AO_FAIL_AT", point).ok();
+        let id = lab.ao(["spawn", "run echo half > half.txt"]).ok();
+        await_idle(&lab, &id);
+        let daemon = lab.daemon();
+        lab.ao(["session", "switch", &id, "--agent", "other", "--reason", "cheaper"]).run();
         eventually(point, || !daemon.is_alive());
 
-        sandbox.ao(["ls"]).ok();
-        sandbox.await_file(format!("home/heard.{id}"), "half.txt (+1 -0)");
-        let now = await_idle(&sandbox, &id);
+        lab.ao(["ls"]).ok();
+        lab.await_file(format!("home/heard.{id}"), "half.txt (+1 -0)");
+        let now = await_idle(&lab, &id);
         assert_eq!((text(&now["harness"]), text(&now["cause"]["reason"])), ("other", "cheaper"));
-        let told = heard(&sandbox, &id).into_iter().filter(|line| line.contains("taking over"));
-        assert_eq!(
-            (told.count(), sandbox.read("home/launches").lines().count()),
-            (1, 2),
-            "{point}"
-        );
+        let told = heard(&lab, &id).into_iter().filter(|line| line.contains("taking over"));
+        assert_eq!((told.count(), lab.read("home/launches").lines().count()), (1, 2), "{point}");
     }
 }
 
 #[test]
 fn a_switch_that_cannot_be_made_stops_nothing() {
-    let sandbox = with_two_agents();
-    let id = sandbox.ao(["spawn", "run ao session switch . --agent other 2> ~/refusal"]).ok();
-    sandbox.await_file("home/refusal", "may not switch");
+    let lab = with_two_agents();
+    let id = lab.ao(["spawn", "run ao session switch . --agent other 2> ~/refusal"]).ok();
+    lab.await_file("home/refusal", "may not switch");
     for (flags, why) in [
         (["--agent", "absent"], "not on the PATH"),
         (["--agent", "othre"], "did you mean `other`"),
         (["--model", "big"], "takes no model"),
     ] {
-        assert_has(&sandbox.ao(["session", "switch", &id]).args(flags).exits(1).stderr, why);
+        assert_has(&lab.ao(["session", "switch", &id]).args(flags).exits(1).stderr, why);
     }
-    assert_eq!(
-        sandbox.ao(["session", "switch", &id, "--agent", "puppet"]).json()["changed"],
-        false
-    );
-    assert_eq!(sandbox.read("home/launches").lines().count(), 1);
+    assert_eq!(lab.ao(["session", "switch", &id, "--agent", "puppet"]).json()["changed"], false);
+    assert_eq!(lab.read("home/launches").lines().count(), 1);
 }
 
 #[test]
 fn a_task_that_waits_goes_on_waiting_and_starts_with_its_new_agent() {
-    let sandbox = with_two_agents();
-    let first = sandbox.ao(["spawn"]).ok();
-    let id = sandbox.ao(["spawn", "--after", &first, "the task"]).ok();
-    let now = sandbox.ao(["session", "switch", &id, "--agent", "other"]).json()["session"].take();
+    let lab = with_two_agents();
+    let first = lab.ao(["spawn"]).ok();
+    let id = lab.ao(["spawn", "--after", &first, "the task"]).ok();
+    let now = lab.ao(["session", "switch", &id, "--agent", "other"]).json()["session"].take();
     assert_eq!((text(&now["harness"]), text(&now["status"])), ("other", "waiting"));
-    sandbox.ao(["session", "start", &id]).ok();
-    await_idle(&sandbox, &id);
-    assert_eq!(heard(&sandbox, &id), ["the task"]);
+    lab.ao(["session", "start", &id]).ok();
+    await_idle(&lab, &id);
+    assert_eq!(heard(&lab, &id), ["the task"]);
 }

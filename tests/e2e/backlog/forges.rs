@@ -31,11 +31,11 @@ fn with_a_forge_work_lands_through_pull_requests_once_their_checks_pass() {
     let repo = owner.repo("app");
     let rule = json!({"rule_name": "main", "enable_status_check": true, "status_check_contexts": ["tests"]});
     repo.api("POST", "/branch_protections", rule);
-    let mut sandbox = crate::sandbox();
-    sandbox.set("GITEA_TOKEN", &owner.token);
-    sandbox.sh(&format!("rm -rf app; git clone -q {} app", repo.url())).dir("").ok();
+    let mut lab = crate::lab();
+    lab.set("GITEA_TOKEN", &owner.token);
+    lab.sh(&format!("rm -rf app; git clone -q {} app", repo.url())).dir("").ok();
     let host = format!("[forges.'{}']\nkind = 'gitea'\nurl = '{}'", gitea.address(), gitea.url());
-    let scene = Scene::around(sandbox, &format!("poll_interval = '500ms'\n{host}"));
+    let scene = Scene::around(lab, &format!("poll_interval = '500ms'\n{host}"));
     scene.program("work", WORK);
 
     let tasks = task("schema", "") + &task("api", "after = ['schema']");

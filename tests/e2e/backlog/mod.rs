@@ -8,7 +8,7 @@ mod inbox;
 mod review;
 mod task_files;
 
-use ao_tests::{Sandbox, Value, eventually};
+use ao_tests::{Lab, Value, eventually};
 
 use crate::pulls::scene::{SLOW, Scene, text};
 
@@ -44,17 +44,17 @@ fn await_landed(scene: &Scene, name: &str) -> Value {
 
 /// Waits until the inbox has an item of this type for the session, and gives it.
 #[track_caller]
-pub(crate) fn await_item(sandbox: &Sandbox, id: &str, of_type: &str) -> Value {
+pub(crate) fn await_item(lab: &Lab, id: &str, of_type: &str) -> Value {
     eventually(&format!("the inbox had {of_type} for {id}"), || {
-        let inbox = sandbox.ao(["inbox"]).json();
+        let inbox = lab.ao(["inbox"]).json();
         let mut items = inbox["items"].as_array().unwrap().iter();
         items.find(|it| it["sessionId"] == id && it["type"] == of_type).cloned().ok_or(inbox)
     })
 }
 
 /// The inbox's items as "app-1 ready".
-fn inbox(sandbox: &Sandbox, flags: &[&str]) -> Vec<String> {
-    let inbox = sandbox.ao(["inbox"]).args(flags).json();
+fn inbox(lab: &Lab, flags: &[&str]) -> Vec<String> {
+    let inbox = lab.ao(["inbox"]).args(flags).json();
     let items = inbox["items"].as_array().unwrap().iter();
     items.map(|it| format!("{} {}", text(&it["sessionId"]), text(&it["type"]))).collect()
 }

@@ -3,14 +3,14 @@
 use ao_tests::{Value, json};
 
 use super::Port;
-use crate::{assert_has, sandbox};
+use crate::{assert_has, lab};
 
 #[test]
 fn without_the_token_or_from_another_site_nothing_is_read_or_changed() {
-    let sandbox = sandbox();
-    let id = sandbox.spawning(&["--name", "secret-plan"], "exec cat").ok();
-    let (port, ticket) = Port::with_ticket(&sandbox);
-    let before = sandbox.events("");
+    let lab = lab();
+    let id = lab.spawning(&["--name", "secret-plan"], "exec cat").ok();
+    let (port, ticket) = Port::with_ticket(&lab);
+    let before = lab.events("");
     let (host, bearer) = (&*port.host(), &*port.bearer());
     let number = port.address.split_once(':').unwrap().1;
     let strangers: [(&[&str], u16); 15] = [
@@ -50,7 +50,7 @@ fn without_the_token_or_from_another_site_nothing_is_read_or_changed() {
     assert_eq!(port.ask("GET /", &["Host: elsewhere.invalid"], "").status, 403);
     assert_eq!(port.ask("POST /enter", &[host, "Origin: null"], &ticket).status, 403);
     assert_eq!(port.ask("POST /enter", &[host], &ticket).status, 200);
-    assert_eq!(sandbox.events(""), before);
+    assert_eq!(lab.events(""), before);
 
     // A port that ssh forwards has another number.
     let forwarded = ["Host: localhost:8000", "Origin: http://localhost:8000", bearer];
@@ -59,14 +59,14 @@ fn without_the_token_or_from_another_site_nothing_is_read_or_changed() {
 
 #[test]
 fn the_cause_is_the_tokens_whatever_the_caller_claims() {
-    let sandbox = sandbox();
-    let id = sandbox.spawning(&["--kind", "orchestrator"], "exec cat").ok();
-    let (api, ticket) = Port::with_ticket(&sandbox);
+    let lab = lab();
+    let id = lab.spawning(&["--kind", "orchestrator"], "exec cat").ok();
+    let (api, ticket) = Port::with_ticket(&lab);
     let (kill, claim) =
         (format!("POST /api/v1/sessions/{id}/kill"), r#"{"cause": {"kind": "board"}}"#);
     let posing = [&*api.host(), &api.bearer(), &format!("Origin: http://{}", api.address)];
     assert_eq!(api.ask(&kill, &posing, claim).json()["code"], "ORCHESTRATOR_PROTECTED");
-    assert_eq!(sandbox.events("order_refused")[0]["cause"], json!({ "kind": "api" }));
+    assert_eq!(lab.events("order_refused")[0]["cause"], json!({ "kind": "api" }));
 
     let enter = || api.ask("POST /enter", &[&api.host()], &ticket);
     let token = enter().json().as_str().unwrap().to_owned();
@@ -77,33 +77,33 @@ fn the_cause_is_the_tokens_whatever_the_caller_claims() {
     // No client can trade up to the page's token, or shut the others out.
     for method in ["POST", "DELETE"] {
         assert_eq!(api.call(&format!("{method} /api/v1/board"), "").status, 403);
-        assert_eq!(sandbox.http(method, "/api/v1/board", &json!(null)).0, 403);
+        assert_eq!(lab.http(method, "/api/v1/board", &json!(null)).0, 403);
     }
 }
 
 #[test]
 fn an_agent_gets_no_token_whether_the_port_is_on_or_off() {
-    let sandbox = sandbox();
+    let lab = lab();
     let attempts = "ao board --no-open --json; a=$?; ao board --off; b=$?; \
                     env -i AO_HOME=$AO_HOME $(command -v ao) board --no-open; \
                     echo status $a $b $?; env; ao status --json; echo over; exec cat";
-    let first = sandbox.spawn(attempts);
-    assert_has(&sandbox.await_output(&first, "\nover"), "status 3 3 3");
-    assert!(sandbox.status()["url"].is_null());
+    let first = lab.spawn(attempts);
+    assert_has(&lab.await_output(&first, "\nover"), "status 3 3 3");
+    assert!(lab.status()["url"].is_null());
 
-    let port = Port::open(&sandbox);
-    let second = sandbox.spawn(attempts);
-    let printed = sandbox.await_output(&second, "\nover");
+    let port = Port::open(&lab);
+    let second = lab.spawn(attempts);
+    let printed = lab.await_output(&second, "\nover");
     assert_has(&printed, "status 3 3 3");
     assert!(!printed.contains(&port.token) && !printed.contains("ticket"), "{printed}");
-    let refusals = sandbox.events("order_refused");
+    let refusals = lab.events("order_refused");
     assert_eq!((refusals.len(), &refusals[5]["cause"]["sessionId"]), (6, &json!(second)));
 }
 
 #[test]
 fn a_body_over_the_limit_is_refused_and_the_page_may_load_nothing_from_elsewhere() {
-    let sandbox = sandbox();
-    let port = Port::open(&sandbox);
+    let lab = lab();
+    let port = Port::open(&lab);
     let huge = json!({ "prompt": "x".repeat(8 << 20) }).to_string();
     assert_eq!(port.call("POST /api/v1/sessions", &huge).json()["code"], "TOO_LARGE");
     assert_eq!(port.ask("POST /enter", &[&port.host()], &"x".repeat(257)).status, 413);
@@ -117,17 +117,17 @@ fn a_body_over_the_limit_is_refused_and_the_page_may_load_nothing_from_elsewhere
 
 #[test]
 fn keys_from_the_board_are_a_persons_typing_and_a_paste_is_bracketed() {
-    let sandbox = crate::agents::puppet_sandbox();
-    let id = sandbox.ao(["spawn", r"run printf '\033[?2004hasked\n'"]).ok();
-    sandbox.await_output(&id, "asked");
-    sandbox.ao(["wait", &id]).ok();
-    let mut board = Port::open(&sandbox);
-    board.token = sandbox.read("data/daemon/board-token").trim().to_owned();
+    let lab = crate::agents::puppet_lab();
+    let id = lab.ao(["spawn", r"run printf '\033[?2004hasked\n'"]).ok();
+    lab.await_output(&id, "asked");
+    lab.ao(["wait", &id]).ok();
+    let mut board = Port::open(&lab);
+    board.token = lab.read("data/daemon/board-token").trim().to_owned();
     let order = |verb: &str, body: Value| {
         board.call(&format!("POST /api/v1/sessions/{id}/{verb}"), &body.to_string()).json()
     };
     order("keys", json!({ "keys": "half a thought", "paste": true }));
     let held = order("send", json!({ "message": "CI failed", "whenIdle": true }));
     assert_eq!(held["waitsFor"], "a person to stop typing");
-    sandbox.await_output(&id, "^[[200~half a thought^[[201~");
+    lab.await_output(&id, "^[[200~half a thought^[[201~");
 }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, env};
 
 use ao_forge::testkit::{FakeGitHub, FakeRepo};
-use ao_tests::{Sandbox, json};
+use ao_tests::{Lab, json};
 
 use super::{page::Browser, see_through};
 
@@ -27,10 +27,10 @@ docs  broken-links   lands     Mend the broken links";
 #[test]
 fn a_fleet_is_sorted_into_lanes_and_works_by_keyboard_and_in_a_narrow_window() {
     let Some(browser) = Browser::find() else { return };
-    let (mut sandbox, github) = (crate::sandbox(), FakeGitHub::start());
-    sandbox.set("GH_ENTERPRISE_TOKEN", github.token());
-    sandbox.program("cast", include_str!("cast.sh"));
-    sandbox.settings(&format!(
+    let (mut lab, github) = (crate::lab(), FakeGitHub::start());
+    lab.set("GH_ENTERPRISE_TOKEN", github.token());
+    lab.program("cast", include_str!("cast.sh"));
+    lab.settings(&format!(
         "agent = 'scripted'\npoll_interval = '500ms'\n\
          agents.scripted.command = ['cast', '{{prompt}}']\n\
          agents.scripted.settle = '5m'\n\
@@ -43,7 +43,7 @@ fn a_fleet_is_sorted_into_lanes_and_works_by_keyboard_and_in_a_narrow_window() {
         let repo = github.repo(&format!("team/{project}"));
         repo.add_writer("reviewer");
         // The fake serves no git, so the remote that is fetched is another.
-        sandbox.repo(project).sh(&format!(
+        lab.repo(project).sh(&format!(
             "git clone -q --bare . ../{project}.git; git remote add origin ../{project}.git; \
              git remote add forge {}",
             repo.url()
@@ -54,28 +54,28 @@ fn a_fleet_is_sorted_into_lanes_and_works_by_keyboard_and_in_a_narrow_window() {
         let words: Vec<_> = row.split("  ").map(str::trim).filter(|it| !it.is_empty()).collect();
         let [project, name, part, task] = words[..] else { panic!("{row}") };
         let flags: &[&str] = if part == "leads" { &["--kind=orchestrator", "--pin"] } else { &[] };
-        let spawn = sandbox.ao(["spawn", task, "--name", name, "--env", &format!("PART={part}")]);
+        let spawn = lab.ao(["spawn", task, "--name", name, "--env", &format!("PART={part}")]);
         spawn.args(flags).dir(project).ok();
-        act(&sandbox, &repos[project], name, part, task);
+        act(&lab, &repos[project], name, part, task);
     }
 
-    let scene = browser.scene(&sandbox, "fleet");
+    let scene = browser.scene(&lab, "fleet");
     see_through(&scene.env("AO_PICTURE", env::var_os("AO_PICTURE").unwrap_or_default()));
 }
 
 /// Does what a person and the forge would, to bring a session to where its part has it.
-fn act(sandbox: &Sandbox, repo: &FakeRepo, name: &str, part: &str, task: &str) {
+fn act(lab: &Lab, repo: &FakeRepo, name: &str, part: &str, task: &str) {
     match part {
         "works" | "asks" => return,
-        "crashes" => return drop(sandbox.ao(["send", name, "Go on"]).ok()),
-        _ => sandbox.ao(["wait", name]).ok(),
+        "crashes" => return drop(lab.ao(["send", name, "Go on"]).ok()),
+        _ => lab.ao(["wait", name]).ok(),
     };
-    let session = sandbox.session(name);
+    let session = lab.session(name);
     let id = session["id"].as_str().unwrap();
     if part == "leads" {
-        return drop(sandbox.http("POST", &format!("/api/v1/sessions/{id}/seen"), &json!(null)));
+        return drop(lab.http("POST", &format!("/api/v1/sessions/{id}/seen"), &json!(null)));
     }
-    let head = sandbox.worktree(id).git(["rev-parse", "HEAD"]);
+    let head = lab.worktree(id).git(["rev-parse", "HEAD"]);
     let pull = repo.open_pull(session["branch"].as_str().unwrap(), &head);
     pull.set("title", task);
     match part {

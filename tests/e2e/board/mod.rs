@@ -10,13 +10,12 @@ mod terminal;
 
 use std::{
     env,
-    io::{self, Read, Write},
+    io::{Read, Write},
     net::TcpStream,
     path::{Path, PathBuf},
-    thread,
 };
 
-use ao_tests::{Call, PATIENCE, Sandbox, Value};
+use ao_tests::{Call, Lab, PATIENCE, Value};
 
 /// What `ao board` gives.
 #[derive(Debug, PartialEq)]
@@ -33,12 +32,12 @@ struct Reply {
 }
 
 impl Port {
-    fn open(sandbox: &Sandbox) -> Self {
-        Self::with_ticket(sandbox).0
+    fn open(lab: &Lab) -> Self {
+        Self::with_ticket(lab).0
     }
 
-    fn with_ticket(sandbox: &Sandbox) -> (Self, String) {
-        let board = sandbox.ao(["board", "--no-open"]).json();
+    fn with_ticket(lab: &Lab) -> (Self, String) {
+        let board = lab.ao(["board", "--no-open"]).json();
         let text = |field: &str| board[field].as_str().unwrap().to_owned();
         let address = text("url").strip_prefix("http://").unwrap().to_owned();
         (Self { address, token: text("token") }, text("link").split_once('=').unwrap().1.into())
@@ -103,13 +102,7 @@ fn in_repo(path: &str) -> PathBuf {
 /// Passes on something that `tests/board/install` provides, or says that the test is skipped.
 fn installed(tool: Option<PathBuf>) -> Option<PathBuf> {
     let tool = tool.filter(|tool| tool.exists());
-    if tool.is_none() {
-        assert!(env::var_os("AO_TEST_ALL").is_none(), "run `tests/board/install` first");
-        let test = thread::current().name().unwrap().to_owned();
-        // Past the test runner's capture, which hides the output of a test that passes.
-        writeln!(io::stderr(), "{test}: SKIPPED, since `tests/board/install` has not been run")
-            .ok();
-    }
+    ao_tests::needs("`tests/board/install` to have run", tool.is_some());
     tool
 }
 

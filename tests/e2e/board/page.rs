@@ -2,10 +2,10 @@
 
 use std::{env, path::PathBuf};
 
-use ao_tests::{Call, Sandbox};
+use ao_tests::{Call, Lab};
 
 use super::{in_repo, installed, see_through};
-use crate::agents::puppet_sandbox;
+use crate::agents::puppet_lab;
 
 pub(crate) struct Browser(PathBuf);
 
@@ -17,10 +17,9 @@ impl Browser {
         installed(candidates.find(|program| program.exists())).map(Self)
     }
 
-    pub(crate) fn scene(&self, sandbox: &Sandbox, name: &str) -> Call {
-        let temporary = sandbox.write("tmp/.keep", "");
-        sandbox
-            .command("node", [in_repo(&format!("tests/board/scenes/{name}.js"))])
+    pub(crate) fn scene(&self, lab: &Lab, name: &str) -> Call {
+        let temporary = lab.write("tmp/.keep", "");
+        lab.command("node", [in_repo(&format!("tests/board/scenes/{name}.js"))])
             .env("CHROMIUM", &self.0)
             .env("AO_SCREENSHOTS", env::var_os("AO_SCREENSHOTS").unwrap_or_default())
             .env("TMPDIR", temporary.parent().unwrap())
@@ -29,9 +28,9 @@ impl Browser {
 
 fn play(scene: &str, settings: &str) {
     let Some(browser) = Browser::find() else { return };
-    let sandbox = puppet_sandbox();
-    sandbox.settings(&format!("{settings}\n{}", sandbox.read("home/.config/ao/config.toml")));
-    see_through(&browser.scene(&sandbox, scene));
+    let lab = puppet_lab();
+    lab.settings(&format!("{settings}\n{}", lab.read("home/.config/ao/config.toml")));
+    see_through(&browser.scene(&lab, scene));
 }
 
 #[test]

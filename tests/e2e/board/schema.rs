@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::{Port, in_repo, installed, see_through};
-use crate::{assert_has, sandbox};
+use crate::{assert_has, lab};
 
 /// A unit test compares the paths.
 #[test]
 fn each_path_takes_exactly_the_methods_that_the_document_gives_it() {
-    let sandbox = sandbox();
-    let port = Port::open(&sandbox);
+    let lab = lab();
+    let port = Port::open(&lab);
     for (path, documented) in port.routes() {
         let reply = port.call(&format!("PUT {}", path.replace("{id}", "any")), "");
         assert_eq!(reply.status, 405, "{path}");
@@ -24,20 +24,20 @@ fn each_path_takes_exactly_the_methods_that_the_document_gives_it() {
 fn schemathesis_finds_no_failure_of_the_daemon_and_no_reply_outside_the_document() {
     let tool = in_repo("target/tools/schemathesis/bin/schemathesis");
     let Some(schemathesis) = installed(Some(tool)) else { return };
-    let sandbox = sandbox();
-    sandbox.settings(
+    let lab = lab();
+    lab.settings(
         "agent = 'harmless'\nbreaker.limit = 1000\n\
          agents.harmless = { command = ['/bin/cat'], settle = '10ms' }",
     );
-    let sessions = [(); 4].map(|()| sandbox.ao(["spawn"]).ok());
-    sandbox.worktree(&sessions[0]).write("work.txt", "work");
-    sandbox.ao(["kill", &sessions[1]]).ok();
-    let repos = [sandbox.app().path, sandbox.repo("other").path, sandbox.path("nowhere")];
-    let port = Port::open(&sandbox);
+    let sessions = [(); 4].map(|()| lab.ao(["spawn"]).ok());
+    lab.worktree(&sessions[0]).write("work.txt", "work");
+    lab.ao(["kill", &sessions[1]]).ok();
+    let repos = [lab.app().path, lab.repo("other").path, lab.path("nowhere")];
+    let port = Port::open(&lab);
 
     let checks = "not_a_server_error,status_code_conformance,content_type_conformance,\
                   response_schema_conformance";
-    let run = sandbox
+    let run = lab
         .command(schemathesis, ["run", &format!("http://{}/api/v1/openapi.json", port.address)])
         .args(["--header", &port.bearer(), "--checks", checks, "--no-color", "--warnings=off"])
         .args(["--phases=coverage,fuzzing", "--max-examples=10", "--seed=1", "--no-shrink"])
@@ -54,13 +54,13 @@ fn schemathesis_finds_no_failure_of_the_daemon_and_no_reply_outside_the_document
     assert_has(&see_through(&run), &format!("Tested: {}", operations - 3));
 
     for done in ["session_spawned", "session_terminated", "restore_ordered", "message_queued"] {
-        let by_it = sandbox.events(done).into_iter().any(|event| event["cause"]["kind"] == "api");
+        let by_it = lab.events(done).into_iter().any(|event| event["cause"]["kind"] == "api");
         assert!(by_it, "no request got as far as {done}");
     }
-    for spawned in sandbox.events("session_spawned") {
+    for spawned in lab.events("session_spawned") {
         assert_eq!(spawned["session"]["harness"], "harmless");
     }
-    for added in sandbox.events("project_added") {
+    for added in lab.events("project_added") {
         assert!(repos.contains(&added["repo"]["checkout"].as_str().unwrap().into()), "{added}");
     }
 }

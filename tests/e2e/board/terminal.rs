@@ -1,24 +1,23 @@
 //! The WebSocket that carries a session's terminal.
 
-use ao_tests::{Sandbox, Value, eventually};
+use ao_tests::{Lab, Value, eventually};
 
 use super::Port;
-use crate::{agents::puppet_sandbox, assert_has, sandbox};
+use crate::{agents::puppet_lab, assert_has, lab};
 
 const SHELL: &str = r#"while read -r line; do eval "$line"; done"#;
 
-fn size(sandbox: &Sandbox, id: &str) -> String {
-    sandbox
-        .tmux(&["display-message", "-p", "-t", &format!("={id}:"), "#{pane_width}x#{pane_height}"])
+fn size(lab: &Lab, id: &str) -> String {
+    lab.tmux(&["display-message", "-p", "-t", &format!("={id}:"), "#{pane_width}x#{pane_height}"])
         .ok()
 }
 
 #[test]
 fn it_needs_the_pages_token_and_origin_and_closes_with_the_port() {
-    let sandbox = sandbox();
-    let (id, port) = (sandbox.spawn(SHELL), Port::open(&sandbox));
+    let lab = lab();
+    let (id, port) = (lab.spawn(SHELL), Port::open(&lab));
     let (own, page) =
-        (format!("Origin: http://{}", port.address), sandbox.read("data/daemon/board-token"));
+        (format!("Origin: http://{}", port.address), lab.read("data/daemon/board-token"));
     let status = |origin: &str, token: &str| {
         let request = format!(
             "GET /terminal/{id}?columns=80&rows=24 HTTP/1.1\r\n{}\r\n{origin}\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\
@@ -38,43 +37,43 @@ fn it_needs_the_pages_token_and_origin_and_closes_with_the_port() {
     assert_eq!(status("Origin: http://127.0.0.1:1", &page), "403");
     assert_eq!(status("Accept: */*", &page), "403");
 
-    let mut socket = sandbox.page_socket(&id);
+    let mut socket = lab.page_socket(&id);
     assert!(socket.shows("Ctrl-q"));
-    sandbox.ao(["board", "--off"]).ok();
+    lab.ao(["board", "--off"]).ok();
     assert!(!socket.shows("anything more"));
-    eventually("its tmux client had gone", || sandbox.tmux(&["list-clients"]).ok().is_empty());
-    sandbox.ao(["kill", &id]).ok();
-    assert!(sandbox.page_socket(&id).shows("is terminated, so it has no terminal"));
+    eventually("its tmux client had gone", || lab.tmux(&["list-clients"]).ok().is_empty());
+    lab.ao(["kill", &id]).ok();
+    assert!(lab.page_socket(&id).shows("is terminated, so it has no terminal"));
 }
 
 #[test]
 fn it_sizes_a_session_only_if_no_person_is_attached_to_that() {
-    let sandbox = sandbox();
-    let [attached, other] = [(); 2].map(|()| sandbox.spawn(SHELL));
-    let mut person = sandbox.ao(["attach", &attached]).terminal_of(120, 41);
+    let lab = lab();
+    let [attached, other] = [(); 2].map(|()| lab.spawn(SHELL));
+    let mut person = lab.ao(["attach", &attached]).terminal_of(120, 41);
     person.expect("Ctrl-q");
-    let mut sockets = [&attached, &other].map(|id| sandbox.page_socket(id));
+    let mut sockets = [&attached, &other].map(|id| lab.page_socket(id));
     for socket in &mut sockets {
         assert!(socket.shows("Ctrl-q") && socket.press("echo $((6 * 7))nd\r").shows("42nd"));
     }
-    assert_eq!([size(&sandbox, &attached), size(&sandbox, &other)], ["120x40", "100x29"]);
+    assert_eq!([size(&lab, &attached), size(&lab, &other)], ["120x40", "100x29"]);
     person.press("\x11").finish();
-    eventually("it fitted the page", || size(&sandbox, &attached) == "100x29");
+    eventually("it fitted the page", || size(&lab, &attached) == "100x29");
 }
 
 #[test]
 fn a_page_that_reads_nothing_holds_nothing_up_and_only_its_typing_holds_a_message_back() {
-    let sandbox = puppet_sandbox();
-    let id = sandbox.ao(["spawn"]).ok();
-    let mut stalled = sandbox.page_socket(&id);
+    let lab = puppet_lab();
+    let id = lab.ao(["spawn"]).ok();
+    let mut stalled = lab.page_socket(&id);
     assert!(stalled.shows("Ctrl-q"));
     let flood = "run head -c 3000000 /dev/urandom | base64; echo over > ~/flood";
-    assert_eq!(sandbox.ao(["send", &id, "--when-idle", flood]).json()["waitsFor"], Value::Null);
-    sandbox.await_file("home/flood", "over");
-    assert!(sandbox.page_socket(&id).shows("Ctrl-q"));
+    assert_eq!(lab.ao(["send", &id, "--when-idle", flood]).json()["waitsFor"], Value::Null);
+    lab.await_file("home/flood", "over");
+    assert!(lab.page_socket(&id).shows("Ctrl-q"));
     stalled.press("run echo heard > ~/typed\r");
-    sandbox.await_file("home/typed", "heard");
-    sandbox.await_status(&id, "idle");
-    assert_has(&sandbox.ao(["send", &id, "--when-idle", "More"]).exits(0).all(), "typing");
-    sandbox.ao(["kill", &id]).ok();
+    lab.await_file("home/typed", "heard");
+    lab.await_status(&id, "idle");
+    assert_has(&lab.ao(["send", &id, "--when-idle", "More"]).exits(0).all(), "typing");
+    lab.ao(["kill", &id]).ok();
 }

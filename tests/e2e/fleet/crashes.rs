@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeSet, fs};
 
-use ao_tests::{Call, Process, Sandbox, Value, WITNESS, eventually};
+use ao_tests::{Call, Lab, Process, Value, WITNESS, eventually};
 
 use super::{in_state, text, work_in};
-use crate::{assert_has, sandbox};
+use crate::{assert_has, lab};
 
 const START: [&str; 8] = [
     "before:worktree_made",
@@ -55,33 +55,33 @@ fn kill_points() -> Vec<String> {
 
 /// `app-1` has work, and `app-2` is a bystander that no order is for.
 struct Scene {
-    sandbox: Sandbox,
+    lab: Lab,
     work: String,
     bystander: Process,
 }
 
 impl Scene {
     fn new() -> Self {
-        let sandbox = sandbox();
-        sandbox.settings("setup = ['true']\nteardown = ['(setsid sleep 1000 &)']");
-        sandbox.witnesses("app", 1);
-        let bystander = sandbox.witness(&sandbox.spawning(&["--pin"], WITNESS).ok());
-        Self { work: work_in(&sandbox, "app-1"), sandbox, bystander }
+        let lab = lab();
+        lab.settings("setup = ['true']\nteardown = ['(setsid sleep 1000 &)']");
+        lab.witnesses("app", 1);
+        let bystander = lab.witness(&lab.spawning(&["--pin"], WITNESS).ok());
+        Self { work: work_in(&lab, "app-1"), lab, bystander }
     }
 
     /// Gives the order to a daemon that dies at `point`, and lets the next one settle. If the order
     /// was stored by then, gives its session, which must have been brought to `state` in its name.
     #[track_caller]
     fn crash(&self, point: &str, order: Call, state: &str) -> Option<Value> {
-        let sandbox = &self.sandbox;
-        sandbox.write("data/daemon/log", "");
-        sandbox.ao(["restart"]).env("AO_FAIL_AT", point).ok();
-        let (daemon, before) = (sandbox.daemon(), sandbox.stored_sessions());
+        let lab = &self.lab;
+        lab.write("data/daemon/log", "");
+        lab.ao(["restart"]).env("AO_FAIL_AT", point).ok();
+        let (daemon, before) = (lab.daemon(), lab.stored_sessions());
         let order = order.start();
         let pid = order.process().pid;
         let said = order.finish();
         eventually(&format!("the daemon died at {point}"), || !daemon.is_alive());
-        assert_has(&sandbox.read("data/daemon/log"), &format!("dying at {point}\n"));
+        assert_has(&lab.read("data/daemon/log"), &format!("dying at {point}\n"));
         // After an order's last event, its answer may just get out.
         if !["started", "stopped", "terminated"]
             .iter()
@@ -90,7 +90,7 @@ impl Scene {
             assert_has(&said.expect(1).stderr, "the daemon went away");
         }
 
-        let after = sandbox.audit();
+        let after = lab.audit();
         assert!(self.bystander.is_alive(), "at {point}");
         let mut changed: Vec<_> = after.into_iter().filter(|it| !before.contains(it)).collect();
         let was_stored = !matches!(point.split_once(':'), Some(("before", event))
@@ -104,11 +104,11 @@ impl Scene {
 
     #[track_caller]
     fn assert_has_its_work(&self, point: &str) {
-        assert_eq!(self.sandbox.worktree("app-1").fingerprint(), self.work, "at {point}");
+        assert_eq!(self.lab.worktree("app-1").fingerprint(), self.work, "at {point}");
     }
 
     fn ao(&self, line: &str) -> Call {
-        self.sandbox.ao(line.split(' '))
+        self.lab.ao(line.split(' '))
     }
 }
 
@@ -130,10 +130,9 @@ fn every_fail_point_has_its_crash() {
 fn a_spawn_survives_a_crash_at_every_step() {
     let scene = Scene::new();
     for point in spawn_points() {
-        if let Some(session) = scene.crash(&point, scene.sandbox.spawning(&[], WITNESS), "running")
-        {
+        if let Some(session) = scene.crash(&point, scene.lab.spawning(&[], WITNESS), "running") {
             assert_eq!(
-                scene.sandbox.starts(text(&session["id"])),
+                scene.lab.starts(text(&session["id"])),
                 [text(&session["worktree"])].map(std::path::Path::new)
             );
         }
@@ -170,9 +169,9 @@ fn a_restore_survives_a_crash_at_every_step() {
     for (ending, points) in [("stop --project app", of_stopped), ("kill app-1", restore_points())] {
         for point in points {
             scene.ao(ending).ok();
-            let starts = scene.sandbox.starts("app-1").len();
+            let starts = scene.lab.starts("app-1").len();
             if scene.crash(&point, scene.ao("restore app-1"), "running").is_some() {
-                assert_eq!(scene.sandbox.starts("app-1").len(), starts + 1, "at {point}");
+                assert_eq!(scene.lab.starts("app-1").len(), starts + 1, "at {point}");
                 scene.assert_has_its_work(&point);
             }
         }
@@ -181,61 +180,57 @@ fn a_restore_survives_a_crash_at_every_step() {
 
 #[test]
 fn what_a_dead_daemon_left_running_is_ended_before_the_step_is_repeated() {
-    let sandbox = sandbox();
+    let lab = lab();
     let once = |step| {
         let alone = format!("flock -n 9 || echo {step} >> $HOME/twins");
         let hold = format!("[ -e $HOME/{step} ] || {{ echo > $HOME/{step}; sleep 1000; }}");
         format!("exec 9> $HOME/lock; {alone}; {hold}")
     };
-    sandbox.settings(&format!(
-        "setup = ['{}']\nteardown = ['{}']",
-        once("setup"),
-        once("teardown")
-    ));
-    fs::create_dir_all(sandbox.path("app/.git/hooks")).unwrap();
-    let hook = sandbox.program("hook", &once("checkout"));
-    fs::rename(hook, sandbox.path("app/.git/hooks/post-checkout")).unwrap();
+    lab.settings(&format!("setup = ['{}']\nteardown = ['{}']", once("setup"), once("teardown")));
+    fs::create_dir_all(lab.path("app/.git/hooks")).unwrap();
+    let hook = lab.program("hook", &once("checkout"));
+    fs::rename(hook, lab.path("app/.git/hooks/post-checkout")).unwrap();
     let crash_in = |step| {
-        sandbox.await_file(format!("home/{step}"), "\n");
-        sandbox.daemon().kill();
-        sandbox.ao(["ls"]).ok();
+        lab.await_file(format!("home/{step}"), "\n");
+        lab.daemon().kill();
+        lab.ao(["ls"]).ok();
     };
-    let id = sandbox.spawning(&["--no-wait"], WITNESS).ok();
+    let id = lab.spawning(&["--no-wait"], WITNESS).ok();
     crash_in("checkout");
     crash_in("setup");
-    assert_eq!(sandbox.audit()[0]["state"], "running");
-    let kill = sandbox.ao(["kill", &id]).start();
+    assert_eq!(lab.audit()[0]["state"], "running");
+    let kill = lab.ao(["kill", &id]).start();
     crash_in("teardown");
     kill.finish();
-    assert_eq!(sandbox.audit()[0]["state"], "terminated");
+    assert_eq!(lab.audit()[0]["state"], "terminated");
 }
 
 #[test]
 fn the_next_daemon_finishes_emptying_the_trash() {
-    let sandbox = sandbox();
-    sandbox.ao(["ls"]).ok();
-    sandbox.daemon().kill();
-    sandbox.write("data/trash/half-deleted/node_modules/a/index.js", "");
-    sandbox.audit();
-    assert!(!sandbox.home().join("trash/half-deleted").exists());
+    let lab = lab();
+    lab.ao(["ls"]).ok();
+    lab.daemon().kill();
+    lab.write("data/trash/half-deleted/node_modules/a/index.js", "");
+    lab.audit();
+    assert!(!lab.home().join("trash/half-deleted").exists());
 }
 
 #[test]
 fn the_lock_on_a_branch_that_a_dead_daemon_was_making_is_cleared_and_no_other() {
-    let sandbox = sandbox();
-    let lock = sandbox.app().write(".git/refs/heads/topic.lock", "");
-    let spawn = sandbox.spawning(&["--branch", "topic"], WITNESS);
+    let lab = lab();
+    let lock = lab.app().write(".git/refs/heads/topic.lock", "");
+    let spawn = lab.spawning(&["--branch", "topic"], WITNESS);
     spawn.clone().exits(1);
     assert!(lock.exists());
-    sandbox.app().write(".git/ao/moving", "topic");
+    lab.app().write(".git/ao/moving", "topic");
     spawn.ok();
 }
 
 #[test]
 fn a_panic_in_any_actor_ends_no_agent_and_loses_no_stored_order() {
     let scene = Scene::new();
-    let sandbox = &scene.sandbox;
-    sandbox.repo("web");
+    let lab = &scene.lab;
+    lab.repo("web");
     for (point, order, state) in [
         ("before:project_added", "project add ../web", "running"),
         ("before:breaker_reset", "project reset-breaker app", "running"),
@@ -244,20 +239,20 @@ fn a_panic_in_any_actor_ends_no_agent_and_loses_no_stored_order() {
         ("after:work_saved", "kill app-1", "terminated"),
         ("after:worktree_made", "restore app-1", "running"),
     ] {
-        sandbox.write("data/daemon/log", "");
-        sandbox.ao(["restart"]).env("AO_FAIL_AT", format!("{point}=1*panic")).ok();
-        let daemon = sandbox.daemon();
+        lab.write("data/daemon/log", "");
+        lab.ao(["restart"]).env("AO_FAIL_AT", format!("{point}=1*panic")).ok();
+        let daemon = lab.daemon();
         scene.ao(order).run();
-        sandbox.await_file("data/daemon/log", &format!("failpoint {point} panic"));
-        sandbox.await_status("app-1", state);
+        lab.await_file("data/daemon/log", &format!("failpoint {point} panic"));
+        lab.await_status("app-1", state);
         // The new actors take orders.
         scene.ao(order).ok();
-        sandbox.audit();
+        lab.audit();
         assert!(daemon.is_alive() && scene.bystander.is_alive(), "at {point}");
     }
     scene.assert_has_its_work("the end");
     scene.bystander.kill();
-    sandbox.await_status("app-2", "exited");
+    lab.await_status("app-2", "exited");
 }
 
 #[test]
@@ -267,10 +262,10 @@ fn an_actor_that_keeps_panicking_marks_its_session_and_stops_nothing_else() {
     assert_has(&scene.ao("kill app-1").exits(1).stderr, "keeps failing");
     assert_has(&scene.ao("ls").ok(), "keeps failing");
     scene.assert_has_its_work("the panic");
-    scene.sandbox.witnesses("app", 1);
-    assert_eq!(in_state(&scene.sandbox, "running"), ["app-2", "app-3"]);
+    scene.lab.witnesses("app", 1);
+    assert_eq!(in_state(&scene.lab, "running"), ["app-2", "app-3"]);
 
     scene.ao("restart").ok();
-    scene.sandbox.await_status("app-1", "terminated");
-    scene.sandbox.audit();
+    scene.lab.await_status("app-1", "terminated");
+    scene.lab.audit();
 }

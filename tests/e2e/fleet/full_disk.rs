@@ -1,14 +1,12 @@
 //! What cannot be written down is not done, and all goes on once there is room.
 
-use std::io::Write;
-
-use ao_tests::{Call, Sandbox, WITNESS, WORK, eventually};
+use ao_tests::{Call, Lab, WITNESS, WORK, eventually};
 
 use super::text;
-use crate::{assert_has, sandbox};
+use crate::{assert_has, lab};
 
 /// `sh` makes a command that sees the data folder. `fill` is run again for each new daemon.
-fn survives(sandbox: &Sandbox, sh: impl Fn(&str) -> Call, fill: impl Fn(), free: impl Fn()) {
+fn survives(lab: &Lab, sh: impl Fn(&str) -> Call, fill: impl Fn(), free: impl Fn()) {
     let get =
         |id: &str| sh(&format!("ao session get {id} --json")).exits(0).json()["session"].take();
     for _ in 0..2 {
@@ -16,7 +14,7 @@ fn survives(sandbox: &Sandbox, sh: impl Fn(&str) -> Call, fill: impl Fn(), free:
     }
     sh(r#"ao exec app-1 -- sh -c "$WORK""#).env("WORK", WORK).ok();
     let work = || sh("ao exec app-1 -- sh -c 'git status --short; git diff HEAD; cat .env'").ok();
-    let (before, agents) = (work(), ["app-1", "app-2"].map(|id| sandbox.witness(id)));
+    let (before, agents) = (work(), ["app-1", "app-2"].map(|id| lab.witness(id)));
     let assert_full = || {
         // The journal's last block may have had room left.
         let mut names = 0..;
@@ -49,35 +47,32 @@ fn survives(sandbox: &Sandbox, sh: impl Fn(&str) -> Call, fill: impl Fn(), free:
 
 #[test]
 fn at_a_limit_on_the_journals_size_nothing_is_destroyed() {
-    let sandbox = sandbox();
+    let lab = lab();
     let limit = |size: &str| {
-        let (pid, size) = (sandbox.daemon().pid.to_string(), format!("--fsize={size}:"));
-        sandbox.command("prlimit", ["--pid", &pid, &size]).ok();
+        let (pid, size) = (lab.daemon().pid.to_string(), format!("--fsize={size}:"));
+        lab.command("prlimit", ["--pid", &pid, &size]).ok();
     };
     // The next line is cut off after ten bytes.
-    let fill = || limit(&(sandbox.read("data/journal.jsonl").len() + 10).to_string());
-    survives(&sandbox, |script| sandbox.sh(script), fill, || limit("unlimited"));
+    let fill = || limit(&(lab.read("data/journal.jsonl").len() + 10).to_string());
+    survives(&lab, |script| lab.sh(script), fill, || limit("unlimited"));
 }
 
 #[test]
 fn on_a_full_file_system_nothing_is_destroyed() {
-    let sandbox = sandbox();
+    let lab = lab();
     let mount = "mkdir ../data; mount -t tmpfs -o size=8m,mode=700 tmpfs ../data && echo mounted";
     let script = format!("{mount} && exec sleep 1000");
-    let mut holder = sandbox.command("unshare", ["-Urm", "sh", "-c", &script]).start();
+    let mut holder = lab.command("unshare", ["-Urm", "sh", "-c", &script]).start();
     eventually("the mount was tried", || !holder.stdout().is_empty() || !holder.is_running());
-    if holder.stdout().is_empty() {
-        let must_run = ["CI", "AO_TEST_ALL"].iter().any(|name| std::env::var_os(name).is_some());
-        assert!(!must_run, "this run may skip nothing, but `unshare -Urm` cannot mount a tmpfs");
-        let warning = "SKIPPED: a full file system, since `unshare -Urm` cannot mount a tmpfs here";
-        return writeln!(std::io::stderr(), "{warning}").unwrap();
+    if !ao_tests::needs("`unshare -Urm` to mount a tmpfs", !holder.stdout().is_empty()) {
+        return;
     }
     let pid = holder.process().pid.to_string();
     let sh = |script: &str| {
         let script = format!("cd $HOME/../app; {script}");
         let enter = ["-t", &pid, "-U", "-m", "--preserve-credentials", "sh", "-c", &script];
-        sandbox.command("nsenter", enter)
+        lab.command("nsenter", enter)
     };
     let fill = || drop(sh("cat /dev/zero >> $AO_HOME/filler").exits(1));
-    survives(&sandbox, sh, fill, || drop(sh("rm $AO_HOME/filler").ok()));
+    survives(&lab, sh, fill, || drop(sh("rm $AO_HOME/filler").ok()));
 }

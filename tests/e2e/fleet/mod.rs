@@ -15,7 +15,7 @@ mod teardowns;
 mod undoing;
 mod upgrades;
 
-use ao_tests::{Sandbox, Value, WORK};
+use ao_tests::{Lab, Value, WORK};
 
 /// An agent that runs each line that it is sent, and leaves the result in `$HOME/said`.
 const OBEDIENT: &str = r#"
@@ -29,31 +29,31 @@ const MORTAL: &str = r#"read -r status; echo "last words $status"; exit "$status
 
 /// Has an [`OBEDIENT`] agent run a command. Gives what that printed, and then `status N`.
 #[track_caller]
-fn as_agent(sandbox: &Sandbox, id: &str, command: &str) -> String {
-    sandbox.write("home/said", "");
-    sandbox.ao(["send", id, command]).ok();
-    sandbox.await_file("home/said", "status ")
+fn as_agent(lab: &Lab, id: &str, command: &str) -> String {
+    lab.write("home/said", "");
+    lab.ao(["send", id, command]).ok();
+    lab.await_file("home/said", "status ")
 }
 
 /// Makes a [`MORTAL`] agent exit, and gives its session.
 #[track_caller]
-fn make_exit(sandbox: &Sandbox, id: &str, status: &str) -> Value {
-    sandbox.ao(["send", id, status]).ok();
-    sandbox.await_status(id, "exited")
+fn make_exit(lab: &Lab, id: &str, status: &str) -> Value {
+    lab.ao(["send", id, status]).ok();
+    lab.await_status(id, "exited")
 }
 
 /// Leaves work in a session's worktree, and gives its fingerprint.
 #[track_caller]
-fn work_in(sandbox: &Sandbox, id: &str) -> String {
-    let worktree = sandbox.worktree(id);
+fn work_in(lab: &Lab, id: &str) -> String {
+    let worktree = lab.worktree(id);
     worktree.sh(WORK);
     worktree.fingerprint()
 }
 
 /// The sessions that are in this state.
 #[track_caller]
-fn in_state(sandbox: &Sandbox, state: &str) -> Vec<String> {
-    ids(&sandbox.sessions().into_iter().filter(|it| it["state"] == state).collect())
+fn in_state(lab: &Lab, state: &str) -> Vec<String> {
+    ids(&lab.sessions().into_iter().filter(|it| it["state"] == state).collect())
 }
 
 /// The ids in a list of sessions, or of those that a plan left, in order.

@@ -10,7 +10,7 @@ use crate::{
 
 #[test]
 fn a_forge_that_cannot_be_asked_is_not_taken_to_have_no_pull_request() {
-    let hub = Hub::with_token(SLOW, |sandbox, _| sandbox.set("GH_ENTERPRISE_TOKEN", "revoked"));
+    let hub = Hub::with_token(SLOW, |lab, _| lab.set("GH_ENTERPRISE_TOKEN", "revoked"));
     let id = &hub.start_work(&[]);
     assert_refused(&hub, &[id], "FORGE_FAILED", "because it may have a pull request");
     hub.ao(["merge", id, "--local"]).ok();
@@ -102,12 +102,7 @@ fn auto_merge_waits_for_a_rule_and_is_turned_off_by_a_new_head_or_a_kill() {
 #[test]
 fn pr_pushes_and_opens_one_pull_request_that_closes_the_issue() {
     let hub = Hub::new(QUICK);
-    // The fake serves no git, so an ssh of the test's own takes the pushes to a bare repo.
-    let host = hub.github.address();
-    hub.program("ssh", r#"for last; do :; done; exec "${last%% *}" "$HOME/../origin.git""#);
-    hub.app().sh(&format!(
-        "git remote remove forge; git remote set-url origin ssh://git@{host}/team/app.git"
-    ));
+    hub.take_pushes();
     let issue = hub.repo.open_issue("Login fails", "It says no.");
     let id = &hub.start(&["--issue", &issue.number.to_string()]);
     assert_has(&hub.ao(["pr", id]).exits(1).stderr, "no commits");

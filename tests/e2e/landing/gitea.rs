@@ -16,11 +16,11 @@ fn a_pull_request_is_opened_once_and_merged_only_when_the_protection_allows() {
     repo.api("POST", "/branch_protections", rule);
     let issue = repo.open_issue("Login fails", "It says no.");
 
-    let mut sandbox = crate::sandbox();
-    sandbox.set("GITEA_TOKEN", &admin.token);
-    sandbox.sh(&format!("rm -rf app; git clone -q {} app", repo.url())).dir("").ok();
+    let mut lab = crate::lab();
+    lab.set("GITEA_TOKEN", &admin.token);
+    lab.sh(&format!("rm -rf app; git clone -q {} app", repo.url())).dir("").ok();
     let host = format!("[forges.'{}']\nkind = 'gitea'\nurl = '{}'", gitea.address(), gitea.url());
-    let scene = Scene::around(sandbox, &format!("poll_interval = '500ms'\n{host}"));
+    let scene = Scene::around(lab, &format!("poll_interval = '500ms'\n{host}"));
     let id = &scene.start_work(&["--issue", &issue.to_string()]);
 
     let opened = scene.ao(["pr", id]).json();

@@ -22,11 +22,11 @@ fn gitea_feeds_an_agent_and_ends_its_session_by_merge_or_closing_unless_it_is_pi
     reviewed.add_writer(&author);
     let repo = reviewed.by(&author);
 
-    let mut sandbox = crate::sandbox();
-    sandbox.set("GITEA_TOKEN", &author.token);
-    sandbox.sh(&format!("rm -rf app; git clone -q {} app", repo.url())).dir("").ok();
+    let mut lab = crate::lab();
+    lab.set("GITEA_TOKEN", &author.token);
+    lab.sh(&format!("rm -rf app; git clone -q {} app", repo.url())).dir("").ok();
     let host = format!("[forges.'{}']\nkind = 'gitea'\nurl = '{}'", gitea.address(), gitea.url());
-    let scene = Scene::around(sandbox, &format!("poll_interval = '500ms'\n{host}"));
+    let scene = Scene::around(lab, &format!("poll_interval = '500ms'\n{host}"));
     let stage = Stage { scene, repo, reviewed };
 
     let restored = [stage.merged(), stage.closed(), stage.issue_closed()];

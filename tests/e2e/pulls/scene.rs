@@ -1,9 +1,9 @@
-//! A sandbox with a scripted agent, and one whose repo is at a fake GitHub.
+//! A lab with a scripted agent, and one whose repo is at a fake GitHub.
 
 use std::ops::Deref;
 
 use ao_forge::testkit::{FakeGitHub, FakePull, FakeRepo};
-use ao_tests::{Repo, Sandbox, Value, eventually};
+use ao_tests::{Lab, Repo, Value, eventually};
 
 const AGENT: &str = r#"
 agent = "scripted"
@@ -17,19 +17,19 @@ pub(crate) const QUICK: &str = "poll_interval = '100ms'";
 /// The forge is then asked only when the daemon starts, and at a project's first spawn.
 pub(crate) const SLOW: &str = "poll_interval = '1h'";
 
-pub(crate) struct Scene(Sandbox);
+pub(crate) struct Scene(Lab);
 
 impl Scene {
     pub(crate) fn new(settings: &str) -> Self {
-        Self::around(crate::sandbox(), settings)
+        Self::around(crate::lab(), settings)
     }
 
-    pub(crate) fn around(sandbox: Sandbox, settings: &str) -> Self {
-        sandbox.program("scripted", include_str!("agent.sh"));
+    pub(crate) fn around(lab: Lab, settings: &str) -> Self {
+        lab.program("scripted", include_str!("agent.sh"));
         // The real one would look in the keyring of whoever runs the tests.
-        sandbox.program("gh", "exit 1");
-        sandbox.settings(&format!("{AGENT}{settings}"));
-        Self(sandbox)
+        lab.program("gh", "exit 1");
+        lab.settings(&format!("{AGENT}{settings}"));
+        Self(lab)
     }
 
     /// Gives `app` a bare repo as its `origin`.
@@ -171,9 +171,9 @@ impl Scene {
 }
 
 impl Deref for Scene {
-    type Target = Sandbox;
+    type Target = Lab;
 
-    fn deref(&self) -> &Sandbox {
+    fn deref(&self) -> &Lab {
         &self.0
     }
 }
@@ -187,11 +187,11 @@ pub(crate) struct Hub {
 
 impl Hub {
     pub(crate) fn new(settings: &str) -> Self {
-        Self::with_token(settings, |sandbox, token| sandbox.set("GH_ENTERPRISE_TOKEN", token))
+        Self::with_token(settings, |lab, token| lab.set("GH_ENTERPRISE_TOKEN", token))
     }
 
     /// `provide` puts the token wherever the test wants it.
-    pub(crate) fn with_token(settings: &str, provide: impl FnOnce(&mut Sandbox, &str)) -> Self {
+    pub(crate) fn with_token(settings: &str, provide: impl FnOnce(&mut Lab, &str)) -> Self {
         let github = FakeGitHub::start();
         let repo = github.repo("team/app");
         repo.add_writer("reviewer");
@@ -202,6 +202,13 @@ impl Hub {
         scene.add_origin();
         scene.app().git(["remote", "add", "forge", &repo.url()]);
         Self { scene, github, repo }
+    }
+
+    /// Makes the fake the remote `origin`. An ssh of the test's own takes the pushes to the bare repo.
+    pub(crate) fn take_pushes(&self) {
+        let url = format!("ssh://git@{}/team/app.git", self.github.address());
+        self.program("ssh", r#"for last; do :; done; exec "${last%% *}" "$HOME/../origin.git""#);
+        self.app().sh(&format!("git remote remove forge; git remote set-url origin {url}"));
     }
 
     /// Opens a pull request from where the session's worktree is.

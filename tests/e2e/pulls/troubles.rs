@@ -81,8 +81,8 @@ fn values_that_are_not_known_end_nothing_and_tell_the_agent_nothing() {
 
 #[test]
 fn a_missing_or_expired_token_is_shown_and_a_new_one_is_taken_up() {
-    let hub = Hub::with_token(QUICK, |sandbox, _| {
-        sandbox.program("gh", "cat ~/token");
+    let hub = Hub::with_token(QUICK, |lab, _| {
+        lab.program("gh", "cat ~/token");
     });
     let id = hub.start_work(&[]);
     let pull = hub.open_unseen(&id);

@@ -3,7 +3,7 @@
 use ao_tests::{eventually, json};
 
 use super::{has, run_as, spawn};
-use crate::{assert_has, sandbox};
+use crate::{assert_has, lab};
 
 #[test]
 fn init_proposes_what_the_lock_files_call_for() {
@@ -25,11 +25,11 @@ fn init_proposes_what_the_lock_files_call_for() {
             &[r"cd './it'\''s' && go test ./..."],
         ),
     ];
-    let sandbox = sandbox();
+    let lab = lab();
     for (number, (files, setup, check)) in cases.into_iter().enumerate() {
-        let repo = sandbox.repo(format!("repo{number}"));
+        let repo = lab.repo(format!("repo{number}"));
         files.iter().for_each(|(name, text)| _ = repo.write(name, text));
-        let proposal = sandbox.ao(["init", "--dry-run"]).dir(&repo.path).json()["proposal"].take();
+        let proposal = lab.ao(["init", "--dry-run"]).dir(&repo.path).json()["proposal"].take();
         assert_eq!(proposal, json!({"setup": [setup], "check": check, "include": []}));
         assert!(!repo.path.join("ao.toml").exists());
     }
@@ -37,12 +37,12 @@ fn init_proposes_what_the_lock_files_call_for() {
 
 #[test]
 fn init_writes_only_what_is_confirmed_and_keeps_what_is_there() {
-    let sandbox = sandbox();
-    let app = sandbox.app();
+    let lab = lab();
+    let app = lab.app();
     app.sh("touch Cargo.lock .env .env.example; printf '# Mine\r\n[endings]\r\npr_merged = \"notify\"\r\n' > ao.toml");
-    sandbox.program("cargo", r#"echo "$@" > ran"#);
-    assert_has(&sandbox.ao(["init"]).exits(2).stderr, "nothing was written");
-    let mut terminal = sandbox.ao(["init"]).terminal();
+    lab.program("cargo", r#"echo "$@" > ran"#);
+    assert_has(&lab.ao(["init"]).exits(2).stderr, "nothing was written");
+    let mut terminal = lab.ao(["init"]).terminal();
     terminal.expect("each new worktree?").press("y\r").expect("passes?").press("n\r");
     terminal.expect("git ignores them?").press("y\r").finish().expect(0);
     assert_eq!(
@@ -50,28 +50,27 @@ fn init_writes_only_what_is_confirmed_and_keeps_what_is_there() {
         "setup = [\"cargo fetch --locked\"]\r\n# Mine\r\n[endings]\r\npr_merged = \"notify\"\r\n"
     );
     assert_eq!(app.read(".worktreeinclude"), ".env\n");
-    assert_eq!(sandbox.worktree(&spawn(&sandbox, &[]).ok()).read("ran"), "fetch --locked\n");
+    assert_eq!(lab.worktree(&spawn(&lab, &[]).ok()).read("ran"), "fetch --locked\n");
 
-    sandbox.ao(["init", "--yes"]).ok();
-    assert_has(&sandbox.ao(["init"]).ok(), "nothing to propose");
-    assert_has(&run_as(&sandbox, "app-1", "ao config"), "cargo test");
+    lab.ao(["init", "--yes"]).ok();
+    assert_has(&lab.ao(["init"]).ok(), "nothing to propose");
+    assert_has(&run_as(&lab, "app-1", "ao config"), "cargo test");
 }
 
 #[test]
 fn init_approves_no_command_that_it_did_not_show() {
-    let sandbox = sandbox();
-    sandbox.app().sh("touch Cargo.lock; echo 'teardown = [\"touch unseen\"]' > ao.toml");
-    assert_has(&sandbox.ao(["init", "--yes"]).exits(0).stderr, "ao project trust app");
-    assert_eq!(spawn(&sandbox, &[]).json_exiting(1)["code"], "NOT_TRUSTED");
+    let lab = lab();
+    lab.app().sh("touch Cargo.lock; echo 'teardown = [\"touch unseen\"]' > ao.toml");
+    assert_has(&lab.ao(["init", "--yes"]).exits(0).stderr, "ao project trust app");
+    assert_eq!(spawn(&lab, &[]).json_exiting(1)["code"], "NOT_TRUSTED");
 }
 
 #[test]
 fn config_shows_each_value_and_where_it_comes_from() {
-    let sandbox = sandbox();
-    let user =
-        sandbox.settings("base = 'one'\nmax_running = 3\n[projects.app]\nsetup_timeout = '7m'");
-    let project = sandbox.app().write("ao.toml", "base = 'two'\nsetup = ['make']");
-    let config = sandbox.ao(["config"]).json();
+    let lab = lab();
+    let user = lab.settings("base = 'one'\nmax_running = 3\n[projects.app]\nsetup_timeout = '7m'");
+    let project = lab.app().write("ao.toml", "base = 'two'\nsetup = ['make']");
+    let config = lab.ao(["config"]).json();
     let setting = |key: &str| {
         let found =
             config["settings"].as_array().unwrap().iter().find(|it| it["key"] == key).unwrap();
@@ -84,38 +83,38 @@ fn config_shows_each_value_and_where_it_comes_from() {
         json!(["7m", [format!("{}, [projects.app]", user.display())]])
     );
     assert_eq!(setting("setup"), json!([[], []]));
-    assert_has(&sandbox.ao(["config"]).exits(0).all(), "is not in force yet");
-    assert!(sandbox.ao(["config"]).dir("home").json()["projectId"].is_null());
+    assert_has(&lab.ao(["config"]).exits(0).all(), "is not in force yet");
+    assert!(lab.ao(["config"]).dir("home").json()["projectId"].is_null());
 }
 
 #[test]
 fn open_runs_the_editor_on_the_worktree() {
-    let sandbox = sandbox();
-    let id = spawn(&sandbox, &[]).ok();
-    let path = sandbox.worktree(&id).path;
-    assert_has(&sandbox.ao(["open", &id]).exits(1).stderr, "neither VISUAL nor EDITOR");
-    let open = sandbox.ao(["open"]).dir(&path).env("EDITOR", "false").env("VISUAL", "echo --wait");
+    let lab = lab();
+    let id = spawn(&lab, &[]).ok();
+    let path = lab.worktree(&id).path;
+    assert_has(&lab.ao(["open", &id]).exits(1).stderr, "neither VISUAL nor EDITOR");
+    let open = lab.ao(["open"]).dir(&path).env("EDITOR", "false").env("VISUAL", "echo --wait");
     assert_eq!(open.ok(), format!("--wait {}", path.display()));
 }
 
 #[test]
 fn the_ports_that_a_session_listens_on_are_shown_as_links() {
-    let sandbox = sandbox();
-    if !has(&sandbox, "Python", "python3 -V") {
+    let lab = lab();
+    if !has(&lab, "Python", "python3 -V") {
         return;
     }
-    let [id, other] = [(); 2].map(|()| spawn(&sandbox, &[]).ok());
+    let [id, other] = [(); 2].map(|()| spawn(&lab, &[]).ok());
     run_as(
-        &sandbox,
+        &lab,
         &id,
         "setsid python3 -u -m http.server --bind 127.0.0.1 0 > ~/server 2>&1 & server=$!",
     );
-    let said = sandbox.await_file("home/server", "...");
+    let said = lab.await_file("home/server", "...");
     let link = format!("http://localhost:{}", said.split(' ').nth(5).unwrap());
-    eventually("the port was shown", || sandbox.session(&id)["links"] == json!([link]));
-    assert_has(&sandbox.ao(["ls"]).ok(), &link);
-    assert_has(&sandbox.ao(["session", "get", &id]).ok(), &link);
-    assert_eq!(sandbox.session(&other)["links"], json!([]));
-    run_as(&sandbox, &id, "kill $server");
-    eventually("the port had gone", || sandbox.session(&id)["links"] == json!([]));
+    eventually("the port was shown", || lab.session(&id)["links"] == json!([link]));
+    assert_has(&lab.ao(["ls"]).ok(), &link);
+    assert_has(&lab.ao(["session", "get", &id]).ok(), &link);
+    assert_eq!(lab.session(&other)["links"], json!([]));
+    run_as(&lab, &id, "kill $server");
+    eventually("the port had gone", || lab.session(&id)["links"] == json!([]));
 }

@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use ao_tests::{Call, Process, Running, Sandbox, Value, WITNESS, WORK, eventually};
+use ao_tests::{Call, Lab, Process, Running, Value, WITNESS, WORK, eventually};
 use fastrand::Rng;
 
 const SESSIONS: usize = 6;
@@ -37,7 +37,7 @@ struct Tally {
 }
 
 struct Fleet<'a> {
-    sandbox: Sandbox,
+    lab: Lab,
     random: &'a mut Rng,
     tally: &'a mut Tally,
     sessions: Vec<Value>,
@@ -53,7 +53,7 @@ fn main() {
     println!("seed {seed}");
     let (began, mut random, mut tally) = (Instant::now(), Rng::with_seed(seed), Tally::default());
     while (tally.kills as u64) < kills {
-        Fleet::new(Sandbox::new(ao), &mut random, &mut tally).run(kills);
+        Fleet::new(Lab::new(ao), &mut random, &mut tally).run(kills);
         println!("{} kills after {} s", tally.kills, began.elapsed().as_secs());
     }
     let Tally { kills, after, orders, cut_off, comparisons, landed } = tally;
@@ -67,21 +67,21 @@ fn main() {
 impl Drop for Fleet<'_> {
     fn drop(&mut self) {
         if thread::panicking() {
-            println!("the journal:\n{}", self.sandbox.read("data/journal.jsonl"));
+            println!("the journal:\n{}", self.lab.read("data/journal.jsonl"));
         }
     }
 }
 
 impl<'a> Fleet<'a> {
-    fn new(sandbox: Sandbox, random: &'a mut Rng, tally: &'a mut Tally) -> Self {
-        sandbox.settings(SETTINGS);
-        sandbox.repo("lib").write("README.md", "an edit of the person's own\n");
-        sandbox.witnesses("app", SESSIONS / 2);
-        Self { sandbox, random, tally, sessions: Vec::new(), work: HashMap::new() }
+    fn new(lab: Lab, random: &'a mut Rng, tally: &'a mut Tally) -> Self {
+        lab.settings(SETTINGS);
+        lab.repo("lib").write("README.md", "an edit of the person's own\n");
+        lab.witnesses("app", SESSIONS / 2);
+        Self { lab, random, tally, sessions: Vec::new(), work: HashMap::new() }
     }
 
     fn run(mut self, kills: u64) {
-        let checkout = self.sandbox.app().fingerprint();
+        let checkout = self.lab.app().fingerprint();
         self.check();
         for _ in 0..ROUNDS {
             if (self.tally.kills as u64) < kills {
@@ -89,17 +89,17 @@ impl<'a> Fleet<'a> {
                 self.check();
             }
         }
-        self.sandbox.app().sh("git reflog expire --expire=now --all; git gc -q --prune=now");
-        self.sandbox.ao(["restore", "--since", "7d", "--project", "app"]).ok();
+        self.lab.app().sh("git reflog expire --expire=now --all; git gc -q --prune=now");
+        self.lab.ao(["restore", "--since", "7d", "--project", "app"]).ok();
         // Those that were stopped when they were killed have come back stopped.
-        self.sandbox.ao(["start", "--restore"]).ok();
+        self.lab.ao(["start", "--restore"]).ok();
         self.check();
         assert!(self.sessions.iter().all(|it| it["state"] == "running"), "{:?}", self.sessions);
-        self.sandbox.ao(["kill", "--all", "--yes", "--reason", "wound up"]).ok();
+        self.lab.ao(["kill", "--all", "--yes", "--reason", "wound up"]).ok();
         self.check();
-        self.sandbox.ao(["doctor"]).ok();
-        assert_eq!(self.sandbox.app().fingerprint(), checkout);
-        self.tally.landed += self.sandbox.events("merge_made").len();
+        self.lab.ao(["doctor"]).ok();
+        assert_eq!(self.lab.app().fingerprint(), checkout);
+        self.tally.landed += self.lab.events("merge_made").len();
     }
 
     fn round(&mut self) {
@@ -111,13 +111,13 @@ impl<'a> Fleet<'a> {
         self.kill_soon(8, || orders.iter_mut().all(|order| !order.is_running()));
         // A merge waits for the next daemon, and does not start one.
         if is_merge {
-            self.sandbox.ao(["ls"]).run();
+            self.lab.ao(["ls"]).run();
         }
         let cut_off = |order: Running| order.finish().all().contains("the daemon");
         self.tally.cut_off += orders.into_iter().map(cut_off).filter(|is| *is).count();
         // The next daemon may die too, while it takes up what this one left.
         while self.random.bool() {
-            let mut start = self.sandbox.ao(["ls"]).start();
+            let mut start = self.lab.ao(["ls"]).start();
             self.kill_soon(3, || !start.is_running());
             start.finish();
         }
@@ -125,13 +125,13 @@ impl<'a> Fleet<'a> {
 
     /// Orders a squash of two new sessions. The work of one may fail the check, and one may be killed.
     fn merge(&mut self) -> Vec<Running> {
-        let ids = self.sandbox.witnesses("lib", 2);
+        let ids = self.lab.witnesses("lib", 2);
         for id in &ids {
             let file = if self.random.u8(..4) == 0 { "bad" } else { id };
-            self.sandbox.worktree(id).sh(&format!("touch {file}; git add .; git commit -qm {id}"));
+            self.lab.worktree(id).sh(&format!("touch {file}; git add .; git commit -qm {id}"));
         }
-        let merge = self.sandbox.ao(["merge", "--squash"]).args(&ids);
-        let kill = (self.random.u8(..4) == 0).then(|| self.sandbox.ao(["kill", &ids[0]]));
+        let merge = self.lab.ao(["merge", "--squash"]).args(&ids);
+        let kill = (self.random.u8(..4) == 0).then(|| self.lab.ao(["kill", &ids[0]]));
         let orders: Vec<_> = [merge].into_iter().chain(kill).map(Call::start).collect();
         self.tally.orders += orders.len();
         orders
@@ -139,12 +139,12 @@ impl<'a> Fleet<'a> {
 
     /// Waits for the landing queue, holds the base against the journal, and ends what is left of `lib`.
     fn check_landings(&self) {
-        eventually("the landing queue was empty", || match self.sandbox.ao(["queue"]).json() {
+        eventually("the landing queue was empty", || match self.lab.ao(["queue"]).json() {
             queue if queue["checking"][0].is_null() && queue["waiting"][0].is_null() => Ok(()),
             queue => Err(queue),
         });
         let (mut ordered, mut landed) = (HashMap::new(), Vec::new());
-        for event in self.sandbox.events("") {
+        for event in self.lab.events("") {
             let id = event["sessionId"].as_str().unwrap_or_default().to_owned();
             match event["type"].as_str().unwrap() {
                 "landing_ordered" => drop(ordered.insert(id, event["cause"].clone())),
@@ -155,7 +155,7 @@ impl<'a> Fleet<'a> {
                 _ => {}
             }
         }
-        let lib = self.sandbox.repo_at("lib");
+        let lib = self.lab.repo_at("lib");
         let log = lib.git(["log", "--reverse", "--format=%s", "main"]);
         assert_eq!(
             log.lines().skip(1).collect::<Vec<_>>(),
@@ -163,9 +163,9 @@ impl<'a> Fleet<'a> {
             "the base and the journal differ"
         );
         assert_eq!(lib.sh("git log --format=%s main -- bad; git status -s"), " M README.md");
-        for session in self.sandbox.sessions() {
+        for session in self.lab.sessions() {
             if session["projectId"] == "lib" && session["state"] != "terminated" {
-                self.sandbox.ao(["kill", session["id"].as_str().unwrap(), "--yes"]).ok();
+                self.lab.ao(["kill", session["id"].as_str().unwrap(), "--yes"]).ok();
             }
         }
     }
@@ -175,26 +175,22 @@ impl<'a> Fleet<'a> {
         let reason = format!("order {}", self.tally.orders);
         let session = self.random.choice(&self.sessions).unwrap();
         let (id, is_running) = (session["id"].as_str().unwrap(), session["state"] == "running");
-        let sandbox = &self.sandbox;
+        let lab = &self.lab;
         let call = match self.random.u8(..20) {
-            0..4 if self.sessions.len() < SESSIONS => sandbox.spawning(&[], WITNESS),
-            4 | 5 => sandbox.ao(["stop", "--project", "app"]),
-            6 => sandbox.ao(["kill", "--all", "--yes", "--reason", &reason]),
-            7 | 8 => {
-                sandbox.ao(["restore", "--since", "7d", "--project", "app", "--reason", &reason])
-            }
+            0..4 if self.sessions.len() < SESSIONS => lab.spawning(&[], WITNESS),
+            4 | 5 => lab.ao(["stop", "--project", "app"]),
+            6 => lab.ao(["kill", "--all", "--yes", "--reason", &reason]),
+            7 | 8 => lab.ao(["restore", "--since", "7d", "--project", "app", "--reason", &reason]),
             // Most orders change something. The rest are no-ops, or race with another.
-            roll if is_running == (roll < 18) => {
-                sandbox.ao(["kill", id, "--yes", "--reason", &reason])
-            }
-            _ => sandbox.ao(["restore", id, "--reason", &reason]),
+            roll if is_running == (roll < 18) => lab.ao(["kill", id, "--yes", "--reason", &reason]),
+            _ => lab.ao(["restore", id, "--reason", &reason]),
         };
         call.start()
     }
 
     /// Counting events and not time makes a kill land in the midst of the work at any speed.
     fn kill_soon(&mut self, most_events: usize, mut is_over: impl FnMut() -> bool) {
-        let journal = || self.sandbox.read("data/journal.jsonl");
+        let journal = || self.lab.read("data/journal.jsonl");
         let until = journal().lines().count() + self.random.usize(1..=most_events);
         while journal().lines().count() < until && !is_over() {
             thread::sleep(Duration::from_millis(3));
@@ -202,10 +198,10 @@ impl<'a> Fleet<'a> {
         thread::sleep(Duration::from_micros(self.random.u64(..40_000)));
         let daemon = eventually("there was a daemon", || {
             let is_it = |it: &Process| it.command.ends_with("daemon --detached");
-            let all: Vec<_> = self.sandbox.processes().into_iter().filter(is_it).collect();
+            let all: Vec<_> = self.lab.processes().into_iter().filter(is_it).collect();
             // Its children look like it until they have run their programs.
             let found = all.iter().find(|it| all.iter().all(|other| other.pid != it.parent));
-            found.cloned().ok_or_else(|| self.sandbox.ao(["ls"]).run().all())
+            found.cloned().ok_or_else(|| self.lab.ao(["ls"]).run().all())
         });
         daemon.kill();
         let last = journal().lines().rev().find_map(|line| line.parse::<Value>().ok()).unwrap();
@@ -215,9 +211,9 @@ impl<'a> Fleet<'a> {
 
     fn check(&mut self) {
         self.check_landings();
-        let before = std::mem::replace(&mut self.sessions, self.sandbox.audit());
+        let before = std::mem::replace(&mut self.sessions, self.lab.audit());
         self.sessions.retain(|session| session["projectId"] == "app");
-        let journal = self.sandbox.read("data/journal.jsonl");
+        let journal = self.lab.read("data/journal.jsonl");
         let events: Vec<Value> = journal.lines().map(|line| line.parse().unwrap()).collect();
         for session in &self.sessions {
             let id = session["id"].as_str().unwrap();
@@ -226,7 +222,7 @@ impl<'a> Fleet<'a> {
             if session["state"] != "running" || before.contains(session) {
                 continue;
             }
-            let worktree = self.sandbox.repo_at(session["worktree"].as_str().unwrap());
+            let worktree = self.lab.repo_at(session["worktree"].as_str().unwrap());
             if let Some(work) = self.work.get(id) {
                 assert_eq!(&worktree.fingerprint(), work, "the work of {id} has changed");
                 self.tally.comparisons += 1;

@@ -89,7 +89,12 @@ impl Request {
 impl Model {
     /// Starts a model that answers every prompt with [`REPORT`].
     pub fn start() -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        Self::start_at(Ipv4Addr::LOCALHOST)
+    }
+
+    /// The same at another address, in a network that the test has made.
+    pub fn start_at(address: Ipv4Addr) -> io::Result<Self> {
+        let listener = TcpListener::bind((address, 0))?;
         let model = Self { address: listener.local_addr()?, shared: Arc::default() };
         let shared = Arc::clone(&model.shared);
         thread::spawn(move || {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ao_core::{
-    Change, ErrorCode, Goal, Result,
+    Change, ErrorCode, Goal, Result, SessionId,
     ports::{BaseTip, Candidate, LeftOut},
     rules::landing::{
         batches::{Plan, Search},
@@ -43,6 +43,9 @@ pub(super) struct LocalLandings {
     /// The latest failed runs with some work merged in, and with none.
     failure: Run,
     base_failure: Run,
+    /// The sessions whose work has run in the queue's sandbox and has not landed, if that is known.
+    /// What it has left there could pass or fail another's check.
+    in_sandbox: Option<Vec<SessionId>>,
 }
 
 impl LocalLandings {
@@ -57,6 +60,7 @@ impl LocalLandings {
             search,
             failure,
             base_failure,
+            in_sandbox: None,
         }
     }
 
@@ -207,7 +211,18 @@ impl LocalLandings {
                 batch.entries =
                     among(if batch.is_base_alone { self.search.suspects() } else { &numbers });
                 batch.checks = batch.entries.first().map_or(Ok(&[][..]), checks_for)?.to_vec();
-                self.start(batch, async |batch| Finished::Built(batch.build().await));
+                let tried: Vec<_> = batch.merged_in().iter().map(|it| it.id().clone()).collect();
+                let is_clean = self
+                    .in_sandbox
+                    .as_ref()
+                    .is_some_and(|ran| ran.iter().all(|id| tried.contains(id)));
+                let must_clear = is_sandboxed && !batch.checks.is_empty() && !is_clean;
+                if must_clear {
+                    self.in_sandbox = None;
+                }
+                self.start(batch, async move |batch| {
+                    Finished::Built(batch.build(must_clear).await)
+                });
                 Ok(())
             }
         }
@@ -234,6 +249,11 @@ impl LocalLandings {
         }
         if batch.checks.is_empty() {
             return self.accept(&batch, &candidate.commit, "").await;
+        }
+        if batch.entries.iter().any(|entry| entry.record.site.sandboxed) {
+            self.in_sandbox
+                .get_or_insert_default()
+                .extend(batch.merged_in().iter().map(|it| it.id().clone()));
         }
         self.start(batch, async move |batch| Finished::Checked {
             run: batch.check(&candidate).await,
@@ -273,7 +293,12 @@ impl LocalLandings {
 
     async fn after_move(&mut self, batch: &Batch, commit: String, result: Move) -> Result<()> {
         let change = match result {
-            Move::Done => Change::MergeMade { target: batch.base.clone(), commit },
+            Move::Done => {
+                let has_landed =
+                    |id: &SessionId| batch.entries.iter().any(|entry| entry.id() == id);
+                self.in_sandbox.iter_mut().for_each(|ran| ran.retain(|id| !has_landed(id)));
+                Change::MergeMade { target: batch.base.clone(), commit }
+            }
             Move::Outdated => Change::BaseOutdated,
             // The person's edits may be in the way of only some of them.
             Move::Refused(error)

@@ -1,6 +1,9 @@
 //! The landing queue's own folder, with its worktree, and the commands that run there.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use ao_core::{
     Environment, LONGEST_CHECK_LOG, ProjectId, Result, SessionId, Span,
@@ -149,6 +152,17 @@ impl QueueFolder {
         let path = if self.is_sandboxed { self.path("merged") } else { self.worktree() };
         (site.path, site.base, site.is_untrusted) = (path, base.to_owned(), self.is_sandboxed);
         site.env = self.context.environments.of(self.project()).await;
+        if let Some(path) = site.env.get("PATH").filter(|_| self.is_sandboxed) {
+            let checkout = &self.repo.checkout;
+            let is_home =
+                site.env.get("HOME").is_some_and(|home| Path::new(home).starts_with(checkout));
+            // git, and what it runs, would be looked for among the work's own files.
+            let is_safe = |it: &&str| {
+                it.starts_with('/') && (is_home || !Path::new(it).starts_with(checkout))
+            };
+            let safe: Vec<_> = path.split(':').filter(is_safe).collect();
+            site.env.set("PATH", safe.join(":"));
+        }
         site.time_limit = self.context.settings_or_default(self.project()).setup_timeout.0;
         site
     }
@@ -237,12 +251,17 @@ impl QueueFolder {
             .filter(|it| self.context.machines.is_some() && it.path("").exists())
     }
 
+    /// Removes the worktree, with all that its commands have left.
+    pub(super) async fn clear(&self) -> Result<()> {
+        self.end_processes().await?;
+        self.renew_teardown(&[]).await?;
+        self.end_processes().await?;
+        self.machine()?.remove_queue(&self.repo, &self.site("").await).await
+    }
+
     pub(super) async fn remove(&self) -> Result<()> {
         for part in self.sandbox().iter().chain([self]) {
-            part.end_processes().await?;
-            part.renew_teardown(&[]).await?;
-            part.end_processes().await?;
-            part.machine()?.remove_queue(&self.repo, &part.site("").await).await?;
+            part.clear().await?;
         }
         self.context.records().observe(|seen| drop(seen.queues.remove(self.project())));
         disk::remove(&self.path(""))

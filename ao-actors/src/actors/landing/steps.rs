@@ -56,7 +56,10 @@ impl Batch {
         self.limited(self.orders.context.workspace.find_base(self.folder.repo(), &site)).await
     }
 
-    pub(super) async fn build(&self) -> Result<Candidate> {
+    pub(super) async fn build(&self, must_clear: bool) -> Result<Candidate> {
+        if must_clear {
+            self.folder.clear().await?;
+        }
         let candidate = self.merge().await?;
         fail::fail_point!("after:build_candidate");
         // A hook may need what the set-up installs.

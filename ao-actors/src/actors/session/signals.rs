@@ -3,6 +3,7 @@
 
 use ao_core::{
     Change, NetworkRule, NoticeKind, Result, Speaker, TranscriptEntry,
+    ports::{Machine, SignalBatch},
     rules::{activity::Signal, confinement},
 };
 
@@ -11,17 +12,45 @@ use super::{
 };
 use crate::{clock::now, mailbox::SessionRequest};
 
-pub(super) async fn read(
+#[derive(Default)]
+pub(super) struct Signals {
+    /// The files of those that have been applied, if a link broke before they were discarded.
+    applied: Vec<String>,
+}
+
+impl Signals {
+    /// It fails if the session's machine does not answer. They then stay where they are.
+    pub(super) async fn read(
+        &mut self,
+        session: &mut StoredSession,
+        status: &mut StatusTracker,
+        delivery: &mut MessageDelivery,
+    ) -> Result<()> {
+        let machine = session.machine()?;
+        self.discard(&*machine, session).await?;
+        let mut batch = machine.signals(session.id()).await?;
+        self.applied = std::mem::take(&mut batch.files);
+        if !self.applied.is_empty() {
+            apply_all(batch, session, status, delivery).await;
+        }
+        self.discard(&*machine, session).await
+    }
+
+    async fn discard(&mut self, machine: &dyn Machine, session: &StoredSession) -> Result<()> {
+        if !self.applied.is_empty() {
+            machine.discard_signals(session.id(), self.applied.clone()).await?;
+            self.applied.clear();
+        }
+        Ok(())
+    }
+}
+
+async fn apply_all(
+    batch: SignalBatch,
     session: &mut StoredSession,
     status: &mut StatusTracker,
     delivery: &mut MessageDelivery,
 ) {
-    let (Ok(machine), false) = (session.machine(), session.is_unreachable()) else { return };
-    // They stay where they are until the machine answers.
-    let Ok(batch) = machine.signals(session.id()).await else { return };
-    if batch.files.is_empty() {
-        return;
-    }
     let doing_before = status.activity().doing;
     // The turn that these may end has then been finished.
     let mut applied = done::take_note(session).await;
@@ -40,7 +69,6 @@ pub(super) async fn read(
     if batch.has_more {
         session.context().tell(session.id(), session.own_signal(), SessionRequest::ReadSignals);
     }
-    let _ = machine.discard_signals(session.id(), batch.files).await;
 }
 
 /// A person hears of each address once.

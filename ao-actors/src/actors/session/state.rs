@@ -1,13 +1,13 @@
 //! The parts of a session actor, and the order in which they act.
 
 use ao_core::{
-    Cause, Result,
+    Cause, ErrorCode, Result,
     rules::{guard::Terms, lifecycle::Order, record::Phase, sleep, steps::Step},
 };
 
 use super::{
     delivery::MessageDelivery, done, endings::Endings, feedback, follow_up::FollowUp, meter::Meter,
-    news, orders, others, remote::RemoteWatch, restore, retries::Retries, review, signals,
+    news, orders, others, remote::RemoteWatch, restore, retries::Retries, review, signals::Signals,
     sleep::Sleep, startup::Startup, status_tracker::StatusTracker, stored_session::StoredSession,
     switching, teardown,
 };
@@ -27,6 +27,7 @@ pub(crate) struct SessionState {
     meter: Meter,
     remote: RemoteWatch,
     retries: Retries,
+    signals: Signals,
     sleep: Sleep,
     alarm: Alarm,
     spawner: Spawner,
@@ -43,6 +44,7 @@ impl SessionState {
             meter: Meter::new(spawner.task()),
             remote: RemoteWatch::new(spawner.task()),
             retries: Retries::new(spawner.task()),
+            signals: Signals::default(),
             sleep: Sleep::new(spawner.task()),
             alarm: Alarm::new(spawner.task()),
             session,
@@ -153,7 +155,18 @@ impl SessionState {
     pub(super) async fn conclude_finished_task(&mut self) {
         let concluded = if let Some(outcome) = self.startup.take_outcome().await {
             if outcome.depends_on_signals() {
-                self.read_signals().await;
+                // Its machine has just answered. If it does not again, the step is repeated.
+                self.session.update_facts(|facts| facts.unreachable = None);
+                match self
+                    .signals
+                    .read(&mut self.session, &mut self.status, &mut self.delivery)
+                    .await
+                {
+                    Err(error) if error.code == ErrorCode::HostUnreachable => {
+                        return self.session.pause_on(Err(error));
+                    }
+                    _ => {}
+                }
             }
             self.startup.conclude(&mut self.session, &mut self.status, outcome).await
         } else if let Some(outcome) = self.delivery.take_outcome().await {
@@ -246,6 +259,10 @@ impl SessionState {
     }
 
     async fn read_signals(&mut self) {
-        signals::read(&mut self.session, &mut self.status, &mut self.delivery).await;
+        if !self.session.is_unreachable() {
+            // The watch on its machine says when that answers again.
+            let _ =
+                self.signals.read(&mut self.session, &mut self.status, &mut self.delivery).await;
+        }
     }
 }

@@ -211,7 +211,9 @@ impl Teardown<'_> {
             let recipe = self.session.recipe();
             let caches = recipe.map_or_else(|_| settings.caches(), |it| it.disposable.clone());
             let generation = self.session.record().snapshots + 1;
-            self.session.machine()?.save(worktree, generation, &caches).await.map(Some)
+            let mut saved = self.session.machine()?.save(worktree, generation, &caches).await?;
+            saved.note = self.session.record().note_of_lost_host().or(saved.note);
+            Ok(Some(saved))
         };
         match self.limited(TeardownStep::SaveWork, settings, saving).await {
             Ok(saved) => {

@@ -73,6 +73,8 @@ enum Tool {
         land: bool,
         /// The number of an issue that the task is about.
         issue: Option<u64>,
+        /// The host to run on, or `any` for the least loaded. The default is where you run.
+        host: Option<String>,
     },
     /// Starts a waiting or blocked worker without the sessions that it waits for.
     StartSession { session: String },
@@ -200,10 +202,12 @@ fn run(tool: Tool, client: &Client) -> Result<Value> {
             after,
             land,
             issue,
+            host,
         } => {
             let mut spawn = Spawn {
                 display_name,
                 harness,
+                host,
                 model,
                 base,
                 after,

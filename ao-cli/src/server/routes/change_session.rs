@@ -109,10 +109,11 @@ pub(crate) async fn send(
     caller: Attributed,
     Body(send): Body<SendMessage>,
 ) -> Reply<Sent> {
-    let session = app
-        .confined
-        .as_ref()
-        .map_or_else(|| app.ao.session(&name), |agent| agent.recipient(&name))?;
+    // An answer is only for whoever may read the session.
+    let session = match &app.confined {
+        Some(agent) if !send.wait => agent.recipient(&name)?,
+        _ => app.session(&name)?,
+    };
     let mut message = Message::from(send.message);
     message.raw = send.raw;
     message.terms = (&send.terms).into();
@@ -128,7 +129,9 @@ pub(crate) async fn send(
     } else {
         session.send(message, cause).await?
     };
-    Ok(Json(Sent { receipt, session: session.info()? }))
+    let session =
+        app.confined.as_ref().map_or_else(|| session.info(), |agent| agent.describe(&session))?;
+    Ok(Json(Sent { receipt, session }))
 }
 
 pub(crate) async fn keys(

@@ -4,6 +4,7 @@
 //! if `AO_TEST_MORE_AGENTS` is set.
 
 mod backlog;
+mod elsewhere;
 mod input_box;
 mod own_settings;
 mod own_setup;
@@ -14,6 +15,7 @@ mod turns;
 mod usage;
 
 use backlog::*;
+use elsewhere::*;
 use input_box::*;
 use own_setup::*;
 use scenes::*;
@@ -47,6 +49,8 @@ cast! {
         loses_no_message_to_its_offer_of_auto_mode,
         lands_eight_tasks_beside_codex_with_one_answer,
         lands_them_across_crashes_and_a_stop,
+        lands_them_with_every_agent_sandboxed_and_in_full_mode,
+        keeps_its_conversation_in_a_sandbox,
         has_its_dialog_answered_in_the_boards_terminal,
         takes_shift_enter_as_a_new_line_and_copies_to_the_clipboard,
         reads_the_fleet_with_no_permission,
@@ -89,6 +93,7 @@ cast! {
         passes_nothing_of_its_tools_environment_to_a_session,
         is_asked_once_whether_it_trusts_the_repo,
         can_commit_from_its_sandbox_and_cannot_write_a_git_hook,
+        keeps_its_conversation_in_a_sandbox,
     ]
     opencode: Opencode plays [
         reports_its_tokens,

@@ -24,8 +24,8 @@ fn opencode_follows_the_users_own_settings_and_those_of_ao() {
 }
 
 fn both_apply(stage: &mut Stage) {
-    let Stage { sandbox, model, agent } = &*stage;
-    let mark = sandbox.write("mine/.keep", "").with_file_name("mark");
+    let Stage { lab, model, agent } = &*stage;
+    let mark = lab.write("mine/.keep", "").with_file_name("mark");
     let touch = format!("echo made > {}", mark.display());
     let mut spawn = stage.spawn(stage.committing_mode()).args(["Do the work"]);
     let mut moves = vec![stage.commit()];
@@ -35,30 +35,30 @@ fn both_apply(stage: &mut Stage) {
                 json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": touch}]}]}});
             let (hooks, words) = (hooks.to_string(), "--append-system-prompt=Write in Welsh.");
             let args = json!(["--allowedTools", "Bash(git *)", "--settings", hooks, words]);
-            sandbox.settings(&format!("agents.claude-code.args = {args}\n{PUPPET}"));
+            lab.settings(&format!("agents.claude-code.args = {args}\n{PUPPET}"));
         }
         Agent::Codex => {
-            let (config, root) = (sandbox.read("home/.codex/config.toml"), sandbox.path("mine"));
+            let (config, root) = (lab.read("home/.codex/config.toml"), lab.path("mine"));
             let own = format!("sandbox_workspace_write.writable_roots = [{root:?}]");
             let own = format!("developer_instructions = 'Write in Welsh.'\n{own}\n{config}");
-            sandbox.write("home/.codex/config.toml", own);
+            lab.write("home/.codex/config.toml", own);
             moves.push(Move::Run(touch));
         }
         _ => {
-            let own = json!({"instructions": [sandbox.write("mine/words.md", "Write in Welsh.")]});
+            let own = json!({"instructions": [lab.write("mine/words.md", "Write in Welsh.")]});
             spawn = spawn.env("OPENCODE_CONFIG_CONTENT", own.to_string());
             moves.push(Move::Run(touch));
         }
     }
     model.on("Do the work", moves);
     let id = spawn.ok();
-    await_idle(sandbox, &id);
+    await_idle(lab, &id);
 
     let request = format!("{:?}", stage.request("Do the work"));
     assert_has(&request, "Write in Welsh.");
     assert_has(&request, &format!("You are the worker session {id}"));
-    sandbox.await_file(&mark, "made");
-    assert_eq!(sandbox.worktree(&id).git(["show", "HEAD:work.txt"]), "done");
+    lab.await_file(&mark, "made");
+    assert_eq!(lab.worktree(&id).git(["show", "HEAD:work.txt"]), "done");
     // Only a hook of `ao`'s can confirm a message.
-    assert_eq!(sandbox.ao(["send", &id, "--wait", "More"]).json()["delivery"], "confirmed");
+    assert_eq!(lab.ao(["send", &id, "--wait", "More"]).json()["delivery"], "confirmed");
 }

@@ -1,27 +1,14 @@
-//! A real agent in a sandbox: a made-up key, the mock model, no telemetry, and no way out.
+//! A real agent in a lab: a made-up key, the mock model, no telemetry, and no way out.
 
-use std::{
-    collections::BTreeSet,
-    env,
-    io::{self, Write},
-    os::unix::fs::symlink,
-    path::{Path, PathBuf},
-    process::Command,
-    thread,
-};
+use std::{collections::BTreeSet, env, os::unix::fs::symlink, path::PathBuf, thread};
 
 use ao_tests::{
-    Call, Sandbox, eventually, json,
+    Call, Lab, eventually, is_isolated, isolated, json,
     model::{Model, Move, Request},
+    needs, run_isolated, tell,
 };
 
-use crate::{
-    agents::{PUPPET, puppet_sandbox},
-    assert_has,
-};
-
-/// Set in the copy of the test that runs in a network namespace.
-const ISOLATED: &str = "AO_TEST_ISOLATED";
+use crate::agents::{PUPPET, puppet_lab};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Agent {
@@ -44,12 +31,17 @@ pub(super) enum User {
 }
 
 pub(super) struct Stage {
-    pub sandbox: Sandbox,
+    pub lab: Lab,
     pub model: Model,
     pub agent: Agent,
 }
 
 impl Agent {
+    /// If it is not, the test is skipped.
+    pub(super) fn is_installed(self) -> bool {
+        needs("`tests/agents/install` to have run", self.program().exists())
+    }
+
     fn program(self) -> PathBuf {
         crate::source("target/tools").join(self.names().1)
     }
@@ -71,68 +63,52 @@ impl Agent {
 
 /// Plays the scene, in a copy of this test that has only a loopback network where that can be had.
 pub(super) fn play(agent: Agent, scene: fn(&mut Stage)) {
-    let test = thread::current().name().unwrap().to_owned();
-    // Past the test runner's capture, which hides the output of a test that passes.
-    let tell = |words| io::stderr().write_all(format!("{test}: {words}\n").as_bytes()).unwrap();
-    let is_set = |name| env::var_os(name).is_some();
     let is_usual = matches!(agent, Agent::ClaudeCode | Agent::Codex);
-    if !is_usual && !is_set("AO_TEST_MORE_AGENTS") {
+    if !is_usual && env::var_os("AO_TEST_MORE_AGENTS").is_none() {
         return tell("SKIPPED, since AO_TEST_MORE_AGENTS is not set");
     }
-    if !agent.program().exists() {
-        assert!(is_usual, "run `tests/agents/install all` first");
-        assert!(!is_set("AO_TEST_ALL"), "run `tests/agents/install` first");
-        return tell("SKIPPED, since `tests/agents/install` has not been run");
+    assert!(is_usual || agent.program().exists(), "run `tests/agents/install all` first");
+    if !agent.is_installed() {
+        return;
     }
-    if !is_set(ISOLATED) {
-        if isolated("true").output().is_ok_and(|tried| tried.status.success()) {
-            let mut copy = isolated(env::current_exe().unwrap());
-            let ran = copy.args(["--exact", &test]).env(ISOLATED, "1").output().unwrap();
-            return assert_has(
-                &String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()),
-                "ok. 1 passed",
-            );
+    if !is_isolated() {
+        let options = ["--map-root-user"];
+        if isolated(&options, "true").output().is_ok_and(|tried| tried.status.success()) {
+            return run_isolated(&options);
         }
         tell("no network namespace can be made, so only a dead-end proxy keeps the agent in");
     }
-    let mut stage = Stage { sandbox: puppet_sandbox(), model: Model::start().unwrap(), agent };
+    let mut stage = Stage { lab: puppet_lab(), model: Model::start().unwrap(), agent };
     stage.install(agent);
     scene(&mut stage);
-}
-
-fn isolated(program: impl AsRef<Path>) -> Command {
-    let mut command = Command::new("unshare");
-    let script = r#"PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$0" "$@""#;
-    command.args(["--map-root-user", "--net", "sh", "-c", script]).arg(program.as_ref());
-    command
 }
 
 impl Stage {
     /// Puts an agent on the `PATH`, set up for a settled user, and makes it the stage's.
     pub(super) fn install(&mut self, agent: Agent) {
         let program = agent.program();
-        symlink(&program, self.sandbox.path("bin").join(program.file_name().unwrap())).unwrap();
+        symlink(&program, self.lab.path("bin").join(program.file_name().unwrap())).unwrap();
         self.agent = agent;
         self.set_up(User::Settled);
     }
 
     /// Writes the agent's own config, as its user would have.
     pub(super) fn set_up(&mut self, user: User) {
-        let (url, sandbox) = (self.model.url(), &mut self.sandbox);
-        let (app, trusts) = (sandbox.path("app").display().to_string(), user != User::NewToTheRepo);
+        let (url, lab) = (self.model.url(), &mut self.lab);
+        let (app, trusts) = (lab.path("app").display().to_string(), user != User::NewToTheRepo);
         let key = if user == User::LoggedOut { "" } else { "made-up" };
-        let temporary = sandbox.write("tmp/.keep", "");
-        sandbox.set("TMPDIR", temporary.parent().unwrap());
-        sandbox.set("HTTPS_PROXY", &url);
+        let temporary = lab.write("tmp/.keep", "");
+        lab.set("TMPDIR", temporary.parent().unwrap());
+        lab.set("HTTPS_PROXY", &url);
         let chat_url = format!("{url}/v1");
         let variables: &[(&str, &str)] = match self.agent {
             Agent::ClaudeCode => {
                 let projects = json!({&app: {"hasTrustDialogAccepted": trusts}});
                 let config = json!({"hasCompletedOnboarding": true, "projects": projects});
-                sandbox.write("home/.claude.json", config.to_string());
+                lab.write("home/.claude.json", config.to_string());
                 let allowed =
                     r#"agents.claude-code.args = ["--allowedTools", "Bash(git *)", "mcp__ao"]"#;
-                sandbox.settings(&format!("{allowed}\n{PUPPET}"));
+                lab.settings(&format!("{allowed}\n{PUPPET}"));
                 &[
                     ("ANTHROPIC_BASE_URL", &url),
                     ("ANTHROPIC_AUTH_TOKEN", key),
@@ -156,7 +132,7 @@ impl Stage {
                      sandbox_workspace_write.exclude_slash_tmp = true\nmodel_provider = 'mock'\n\
                      [model_providers.mock]\nname = 'mock'\nbase_url = '{url}/v1'\n{login}\n"
                 );
-                sandbox.write("home/.codex/config.toml", config);
+                lab.write("home/.codex/config.toml", config);
                 &[("MOCK_KEY", key)]
             }
             Agent::Opencode => {
@@ -165,7 +141,7 @@ impl Stage {
                     json!({"anthropic": {"options": options, "models": {"mock-model": {}}}});
                 let config =
                     json!({"autoupdate": false, "share": "disabled", "provider": provider});
-                sandbox.write("home/.config/opencode/opencode.json", config.to_string());
+                lab.write("home/.config/opencode/opencode.json", config.to_string());
                 &[
                     ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
                     ("OPENCODE_DISABLE_LSP_DOWNLOAD", "1"),
@@ -179,10 +155,10 @@ impl Stage {
                     "privacy": {"usageStatisticsEnabled": false},
                     "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
                 });
-                sandbox.write("home/.gemini/settings.json", config.to_string());
-                let rules = json!({sandbox.home().display().to_string(): "TRUST_FOLDER"});
+                lab.write("home/.gemini/settings.json", config.to_string());
+                let rules = json!({lab.home().display().to_string(): "TRUST_FOLDER"});
                 let rules = if trusts { rules } else { json!({}) };
-                sandbox.write("home/.gemini/trustedFolders.json", rules.to_string());
+                lab.write("home/.gemini/trustedFolders.json", rules.to_string());
                 &[
                     ("GEMINI_API_KEY", key),
                     ("GOOGLE_GEMINI_BASE_URL", &url),
@@ -192,7 +168,7 @@ impl Stage {
             Agent::Aider => {
                 // With this it has no list of prices to fetch.
                 let prices = json!({"anthropic/mock-model": {"max_input_tokens": 100_000, "litellm_provider": "anthropic", "mode": "chat"}});
-                sandbox.write(
+                lab.write(
                     "home/.aider/caches/model_prices_and_context_window.json",
                     prices.to_string(),
                 );
@@ -206,8 +182,8 @@ impl Stage {
                 ]
             }
             Agent::Copilot => {
-                let folders = Vec::from_iter(trusts.then(|| sandbox.home()));
-                sandbox.write(
+                let folders = Vec::from_iter(trusts.then(|| lab.home()));
+                lab.write(
                     "home/.copilot/config.json",
                     json!({"trustedFolders": folders}).to_string(),
                 );
@@ -225,8 +201,8 @@ impl Stage {
                     "privacy": {"usageStatisticsEnabled": false},
                     "general": {"enableAutoUpdate": false},
                 });
-                sandbox.write("home/.qwen/settings.json", config.to_string());
-                sandbox.set("HTTPS_PROXY", "");
+                lab.write("home/.qwen/settings.json", config.to_string());
+                lab.set("HTTPS_PROXY", "");
                 &[
                     ("OPENAI_API_KEY", key),
                     ("OPENAI_BASE_URL", &chat_url),
@@ -237,14 +213,14 @@ impl Stage {
                 let cost = json!({"input": 3, "output": 15, "cacheRead": 0, "cacheWrite": 0});
                 let models = [json!({"id": "mock-model", "cost": cost})];
                 let mock = json!({"baseUrl": chat_url, "api": "openai-completions", "apiKey": key, "models": models});
-                sandbox.write(
+                lab.write(
                     "home/.pi/agent/models.json",
                     json!({"providers": {"mock": mock}}).to_string(),
                 );
                 &[("PI_OFFLINE", "1"), ("NO_PROXY", "127.0.0.1")]
             }
         };
-        variables.iter().for_each(|(name, value)| sandbox.set(name, value));
+        variables.iter().for_each(|(name, value)| lab.set(name, value));
     }
 
     /// `ao spawn` for this agent and the mock model, in a permission mode.
@@ -255,7 +231,7 @@ impl Stage {
             Agent::Opencode | Agent::Aider => "anthropic/mock-model",
             _ => "mock-model",
         };
-        self.sandbox.ao([
+        self.lab.ao([
             "spawn",
             "--agent",
             self.agent.names().0,
@@ -285,7 +261,7 @@ impl Stage {
     pub(super) fn clear(&self, id: &str, words: &str) {
         let command =
             if matches!(self.agent, Agent::Opencode | Agent::Pi) { "/new" } else { "/clear" };
-        self.sandbox.ao(["send", id, "--raw", command]).ok();
+        self.lab.ao(["send", id, "--raw", command]).ok();
         eventually("the conversation was cleared", || {
             let screen = self.screen(id);
             !screen.contains(words) || screen.contains("chat history cleared")
@@ -294,7 +270,7 @@ impl Stage {
 
     /// The visible rows of the agent's terminal.
     pub(super) fn screen(&self, id: &str) -> String {
-        self.sandbox.tmux(&["capture-pane", "-p", "-t", &format!("={id}:")]).ok()
+        self.lab.tmux(&["capture-pane", "-p", "-t", &format!("={id}:")]).ok()
     }
 
     /// Waits until the model is asked about `words`. Agents also ask for titles, with fewer tools.
@@ -310,7 +286,7 @@ impl Stage {
     /// Sends a message, waits for its turn to end, and gives the request that it led to.
     #[track_caller]
     pub(super) fn converse(&self, id: &str, words: &str) -> Request {
-        self.sandbox.ao(["send", id, "--wait", words]).ok();
+        self.lab.ao(["send", id, "--wait", words]).ok();
         self.request(words)
     }
 }
@@ -319,7 +295,7 @@ impl Drop for Stage {
     #[allow(clippy::print_stderr)]
     fn drop(&mut self) {
         if thread::panicking() {
-            let shown = self.sandbox.sh("ao ls; ao output app-1 --lines 60").start();
+            let shown = self.lab.sh("ao ls; ao output app-1 --lines 60").start();
             let results = self.model.requests().into_iter().flat_map(|request| request.results);
             let results: BTreeSet<_> = results.map(|(_, result)| result).collect();
             eprintln!("{}what the tools returned: {results:#?}", shown.finish().all());

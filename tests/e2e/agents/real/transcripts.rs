@@ -21,7 +21,7 @@ fn opencodes_task_and_answers_can_be_read_after_its_termination() {
 }
 
 fn read_back(stage: &mut Stage) {
-    let Stage { sandbox, model, .. } = &*stage;
+    let Stage { lab, model, .. } = &*stage;
     // Each is several screens long.
     let [task, answer] = ["step", "finding"].map(|word| {
         (1..=150).map(|number| format!("{word} number {number}.")).collect::<Vec<_>>().join("\n")
@@ -29,14 +29,14 @@ fn read_back(stage: &mut Stage) {
     model.on("step number 150", [Move::Say(answer.clone())]);
     model.on("And then?", [Move::Say("That was all.".to_owned())]);
     let id = stage.spawn("edits").args([&task]).ok();
-    await_idle(sandbox, &id);
+    await_idle(lab, &id);
     stage.converse(&id, "And then?");
 
     let whole = format!(
         "--- task\n{task}\n\n--- answer\n{answer}\n\n--- prompt\nAnd then?\n\n--- answer\nThat was all."
     );
-    assert_has(&sandbox.ao(["output", &id]).ok(), &whole);
-    sandbox.ao(["kill", &id]).ok();
-    assert_eq!(sandbox.ao(["transcript", &id]).ok(), whole);
-    assert_has(&sandbox.ao(["output", &id]).ok(), &whole);
+    assert_has(&lab.ao(["output", &id]).ok(), &whole);
+    lab.ao(["kill", &id]).ok();
+    assert_eq!(lab.ao(["transcript", &id]).ok(), whole);
+    assert_has(&lab.ao(["output", &id]).ok(), &whole);
 }

@@ -49,6 +49,7 @@ function content(session) {
       "facts",
       el("code", "", id),
       el("span", "harness", session.harness),
+      (session.host !== null || session.sandboxed) && el("span", "chip", session.host ?? "sandbox"),
       usage && withAttrs(el("span", "chip", spending(session)), { title: usage.model ?? "" }),
       !session.isTerminated && contextUse(session) && el("span", "chip", `context ${contextUse(session)}`),
       session.kind === "orchestrator" && el("span", "chip", "orchestrator"),

@@ -87,6 +87,7 @@ export function drawDetails(session) {
       ["Issue", issue && link(issue.url, `${issue.title} #${issue.number}`)],
       ["Project", session.projectId],
       ["Agent", `${session.harness}, as ${session.kind}`],
+      ["Runs", session.host === null ? session.sandboxed && "In a sandbox" : `On ${session.host}`],
       ["Model", usage?.model],
       ["Cost", usage && (usage.costUsd === null ? "Not reported" : spending(session))],
       ["Tokens", usage?.inputTokens ? `${compact(usage.inputTokens)} in, ${compact(usage.outputTokens ?? 0)} out` : null],

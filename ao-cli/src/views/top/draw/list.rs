@@ -8,7 +8,7 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
 use super::layout::{CYAN, YELLOW, bottom, inset, paint, top};
-use crate::format::session::{joined, pull_numbers, remarks_and_report, size, status_style};
+use crate::format::session::{joined, place, pull_numbers, remarks_and_report, size, status_style};
 use crate::format::{BOLD, Column, DIM, PLAIN, Table, Text, units, usage};
 use crate::views::top::app::App;
 use crate::views::top::session_list::SessionList;
@@ -81,6 +81,7 @@ fn table(sessions: &[&SessionInfo], room: u16) -> Text {
         Column::Shrinkable("TASK"),
         Column::Shrinkable("NOTE"),
         Column::Optional("PR"),
+        Column::Optional("WHERE"),
         Column::Optional("CHANGES"),
         Column::Optional("COST"),
         Column::Optional("TOKENS"),
@@ -106,6 +107,7 @@ fn table(sessions: &[&SessionInfo], room: u16) -> Text {
             (default, &task),
             (if session.needs_person { PLAIN } else { DIM }, note),
             (default, &pull_numbers(session)),
+            (default, place(session)),
             (default, &size(session)),
             (default, &usage::cost(session)),
             (DIM, &usage::tokens(session)),

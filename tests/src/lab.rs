@@ -5,7 +5,7 @@ use std::{
     env,
     ffi::{OsStr, OsString},
     fs,
-    os::unix::fs::{PermissionsExt, symlink},
+    os::unix::fs::{PermissionsExt, lchown, symlink},
     path::{Path, PathBuf},
     process::Command,
     thread,
@@ -15,11 +15,12 @@ use tempfile::TempDir;
 
 use crate::{Call, Repo, processes};
 
+const NOBODY: u32 = 65534;
 const GIT_CONFIG: &str = "\
 [user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n\
 [gc]\nauto = 0\n[maintenance]\nauto = false\n";
 
-/// Commands get nothing of the test's environment but its `PATH`. Dropping the sandbox, in a panic
+/// Commands get nothing of the test's environment but its `PATH`. Dropping the lab, in a panic
 /// too, ends every process that it caused and deletes its files.
 ///
 /// ```text
@@ -29,16 +30,18 @@ const GIT_CONFIG: &str = "\
 ///        home    HOME
 /// ```
 #[derive(Debug)]
-pub struct Sandbox {
+pub struct Lab {
     root: PathBuf,
     variables: BTreeMap<String, OsString>,
+    /// The user whose it is, unless that is the test's own.
+    user: Option<u32>,
     _folder: TempDir,
 }
 
-impl Sandbox {
+impl Lab {
     /// `ao` is the program under test.
     pub fn new(ao: impl AsRef<Path>) -> Self {
-        // Not in TMPDIR, whose path may be too long for the sockets to stay in the sandbox.
+        // Not in TMPDIR, whose path may be too long for the sockets to stay in the lab.
         let folder = tempfile::Builder::new().prefix("ao-test-").tempdir_in("/tmp").unwrap();
         let root = folder.path().canonicalize().unwrap();
         let outer = env::var_os("PATH").unwrap_or_default();
@@ -57,23 +60,36 @@ impl Sandbox {
             ("TZ", "UTC".into()),
         ];
         let variables = variables.map(|(name, value)| (name.to_owned(), value)).into();
-        let sandbox = Self { root, variables, _folder: folder };
-        sandbox.write("home/.gitconfig", GIT_CONFIG);
+        let lab = Self { root, variables, user: None, _folder: folder };
+        lab.write("home/.gitconfig", GIT_CONFIG);
         // Nor may a notice reach that person's desktop.
-        sandbox.program("notify-send", r#"printf '%s\n' "$*" >> "$HOME/../desktop""#);
-        symlink(ao.as_ref().canonicalize().unwrap(), sandbox.path("bin/ao")).unwrap();
-        sandbox.repo("app");
-        sandbox
+        lab.program("notify-send", r#"printf '%s\n' "$*" >> "$HOME/../desktop""#);
+        symlink(ao.as_ref().canonicalize().unwrap(), lab.path("bin/ao")).unwrap();
+        lab.repo("app");
+        lab
+    }
+
+    /// Gives the lab to the user `nobody`, who then runs every command. Only root can do this.
+    pub fn give_to_nobody(&mut self) {
+        // The program may have been built in a folder that `nobody` cannot enter.
+        self.app()
+            .sh(&format!("cd ..; cp -L bin/ao ao; mv ao bin/ao; chown -R {NOBODY}:{NOBODY} ."));
+        self.user = Some(NOBODY);
+    }
+
+    /// The value of a variable that every command gets.
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.variables.get(name).map(OsString::as_os_str)
     }
 
     /// Sets a variable for every later command, such as another `AO_HOME`. `HOME` must stay: it is
-    /// how the sandbox knows its processes.
+    /// how the lab knows its processes.
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
         assert_ne!(name, "HOME");
         self.variables.insert(name.to_owned(), value.as_ref().to_owned());
     }
 
-    /// A path in the sandbox. An absolute one stays as it is.
+    /// A path in the lab. An absolute one stays as it is.
     pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
         self.root.join(relative).components().collect()
     }
@@ -88,6 +104,9 @@ impl Sandbox {
         let path = self.path(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, content).unwrap();
+        for own in path.ancestors().filter(|it| self.user.is_some() && it.starts_with(&self.root)) {
+            lchown(own, self.user, self.user).unwrap();
+        }
         path
     }
 
@@ -126,7 +145,7 @@ impl Sandbox {
         Repo::new(self, self.path(folder))
     }
 
-    /// The repo that every sandbox has.
+    /// The repo that every lab has.
     pub fn app(&self) -> Repo<'_> {
         self.repo_at("app")
     }
@@ -141,19 +160,19 @@ impl Sandbox {
         self.command("/bin/sh", ["-c", script])
     }
 
-    /// Any program, in the sandbox's environment.
+    /// Any program, in the lab's environment.
     pub fn command(
         &self,
         program: impl AsRef<OsStr>,
         args: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Call {
         let app = Some(self.path("app")).filter(|app| app.is_dir());
-        let call = Call::new(program.as_ref(), &self.root).args(args);
+        let call = Call::new(program.as_ref(), &self.root, self.user).args(args);
         let call = call.dir(app.as_ref().unwrap_or(&self.root));
         self.variables.iter().fold(call, |call, (name, value)| call.env(name, value))
     }
 
-    /// `text` with what differs between runs masked, for a snapshot: the sandbox's path, pids,
+    /// `text` with what differs between runs masked, for a snapshot: the lab's path, pids,
     /// commits, times and ages.
     pub fn steady(&self, text: &str) -> String {
         let masks = [
@@ -167,14 +186,14 @@ impl Sandbox {
             (r"  (\d[sm] |\d\d[sm])  (\d[sm] |\d\d[sm])( |$)", "  FOR  AGE$3"),
             (r"  (\d[sm] |\d\d[sm])( |$)", "  AGE$2"),
         ];
-        let text = text.replace(self.root.to_str().unwrap(), "[sandbox]");
+        let text = text.replace(self.root.to_str().unwrap(), "[lab]");
         masks.into_iter().fold(text, |text, (pattern, mask)| {
             regex_lite::Regex::new(pattern).unwrap().replace_all(&text, mask).into_owned()
         })
     }
 }
 
-impl Drop for Sandbox {
+impl Drop for Lab {
     fn drop(&mut self) {
         if thread::panicking() {
             #[allow(clippy::print_stderr)]
