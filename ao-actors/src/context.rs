@@ -63,8 +63,8 @@ pub(crate) struct Context {
     pub(crate) poll_soon: Notify,
     /// Sessions that this supervisor has stored and whose first actor has yet to start.
     pub(crate) just_spawned: Mutex<Vec<SessionId>>,
-    /// Held from the check that an agent's limit is news until it is stored.
-    pub(crate) noting_limit: AsyncMutex<()>,
+    /// Held from the check that an agent's limit or a refused address is news until it is stored.
+    pub(crate) noting_news: AsyncMutex<()>,
     /// The earliest time for the next retry of any session.
     pub(crate) next_retry: Mutex<Timestamp>,
     pub(crate) pending_restores: PendingRestores,

@@ -8,7 +8,8 @@ use crate::Lab;
 const AO: &str = r#"
 if [ "$1 $#" = "bridge 3" ] && [ -e /opt/lab/fail-at ]; then
     export AO_FAIL_AT="$(cat /opt/lab/fail-at)"
-    exec 2>>/opt/lab/last-words
+    # kubectl hangs up once nothing holds its standard error.
+    exec 3>&2 2>>/opt/lab/last-words
 fi
 exec /opt/real/ao "$@""#;
 

@@ -177,7 +177,7 @@ impl Builder {
             root: Default::default(),
             stopping: Default::default(),
             stopped: Default::default(),
-            noting_limit: Default::default(),
+            noting_news: Default::default(),
             next_retry: Default::default(),
             naming: Default::default(),
             admitting: Default::default(),

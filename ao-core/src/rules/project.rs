@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::Record;
 use crate::{
-    Breaker, Change, Error, ErrorCode, Event, Kind, NewSession, ProjectId, ProjectInfo, Result,
+    Breaker, Change, Error, ErrorCode, Event, Kind, NetworkRule, NewSession, ProjectId, ProjectInfo, Result,
     SessionId, State, Timestamp, ports::Repo,
 };
 
@@ -23,9 +23,12 @@ pub struct ProjectRecord {
     pub landing: Vec<SessionId>,
     /// The sessions that left the queue last, newest first.
     pub landed: Vec<SessionId>,
+    /// The latest addresses that its sandboxes have refused, of which a person has been told.
+    pub refused_addresses: Vec<NetworkRule>,
 }
 
 const RESULTS_KEPT: usize = 10;
+const REFUSALS_KEPT: usize = 200;
 
 impl ProjectRecord {
     pub fn new(id: ProjectId, repo: Repo, created_at: Timestamp) -> Self {
@@ -40,6 +43,7 @@ impl ProjectRecord {
             terminated: 0,
             landing: Vec::new(),
             landed: Vec::new(),
+            refused_addresses: Vec::new(),
         }
     }
 
@@ -57,6 +61,10 @@ impl ProjectRecord {
             Change::BreakerReset => self.open_breakers.clear(),
             Change::SessionSpawned { session } => {
                 self.last_number = self.last_number.max(session.site.session.number())
+            }
+            Change::NetworkRefused { address } => {
+                self.refused_addresses.insert(0, address.clone());
+                self.refused_addresses.truncate(REFUSALS_KEPT);
             }
             Change::LandingOrdered { .. } => {
                 self.landing.retain(is_other);

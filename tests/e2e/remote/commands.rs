@@ -146,8 +146,9 @@ fn its_agent_acts_only_as_itself_and_spawns_only_beside_itself(scene: &mut Scene
     let [child, parent] = [child, id].map(|id| scene.session(id));
     assert_eq!([&child["sandboxed"], &child["host"]], [&parent["sandboxed"], &parent["host"]]);
     assert_eq!(child["spawnedBy"], **id);
-    scene.agent_runs(id, &format!("ao kill {}", text(&child["id"])));
-    assert_eq!(scene.session(text(&child["id"]))["cause"]["sessionId"], **id);
+    scene.agent_runs(id, "AO_SESSION_ID=app-1 ao pin .");
+    let [pin] = &scene.events("session_pinned")[..] else { panic!() };
+    assert_eq!([&pin["sessionId"], &pin["cause"]["sessionId"]], [id, id]);
 }
 
 fn an_orchestrator_there_leads_its_workers_through_mcp(scene: &mut Scene) {

@@ -225,6 +225,8 @@ fn it_reaches_only_the_hosts_that_are_allowed(scene: &mut Scene) {
     assert_has(&await_item(scene, id, "network_refused").to_string().replace('\\', ""), &line);
     scene.sh("ao session sleep app-1 && ao restore app-1").ok();
     assert_has(&get(ways[1], other).unwrap_err(), &line);
+    let again = format!("curl {} http://localhost:{other}/", ways[1]);
+    assert_has(&scene.agent_runs(&scene.start(&[]), &again), &line);
     assert_eq!(scene.events("network_refused").len(), 1);
     settings(&format!("'localhost:{other}'"));
     eventually("the new line held", || get(ways[1], other));

@@ -113,7 +113,7 @@ async fn note_limit(
 ) -> Result<()> {
     let (context, record) = (session.context().clone(), session.record().clone());
     let reached = retries::limit_reached(&record, status.activity(), resets_at);
-    let _noting = context.noting_limit.lock().await;
+    let _noting = context.noting_news.lock().await;
     // A retry that meets the same limit is no news either.
     let is_news = context.records().limited_until(&record.harness).is_none()
         && status.activity().retries == 0;

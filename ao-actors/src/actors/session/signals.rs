@@ -71,12 +71,14 @@ async fn apply_all(
     }
 }
 
-/// A person hears of each address once.
+/// A person hears of each address once in a project.
 async fn note_refusal(session: &mut StoredSession, address: NetworkRule) -> Result<()> {
-    let known = &session.record().refused_addresses;
-    let is_new =
-        known.len() < confinement::MOST_REFUSED && known.iter().all(|(it, _)| *it != address);
-    if is_new && session.record().site.sandboxed {
+    let context = session.context().clone();
+    let _noting = context.noting_news.lock().await;
+    let project = context.records().project_record(session.id().project());
+    let is_new = project.is_some_and(|it| !it.refused_addresses.contains(&address));
+    let record = session.record();
+    if is_new && record.site.sandboxed && record.refused_addresses.len() < confinement::MOST_REFUSED {
         let (id, message) = (session.id().clone(), confinement::refused(&address).join("; "));
         session.store_by(&session.own_signal(), [Change::NetworkRefused { address }]).await?;
         session.context().announce(NoticeKind::NetworkRefused, id.project(), Some(&id), &message);

@@ -99,7 +99,7 @@ pub(super) fn answer_and_check(lab: &Lab) -> Value {
     let question = await_item(lab, "app-8", "question");
     let inbox = lab.ao(["inbox"]).json();
     assert_eq!(
-        inbox["items"].as_array().unwrap().iter().filter(|it| it["type"] != "landed").count(),
+        inbox["items"].as_array().unwrap().iter().filter(|it| it["isNews"] == false).count(),
         1,
         "{inbox}"
     );
