@@ -1,18 +1,27 @@
 //! What the actors, watchers and handles of one supervisor share.
 
-use std::{collections::HashSet, fmt, path::Path, sync::Arc};
+use std::{
+    collections::HashSet,
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use ao_core::{
-    Cause, Change, Error, ErrorCode, NoticeKind, ProjectId, Result, SessionId, Timestamp,
-    agent::COMMAND,
+    Cause, Change, Error, ErrorCode, Host, NoticeKind, ProjectId, Result, SessionId, Task,
+    Timestamp,
+    agent::{COMMAND, Profile},
     ports::{
-        self, Branch, Extent, Forge, Grants, Lazy, Machine, Machines, Marker, Place, Placement,
-        Presence, QueueSite, Runtime, Screen, Workspace, Worktree,
+        self, Branch, Extent, Forge, Lazy, Machine, Machines, Marker, Place, Placement, Presence,
+        QueueSite, Repo, Runtime, Screen, SetupFiles, Workspace, Worktree,
     },
     rules::{
-        NewEvent, confinement,
+        NewEvent,
+        grants::Grants,
         guard::PermitIssuer,
+        recipe::{Recipe, Variables},
         record::{Checkout, Record},
+        standby::Inputs,
         status,
     },
     settings::Settings,
@@ -25,6 +34,7 @@ use crate::{
     clock::now,
     files::{
         DataFolder,
+        checkout_paths::CHECKOUT,
         environments::DefaultEnvironments,
         settings::{LoadedSettings, SettingsFiles},
     },
@@ -34,6 +44,7 @@ use crate::{
         SessionRequest,
     },
     session_locks::SessionLocks,
+    standbys::Standbys,
     store::{Records, Store, shut_down},
 };
 
@@ -69,6 +80,9 @@ pub(crate) struct Context {
     pub(crate) next_retry: Mutex<Timestamp>,
     pub(crate) pending_restores: PendingRestores,
     pub(crate) locks: SessionLocks,
+    pub(crate) standbys: Standbys,
+    /// Whether standbys are still to be made. It is held while one is ordered.
+    pub(crate) has_standbys: AsyncMutex<bool>,
 }
 
 impl fmt::Debug for Context {
@@ -241,7 +255,7 @@ impl Context {
             let settings = files.users_own(&project).unwrap_or_default();
             let profile = folder.recipe().unwrap_or_default().profile;
             let env = folder.variables()?.users_own(&settings, is_users_spawn);
-            Ok(confinement::grants(&settings, &harness, &profile, env, is_users_spawn))
+            Ok(Grants::of_agent(&settings, &harness, &profile, env, is_users_spawn))
         }))
     }
 
@@ -285,6 +299,51 @@ impl Context {
         let mut env = self.local.inherited_in(inherited, &site.repo, top);
         env.set(Marker::VARIABLE, record.marker.as_str());
         Worktree::new(record.site.clone(), folder.kept(), env)
+    }
+
+    /// The path of a new worktree: here, in a sandbox, or on a host.
+    pub(crate) fn new_worktree(
+        &self,
+        id: &SessionId,
+        is_sandboxed: bool,
+        host: Option<&Host>,
+    ) -> PathBuf {
+        let local = self.home().worktree(id);
+        let machines = self.machines.as_ref().filter(|_| is_sandboxed || host.is_some());
+        machines.map(|it| it.worktree(host, id, &local)).unwrap_or(local)
+    }
+
+    /// What a worktree's set-up depends on, beside its files.
+    pub(crate) fn setup_inputs(
+        &self,
+        repo: &Repo,
+        recipe: &Recipe,
+        variables: &Variables,
+        files: SetupFiles,
+    ) -> Inputs {
+        let mut variables = variables.clone();
+        variables.inherited = self.local.inherited_in(variables.inherited, repo, &repo.checkout);
+        variables.inherited.remove(CHECKOUT);
+        Inputs::new(recipe, variables.merged(), files)
+    }
+
+    /// The recipe and the variables that a standby of the project gets now.
+    pub(crate) async fn for_standby(
+        &self,
+        project: &ProjectId,
+    ) -> Result<(Arc<Settings>, Recipe, Variables)> {
+        let LoadedSettings { settings, unapproved: None, .. } = self.settings(project)? else {
+            let error = Error::new(
+                ErrorCode::NotTrusted,
+                "ao.toml has commands that you have not approved",
+            );
+            return Err(error.hint(format!("read them, then run `ao project trust {project}`")));
+        };
+        let recipe = Recipe::new(&Task::default(), Profile::default(), &settings)?;
+        let inherited = self.environments.of(project).await;
+        let variables =
+            Variables { inherited, settings: settings.env.clone(), ..Variables::default() };
+        Ok((settings, recipe, variables))
     }
 
     /// Where the session's branch stands, given what the journal knows beside git.

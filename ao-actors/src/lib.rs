@@ -88,6 +88,7 @@ mod context;
 
 mod mailbox;
 mod session_locks;
+mod standbys;
 mod store;
 
 mod local_machine;
@@ -102,9 +103,10 @@ pub use ao_core::{
     LARGEST_TASK_FILE, LONGEST_CHECK_LOG, LONGEST_MESSAGE, LONGEST_PROMPT, LONGEST_REPORT,
     LandingOrder, Left, MOST_TASKS, Merge, Message, NetworkRule, NewSession, Notice, NoticeKind,
     OpenPr, Opening, Permit, Plan, ProjectId, ProjectInfo, Queue, QueueEntry, Queued, Receipt,
-    Report, Restore, Result, SessionId, SessionInfo, Span, Speaker, Spent, State, Status, Sweep,
-    Switch, Task, TeardownStep, Timestamp, Transcript, TranscriptEntry, TurnEnd, Usage, UsageBy,
-    UsageFilter, UsageReport, UsageRow, diff, ports, settings, settings::AgentProfile, text,
+    Report, Restore, Result, SessionId, SessionInfo, Span, Speaker, Spent, StandbyInfo,
+    StandbyState, State, Status, Sweep, Switch, Task, TeardownStep, Timestamp, Transcript,
+    TranscriptEntry, TurnEnd, Usage, UsageBy, UsageFilter, UsageReport, UsageRow, diff, ports,
+    settings, settings::AgentProfile, text,
 };
 #[doc(hidden)]
 pub use api::ConfinedAgent;
@@ -128,6 +130,10 @@ pub use store::{Changes, EventFilter, Events, Records, SessionFilter};
 pub const FAIL_POINTS: &[&str] = &[
     "before:session_spawned",
     "after:session_spawned",
+    "before:standby_spawned",
+    "after:standby_spawned",
+    "before:standby_taken",
+    "after:standby_taken",
     "before:restore_ordered",
     "after:restore_ordered",
     "before:worktree_made",

@@ -127,6 +127,14 @@ impl Machine for LocalMachine {
         self.workspace.follow_base(worktree).await
     }
 
+    async fn take_standby(&self, worktree: &Worktree, from: &StandbyPlace) -> Result<()> {
+        self.workspace.take_standby(worktree, from).await
+    }
+
+    async fn discard_standby(&self, worktree: &Worktree, branch: &str) -> Result<()> {
+        self.workspace.discard_standby(worktree, branch).await
+    }
+
     async fn is_dirty(&self, worktree: &Worktree) -> Result<bool> {
         self.workspace.is_dirty(worktree).await
     }

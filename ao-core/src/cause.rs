@@ -162,6 +162,8 @@ pub enum Cause {
         /// Whose.
         session_id: SessionId,
     },
+    /// The setting `standby` keeps worktrees prepared.
+    Standby,
     /// A watcher saw it.
     Observed {
         /// Where: a forge's host, the repo or the journal.
@@ -295,6 +297,7 @@ impl fmt::Display for Cause {
             Self::Timeout { setting, after } => write!(f, "{setting} ({after}) ran out"),
             Self::StartFailed { message, .. } => write!(f, "it could not start: {message}"),
             Self::AgentSignal { session_id } => write!(f, "the agent of {session_id} signalled it"),
+            Self::Standby => write!(f, "the setting standby called for it"),
             Self::Observed { source } => write!(f, "{source} showed it"),
         }?;
         self.reason().map_or(Ok(()), |reason| write!(f, ": {reason}"))

@@ -105,6 +105,28 @@ pub enum Change {
         /// Its names.
         session: Box<NewSession>,
     },
+    /// A standby was named: a worktree with no task, whose id a later spawn takes.
+    StandbySpawned {
+        /// Its names.
+        session: Box<NewSession>,
+    },
+    /// What a standby was made from has changed, so it is to be made again.
+    StandbyOutdated {
+        /// What has changed.
+        why: String,
+    },
+    /// A standby could not be made, or set up.
+    StandbyFailed {
+        /// Why.
+        error: Error,
+    },
+    /// The worktree that a standby had is now the session's, on its branch and at its base.
+    StandbyTaken,
+    /// The worktree that a standby had has been discarded, and is to be made anew.
+    StandbyDiscarded {
+        /// Why.
+        why: String,
+    },
     /// The session left the queue.
     SessionAdmitted,
     /// A restore was accepted.
@@ -493,6 +515,9 @@ pub struct NewSession {
     /// For a worktree that is taken over, the conversation to go on with.
     #[serde(default)]
     pub conversation: Option<String>,
+    /// If it takes a standby, the branch which that is on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub standby_branch: Option<String>,
 }
 
 impl NewSession {
@@ -518,6 +543,7 @@ impl NewSession {
             task_key: None,
             needs_host: false,
             conversation: None,
+            standby_branch: None,
         }
     }
 }

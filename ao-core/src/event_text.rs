@@ -37,6 +37,13 @@ impl fmt::Display for Change {
                 session.site.branch,
                 short_commit(&session.site.base_commit)
             ),
+            Self::StandbySpawned { session } => {
+                write!(f, "standby begun from {}", short_commit(&session.site.base_commit))
+            }
+            Self::StandbyOutdated { why } => write!(f, "standby out of date, as {why}"),
+            Self::StandbyFailed { error } => write!(f, "standby failed: {error}"),
+            Self::StandbyTaken => write!(f, "took its standby's worktree, with no new set-up"),
+            Self::StandbyDiscarded { why } => write!(f, "standby's worktree discarded, as {why}"),
             Self::SessionAdmitted => write!(f, "left the queue"),
             Self::RestoreOrdered { .. } => write!(f, "restore ordered"),
             Self::UndoOrdered { .. } => write!(f, "undo of its termination ordered"),

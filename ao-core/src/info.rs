@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Breaker, Cause, ChangeSize, Delivery, Error, Kind, NoticeKind, Opening, ProjectId, Report,
-    SessionId, State, Status, Timestamp, TurnEnd, Usage,
+    SessionId, StandbyState, State, Status, Timestamp, TurnEnd, Usage,
     ports::{Exit, Issue, PullRequest, TmuxAddress},
 };
 
@@ -175,6 +175,22 @@ pub struct ProjectInfo {
     pub not_watched: Option<Error>,
     /// When it was added.
     pub created_at: Timestamp,
+}
+
+/// A worktree that is kept prepared for a spawn to take.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct StandbyInfo {
+    /// The id that its session will have.
+    pub id: SessionId,
+    /// How far it has come.
+    pub state: StandbyState,
+    /// The disk that its worktree held when it was ready.
+    pub bytes: Option<u64>,
+    /// Why it has failed, or why its teardown is stuck.
+    pub problem: Option<Error>,
 }
 
 /// A change that a person may want to hear of. Each is announced once.

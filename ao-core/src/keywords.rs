@@ -176,6 +176,20 @@ words! {
 }
 
 words! {
+    /// How far a standby has come.
+    StandbyState, "a state of a standby" {
+        /// Its worktree is being made, or set up.
+        Preparing = "preparing",
+        /// A spawn can take it.
+        Ready = "ready",
+        /// It is tried again once what it was made from has changed.
+        Failed = "failed",
+        /// It is being removed.
+        Ending = "ending",
+    }
+}
+
+words! {
     /// What an item in the inbox is about. They are listed in this order.
     InboxKind, "a type of item" {
         /// The agent shows a dialog.

@@ -57,9 +57,10 @@ pub use error::{Error, ErrorCode, Result};
 pub use event::{AgentChoice, Change, Event, NewSession, Queued};
 pub use host::{ANY_HOST, Cluster, Host, HostAddress, HostInfo};
 pub use id::{ProjectId, SessionId};
-pub use info::{AgentInfo, Notice, ProjectInfo, Receipt, ReviewComment, SessionInfo};
+pub use info::{AgentInfo, Notice, ProjectInfo, Receipt, ReviewComment, SessionInfo, StandbyInfo};
 pub use keywords::{
-    Breaker, Delivery, Goal, InboxKind, Kind, NoticeKind, Opening, State, Status, TurnEnd, UsageBy,
+    Breaker, Delivery, Goal, InboxKind, Kind, NoticeKind, Opening, StandbyState, State, Status,
+    TurnEnd, UsageBy,
 };
 pub use landing::{LONGEST_CHECK_LOG, LandingOrder, Merge, OpenPr, Queue, QueueEntry};
 pub use network_rule::NetworkRule;

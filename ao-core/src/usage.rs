@@ -126,6 +126,10 @@ pub struct UsageFilter {
     pub by: UsageBy,
     /// The IANA name of the time zone in which days begin. The default is the system's.
     pub time_zone: Option<String>,
+    /// By session, only this many rows: the last by id.
+    pub latest: Option<usize>,
+    /// By session, only those whose ids come before this one.
+    pub before: Option<crate::SessionId>,
 }
 
 /// Usage, added up.
@@ -137,7 +141,10 @@ pub struct UsageReport {
     pub by: UsageBy,
     /// Those that have any usage, in the order of their keys.
     pub rows: Vec<UsageRow>,
-    /// The sum of the rows.
+    /// The sum of those that [`latest`](UsageFilter::latest) has left out, if it has.
+    #[serde(default)]
+    pub earlier: Option<Spent>,
+    /// The sum of the rows, and of `earlier`.
     pub total: Spent,
 }
 

@@ -36,7 +36,19 @@ pub(crate) fn copy(
     local: &[PathBuf],
     hooks_path: Option<&str>,
 ) -> Result<()> {
-    let [asked_for, mut unasked] = find(repo, worktree, local, hooks_path)?;
+    copy_found(repo, worktree, find(repo, worktree, local, hooks_path)?)
+}
+
+/// The same for the agent's own files alone.
+pub(crate) fn copy_agents_own(repo: &Repository, worktree: &Path, local: &[PathBuf]) -> Result<()> {
+    copy_found(repo, worktree, [BTreeSet::new(), ignored_among(repo, worktree, local.iter())?])
+}
+
+fn copy_found(
+    repo: &Repository,
+    worktree: &Path,
+    [asked_for, mut unasked]: [BTreeSet<RepoPath>; 2],
+) -> Result<()> {
     unasked.retain(|path| !asked_for.contains(path) && disk::is_free(worktree, path.path()));
     let all: BTreeSet<_> = asked_for.iter().chain(&unasked).collect();
     // Links go last, since where each points depends on what the worktree then has.
@@ -87,7 +99,7 @@ fn git(repo: &Repository, args: &[&str]) -> Command {
 }
 
 /// The ignored files that match `.worktreeinclude`.
-fn asked_for(repo: &Repository) -> Result<BTreeSet<RepoPath>> {
+pub(crate) fn asked_for(repo: &Repository) -> Result<BTreeSet<RepoPath>> {
     let patterns = repo.checkout.join(".worktreeinclude");
     if !patterns.is_file() {
         return Ok(BTreeSet::new());

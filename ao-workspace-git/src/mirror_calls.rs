@@ -90,10 +90,16 @@ impl Git {
         self.for_session(site, None, move |session| lending::lend(session, saved.as_ref())).await
     }
 
-    /// The commit that the mirror is to have as the base.
-    pub async fn base_to_lend(&self, site: &Site) -> Result<Option<String>> {
-        self.for_session(site, None, |session| Ok(session.newest_base()?.map(|it| it.to_string())))
-            .await
+    /// Deletes the branches of a standby whose worktree is elsewhere.
+    pub async fn delete_branches(&self, repo: &Repo, names: Vec<String>) -> Result<()> {
+        let repo = repo.clone();
+        self.run(None, move |it| {
+            crate::making::standby::delete_branches(
+                &Repository::new(it, repo),
+                &Vec::from_iter(names.iter().map(String::as_str)),
+            )
+        })
+        .await
     }
 
     /// Keeps commits from garbage collection, for a mirror that reads this repo's objects.

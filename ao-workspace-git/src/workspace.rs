@@ -12,8 +12,8 @@ use ao_core::{
 use parking_lot::Mutex;
 
 use crate::{
-    git::{self, CommitId, Operation, Repository, SharedWork, fetch, remotes},
-    making::{self, checkout, plan},
+    git::{self, CommitId, Operation, Repository, SingleFlight, fetch, remotes},
+    making::{self, checkout, plan, standby},
     merging::{self, base, candidate, conflicts, queue_worktree},
     ownership::{self, Folder},
     saving::{diff, discarded, kept_files, remove, save},
@@ -31,7 +31,7 @@ pub struct Git {
     /// which may be after its future is dropped.
     locks: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
     configs: Arc<git::ConfigCache>,
-    fetches: Arc<SharedWork<Result<Option<CommitId>>>>,
+    fetches: Arc<SingleFlight<Result<Option<CommitId>>>>,
     checks: Arc<branch_status::MergeChecks>,
     /// By the repo's common directory.
     conflicts: Mutex<HashMap<PathBuf, Arc<Mutex<conflicts::ConflictCache>>>>,
@@ -51,7 +51,7 @@ impl Git {
     pub fn new(home: impl Into<PathBuf>) -> Self {
         let (version, locks, configs, checks, conflicts, watcher) = Default::default();
         let home: Arc<Path> = home.into().into();
-        let (trash, fetches) = (Trash::new(&home), Arc::new(SharedWork::new()));
+        let (trash, fetches) = (Trash::new(&home), Arc::new(SingleFlight::new()));
         Self { trash, home, version, locks, configs, fetches, checks, conflicts, watcher }
     }
 
@@ -247,7 +247,32 @@ impl Workspace for Git {
     }
 
     async fn follow_base(&self, worktree: &Worktree) -> Result<Option<String>> {
-        self.change(worktree, making::follow::follow_base).await
+        self.change(worktree, making::follow_base::follow_base).await
+    }
+
+    async fn newest_base(&self, site: &Site) -> Result<Option<String>> {
+        let site = site.clone();
+        self.run(None, |it| Ok(Session::new(it, site).newest_base()?.map(|it| it.to_string())))
+            .await
+    }
+
+    async fn setup_files(
+        &self,
+        worktree: &Worktree,
+        patterns: Option<&[String]>,
+    ) -> Result<SetupFiles> {
+        let patterns = patterns.map(<[_]>::to_vec);
+        self.read(worktree, move |it| standby::setup_files(it.session, patterns.as_deref())).await
+    }
+
+    async fn take_standby(&self, worktree: &Worktree, from: &StandbyPlace) -> Result<()> {
+        let (from, local) = (from.clone(), worktree.local_files.clone());
+        self.change(worktree, move |folder| standby::take(folder, &from, &local)).await
+    }
+
+    async fn discard_standby(&self, worktree: &Worktree, branch: &str) -> Result<()> {
+        let branch = branch.to_owned();
+        self.change(worktree, move |folder| standby::discard(folder, &branch)).await
     }
 
     async fn is_dirty(&self, worktree: &Worktree) -> Result<bool> {

@@ -1,11 +1,11 @@
 //! What people and shells read: lists, followed output, completion.
 
-use std::{io, process::Stdio};
+use std::{collections::BTreeSet, io, process::Stdio};
 
 use ao_tests::Lab;
 use insta::assert_snapshot;
 
-use crate::{assert_has, lab};
+use crate::{assert_has, lab, long_history};
 
 fn spawn_with_prompt(lab: &Lab, flags: &[&str], prompt: &str) -> String {
     lab.settings("[agents.quiet]\ncommand = ['sh', '-c', 'exec cat', '{prompt}']");
@@ -127,4 +127,35 @@ fn completion_knows_session_names_without_starting_the_daemon() {
     assert_eq!(lab.events("supervisor_started").len(), 1);
     assert_has(&lab.ao(["completion", "zsh"]).ok(), "#compdef ao");
     assert_has(&lab.ao(["completion", "fish"]).ok(), "--command ao");
+}
+
+#[test]
+fn a_history_of_several_pages_lists_and_counts_every_session_once() {
+    const SIZE: usize = 520;
+    let lab = lab();
+    long_history::give(&lab, SIZE);
+    let running = lab.spawn("exec cat");
+
+    let list = lab.ao(["ls", "--include-terminated"]).json();
+    let ids = list["sessions"].as_array().unwrap().iter().map(|it| it["id"].as_str().unwrap());
+    let (count, ids) = (ids.clone().count(), BTreeSet::from_iter(ids));
+    assert_eq!((count, ids.len(), &list["terminated"]), (SIZE + 1, SIZE + 1, &SIZE.into()));
+    assert!(ids.contains(running.as_str()));
+    let table = lab.ao(["ls", "--include-terminated"]).ok();
+    assert_eq!(table.lines().filter(|line| line.starts_with("app")).count(), SIZE + 1);
+
+    let (mut keys, mut before) = (Vec::new(), Vec::new());
+    loop {
+        let report = lab.ao(["usage"]).args(&before).json();
+        assert_eq!(report["total"]["inputTokens"], (SIZE - keys.len()) * 1000);
+        let rows = report["rows"].as_array().unwrap();
+        keys.extend(rows.iter().map(|row| row["key"].as_str().unwrap().to_owned()));
+        if report["earlier"].is_null() {
+            break;
+        }
+        before = vec!["--before".to_owned(), rows[0]["key"].as_str().unwrap().to_owned()];
+    }
+    assert_eq!((keys.len(), BTreeSet::from_iter(&keys).len()), (SIZE, SIZE));
+    assert_has(&lab.ao(["usage"]).ok(), "Add --before app-321");
+    lab.ao(["usage", "--before", "app-1"]).ok();
 }

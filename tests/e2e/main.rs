@@ -17,6 +17,7 @@ mod layout;
 mod leaks;
 mod limits;
 mod listing;
+mod long_history;
 mod main_job;
 mod manual;
 mod manual_commands;
@@ -29,6 +30,7 @@ mod saving;
 mod secrets;
 mod settings;
 mod socket_api;
+mod standby;
 mod top;
 
 use ao_tests::Lab;

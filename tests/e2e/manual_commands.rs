@@ -19,7 +19,8 @@ fn matches(pattern: &str, text: &str) -> BTreeSet<String> {
 /// The commands under `words` that do something, each with the flags that its help shows.
 fn commands(lab: &Lab, words: &str) -> Vec<(String, BTreeSet<String>)> {
     let help = lab.sh(&format!("{words} --help")).ok();
-    let Some((_, rest)) = help.split_once("\nCommands:") else {
+    let Some((_, rest)) = help.split_once("\nCommands:").or(help.split_once("\nGive out work:"))
+    else {
         let flags = matches(r"(?m)(?:^ {2}-\w, |^ {6}|\[alias(?:es)?:\s+)--([a-z-]+)", &help);
         let own = flags.into_iter().filter(|flag| flag != "json" && flag != "help");
         return vec![(words.to_owned(), own.collect())];

@@ -80,6 +80,11 @@ impl Lab {
             return Err(format!("an order is under way: {session}"));
         }
 
+        // A standby is at any step of its own, and is audited once it has been taken or has gone.
+        let standbys: Vec<Value> =
+            serde_json::from_value(self.status()["standbys"].take()).unwrap_or_default();
+        let is_standbys =
+            |path: &PathBuf| standbys.iter().any(|it| path.ends_with(it["id"].as_str().unwrap()));
         let running = field_of("id", &["running"]);
         let each_has = |id| ["cat", "sleep 100000"].map(|command| format!("{id}: {command}"));
         same("processes", self.agents_processes(), running.iter().flat_map(each_has))?;
@@ -87,7 +92,9 @@ impl Lab {
 
         // A session that was stopped as it started may have no worktree yet, or half of one.
         let unsure = field_of("worktree", &["stopped"]);
-        let sure = |path: PathBuf| Some(text(path)).filter(|path| !unsure.contains(path));
+        let sure = |path: PathBuf| {
+            Some(path).filter(|it| !is_standbys(it)).map(text).filter(|path| !unsure.contains(path))
+        };
         let worktrees = field_of("worktree", &["running", "exited"]);
         let on_disk = children(&self.home().join("worktrees")).flat_map(|it| children(&it));
         same("worktrees on disk", on_disk.filter_map(sure), worktrees.clone())?;
@@ -95,7 +102,7 @@ impl Lab {
         let listed = repos.flat_map(|it| self.repo_at(it["path"].as_str().unwrap()).worktrees());
         let listed = listed.filter(|path| !path.starts_with(self.home().join("landing")));
         same("worktrees that git lists", listed.filter_map(sure), worktrees)?;
-        let folders = children(&self.home().join("sessions"));
+        let folders = children(&self.home().join("sessions")).filter(|it| !is_standbys(it));
         let names = folders.map(|folder| text(folder.file_name().unwrap().into()));
         same(
             "sessions' folders",

@@ -34,7 +34,7 @@ impl Namespace {
     /// Where pods reach the test.
     pub const TEST_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 88, 0, 1);
 
-    /// Whether there is a cluster. `tests/run` runs these tests a second time, beside one.
+    /// Whether there is a cluster.
     pub fn can_be_made() -> bool {
         let has = env::var_os("AO_TEST_CLUSTER").is_some();
         if !has {

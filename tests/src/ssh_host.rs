@@ -9,9 +9,6 @@ use std::{
 
 use crate::{Call, Lab, Process, eventually, is_isolated, needs, needs_root, processes, succeeds};
 
-/// The options of `unshare` for a host, and for its test. When either ends, the kernel ends all that it has started.
-const NAMESPACES: [&str; 4] = ["--mount", "--pid", "--mount-proc", "--kill-child"];
-
 /// `ssh NAME` in the lab logs in to it, as the user `agent`. Dropping it switches it off.
 #[derive(Debug)]
 pub struct SshHost {
@@ -26,6 +23,8 @@ pub struct SshHost {
 impl SshHost {
     /// Where the hosts reach the test.
     pub const TEST_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 77, 0, 1);
+    /// The options of `unshare` for a host, and for its test. When either ends, the kernel ends all that it has started.
+    pub const NAMESPACES: [&str; 4] = ["--mount", "--pid", "--mount-proc", "--kill-child"];
 
     /// Whether this test can start hosts. If it is not yet isolated, a copy that is has run by then.
     pub fn can_start() -> bool {
@@ -38,7 +37,7 @@ impl SshHost {
         }
         let has_tools = || succeeds("command -v sshd && command -v ip && command -v ssh");
         if needs_root() && needs("sshd, ssh and ip", has_tools()) {
-            crate::run_isolated(&NAMESPACES);
+            crate::run_isolated(&Self::NAMESPACES);
         }
         false
     }
@@ -74,7 +73,7 @@ impl SshHost {
         ));
 
         let mut boot = Command::new("ip");
-        boot.args(["netns", "exec", name, "unshare", "--uts", "--ipc"]).args(NAMESPACES);
+        boot.args(["netns", "exec", name, "unshare", "--uts", "--ipc"]).args(Self::NAMESPACES);
         boot.args(["sh", "-c", include_str!("ssh_host.sh"), "init", name]);
         boot.args([&folder, &lab.far_folder(), &lab.path("bin/ao")]);
         boot.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/agents"));

@@ -10,8 +10,8 @@ use ao_core::{Error, ErrorCode, Result};
 use crate::store::Records;
 
 /// From here to just under the ports that Linux hands to outgoing connections.
-const FIRST: u16 = 12_000;
-const BLOCKS: u16 = 2_000;
+const FIRST: u16 = 10_000;
+const BLOCKS: u16 = 2_200;
 const BLOCK: u16 = 10;
 
 /// The first port of a block that no active session or landing queue has: `wanted` if possible.
@@ -24,7 +24,8 @@ pub(crate) fn choose(records: &Records, wanted: Option<u16>) -> Result<u16> {
 }
 
 fn taken(records: &Records) -> HashSet<u16> {
-    let mut taken: HashSet<u16> = records.active().iter().map(|record| record.port_base).collect();
+    let mut taken: HashSet<u16> =
+        records.with_standbys(|_| true).iter().map(|record| record.port_base).collect();
     records.observed(|seen| taken.extend(seen.queues.values().filter_map(|queue| queue.port_base)));
     taken
 }

@@ -24,7 +24,7 @@ use crate::{
     clock::now,
     context::Context,
     files::{Durability, blocking, disk},
-    mailbox::{ActorMessage, Envelope, ProjectRequest, SessionRequest},
+    mailbox::{ActorMessage, Envelope, ProjectRequest, Reply, SessionRequest},
     watchers,
 };
 
@@ -51,7 +51,7 @@ impl Child for ProjectActor {
 
     fn reason_to_run(context: &Context, id: &ProjectId) -> Option<Cause> {
         let is_needed = context.records().project(id.as_str()).is_ok()
-            || !context.records().active_in(id).is_empty()
+            || !context.records().with_standbys(|it| it.id().project() == id).is_empty()
             || LandingActor::reason_to_run(context, id).is_some();
         is_needed.then(|| context.started_by.clone())
     }
@@ -94,7 +94,8 @@ impl ProjectActor {
                 }
             }
             (_, ActorMessage::Reconcile) => {
-                state.sessions.ensure_all(self.session_ids()).await;
+                let all = self.context.records().with_standbys(|it| *it.id().project() == self.id);
+                state.sessions.ensure_all(all.iter().map(|it| it.id().clone())).await;
                 state.landing.ensure(&self.id).await;
             }
         }
@@ -139,7 +140,13 @@ impl ProjectActor {
             }
             ProjectRequest::Spawn(spawned, reply) => {
                 let ids: Vec<_> = spawned.iter().map(|it| it.site.session.clone()).collect();
+                let taken = spawned.iter().filter(|it| it.standby_branch.is_some());
+                let taken: Vec<_> = taken.map(|it| it.site.session.clone()).collect();
                 let stored = self.store_spawns(spawned, &cause).await;
+                for id in taken {
+                    let request = (SessionRequest::ReadNews, Reply::channel().0);
+                    state.sessions.deliver(&id, cause.clone(), request).await;
+                }
                 state.sessions.ensure_all(ids).await;
                 reply.send(stored);
             }
@@ -256,17 +263,21 @@ impl ProjectActor {
             .iter()
             .filter_map(|it| it.site.host.as_ref())
             .try_for_each(|it| records.host(it).map(drop))?;
-        let starting: Vec<_> = spawned.iter_mut().filter(|it| !it.queued).collect();
+        let starting: Vec<_> =
+            spawned.iter_mut().filter(|it| !it.queued && it.port_base == 0).collect();
         let blocks = port_blocks::choose_many(records, starting.len())?;
         starting.into_iter().zip(blocks).for_each(|(it, port_base)| it.port_base = port_base);
-        let ids: Vec<_> = spawned.iter().map(|it| it.site.session.clone()).collect();
-        let event = |(session, id)| {
-            NewEvent::session(id, Change::SessionSpawned { session: Box::new(session) }, cause)
+        let new = spawned.iter().filter(|it| it.standby_branch.is_none());
+        let ids: Vec<_> = new.map(|it| it.site.session.clone()).collect();
+        let event = |session: NewSession| {
+            let (id, session) = (session.site.session.clone(), Box::new(session));
+            let change = match cause {
+                Cause::Standby => Change::StandbySpawned { session },
+                _ => Change::SessionSpawned { session },
+            };
+            NewEvent::session(&id, change, cause)
         };
-        self.context
-            .store
-            .commit(spawned.into_iter().zip(&ids).map(event).collect::<Vec<_>>())
-            .await?;
+        self.context.store.commit(spawned.into_iter().map(event).collect::<Vec<_>>()).await?;
         self.context.just_spawned.lock().extend(ids);
         Ok(())
     }

@@ -185,6 +185,8 @@ impl Builder {
             just_spawned: Default::default(),
             pending_restores: Default::default(),
             locks: Default::default(),
+            standbys: Default::default(),
+            has_standbys: true.into(),
         });
 
         // On a full disk there is still much to read, and agents to watch.
@@ -201,7 +203,7 @@ impl Builder {
             tracing::error!("{error}");
         }
         spawn::clean_up_all(&context);
-        if context.records().active().is_empty() {
+        if context.records().with_standbys(|_| true).is_empty() {
             let _ = crate::files::disk::remove(&crate::files::ssh_agents::folder(
                 context.home().path(),
             ));

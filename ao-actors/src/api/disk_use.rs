@@ -1,8 +1,8 @@
 //! Measuring the disk that sessions hold.
 
 use std::{
+    collections::BTreeSet,
     fs,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -10,7 +10,7 @@ use ao_core::SessionId;
 use serde::{Deserialize, Serialize};
 
 use super::Supervisor;
-use crate::files::blocking;
+use crate::files::{blocking, disk::size};
 
 /// The disk that one session holds, outside the repo.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,23 +29,32 @@ pub struct DiskUse {
 impl Supervisor {
     /// The disk that each terminated session's saved files hold.
     pub async fn disk_use(&self) -> Vec<DiskUse> {
+        self.largest_disk_use(usize::MAX).await.0
+    }
+
+    /// The same for the `count` sessions that hold the most, and the bytes of all the others together.
+    pub async fn largest_disk_use(&self, count: usize) -> (Vec<DiskUse>, u64) {
         let records = self.records().clone();
         blocking(move || {
             // By their folders: the records of a long history would take more memory than all else.
             let measure = |folder: PathBuf| {
-                let session_id: SessionId = folder.file_name()?.to_str()?.parse().ok()?;
-                let is_spawning = || records.home().spawning().join(session_id.as_str()).exists();
-                let is_terminated = !is_spawning() && records.active_record(&session_id).is_none();
-                is_terminated.then(|| DiskUse {
-                    session_id,
-                    worktree_bytes: 0,
-                    saved_bytes: size(&folder),
-                })
+                let id: SessionId = folder.file_name()?.to_str()?.parse().ok()?;
+                let is_spawning = || records.home().spawning().join(id.as_str()).exists();
+                (records.active_record(&id).is_none() && !is_spawning())
+                    .then(|| (size(&folder), id))
             };
-            let mut all: Vec<_> =
-                children(&records.home().sessions()).filter_map(measure).collect();
+            let (mut largest, mut others) = (BTreeSet::new(), 0);
+            for measured in children(&records.home().sessions()).filter_map(measure) {
+                largest.insert(measured);
+                if largest.len() > count {
+                    others += largest.pop_first().map_or(0, |(bytes, _)| bytes);
+                }
+            }
+            let describe =
+                |(saved_bytes, session_id)| DiskUse { session_id, worktree_bytes: 0, saved_bytes };
+            let mut all: Vec<_> = largest.into_iter().map(describe).collect();
             all.sort_by(|a, b| a.session_id.cmp(&b.session_id));
-            all
+            (all, others)
         })
         .await
     }
@@ -71,16 +80,4 @@ impl Supervisor {
 
 pub(super) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-/// The blocks in use under `root`. Links are not followed.
-fn size(root: &Path) -> u64 {
-    let (mut bytes, mut pending) = (0, vec![root.to_owned()]);
-    while let Some(path) = pending.pop() {
-        if let Ok(metadata) = path.symlink_metadata() {
-            bytes += metadata.blocks() * 512;
-            pending.extend(metadata.is_dir().then(|| children(&path)).into_iter().flatten());
-        }
-    }
-    bytes
 }

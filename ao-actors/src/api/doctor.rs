@@ -53,8 +53,11 @@ pub struct Diagnosis {
     pub tools: Vec<String>,
     /// What is wrong, each with the way to mend it as its hint.
     pub findings: Vec<Error>,
-    /// Each session's disk use, the largest first.
+    /// Each session's disk use, the largest first. Of the terminated ones, it has the 100 largest.
     pub disk: Vec<DiskUse>,
+    /// The disk use of the other terminated sessions together.
+    #[serde(default, rename = "otherSavedBytes")]
+    pub other_saved_bytes: u64,
 }
 
 impl Supervisor {
@@ -101,6 +104,7 @@ impl Supervisor {
         self.examine_machines(&mut diagnosis).await;
         diagnosis.findings.extend(self.store_findings());
         diagnosis.findings.extend(self.slow_teardowns());
+        diagnosis.findings.extend(self.standbys().into_iter().filter_map(|it| it.problem));
         diagnosis.findings.extend(self.project_findings());
         diagnosis.findings.extend(self.broken_worktrees().await);
         diagnosis.findings.extend(context.workspace.leftovers().await);
@@ -116,7 +120,8 @@ impl Supervisor {
         diagnosis.findings.extend(unknown);
         let mut told = HashSet::new();
         diagnosis.findings.retain(|finding| told.insert(finding.message.clone()));
-        diagnosis.disk = [active_disk, self.disk_use().await].concat();
+        (diagnosis.disk, diagnosis.other_saved_bytes) = self.largest_disk_use(100).await;
+        diagnosis.disk.extend(active_disk);
         diagnosis
             .disk
             .sort_by_key(|disk| std::cmp::Reverse(disk.worktree_bytes + disk.saved_bytes));
@@ -240,7 +245,7 @@ impl Supervisor {
         let found: Vec<PathBuf> = children(&self.context.home().worktrees())
             .flat_map(|project| children(&project))
             .collect();
-        let (active, home) = (self.records().active(), self.context.home());
+        let (active, home) = (self.records().with_standbys(|_| true), self.context.home());
         let known: HashSet<PathBuf> =
             active.iter().map(|record| home.worktree(record.id())).collect();
         let unknown = found

@@ -19,6 +19,7 @@ mod settings;
 mod spawn;
 mod spawn_checks;
 mod spawn_places;
+mod standby;
 mod supervisor;
 mod work;
 

@@ -16,13 +16,14 @@ use super::{
     Project, Session, Supervisor,
     checked_spawn::{CheckedBacklog, CheckedTask, Link},
     handle::{ContextHandle, run_detached},
-    pulls, spawn_checks,
+    pulls, spawn_checks, standby,
 };
 use crate::{
     clock::now,
     context::Context,
     files::{blocking, disk},
     mailbox::ProjectRequest,
+    standbys::Claim,
     watchers,
 };
 
@@ -162,13 +163,27 @@ async fn store(
     if checked.is_dry_run || checked.new.is_empty() {
         return Ok(checked.entries);
     }
-    let (mut number, mut ids) = (project.last_number, Vec::new());
-    for task in &checked.new {
-        let id = context.workspace.claim(&project.repo, &project.id, number + 1).await?;
-        (number, checked.entries[task.place].session_id) = (id.number(), Some(id.clone()));
+    let standbys =
+        context.records().with_standbys(|it| it.is_standby && it.site.repo == project.repo);
+    let (mut number, mut ids, mut claims) = (project.last_number, Vec::new(), Vec::new());
+    for (earlier, task) in checked.new.iter_mut().enumerate() {
+        let claim = standby::claim_for(context, &standbys, task, earlier, &cause);
+        let id = match &claim {
+            Some(claim) => claim.record.id().clone(),
+            None => context.workspace.claim(&project.repo, &project.id, number + 1).await?,
+        };
+        (number, checked.entries[task.place].session_id) =
+            (number.max(id.number()), Some(id.clone()));
         ids.push(id);
+        claims.push(claim);
     }
-    let sessions = new_sessions(context, project, &checked, &ids);
+    let mut sessions = new_sessions(context, project, &checked, &ids);
+    for (new, claim) in sessions.iter_mut().zip(&claims) {
+        if let Some(Claim { record, .. }) = claim {
+            (new.marker, new.port_base) = (record.marker.clone(), record.port_base);
+            new.standby_branch = Some(record.site.branch.clone());
+        }
+    }
     let stored = match write_folders(context, &checked.new, &ids).await {
         Ok(()) => {
             context
@@ -184,7 +199,13 @@ async fn store(
         context.store.flush().await;
     }
     ids.iter().for_each(|id| clean_up(context, id));
-    stored.or_else(|error| context.records().record(&ids[0]).map(drop).map_err(|_| error))?;
+    if let Err(error) = stored
+        && !context.records().record(&ids[0]).is_ok_and(|it| !it.is_standby)
+    {
+        ids.iter().for_each(|id| context.standbys.update(id, |it| it.is_spoiled = true));
+        return Err(error);
+    }
+    drop(claims);
 
     let has_waiting = checked.new.iter().any(|task| task.is_queued);
     for (task, id) in checked.new.into_iter().zip(&ids) {
@@ -221,12 +242,7 @@ fn new_sessions(
             issue: it.issue.as_ref().map(Issue::without_text),
         };
         let marker = Marker::new(uuid::Uuid::new_v4().simple().to_string());
-        let mut path = context.home().worktree(id);
-        if let Some(machines) =
-            context.machines.as_ref().filter(|_| it.is_sandboxed || it.host.is_some())
-        {
-            path = machines.worktree(it.host.as_ref(), id, &path);
-        }
+        let path = context.new_worktree(id, it.is_sandboxed, it.host.as_ref());
         let mut new = plan.into_session(id.clone(), path, marker);
         (new.site.sandboxed, new.site.host) =
             (it.is_sandboxed, it.host.as_ref().map(|it| it.name.clone()));
@@ -243,7 +259,7 @@ fn new_sessions(
     // A parent among these has only now got the name of its branch.
     for child in 0..sessions.len() {
         if let Some(parent) =
-            sessions[child].stacked_on.as_ref().and_then(|id| ids.binary_search(id).ok())
+            sessions[child].stacked_on.as_ref().and_then(|id| ids.iter().position(|it| it == id))
         {
             sessions[child].site.base = sessions[parent].site.branch.clone();
         }

@@ -146,7 +146,7 @@ impl Supervisor {
             .records()
             .observed(|seen| seen.queues.values().filter_map(|it| it.seat.clone()).collect());
         let mut seats: Vec<_> =
-            self.records().active().iter().map(|record| record.seat()).collect();
+            self.records().with_standbys(|_| true).iter().map(|record| record.seat()).collect();
         seats.extend(queues.iter().map(|(seat, _)| seat.clone()));
         let id = self.context.runtime.owner(caller.pid?, &seats).await?;
         if let Some((_, checked)) = queues.into_iter().find(|(seat, _)| seat.session == id) {
@@ -211,6 +211,7 @@ impl Supervisor {
                     this.records().active().iter().map(|record| record.id().clone()).collect();
                 done = this.carry_out(sweep, all, cause.clone()).await?;
             }
+            crate::watchers::end_standbys(&this.context).await;
             // A full disk must not keep the supervisor from stopping.
             let _ = this
                 .context

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, DirBuilder, OpenOptions},
     io::{self, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
     path::Path,
 };
 
@@ -90,4 +90,10 @@ pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send 
         // The runtime is shutting down, and drops this task next.
         Err(Err(_)) => std::future::pending().await,
     }
+}
+
+/// The blocks in use under `root`. Links are not followed.
+pub(crate) fn size(root: &Path) -> u64 {
+    let entries = walkdir::WalkDir::new(root).follow_root_links(false).into_iter().flatten();
+    entries.filter_map(|it| it.metadata().ok()).map(|it| it.blocks() * 512).sum()
 }

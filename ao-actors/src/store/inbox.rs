@@ -2,7 +2,7 @@
 
 use ao_core::{InboxItem, InboxKind, ProjectId, Result, Timestamp, rules::inbox, text::counted};
 
-use super::Records;
+use super::{Records, keys};
 
 /// How many terminated sessions the inbox looks at.
 const MOST_ENDINGS: usize = 200;
@@ -22,8 +22,9 @@ impl Records {
         };
         let mut records =
             self.active_where(|it| project.is_none_or(|only| it.id().project() == only));
+        let endings = keys::between(keys::ENDED_AT, since, Timestamp::from_millis(i64::MAX));
         records.extend(
-            self.query(|projection| projection.terminated_after(since, project, MOST_ENDINGS))?,
+            self.query(|projection| projection.last_ended(endings.clone(), project, MOST_ENDINGS))?,
         );
         let items = records.iter().filter_map(|record| self.inbox_item(record));
         let items = items.chain(records.iter().flat_map(|record| inbox::refused_addresses(record)));

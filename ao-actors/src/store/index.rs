@@ -115,12 +115,30 @@ impl Index {
         keys: Range<Bytes>,
         mut read: impl FnMut(&[u8], &[u8]) -> T,
     ) -> Result<Vec<T>, IndexError> {
+        self.collect(keys, false, usize::MAX, |key, value| Some(read(key, value)))
+    }
+
+    /// The first `most` values that `read` gives, going through the range forwards or `backwards`.
+    pub(super) fn collect<T>(
+        &self,
+        keys: Range<Bytes>,
+        backwards: bool,
+        most: usize,
+        mut read: impl FnMut(&[u8], &[u8]) -> Option<T>,
+    ) -> Result<Vec<T>, IndexError> {
         match self {
             _ if keys.is_empty() => Ok(Vec::new()),
             Self::Sled(db) => catching_panics(|| {
-                db.range(keys).map(|entry| entry.map(|(key, value)| read(&key, &value))).collect()
+                let entries = directed(db.range(keys), backwards);
+                entries
+                    .filter_map(|entry| entry.map(|(key, value)| read(&key, &value)).transpose())
+                    .take(most)
+                    .collect()
             }),
-            Self::Memory(map) => Ok(map.range(keys).map(|(key, value)| read(key, value)).collect()),
+            Self::Memory(map) => Ok(directed(map.range(keys), backwards)
+                .filter_map(|(key, value)| read(key, value))
+                .take(most)
+                .collect()),
             Self::Closed => Err(closed()),
         }
     }
@@ -162,6 +180,13 @@ impl Index {
         let old = std::mem::replace(self, next);
         let _ = catch_unwind(AssertUnwindSafe(|| drop(old)));
     }
+}
+
+fn directed<T>(
+    mut entries: impl DoubleEndedIterator<Item = T>,
+    backwards: bool,
+) -> impl Iterator<Item = T> {
+    std::iter::from_fn(move || if backwards { entries.next_back() } else { entries.next() })
 }
 
 fn closed() -> IndexError {

@@ -51,6 +51,11 @@ pub(super) fn between(kind: u8, from: Timestamp, to: Timestamp) -> Range<Bytes> 
     key(kind, &[&from.as_millis().to_be_bytes()])..key(kind, &[&(to.as_millis() + 1).to_be_bytes()])
 }
 
+/// The endings before that of this session at this time.
+pub(super) fn ended_before(time: Timestamp, id: &SessionId) -> Range<Bytes> {
+    vec![ENDED_AT]..key(ENDED_AT, &[&time.as_millis().to_be_bytes(), id.as_str().as_bytes()])
+}
+
 pub(super) fn named(name: &str) -> Range<Bytes> {
     key(b'n', &[name.as_bytes(), b"\0"])..key(b'n', &[name.as_bytes(), b"\x01"])
 }

@@ -26,6 +26,9 @@ pub struct SessionFilter {
     pub include_terminated: bool,
     /// Of those, only this many, the last to have ended. The rest are not read.
     pub latest: Option<usize>,
+    /// Only terminated ones, which ended before this one: its [`changed_at`](SessionInfo::changed_at) and
+    /// its id. With `latest`, this goes through a long history a page at a time.
+    pub before: Option<(Timestamp, SessionId)>,
 }
 
 impl SessionFilter {
@@ -45,14 +48,17 @@ impl Records {
     /// The sessions that `filter` lets through, by id.
     pub fn sessions(&self, filter: &SessionFilter) -> Result<Vec<SessionInfo>> {
         let mut records = self.query(|projection| {
-            let terminated = match (filter.include_terminated, filter.latest) {
-                (false, _) => Vec::new(),
-                (true, None) => projection.terminated()?,
-                (true, Some(count)) => {
-                    projection.latest_terminated(filter.project.as_ref(), count)?
-                }
-            };
-            Ok(projection.active.values().cloned().chain(terminated).collect::<Vec<_>>())
+            let (project, count) = (filter.project.as_ref(), filter.latest.unwrap_or(usize::MAX));
+            if let Some((time, id)) = &filter.before {
+                return projection.last_ended(keys::ended_before(*time, id), project, count);
+            }
+            let mut records: Vec<_> =
+                projection.active.values().filter(|it| !it.is_standby).cloned().collect();
+            if filter.include_terminated {
+                projection.verify_endings()?;
+                records.extend(projection.last_ended(keys::all(keys::ENDED_AT), project, count)?);
+            }
+            Ok(records)
         })?;
         records.retain(|record| {
             filter.project.as_ref().is_none_or(|project| project == record.id().project())
@@ -79,7 +85,7 @@ impl Records {
             return adopted.first().map(|record| self.describe(record));
         };
         let id = within.iter().nth(1)?.to_str()?.parse().ok()?;
-        Some(self.describe(&*self.record(&id).ok()?))
+        Some(self.describe(&*self.record(&id).ok().filter(|it| !it.is_standby)?))
     }
 
     /// The projects, by id.
@@ -142,7 +148,14 @@ impl Records {
         if let Ok(id) = given.parse::<SessionId>()
             && let Some(record) = self.query(|projection| projection.record(&id))?
         {
-            return Ok(record);
+            let standby = || {
+                Error::new(
+                    ErrorCode::SessionNotFound,
+                    format!("{id} is a standby, and no session yet"),
+                )
+                .hint("`ao status` shows it, and the setting `standby` says how many are kept")
+            };
+            return if record.is_standby { Err(standby()) } else { Ok(record) };
         }
         let (project, name) =
             given.split_once(':').map_or((None, given), |(project, name)| (Some(project), name));
@@ -188,7 +201,9 @@ impl Records {
     pub fn purged(&self, id: &SessionId) -> Option<SessionInfo> {
         let events = self.events(&EventFilter::default().session(id.clone())).ok()?;
         let purge = events.iter().position(|event| event.change == Change::SessionPurged)?;
-        let (spawned, life) = events[..purge].split_first()?;
+        let spawn =
+            events.iter().position(|it| matches!(it.change, Change::SessionSpawned { .. }))?;
+        let (spawned, life) = events.get(spawn..purge)?.split_first()?;
         let Change::SessionSpawned { session } = &spawned.change else { return None };
         let mut record = Record::new(session, &spawned.cause, spawned.at);
         life.iter().for_each(|event| record.apply(event));
@@ -207,6 +222,7 @@ impl Records {
         let active = projection
             .active
             .values()
+            .filter(|record| !record.is_standby)
             .flat_map(|record| [Some(record.id().as_str()), record.name.as_deref()])
             .flatten();
         let lately = projection
@@ -246,6 +262,11 @@ impl Records {
     }
 
     pub(crate) fn active_where(&self, wanted: impl Fn(&Record) -> bool) -> Vec<Arc<Record>> {
+        self.with_standbys(|record| !record.is_standby && wanted(record))
+    }
+
+    /// The same for all that has an actor, a worktree and ports.
+    pub(crate) fn with_standbys(&self, wanted: impl Fn(&Record) -> bool) -> Vec<Arc<Record>> {
         self.projection().active.values().filter(|record| wanted(record)).cloned().collect()
     }
 

@@ -13,6 +13,7 @@ use ao_core::{
     rules::{
         project::ProjectRecord,
         record::{Phase, Record},
+        standby,
     },
 };
 use serde::{Deserialize, Serialize};
@@ -61,7 +62,7 @@ pub(super) struct Entry {
 #[derive(Debug, Default)]
 pub(super) struct Projection {
     pub(super) summary: Summary,
-    /// The sessions that need an actor: all but the terminated.
+    /// The sessions that need an actor: all but the terminated. Standbys are among them.
     pub(super) active: BTreeMap<SessionId, Arc<Record>>,
     sums: BTreeMap<SessionId, u32>,
     pub(super) index: Index,
@@ -158,6 +159,9 @@ impl Projection {
                     (Change::SessionSpawned { session }, _) => {
                         *slot = Some(Arc::new(Record::new(session, &event.cause, event.at)))
                     }
+                    (Change::StandbySpawned { session }, _) => {
+                        *slot = Some(Arc::new(standby::new_record(session, &event.cause, event.at)))
+                    }
                     (Change::SessionPurged, _) => *slot = None,
                     (_, Some(record)) => Arc::make_mut(record).apply(&event),
                     (_, None) => {}
@@ -206,7 +210,9 @@ impl Projection {
             Change::DamageAccepted => return summary.accepted.extend(&summary.reported),
             Change::ProjectAdded { repo } => Some(repo),
             // A session names its repo too, so a damaged line cannot orphan it.
-            Change::SessionSpawned { session } => Some(&session.site.repo),
+            Change::SessionSpawned { session } | Change::StandbySpawned { session } => {
+                Some(&session.site.repo)
+            }
             _ => None,
         };
         let Some(id) = &event.project_id else { return };
@@ -283,14 +289,6 @@ impl Projection {
         Ok(None)
     }
 
-    pub(super) fn terminated(&self) -> Result<Vec<Arc<Record>>, IndexError> {
-        let records = self
-            .index
-            .scan(keys::all(keys::TERMINATED), |_, value| serde_json::from_slice(value))?;
-        self.check_count(records.len())?;
-        Ok(records.into_iter().collect::<Result<_, _>>()?)
-    }
-
     /// The terminated sessions that a range of [`keys::pointers`] leads to.
     pub(super) fn pointed_to(
         &self,
@@ -299,28 +297,36 @@ impl Projection {
         self.ids_at(pointers)?.iter().map(|id| self.existing_record(id)).collect()
     }
 
-    pub(super) fn latest_terminated(
-        &self,
-        project: Option<&ProjectId>,
-        count: usize,
-    ) -> Result<Vec<Arc<Record>>, IndexError> {
-        let ids = self.ids_at(keys::all(keys::ENDED_AT))?;
-        self.check_count(ids.len())?;
-        let ids = ids.iter().rev().filter(|id| project.is_none_or(|only| id.project() == only));
-        ids.take(count).map(|id| self.existing_record(id)).collect()
+    /// Reads every terminated record, and keeps none.
+    pub(super) fn verify_terminated(&self) -> Result<(), IndexError> {
+        let mut count = 0;
+        let faults = self.index.collect(keys::all(keys::TERMINATED), false, 1, |_, value| {
+            count += 1;
+            serde_json::from_slice::<Record>(value).err()
+        })?;
+        faults.into_iter().next().map_or_else(|| self.check_count(count), |fault| Err(fault.into()))
     }
 
-    /// The last `count` sessions of `project`, or of all, that were terminated after `since`.
-    pub(super) fn terminated_after(
+    /// Fails if the index has lost an ending in silence.
+    pub(super) fn verify_endings(&self) -> Result<(), IndexError> {
+        self.check_count(self.index.scan(keys::all(keys::ENDED_AT), |_, _| ())?.len())
+    }
+
+    /// The last `count` sessions of `project`, or of all, that a range of [`keys::ENDED_AT`] has.
+    pub(super) fn last_ended(
         &self,
-        since: Timestamp,
+        endings: Range<Bytes>,
         project: Option<&ProjectId>,
         count: usize,
     ) -> Result<Vec<Arc<Record>>, IndexError> {
-        let ids =
-            self.ids_at(keys::between(keys::ENDED_AT, since, Timestamp::from_millis(i64::MAX)))?;
-        let ids = ids.iter().rev().filter(|id| project.is_none_or(|only| id.project() == only));
-        ids.take(count).map(|id| self.existing_record(id)).collect()
+        let ids = self.index.collect(endings, true, count, |_, id| {
+            let id = String::from_utf8_lossy(id).parse::<SessionId>();
+            (id.is_err()
+                || project.is_none()
+                || id.as_ref().ok().map(SessionId::project) == project)
+                .then_some(id)
+        })?;
+        ids.into_iter().map(|id| self.existing_record(&id?)).collect()
     }
 
     fn ids_at(&self, pointers: Range<Bytes>) -> Result<Vec<SessionId>, IndexError> {

@@ -171,7 +171,7 @@ impl Records {
         let damaged = recovery::damaged_lines(&journal, end)
             .map_err(|error| Error::io("read", &journal, &error))?;
         self.projection_mut().damaged.extend(damaged);
-        self.query(Projection::terminated).map(drop)
+        self.query(Projection::verify_terminated)
     }
 
     /// The damaged lines that the journal itself does not tell of yet.

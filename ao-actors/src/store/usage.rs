@@ -18,8 +18,11 @@ impl Records {
                 .hint("give a name such as Europe/Paris")
         })?;
         let (since, mut sums) = (filter.since.unwrap_or_default(), BTreeMap::<_, Spent>::new());
+        let (mut report, by_session) = (UsageReport::default(), filter.by == UsageBy::Session);
         for id in ledgers::changed_since(self.home(), since) {
-            if filter.project.as_ref().is_some_and(|only| only != id.project()) {
+            if filter.project.as_ref().is_some_and(|only| only != id.project())
+                || (by_session && filter.before.as_ref().is_some_and(|before| id >= *before))
+            {
                 continue;
             }
             let ledger = ledgers::load(self.home(), &id)?;
@@ -38,9 +41,14 @@ impl Records {
                 let sum = sums.entry(key).or_default();
                 *sum = *sum + spent;
             }
+            if by_session
+                && filter.latest.is_some_and(|most| sums.len() > most)
+                && let Some((_, spent)) = sums.pop_first()
+            {
+                report.earlier = Some(report.earlier.unwrap_or_default() + spent);
+            }
         }
-        let mut report = UsageReport::default();
-        report.by = filter.by;
+        (report.by, report.total) = (filter.by, report.earlier.unwrap_or_default());
         for ((_, key), spent) in sums {
             let mut row = UsageRow::default();
             (row.key, row.spent, report.total) = (key, spent, report.total + spent);

@@ -6,12 +6,14 @@ mod forge;
 mod health_check;
 mod leftovers;
 mod signals;
+mod standbys;
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 pub(crate) use admission::{admit, host_loads};
 pub(crate) use forge::{locate, locate_known, poll_interval, pulls_now};
 use futures_util::FutureExt;
+pub(crate) use standbys::end_standbys;
 use tokio::task::JoinSet;
 
 use crate::context::Context;
@@ -23,6 +25,7 @@ pub(crate) fn start(context: &Arc<Context>) -> JoinSet<()> {
     watchers.spawn(keep_running(context.clone(), health_check::run));
     watchers.spawn(keep_running(context.clone(), admission::watch));
     watchers.spawn(keep_running(context.clone(), leftovers::watch));
+    watchers.spawn(keep_running(context.clone(), standbys::watch));
     if context.forge.is_some() {
         watchers.spawn(keep_running(context.clone(), forge::watch));
     }

@@ -49,6 +49,9 @@ pub(crate) struct Overview {
     pub url: Option<String>,
     /// Why the port is off, if it should be on.
     pub port_problem: Option<Error>,
+    /// The worktrees that are kept prepared.
+    #[serde(default)]
+    pub standbys: Vec<ao_core::StandbyInfo>,
 }
 
 /// The way to the board and the API on the loopback port.
@@ -67,6 +70,9 @@ pub(crate) struct Board {
 pub(crate) struct Disk {
     /// For each session that has any.
     pub disk: Vec<DiskUse>,
+    /// What those that `largest` has left out hold together.
+    #[serde(default, rename = "otherSavedBytes")]
+    pub other_saved_bytes: u64,
 }
 
 /// The daemon has begun to shut down. Every release gives these fields.
@@ -140,6 +146,9 @@ pub(crate) struct Sessions {
     pub projects: Vec<ProjectInfo>,
     /// How many sessions of those projects are terminated, whether listed or not.
     pub terminated: usize,
+    /// If `latest` may have left some out, the value of `before` that gives the next of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
     /// Trouble with the store or with tmux.
     pub health: Health,
 }

@@ -106,6 +106,15 @@ pub(crate) struct SessionsQuery {
     pub include_terminated: bool,
     /// Of the terminated, only this many: the last to end, of whatever kind.
     pub latest: Option<usize>,
+    /// Only the terminated ones that come after an earlier answer, whose `next` this is.
+    pub before: Option<String>,
+}
+
+/// Whose saved work to list.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct DiskQuery {
+    /// Only this many sessions, those that hold the most.
+    pub largest: Option<usize>,
 }
 
 /// A new name for a session.
@@ -251,6 +260,9 @@ pub(crate) struct Init {
     pub path: PathBuf,
     #[serde(flatten)]
     pub proposal: ao_core::settings::Proposal,
+    /// The environment for the project's standbys, and for spawns that bring none.
+    #[serde(default)]
+    pub environment: Option<ao_core::Environment>,
 }
 
 /// Whose agents to list.

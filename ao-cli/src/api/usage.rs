@@ -16,6 +16,10 @@ pub(crate) struct UsageQuery {
     pub by: UsageBy,
     /// The IANA name of the time zone in which days begin. The default is the daemon's.
     pub time_zone: Option<String>,
+    /// By session, only this many rows: the last by id.
+    pub latest: Option<usize>,
+    /// By session, only those whose ids come before this one.
+    pub before: Option<ao_core::SessionId>,
 }
 
 /// Another agent or model for a session.

@@ -25,7 +25,7 @@ macro_rules! calls {
 calls! {
     identity() -> Identity = get("/healthz", ());
     overview() -> Overview = get("/api/v1/overview", ());
-    disk() -> Disk = get("/api/v1/disk", ());
+    disk() -> Disk = get("/api/v1/disk", DiskQuery { largest: Some(0) });
     doctor() -> Diagnosis = get_slow("/api/v1/doctor");
     accept_damage() -> Acknowledged = post("/api/v1/doctor/accept-damage", json!({}));
     shut_down(reason: &str) -> ShuttingDown = post("/api/v1/shutdown", json!({ "reason": reason }));

@@ -12,7 +12,7 @@ use super::list::Orchestrators;
 use super::top::Top;
 use super::{
     adopt, attach_exec, board, bridge, completion, doctor, done, help, host, inbox, kill, landing,
-    list, mcp, pin_rename, project, pulls, restore, review, send_output, settings, sleep_switch,
+    list, mcp, output, pin_rename, project, pulls, restore, review, send, settings, sleep_switch,
     spawn, start_stop, status, transcript, usage, wait, why_log,
 };
 use crate::client::Client;
@@ -50,9 +50,9 @@ enum Command {
     /// Say, inside a session, that its work is finished and committed
     Done(done::Done),
     /// Send a message to an agent
-    Send(send_output::Send),
+    Send(send::Send),
     /// Print what an agent has printed, also after its end
-    Output(send_output::Output),
+    Output(output::Output),
     /// Show an agent's terminal; Ctrl-q leaves it running
     Attach(attach_exec::Attach),
     /// Run a shell or a command in a session's worktree

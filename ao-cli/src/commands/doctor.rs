@@ -48,6 +48,13 @@ fn words(diagnosis: &Diagnosis, room: Option<usize>) -> Text {
             (PLAIN, &units::bytes(used.saved_bytes)),
         ]);
     }
+    if diagnosis.other_saved_bytes > 0 {
+        disk.row([
+            (PLAIN, "others"),
+            (PLAIN, ""),
+            (PLAIN, &units::bytes(diagnosis.other_saved_bytes)),
+        ]);
+    }
     if !diagnosis.disk.is_empty() {
         text.line("").append(disk.fit(room));
     }

@@ -3,14 +3,17 @@
 use std::time::Duration;
 
 use ao_core::text::counted;
-use ao_core::{Kind, Result};
+use ao_core::{Kind, Result, SessionInfo};
 use clap::{Args, Subcommand};
 
 use super::completion;
 use super::context::Context;
 use crate::api::{Agents, AgentsQuery, Sessions, SessionsQuery};
-use crate::format::{BOLD, Column, DIM, Outcome, PLAIN, Table, Text, lists, session};
+use crate::format::{BOLD, Column, Console, DIM, Outcome, PLAIN, Table, Text, lists, session};
 use crate::system::paths::current_dir;
+
+/// How many terminated sessions are asked for at a time.
+const PAGE: usize = 500;
 
 #[derive(Debug, Args)]
 pub(crate) struct Ls {
@@ -28,18 +31,53 @@ impl Ls {
         // The list itself shows which sessions are stopped, so there is no need for a warning.
         project.as_ref().map(|_| context.daemon_without_warning()).transpose()?;
         let project = context.only_project(project.as_deref())?;
-        let query = SessionsQuery { project, kind, include_terminated, latest: None };
+        let latest = include_terminated.then_some(PAGE);
+        let mut query = SessionsQuery { project, kind, include_terminated, latest, before: None };
         // A daemon is nearly always running, so asking before checking for one saves a request.
         let list = context.client.with_timeout(Some(Duration::from_secs(1))).sessions(&query);
-        let list = list.or_else(|_| context.daemon_without_warning()?.sessions(&query))?;
-        context.finish(&list, |list| words(list, &query, context.console.width()))
+        let mut list = list.or_else(|_| context.daemon_without_warning()?.sessions(&query))?;
+
+        // Each page is printed before the next is asked for, so that a long history takes no more memory.
+        let (console, mut printed) = (context.console, 0);
+        let mut page = std::mem::take(&mut list.sessions);
+        query.before = list.next.take();
+        if console.is_json() {
+            console.write(br#"{"sessions":["#);
+        }
+        loop {
+            print_page(console, &page, printed);
+            printed += page.len();
+            if query.before.is_none() || !console.is_open() {
+                break;
+            }
+            Sessions { sessions: page, next: query.before, .. } =
+                context.client.sessions(&query)?;
+        }
+        if console.is_json() {
+            let rest = serde_json::to_string(&list).unwrap_or_default();
+            console.write(format!("{}\n", rest.trim_start_matches(r#"{"sessions":["#)).as_bytes());
+            return Ok(Outcome::Done);
+        }
+        context.finish(&list, |list| last_words(list, printed, &query))
     }
 }
 
-fn words(list: &Sessions, query: &SessionsQuery, room: Option<usize>) -> Text {
-    let mut text = lists::sessions(&list.sessions, room);
+fn print_page(console: &Console, page: &[SessionInfo], earlier: usize) {
+    if !console.is_json() {
+        return console.print(&(), |()| lists::sessions(page, console.width()));
+    }
+    let mut json = Vec::new();
+    for (session, number) in page.iter().zip(earlier..) {
+        json.extend((number > 0).then_some(b','));
+        json.extend(serde_json::to_vec(session).unwrap_or_default());
+    }
+    console.write(&json);
+}
+
+fn last_words(list: &Sessions, count: usize, query: &SessionsQuery) -> Text {
+    let mut text = Text::default();
     match query.kind {
-        _ if !list.sessions.is_empty() => &mut text,
+        _ if count > 0 => &mut text,
         Some(kind) => text.line(format!("No {kind}s. `ao spawn --kind {kind}` starts one.")),
         None => text.line("No sessions. `ao spawn` in a git repo starts one."),
     };

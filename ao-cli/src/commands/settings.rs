@@ -40,6 +40,7 @@ impl Init {
                 .detail(in_words("It would add to", &proposal).render(false))
                 .hint("add --yes"));
         }
+        let proposes_set_up = !proposal.setup.is_empty();
         let parts = [
             (&mut proposal.setup, "Run this in each new worktree?"),
             (&mut proposal.check, "Let work land only if this passes?"),
@@ -55,10 +56,20 @@ impl Init {
                 lines.clear();
             }
         }
+        let question = "Keep a worktree set up ahead, so that a spawn need not wait for that?";
+        let is_set_up_declined = proposes_set_up && proposal.setup.is_empty();
+        if proposal.standby.is_some()
+            && (is_set_up_declined
+                || !(self.consent.yes || console.confirm(Text::default(), question, true)))
+        {
+            (proposal.standby, proposal.setup_inputs) = Default::default();
+        }
         if proposal.is_empty() {
             return context.finish(&result(&proposal, false), |_| "Nothing was written.");
         }
-        let project = client.init(&api::Init { path, proposal: proposal.clone() })?.project;
+        let environment = Some(context.environment());
+        let project =
+            client.init(&api::Init { path, proposal: proposal.clone(), environment })?.project;
         if client.unapproved(project.id.as_str())?.digest.is_some() {
             console.note(format!(
                 "ao.toml has other commands too, which await `ao project trust {}`.",

@@ -51,7 +51,7 @@ pub(crate) fn status(context: &Context) -> Result<Outcome> {
         status.overview = Some(client.overview()?);
         // Walking a great deal of saved work may take too long, and is no sign of a frozen daemon.
         let disk = client.disk().ok();
-        status.saved_bytes = disk.map(|all| all.disk.iter().map(|one| one.saved_bytes).sum());
+        status.saved_bytes = disk.map(|all| all.other_saved_bytes);
         Ok(())
     };
     status.problem = pid.and_then(|pid| {
@@ -84,12 +84,18 @@ fn words(status: &Status) -> Text {
     for project in &overview.projects {
         let sessions = counted(project.sessions, "session");
         text.line(format!("{}: {sessions}, and {} terminated", project.id, project.terminated));
+        for standby in overview.standbys.iter().filter(|it| *it.id.project() == project.id) {
+            let disk =
+                standby.bytes.map(|bytes| format!(", {}", units::bytes(bytes))).unwrap_or_default();
+            text.fields(&[("standby", format!("{}: {}{disk}", standby.id, standby.state))]);
+        }
         if let Some(why) = &project.not_watched {
             let hint = why.hint.clone().unwrap_or_default();
             text.fields(&[("not watched", format!("its pull requests: {why}\n{hint}"))]);
         }
     }
     text.append(lists::warnings(&overview.projects, &overview.health));
+    text.warn_of(overview.standbys.iter().filter_map(|it| it.problem.as_ref()));
     text.warn_of(overview.settings_problem.iter().chain(&overview.port_problem));
     text
 }

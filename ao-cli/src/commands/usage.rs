@@ -1,6 +1,6 @@
 //! `usage`.
 
-use ao_core::{Result, Timestamp, UsageBy};
+use ao_core::{Result, SessionId, Timestamp, UsageBy};
 use clap::Args;
 use jiff::tz::TimeZone;
 
@@ -20,6 +20,9 @@ pub(crate) struct Usage {
     /// A row for each session, project, day or model
     #[arg(long, value_name = "WHAT", default_value = "session", value_parser = value_parsers::parsed::<UsageBy>)]
     by: UsageBy,
+    /// Only the sessions whose ids come before this one; a report has rows for the last 200
+    #[arg(long, value_name = "ID", value_parser = value_parsers::parsed::<SessionId>)]
+    before: Option<SessionId>,
 }
 
 impl Usage {
@@ -27,8 +30,14 @@ impl Usage {
         let client = context.daemon()?;
         let project = context.only_project(self.project.as_deref())?;
         let time_zone = TimeZone::system().iana_name().map(str::to_owned);
-        let report =
-            client.usage(&UsageQuery { project, since: self.since, by: self.by, time_zone })?;
+        let report = client.usage(&UsageQuery {
+            project,
+            since: self.since,
+            by: self.by,
+            time_zone,
+            latest: Some(200),
+            before: self.before,
+        })?;
         context.finish(&report, |report| usage::report(report, context.console.width()))
     }
 }

@@ -63,7 +63,10 @@ pub(crate) fn report(report: &UsageReport, room: Option<usize>) -> Text {
     ]);
     let rows =
         report.rows.iter().map(|row| (PLAIN, row.key.as_deref().unwrap_or("unknown"), row.spent));
-    for (style, key, spent) in rows.chain([(BOLD, "total", report.total)]) {
+    let earlier = report.earlier.map(|spent| (DIM, "earlier", spent));
+    for (style, key, spent) in
+        earlier.into_iter().chain(rows).chain([(BOLD, "total", report.total)])
+    {
         let [input, output, cost] = [
             spent.input_tokens.map(units::count),
             spent.output_tokens.map(units::count),
@@ -73,6 +76,10 @@ pub(crate) fn report(report: &UsageReport, room: Option<usize>) -> Text {
         table.row([(style, key), (style, &input), (style, &output), (style, &cost)]);
     }
     let mut text = table.fit(room);
+    if let Some(first) = report.earlier.and(report.rows.first()).and_then(|row| row.key.as_ref()) {
+        text.push(DIM, format!("Add --before {first} for the rows of the earlier sessions."))
+            .line("");
+    }
     if report.total.has_unpriced_tokens && report.total.cost_usd.is_some() {
         text.push(DIM, "A + marks a cost that leaves out agents which report none.").line("");
     }

@@ -5,7 +5,7 @@
 #[cfg(test)]
 mod built_in;
 mod input_box;
-mod merge;
+mod merged_options;
 mod sandbox;
 mod signal;
 pub mod template;
@@ -14,7 +14,7 @@ mod usage;
 use std::{collections::BTreeMap, time::Duration};
 
 pub use input_box::InputBox;
-pub use merge::Merge;
+pub use merged_options::Merge;
 pub use sandbox::SandboxNeeds;
 use serde::{Deserialize, Serialize};
 pub use signal::{BackgroundWork, Errors, Fault, Means, Pattern, Payload, ScreenRule, SignalKind};

@@ -12,13 +12,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Candidate, Head, Launch, Presence, QueueSite, Removal, Repo, Runtime, Saved, Seat, Site,
-    Worktree,
+    StandbyPlace, Worktree,
 };
 use crate::{
     Environment, Error, Host, HostAddress, NetworkRule, Permit, Result, SessionId, Timestamp,
-    agent::{Profile, SandboxNeeds, UsageSource},
-    rules::{activity::Signal, backlog::finishing::DoneNote, ledger::Ledger, recipe::SessionPaths},
-    settings::{HostSettings, SandboxSettings},
+    agent::{Profile, UsageSource},
+    rules::{
+        activity::Signal, backlog::finishing::DoneNote, grants::Grants, ledger::Ledger,
+        recipe::SessionPaths,
+    },
+    settings::HostSettings,
 };
 
 /// Sandboxes and hosts. The crate `ao-hosts` has the only implementation, so the methods are not
@@ -108,18 +111,6 @@ impl<T> fmt::Debug for Lazy<T> {
     }
 }
 
-/// What the user has allowed a sandbox. No repo and no agent has had a say in any of it.
-#[doc(hidden)]
-#[derive(Clone, Debug, Default)]
-pub struct Grants {
-    pub settings: SandboxSettings,
-    pub needs: SandboxNeeds,
-    /// The agent's program, by name or by path.
-    pub program: Option<String>,
-    /// The spawner's environment, with the user's own settings over it.
-    pub env: Environment,
-}
-
 /// All that a session's actor does where the agent is. The calls that [`Workspace`](super::Workspace)
 /// has too mean the same here.
 ///
@@ -149,6 +140,8 @@ pub trait Machine: fmt::Debug + Send + Sync {
         since: Option<&str>,
     ) -> Result<String>;
     async fn follow_base(&self, worktree: &Worktree) -> Result<Option<String>>;
+    async fn take_standby(&self, worktree: &Worktree, from: &StandbyPlace) -> Result<()>;
+    async fn discard_standby(&self, worktree: &Worktree, branch: &str) -> Result<()>;
     /// When it returns, the project's repo has the session's commits.
     async fn is_dirty(&self, worktree: &Worktree) -> Result<bool>;
 

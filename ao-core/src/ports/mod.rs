@@ -15,6 +15,7 @@ mod forge;
 mod landing;
 mod machine;
 mod runtime;
+mod standby;
 mod terminal;
 mod workspace;
 
@@ -24,5 +25,6 @@ pub use forge::*;
 pub use landing::*;
 pub use machine::*;
 pub use runtime::*;
+pub use standby::{SetupFiles, StandbyPlace};
 pub use terminal::*;
 pub use workspace::*;

@@ -158,6 +158,32 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
     /// it is then at. With work in it, it does nothing and returns `None`.
     async fn follow_base(&self, worktree: &Worktree) -> Result<Option<String>>;
 
+    /// The newest commit of the base that the repo has, if the base is a branch. It fetches nothing.
+    async fn newest_base(&self, _site: &Site) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Names what a set-up may read in a worktree at its `base_commit`: the tracked files that match
+    /// `patterns`, or with none given all of them, and the included ones.
+    async fn setup_files(
+        &self,
+        _worktree: &Worktree,
+        _patterns: Option<&[String]>,
+    ) -> Result<super::SetupFiles> {
+        Err(super::standby::no_standbys())
+    }
+
+    /// Moves a standby's worktree to the session's branch and `base_commit`, deletes the standby's
+    /// branch, and copies the agent's own files. After a failure, the worktree is discarded.
+    async fn take_standby(&self, _worktree: &Worktree, _from: &super::StandbyPlace) -> Result<()> {
+        Err(super::standby::no_standbys())
+    }
+
+    /// Deletes a standby's worktree, in which no agent has run, with its `branch` and the session's.
+    async fn discard_standby(&self, _worktree: &Worktree, _branch: &str) -> Result<()> {
+        Err(super::standby::no_standbys())
+    }
+
     /// Whether the worktree holds changes or untracked files that are in no commit.
     async fn is_dirty(&self, worktree: &Worktree) -> Result<bool>;
 

@@ -13,7 +13,7 @@ use std::{collections::BTreeMap, ops::RangeInclusive, path::PathBuf};
 pub use background::Background;
 use serde::{Deserialize, Serialize};
 
-use super::{blocker::Blocker, prompt_text::PromptEnd};
+use super::{prompt_text::PromptEnd, typing_blockers::Blocker};
 use crate::{
     NoticeKind, Status, Timestamp, TurnEnd,
     agent::{Fault, Profile, SignalKind},

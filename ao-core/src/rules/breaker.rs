@@ -17,7 +17,7 @@ pub fn counting(record: &Record, cause: &Cause, terms: Terms) -> Option<Breaker>
         Who::Program if matches!(cause, Cause::Api { .. }) => Some(Breaker::Api),
         Who::Program => Some(Breaker::Scripts),
         Who::Agent(..) => Some(Breaker::Agents),
-        Who::Automatic if matches!(cause, Cause::AttemptLanded { .. }) => None,
+        Who::Automatic if matches!(cause, Cause::AttemptLanded { .. } | Cause::Standby) => None,
         Who::Automatic => (!cause.is_merge()).then_some(Breaker::Automatic),
     };
     breaker.filter(|_| record.phase.has_agent())

@@ -6,10 +6,10 @@ use super::{
     status::{self, Facts},
 };
 use crate::{
-    Cause, Environment, Error, ErrorCode, Kind, NetworkRule, NewSession, ProjectId, Result,
-    SessionId, SessionInfo, Task,
-    agent::{COMMAND, Profile, SHELL},
-    ports::{Grants, Origin, Repo, Site},
+    Cause, Error, ErrorCode, Kind, NetworkRule, NewSession, ProjectId, Result, SessionId,
+    SessionInfo, Task,
+    agent::{COMMAND, SHELL},
+    ports::{Origin, Repo, Site},
     settings::Settings,
 };
 
@@ -90,22 +90,6 @@ pub fn allow_agent(spawner: &Record, harness: &str, settings: &Settings) -> Resu
     Err(refusal(spawner, &format!("spawn {harness}, which has a login of its own")).hint(format!(
         "choose its own agent, or have a person set sandbox.agents = [\"{harness}\"]"
     )))
-}
-
-/// What the sandbox of an agent may hold. `settings` and `env` are the user's own.
-pub fn grants(
-    settings: &Settings,
-    harness: &str,
-    profile: &Profile,
-    env: Environment,
-    is_users_spawn: bool,
-) -> Grants {
-    let program = profile.program();
-    let is_users_profile = settings.profile(harness).is_ok_and(|own| own.program() == program);
-    // A repo's profile may name a program, and no path.
-    let is_named = is_users_spawn && (harness == COMMAND || !program.contains('/'));
-    let program = Some(program).filter(|_| is_users_profile || is_named);
-    Grants { settings: settings.sandbox.clone(), needs: profile.sandbox.clone(), program, env }
 }
 
 /// The checks run on this machine, so only a sandbox's work may be checked at a confined agent's own wish.

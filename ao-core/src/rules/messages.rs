@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::{
     activity::{Activity, Doing},
-    blocker::Blocker,
     prompt_text::PromptEnd,
     record::{Phase, Record},
+    typing_blockers::Blocker,
 };
 use crate::{
     Delivery, Error, ErrorCode, LONGEST_MESSAGE, Message, Queued, Receipt, Result, Timestamp,

@@ -5,7 +5,6 @@
 pub mod activity;
 pub mod admission;
 pub mod backlog;
-pub mod blocker;
 pub mod breaker;
 pub mod briefing;
 pub mod budget;
@@ -14,6 +13,7 @@ pub mod confinement;
 pub mod endings;
 pub mod feedback;
 pub mod forge_watch;
+pub mod grants;
 pub mod guard;
 pub mod inbox;
 pub mod landing;
@@ -30,9 +30,12 @@ pub mod record;
 pub mod retries;
 pub mod review;
 pub mod sleep;
+pub mod standby;
 pub mod status;
 pub mod steps;
 pub mod switching;
+mod transitions;
+pub mod typing_blockers;
 pub mod waiting;
 pub mod who;
 

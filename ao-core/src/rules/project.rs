@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::record::Record;
 use crate::{
-    Breaker, Change, Error, ErrorCode, Event, Kind, NetworkRule, NewSession, ProjectId, ProjectInfo, Result,
-    SessionId, State, Timestamp, ports::Repo,
+    Breaker, Change, Error, ErrorCode, Event, Kind, NetworkRule, NewSession, ProjectId,
+    ProjectInfo, Result, SessionId, State, Timestamp, ports::Repo,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,7 +59,7 @@ impl ProjectRecord {
             Change::ProjectTrusted { digest } => self.trusted = Some(digest.clone()),
             Change::BreakerOpened { breaker } => self.open_breakers.push(*breaker),
             Change::BreakerReset => self.open_breakers.clear(),
-            Change::SessionSpawned { session } => {
+            Change::SessionSpawned { session } | Change::StandbySpawned { session } => {
                 self.last_number = self.last_number.max(session.site.session.number())
             }
             Change::NetworkRefused { address } => {

@@ -373,6 +373,7 @@ fn note(record: &Record, facts: &Facts, doing: Doing) -> Option<String> {
             match record.checkout {
                 Checkout::Unmade => "making the worktree",
                 Checkout::Made => "running set-up commands",
+                Checkout::Stale => "taking a standby",
                 Checkout::Ready if start.launched => "waiting for the agent",
                 Checkout::Ready => "starting the agent",
             }

@@ -25,6 +25,8 @@ pub enum Step {
     Clear,
     /// Find the commit to start from, for a session that has waited.
     ChooseBase,
+    /// Move a standby's worktree to the session's branch and base, or discard it.
+    TakeStandby,
     MakeWorktree,
     SetUp,
     Launch,
@@ -49,9 +51,11 @@ pub fn next(record: &Record, now: Timestamp) -> Step {
             Step::Clear
         }
         Phase::Starting(_) => match record.checkout {
-            Checkout::Unmade if record.work.needs_base => Step::ChooseBase,
+            Checkout::Unmade | Checkout::Stale if record.work.needs_base => Step::ChooseBase,
+            Checkout::Stale => Step::TakeStandby,
             Checkout::Unmade => Step::MakeWorktree,
             Checkout::Made => Step::SetUp,
+            Checkout::Ready if record.is_standby => Step::Nothing,
             Checkout::Ready if record.phase.is_undoing() => Step::FinishUndo,
             Checkout::Ready => Step::Launch,
         },
@@ -141,6 +145,9 @@ pub fn died(record: &Record, exit: Exit, conversation: Conversation, mid_turn: b
 pub fn start_failed(record: &Record, error: Error, nothing_made: bool) -> Vec<NewEvent> {
     let id = record.id();
     let Phase::Starting(start) = &record.phase else { return Vec::new() };
+    if record.is_standby {
+        return vec![NewEvent::session(id, Change::StandbyFailed { error }, &record.cause)];
+    }
     let cause = Cause::StartFailed {
         message: error.message.clone(),
         ordered_by: Box::new(record.cause.clone()),

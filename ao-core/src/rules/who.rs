@@ -34,6 +34,7 @@ impl<'a> Who<'a> {
             | Cause::Timeout { .. }
             | Cause::StartFailed { .. }
             | Cause::AgentSignal { .. }
+            | Cause::Standby
             | Cause::Observed { .. } => Self::Automatic,
         }
     }

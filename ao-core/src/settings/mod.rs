@@ -58,6 +58,11 @@ pub struct Settings {
     pub setup: Vec<String>,
     /// How long each of those may take.
     pub setup_timeout: Span,
+    /// Patterns for all the tracked files that those depend on. With none given, they depend on every file.
+    pub setup_inputs: Option<Vec<String>>,
+    /// How many worktrees are kept set up, for spawns to take.
+    #[serde(deserialize_with = "few_standbys")]
+    pub standby: usize,
     /// Commands that must pass on the merged result before work lands on a local base.
     pub check: Vec<String>,
     /// How long each of those may take.
@@ -119,6 +124,16 @@ pub struct Settings {
     #[doc(hidden)]
     #[serde(skip_serializing)]
     pub projects: BTreeMap<ProjectId, Settings>,
+}
+
+/// A repo may set this with no approval, and each is a whole checkout.
+fn few_standbys<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    match usize::deserialize(deserializer)? {
+        count @ ..=20 => Ok(count),
+        count => {
+            Err(serde::de::Error::custom(format!("{count} standbys are over the limit of 20")))
+        }
+    }
 }
 
 /// Whether a failed agent is started again.
@@ -245,6 +260,8 @@ impl Default for Settings {
             base: None,
             setup: Vec::new(),
             setup_timeout: Span::seconds(30 * 60),
+            setup_inputs: None,
+            standby: 0,
             check: Vec::new(),
             check_timeout: Span::seconds(30 * 60),
             land_method: MergeMethod::Merge,

@@ -1,6 +1,9 @@
 //! What `ao init` proposes for a repo, going by its lock files.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -38,6 +41,11 @@ pub struct Proposal {
     pub check: Vec<String>,
     /// Patterns for `.worktreeinclude`.
     pub include: Vec<String>,
+    /// For `standby` in `ao.toml`.
+    pub standby: Option<usize>,
+    /// For `setup_inputs` there, if all that the proposed `setup` reads is known.
+    #[serde(rename = "setupInputs")]
+    pub setup_inputs: Vec<String>,
 }
 
 impl Proposal {
@@ -59,7 +67,10 @@ impl Proposal {
                 }
             }
         }
+        let mut inputs = Some(Vec::new());
         for (folder, tool) in found {
+            let own = tool.inputs(|name| text(&folder.join(name)));
+            inputs = inputs.zip(own).map(|(all, own)| [&all, own].concat());
             let within = |command: String| match folder.to_string_lossy().replace('\'', r"'\''") {
                 top if top.is_empty() => command,
                 folder => format!("cd './{folder}' && {command}"),
@@ -70,6 +81,15 @@ impl Proposal {
         }
         proposal.setup.retain(|_| !settings.table.contains_key("setup"));
         proposal.check.retain(|_| !settings.table.contains_key("check"));
+        let has = |key| settings.table.contains_key(key);
+        proposal.standby =
+            (!has("standby") && (has("setup") || !proposal.setup.is_empty())).then_some(1);
+        if proposal.standby.is_some() && !has("setup") && !has("setup_inputs") {
+            proposal.setup_inputs = BTreeSet::from_iter(inputs.into_iter().flatten())
+                .into_iter()
+                .map(str::to_owned)
+                .collect();
+        }
 
         let included = text(".worktreeinclude".as_ref());
         let names = files
@@ -91,13 +111,13 @@ impl Proposal {
 
     /// The lines for `ao.toml`.
     pub fn to_toml(&self) -> String {
-        let keys = [("setup", &self.setup), ("check", &self.check)]
-            .into_iter()
-            .filter(|(_, list)| !list.is_empty());
-        keys.map(|(key, list)| {
+        let lists =
+            [("setup", &self.setup), ("check", &self.check), ("setup_inputs", &self.setup_inputs)];
+        let line = |(key, list)| {
             format!("{key} = {}\n", json!(list).to_string().replace("\",\"", "\", \""))
-        })
-        .collect()
+        };
+        let standby = self.standby.map(|count| format!("standby = {count}\n"));
+        lists.into_iter().filter(|(_, list)| !list.is_empty()).map(line).chain(standby).collect()
     }
 
     /// The content of `ao.toml` and of `.worktreeinclude` with this added, for those that change.
@@ -139,6 +159,28 @@ impl Tool {
     /// Whether its commands also deal with a lock file of `other` in a folder below. Go's stop at another module.
     fn covers(self, other: Self) -> bool {
         !matches!(self, Self::Go) && std::mem::discriminant(&self) == std::mem::discriminant(&other)
+    }
+
+    /// The files that its set-up reads, unless that runs scripts of the repo's, which may read any.
+    fn inputs(self, read: impl Fn(&str) -> String) -> Option<&'static [&'static str]> {
+        let has_scripts = || {
+            let package: Value = serde_json::from_str(&read("package.json")).unwrap_or_default();
+            let scripts = ["preinstall", "install", "postinstall", "prepare"];
+            scripts.iter().any(|name| package["scripts"][name].is_string())
+                || package["workspaces"].is_array()
+                || !read("pnpm-workspace.yaml").is_empty()
+        };
+        match self {
+            Self::Cargo => Some(&["Cargo.*", "rust-toolchain*", ".cargo/"]),
+            Self::Go => Some(&["go.*"]),
+            // It builds the project itself if that names a way to.
+            Self::Uv if read("pyproject.toml").contains("[build-system]") => None,
+            Self::Uv => Some(&["pyproject.toml", "uv.*", ".python-version"]),
+            Self::Node(..) if has_scripts() => None,
+            Self::Node(..) => {
+                Some(&["package*.json", "pnpm-*.yaml", ".npmrc", "*.patch", "*.prisma"])
+            }
+        }
     }
 
     /// Its set-up, and its checks. `read` gives a file beside the lock file.

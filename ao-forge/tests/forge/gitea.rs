@@ -166,7 +166,9 @@ async fn a_failed_job_brings_its_log_and_no_namesake_hides_it(
     repo.branch("fix");
     for name in ["bad", "good"] {
         let job = format!("{{ runs-on: tests, steps: [{{ run: {name} }}] }}");
-        let workflow = format!("name: CI\non: pull_request\njobs:\n  test: {job}\n");
+        // Gitea handles a push in the background, and may take it for one to the open pull request.
+        let on = "{ pull_request: { types: [opened] } }";
+        let workflow = format!("name: CI\non: {on}\njobs:\n  test: {job}\n");
         repo.add_file("fix", &format!(".gitea/workflows/{name}.yml"), &workflow);
     }
     repo.open_pull("fix");

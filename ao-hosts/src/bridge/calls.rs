@@ -245,6 +245,17 @@ impl TakesCalls for Answering {
         Ok(warnings)
     }
 
+    async fn take_standby(
+        &mut self,
+        target: Target,
+        from: StandbyPlace,
+        local_files: Vec<PathBuf>,
+    ) -> Result<()> {
+        let mut worktree = self.state.worktree(&target);
+        worktree.local_files = local_files;
+        self.state.machine.take_standby(&worktree, &from).await
+    }
+
     async fn inspect(&mut self, target: Target) -> Result<Presence> {
         self.state.machine.inspect(&target.site).await
     }

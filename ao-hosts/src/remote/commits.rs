@@ -74,7 +74,7 @@ impl Remote {
         &self,
         connection: &Connection,
     ) -> Result<(Option<String>, Option<Tips>)> {
-        let base = self.git.base_to_lend(self.site()).await?;
+        let base = self.git.newest_base(self.site()).await?;
         let exchange = || connection.quick().exchange(self.target(), base.clone());
         let mut tips = if matches!(self.way, Way::Sandbox(_)) { None } else { exchange().await? };
         if tips.is_none() {
@@ -124,7 +124,7 @@ impl Remote {
             let (base, tips) = match self.lend_base(connection).await {
                 Ok(lent) => lent,
                 Err(_) => (
-                    git.base_to_lend(site).await.ok().flatten(),
+                    git.newest_base(site).await.ok().flatten(),
                     connection.quick().exchange(self.target(), None).await.ok().flatten(),
                 ),
             };
@@ -134,7 +134,7 @@ impl Remote {
             drop(syncing);
             let base_moves = async {
                 seen = git.branches_moved(&site.repo, seen).await;
-                while git.base_to_lend(site).await.ok().flatten() == base {
+                while git.newest_base(site).await.ok().flatten() == base {
                     seen = git.branches_moved(&site.repo, seen).await;
                 }
             };

@@ -110,6 +110,21 @@ impl Machine for RemoteMachine {
         Ok(followed.filter(|commit| Some(commit) == base.as_ref()))
     }
 
+    async fn take_standby(&self, worktree: &Worktree, from: &StandbyPlace) -> Result<()> {
+        self.remote.take_standby(worktree, from).await
+    }
+
+    async fn discard_standby(&self, worktree: &Worktree, branch: &str) -> Result<()> {
+        self.remote.forget().await?;
+        self.remote
+            .git
+            .delete_branches(
+                &worktree.site.repo,
+                vec![branch.to_owned(), worktree.site.branch.clone()],
+            )
+            .await
+    }
+
     async fn is_dirty(&self, _: &Worktree) -> Result<bool> {
         if !self.remote.holds_work() {
             return Ok(false);

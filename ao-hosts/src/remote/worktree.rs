@@ -2,7 +2,7 @@
 
 use ao_core::{
     Error, Result,
-    ports::{Candidate, Head, QueueSite, Removal, Repo, Saved, Workspace, Worktree},
+    ports::{Candidate, Head, QueueSite, Removal, Repo, Saved, StandbyPlace, Workspace, Worktree},
     text::one_line,
 };
 
@@ -43,6 +43,20 @@ impl Remote {
             making.make(self.target(), loan, saved.cloned(), local_files.clone()).await?;
         self.lend_base(&connection).await?;
         Ok(warnings.iter().take(MOST_WARNINGS).map(|it| one_line(it, 500)).collect())
+    }
+
+    pub(super) async fn take_standby(
+        &self,
+        worktree: &Worktree,
+        from: &StandbyPlace,
+    ) -> Result<()> {
+        let Worktree { site, env, local_files, .. } = worktree;
+        self.git.delete_branches(&site.repo, vec![from.branch.clone()]).await?;
+        let (loan, connection) = (self.git.lend(site, None).await?, self.connect().await?);
+        self.open_mirror(&connection, env, loan.commit_to_check_out(), local_files).await?;
+        self.send(&connection, env, loan.commits()).await?;
+        connection.slow().take_standby(self.target(), from.clone(), local_files.clone()).await?;
+        self.lend_base(&connection).await.map(drop)
     }
 
     pub(super) async fn save(&self, generation: u32, caches: &[String]) -> Result<Saved> {

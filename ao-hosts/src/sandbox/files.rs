@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use ao_core::ports::Grants;
+use ao_core::rules::grants::Grants;
 
 use super::{
     mounts::Mounts,

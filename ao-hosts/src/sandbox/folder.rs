@@ -8,8 +8,9 @@ use std::{
 
 use ao_core::{
     Environment, Error, ErrorCode, NetworkRule, Result,
-    ports::{Grants, Lazy, Marker, Placement},
+    ports::{Lazy, Marker, Placement},
     rules::confinement::REFUSED,
+    rules::grants::Grants,
 };
 use tokio::process::Command;
 

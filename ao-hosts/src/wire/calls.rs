@@ -135,6 +135,7 @@ calls! {
 
     /// With a parcel, the session has been at home since it was last here, and the parcel is what it left.
     fn make(target: Target, loan: Loan, saved: Option<Saved>, local_files: Vec<PathBuf>) -> Vec<String>;
+    fn take_standby(target: Target, from: StandbyPlace, local_files: Vec<PathBuf>) -> ();
     fn inspect(target: Target) -> Presence;
     fn save(target: Target, generation: u32, caches: Vec<String>) -> (Saved, SideRefs);
     fn restore_discarded(target: Target, earlier: Saved) -> ();

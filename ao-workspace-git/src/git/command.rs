@@ -19,7 +19,7 @@ use rustix::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{config::ConfigCache, ids::CommitId, shared_work::SharedWork};
+use super::{config::ConfigCache, ids::CommitId, single_flight::SingleFlight};
 
 /// The oldest git that has every option used here. The newest is `git merge-tree --write-tree`.
 const OLDEST_GIT: [u32; 2] = [2, 38];
@@ -46,7 +46,7 @@ pub(crate) struct Operation {
     pub(crate) env: Arc<Environment>,
     pub(crate) configs: Arc<ConfigCache>,
     /// What remotes have said of their branches.
-    pub(crate) fetches: Arc<SharedWork<Result<Option<CommitId>>>>,
+    pub(crate) fetches: Arc<SingleFlight<Result<Option<CommitId>>>>,
     /// Cancelled when the call's future is dropped, which ends its programs.
     pub(crate) cancellation: CancellationToken,
 }

@@ -11,11 +11,11 @@ mod refs;
 pub(crate) mod remotes;
 mod repository;
 mod scratch;
-mod shared_work;
+mod single_flight;
 mod trees;
 pub(crate) mod worktree_entry;
 
 pub(crate) use self::{
     command::*, config::ConfigCache, discovery::*, ids::*, index::*, path::*, refs::*,
-    repository::*, scratch::*, shared_work::SharedWork, trees::*,
+    repository::*, scratch::*, single_flight::SingleFlight, trees::*,
 };

@@ -135,7 +135,6 @@ pub(crate) fn copy_keys(repo: &Repository, entry: &Path) -> Result<()> {
 
 /// Sets HEAD, and copies the sparse patterns and settings of the spawner's checkout, as `git worktree add` does.
 fn initialise(repo: &Repository, site: &Site, draft: &Path) -> Result<()> {
-    let head = &BranchName::new(&site.branch).to_ref();
     let like = site
         .spawned_in
         .as_deref()
@@ -153,13 +152,24 @@ fn initialise(repo: &Repository, site: &Site, draft: &Path) -> Result<()> {
     }
     if repo.has_reftable() {
         disk::write(&draft.join("HEAD"), REFTABLE_HEAD)?;
-        let set_head =
-            ["-c", NO_HOOKS, "-c", "core.logAllRefUpdates=true", "symbolic-ref", "HEAD", head];
-        return repo.operation.git(draft, &set_head).run();
+    } else {
+        // git appends to a reflog that exists even if `core.logAllRefUpdates` is off.
+        disk::write(&draft.join("logs/HEAD"), "")?;
     }
-    // git appends to a reflog that exists even if `core.logAllRefUpdates` is off.
-    disk::write(&draft.join("logs/HEAD"), "")?;
-    disk::write(&draft.join("HEAD"), format!("ref: {head}\n"))
+    set_head(repo, draft, &BranchName::new(&site.branch))
+}
+
+/// Puts an entry that no other git is using on `branch`.
+pub(crate) fn set_head(repo: &Repository, entry: &Path, branch: &BranchName) -> Result<()> {
+    let head = &branch.to_ref();
+    if repo.has_reftable() {
+        let set =
+            ["-c", NO_HOOKS, "-c", "core.logAllRefUpdates=true", "symbolic-ref", "HEAD", head];
+        return repo.operation.git(entry, &set).run();
+    }
+    // A `git gc` may be reading it.
+    disk::write(&entry.join("HEAD.new"), format!("ref: {head}\n"))?;
+    disk::rename(&entry.join("HEAD.new"), &entry.join("HEAD"))
 }
 
 /// The git directory and folder of each worktree in which `branch` is checked out or being rebased.

@@ -1,8 +1,9 @@
 //! Making worktrees.
 
 pub(crate) mod checkout;
-pub(crate) mod follow;
+pub(crate) mod follow_base;
 mod hook;
 pub(crate) mod plan;
 pub(crate) mod restore;
+pub(crate) mod standby;
 mod start;

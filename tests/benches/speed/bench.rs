@@ -104,3 +104,10 @@ pub(crate) fn finish(child: Child) {
 pub(crate) fn run(call: Call) -> Duration {
     timed(|| finish(start(&call)))
 }
+
+/// A field of one of the process's files in `/proc`.
+pub(crate) fn megabytes(pid: u32, file: &str, field: &str) -> f64 {
+    let text = fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
+    let line = text.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+    line.trim_end_matches("kB").trim().parse::<f64>().unwrap() * 1024.0 / 1e6
+}

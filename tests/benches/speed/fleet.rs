@@ -1,4 +1,4 @@
-//! 500 running sessions, without and with a long history.
+//! 2,000 running sessions.
 
 use std::{
     fs,
@@ -12,13 +12,11 @@ use ao_tests::{Process, Signal};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{
-    bench::{Bench, IDLE, run},
-    history,
+    bench::{Bench, IDLE, megabytes, run},
     table::{amount, medians, percentile, ratio},
 };
 
-const LIVE: usize = 500;
-const TERMINATED: usize = 10_000;
+const LIVE: usize = 2000;
 const EXITS: usize = 200;
 /// After spawns or its own start, the daemon looks at every session's branch.
 const CALM_AFTER: Duration = Duration::from_secs(30);
@@ -32,37 +30,16 @@ fn limit_open_files() {
 
 pub(crate) fn measure(ao: &str) {
     limit_open_files();
-    let (alone, bench) = (Bench::new(ao, 50), Bench::new(ao, 50));
-    history::write(&bench.home(), &bench.app().path, TERMINATED);
-    alone.spawn_idle(LIVE);
+    let bench = Bench::new(ao, 50);
     bench.spawn_idle(LIVE);
-    assert_eq!(bench.ao(["ls"]).json()["terminated"], TERMINATED);
-
-    let [start, start_alone] = medians(5, |_| [daemon_start(&bench), daemon_start(&alone)]);
-    let work = "daemon start with 500 running and 10,000 terminated, until `ls` answers";
-    ratio(work, start, ("the 500 alone", start_alone), 3.0);
-    drop(alone);
 
     let list_panes = bench.tmux(&["list-panes", "-a"]);
     let [ls, panes] = medians(21, |_| [run(bench.ao(["ls"])), run(list_panes.clone())]);
-    ratio(
-        "`ao ls` with 500 running and 10,000 terminated",
-        ls,
-        ("`tmux list-panes -a`", panes),
-        2.0,
-    );
+    ratio("`ao ls` with 2,000 sessions", ls, ("`tmux list-panes -a`", panes), 2.0);
 
     idle(&bench);
     memory(&bench);
     exits(&bench);
-}
-
-fn daemon_start(bench: &Bench) -> Duration {
-    run(bench.ao(["stop", "--keep-running"]));
-    let time = run(bench.ao(["ls"]));
-    // Adopting the agents goes on behind that answer.
-    sleep(Duration::from_secs(2));
-    time
 }
 
 fn agents(bench: &Bench) -> Vec<Process> {
@@ -85,7 +62,7 @@ fn idle(bench: &Bench) {
     let before = cpu();
     sleep(IDLE_FOR);
     amount(
-        "500 idle sessions: CPU of the daemon, tmux and `ao` in the panes",
+        "2,000 idle sessions: CPU of the daemon, tmux and `ao` in the panes",
         (cpu() - before).as_secs_f64() / IDLE_FOR.as_secs_f64() * 100.0,
         "% of a core",
         0.5,
@@ -94,10 +71,16 @@ fn idle(bench: &Bench) {
 
 fn memory(bench: &Bench) {
     let (daemon, in_panes) = (bench.daemon().pid, in_panes(bench));
-    amount("500 idle sessions: the daemon (RSS)", megabytes(daemon, "Rss:"), " MB", 100.0);
-    let largest = in_panes.iter().map(|pid| megabytes(*pid, "Pss:")).fold(0.0, f64::max);
+    amount(
+        "2,000 idle sessions: the daemon (RSS)",
+        megabytes(daemon, "smaps_rollup", "Rss:"),
+        " MB",
+        150.0,
+    );
+    let largest =
+        in_panes.iter().map(|pid| megabytes(*pid, "smaps_rollup", "Pss:")).fold(0.0, f64::max);
     println!(
-        "| 500 idle sessions: `ao` in one pane (PSS, the largest) | | | {largest:.2} MB | | |"
+        "| 2,000 idle sessions: `ao` in one pane (PSS, the largest) | | | {largest:.2} MB | | |"
     );
 }
 
@@ -108,14 +91,8 @@ fn cpu_time(pid: u32) -> Duration {
     Duration::from_millis(10 * times.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
 }
 
-fn megabytes(pid: u32, field: &str) -> f64 {
-    let rollup = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap();
-    let line = rollup.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-    line.trim_end_matches("kB").trim().parse::<f64>().unwrap() * 1024.0 / 1e6
-}
-
 /// From the signal that ends an agent to its event on the output of `ao log --follow`.
-/// Each is restored, so that 500 stay alive.
+/// Each is restored, so that all stay alive.
 fn exits(bench: &Bench) {
     let mut log = bench
         .ao(["log", "--follow", "--json", "--since", "0s"])
@@ -143,7 +120,7 @@ fn exits(bench: &Bench) {
     }
     log.kill().and_then(|()| log.wait()).unwrap();
     amount(
-        "an agent's exit until its event, at 500 sessions: 99th percentile",
+        "an agent's exit until its event, at 2,000 sessions: 99th percentile",
         percentile(samples, 99).as_secs_f64() * 1000.0,
         " ms",
         50.0,

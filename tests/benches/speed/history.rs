@@ -1,25 +1,43 @@
-//! A long history, written by the real supervisor and store over ports in memory.
+//! What a long history costs.
 
-use std::path::Path;
+use std::time::Duration;
 
-use ao_actors::{Cause, Sessions, Task, testkit::Fakes};
-use futures_util::{StreamExt, stream};
+use crate::{
+    bench::{Bench, megabytes, run},
+    long_history,
+    table::{medians, ms, ratio},
+};
 
-/// Enough to share each sync, and to wait out the settling times together.
-const AT_ONCE: usize = 200;
+const SIZES: [usize; 2] = [100_000, 10_000];
+pub(crate) fn measure(ao: &str) {
+    let benches = SIZES.map(|size| with_history(ao, size));
+    let restart = |bench: &Bench| {
+        run(bench.ao(["stop", "--keep-running"]));
+        run(bench.ao(["ls"]))
+    };
+    let [long, short] = medians(5, |_| benches.each_ref().map(restart));
+    ratio("daemon start with 100,000 terminated, until `ls` answers", long, ("10,000", short), 3.0);
 
-/// Gives the new data folder `home` that many terminated sessions of the repo at `repo`.
-pub(crate) fn write(home: &Path, repo: &Path, sessions: usize) {
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let (fakes, me) = (Fakes::new(), Cause::embedder("benchmark"));
-        let ao = fakes.supervisor(home).start(me.clone()).await.unwrap();
-        let app = ao.add_project(fakes.repo(repo).path(), me.clone()).await.unwrap();
-        let one_life = async |_| {
-            let session = app.spawn(Task::command(["sleep", "1"]), me.clone()).await.unwrap();
-            fakes.agent(session.id()).write("notes.txt", "half done");
-            session.terminate(me.clone()).await.unwrap();
-        };
-        stream::iter(0..sessions).for_each_concurrent(AT_ONCE, one_life).await;
-        ao.shutdown(Sessions::LeaveRunning, me).await.unwrap();
-    });
+    for command in ["ls --include-terminated", "doctor", "inbox", "usage"] {
+        let [(long, time), (short, _)] = benches.each_ref().map(|bench| {
+            restart(bench);
+            let time: Duration = run(bench.ao(command.split(' ')));
+            (megabytes(bench.daemon().pid, "status", "VmHWM:"), time)
+        });
+        let verdict = if long / short <= 1.5 { "yes" } else { "**no**" };
+        let work = format!(
+            "`ao {command}` with 100,000 terminated, in {}: the daemon's peak RSS",
+            ms(time)
+        );
+        println!(
+            "| {work} | {long:.1} MB | 10,000: {short:.1} MB | {:.2}× | 1.5× | {verdict} |",
+            long / short
+        );
+    }
+}
+
+fn with_history(ao: &str, size: usize) -> Bench {
+    let bench = Bench::new(ao, 2);
+    long_history::give(&bench, size);
+    bench
 }

@@ -5,26 +5,34 @@ use std::{
     time::{Duration, Instant},
 };
 
-use ao_tests::Call;
+use ao_tests::{Call, eventually};
 
 use crate::{
     bench::{Bench, IDLE, finish, run, start},
     table::{aside, medians, ratio},
 };
 
+const DIRTY: &str =
+    "echo a >> README.md; git add README.md; echo b >> src/0/1.txt; echo c > new.txt";
+
+/// Its first instruction writes to a pipe.
+fn agent(bench: &Bench) -> String {
+    bench.sh("mkfifo ../first").ok();
+    format!("echo > {}; exec {}", bench.path("first").display(), IDLE.join(" "))
+}
+
 pub(crate) fn measure(ao: &str) {
-    for (files, rounds, spawn_goal) in [(5000, 9, 1.1), (50, 21, 2.0)] {
+    for (files, rounds, spawn_goal) in [(5000, 9, 1.0), (50_000, 3, 1.0), (50, 21, 2.0)] {
         let bench = Bench::new(ao, files);
-        bench.sh("mkfifo ../first").ok();
-        let agent = format!("echo > {}; exec {}", bench.path("first").display(), IDLE.join(" "));
+        let agent = agent(&bench);
         bench.repo_at("rival").write(".workmux.yaml", format!("panes:\n  - command: {agent:?}\n"));
         bench.spawn_idle(1);
 
         let [spawn, returned, kill, bare_spawn, bare_kill, rival_spawn, rival_kill] =
             medians(rounds, |round| {
                 let ([spawn, returned, kill], [bare_spawn, bare_kill]) =
-                    (with_ao(&bench, &agent, round), bare(&bench, &agent, round));
-                let [rival_spawn, rival_kill] = if bench.has_workmux {
+                    (with_ao(&bench, &[], &agent, round), bare(&bench, &agent, round));
+                let [rival_spawn, rival_kill] = if bench.has_workmux && files == 5000 {
                     with_workmux(&bench, round)
                 } else {
                     Default::default()
@@ -32,30 +40,94 @@ pub(crate) fn measure(ao: &str) {
                 [spawn, returned, kill, bare_spawn, bare_kill, rival_spawn, rival_kill]
             });
 
-        let size = if files == 50 { "50 files" } else { "5,000 files" };
+        let size = format!(
+            "{} files",
+            if files == 50 { "50".to_owned() } else { format!("{},000", files / 1000) }
+        );
         let (spawning, killing) = (
             format!("spawn, until the agent runs: {size}"),
             format!("kill, with dirty work saved: {size}"),
         );
         ratio(&spawning, spawn, ("bare", bare_spawn), spawn_goal);
-        aside(
-            &format!("spawn, until it returns after its 300 ms settling time: {size}"),
-            returned,
-            None,
-        );
-        match files {
-            50 => aside(&killing, kill, Some(("bare", bare_kill))),
-            _ => ratio(&killing, kill, ("bare", bare_kill), 0.25),
+        if files == 5000 {
+            aside(
+                "spawn, until it returns after its 300 ms settling time: 5,000 files",
+                returned,
+                None,
+            );
         }
-        if bench.has_workmux {
+        match files {
+            5000 => ratio(&killing, kill, ("bare", bare_kill), 0.1),
+            _ => aside(&killing, kill, Some(("bare", bare_kill))),
+        }
+        if bench.has_workmux && files == 5000 {
             aside(&spawning, spawn, Some(("workmux", rival_spawn)));
             aside(&killing, kill, Some(("workmux", rival_kill)));
         }
     }
 }
 
+pub(crate) fn measure_sandbox(ao: &str) {
+    let bench = Bench::new(ao, 5000);
+    let agent = agent(&bench);
+    bench.settings(&format!("notify.desktop = false\nsandbox.write = [{:?}]", bench.path("first")));
+    bench.spawn_idle(1);
+    let [sandboxed, plain] = medians(9, |round| {
+        [&["--sandbox"][..], &[]].map(|flags| with_ao(&bench, flags, &agent, round)[0])
+    });
+    ratio("sandboxed spawn, until the agent runs: 5,000 files", sandboxed, ("plain", plain), 1.3);
+}
+
+pub(crate) fn measure_standby(ao: &str) {
+    let bench = Bench::new(ao, 5000);
+    let agent = agent(&bench);
+    bench
+        .settings("notify.desktop = false\nstandby = 1\nsetup = ['sleep 0.5; touch .git-ignored']");
+    bench.spawn_idle(1);
+    let await_standby =
+        || eventually("a standby was ready", || bench.status()["standbys"][0]["bytes"].is_number());
+    let [taken, bare] = medians(9, |round| {
+        await_standby();
+        let taken = with_ao(&bench, &[], &agent, round)[0];
+        await_standby();
+        [taken, bare(&bench, &agent, round)[0]]
+    });
+    assert_eq!(bench.events("standby_taken").len(), 10);
+    ratio(
+        "spawn from a standby with a set-up, until the agent runs: 5,000 files",
+        taken,
+        ("bare, with none", bare),
+        0.2,
+    );
+}
+
+/// From `ao done` of one task to the first instruction of the one that waits for it.
+pub(crate) fn measure_next_task(ao: &str) {
+    let bench = Bench::new(ao, 5000);
+    let agent = agent(&bench);
+    let idle = r#"['sh', '-c', '"$AO_SIGNAL" idle; exec cat']"#;
+    bench.settings(&format!("notify.desktop = false\nagent = 'idle'\nagents.idle = {{ command = {idle}, signals = ['idle'] }}"));
+    let [next, by_hand] = medians(9, |round| {
+        let commit = format!("touch work{round}; git add .; git commit -qm Work");
+        let first = bench.ao(["spawn", "--land"]).ok();
+        let second = bench.spawning(&["--after", &first], &agent).ok();
+        bench.worktree(&first).sh(&commit);
+        bench
+            .repo_at("bare")
+            .sh(&format!("git switch -qc work{round}; {commit}; git switch -q main"));
+        bench.quiesce();
+        let [next, _] = launch(&bench, Instant::now(), &bench.ao(["done", "--session", &first]));
+        bench.await_status(&first, "terminated");
+        run(bench.ao(["kill", "--yes", &second]));
+        bench.quiesce();
+        let merge = run(bench.bare_git(&["merge", "--no-edit", &format!("work{round}")]));
+        [next, merge + bare(&bench, &agent, round)[0]]
+    });
+    ratio("`ao done`, until the next task's agent runs: 5,000 files", next, ("bare", by_hand), 2.0);
+}
+
 /// The time from `began` to the agent's first instruction, and to the command's return.
-fn launch(bench: &Bench, began: Instant, call: &Call) -> [Duration; 2] {
+pub(crate) fn launch(bench: &Bench, began: Instant, call: &Call) -> [Duration; 2] {
     let command = start(call);
     fs::read(bench.path("first")).unwrap();
     let first = began.elapsed();
@@ -64,21 +136,20 @@ fn launch(bench: &Bench, began: Instant, call: &Call) -> [Duration; 2] {
 }
 
 fn dirty(bench: &Bench, worktree: &std::path::Path) {
-    bench
-        .repo_at(worktree)
-        .sh("echo a >> README.md; git add README.md; echo b >> src/0/1.txt; echo c > new.txt");
+    bench.repo_at(worktree).sh(DIRTY);
     bench.quiesce();
 }
 
-fn with_ao(bench: &Bench, agent: &str, round: usize) -> [Duration; 3] {
+fn with_ao(bench: &Bench, flags: &[&str], agent: &str, round: usize) -> [Duration; 3] {
     let name = format!("round{round}");
     bench.quiesce();
     let [spawn, returned] = launch(
         bench,
         Instant::now(),
-        &bench.ao(["spawn", "--name", &name, "--", "sh", "-c", agent]),
+        &bench.spawning(&[flags, &["--name", &name]].concat(), agent),
     );
-    dirty(bench, &bench.worktree(&name).path);
+    run(bench.ao(["exec", &name, "--", "sh", "-c", DIRTY]));
+    bench.quiesce();
     [spawn, returned, run(bench.ao(["kill", &name, "--yes"]))]
 }
 

@@ -62,7 +62,9 @@ fn a_port_that_another_program_has_taken_is_given_up_with_its_tokens() {
     let lab = lab();
     let old = Port::open(&lab);
     lab.ao(["stop"]).ok();
-    let _squatter = TcpListener::bind(&old.address).unwrap();
+    // The kernel may have lent the number to another test's connection, which does as well.
+    let squatter = TcpListener::bind(&old.address);
+    assert!(squatter.as_ref().err().is_none_or(|it| it.kind() == std::io::ErrorKind::AddrInUse));
     lab.ao(["start"]).ok();
     let new = Port::open(&lab);
     assert!(new.address != old.address && new.token != old.token);

@@ -120,6 +120,7 @@ fn every_fail_point_has_its_crash() {
         stop_points(),
         kill_points(),
         crate::landing::crashes::points(),
+        crate::standby::POINTS.map(str::to_owned).into(),
     ]
     .concat();
     let tested: BTreeSet<_> = tested.iter().map(String::as_str).collect();

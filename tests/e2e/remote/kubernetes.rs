@@ -75,9 +75,13 @@ fn doctor_reports_pods_and_claims_that_the_store_does_not_know_and_removes_none(
     for mut object in namespace.objects(scene, "pods,pvc") {
         let owner = object["metadata"]["labels"]["ao/owner"].take();
         object["metadata"] = json!({"name": "stray", "labels": {"ao/owner": owner}});
-        object.pointer_mut("/spec/volumes").into_iter().flat_map(|it| it.as_array_mut().unwrap()).for_each(|volume| {
-            *volume = json!({"name": volume["name"], "emptyDir": {}});
-        });
+        object
+            .pointer_mut("/spec/volumes")
+            .into_iter()
+            .flat_map(|it| it.as_array_mut().unwrap())
+            .for_each(|volume| {
+                *volume = json!({"name": volume["name"], "emptyDir": {}});
+            });
         namespace.admin(scene, "create --filename -").stdin(object.to_string()).ok();
     }
     let report = scene.ao(["doctor"]).exits(1).all();

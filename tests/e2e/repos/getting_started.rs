@@ -26,11 +26,16 @@ fn init_proposes_what_the_lock_files_call_for() {
         ),
     ];
     let lab = lab();
-    for (number, (files, setup, check)) in cases.into_iter().enumerate() {
+    let inputs = ["Cargo.*", "package*.json", "pnpm-*.yaml", "uv.*", "go.*", "go.*"];
+    for (number, ((files, setup, check), input)) in cases.into_iter().zip(inputs).enumerate() {
         let repo = lab.repo(format!("repo{number}"));
         files.iter().for_each(|(name, text)| _ = repo.write(name, text));
         let proposal = lab.ao(["init", "--dry-run"]).dir(&repo.path).json()["proposal"].take();
-        assert_eq!(proposal, json!({"setup": [setup], "check": check, "include": []}));
+        let expected = json!({
+            "setup": [setup], "check": check, "include": [], "standby": 1, "setupInputs": proposal["setupInputs"],
+        });
+        assert_eq!(proposal, expected);
+        assert!(proposal["setupInputs"].to_string().contains(input), "{proposal}");
         assert!(!repo.path.join("ao.toml").exists());
     }
 }
@@ -44,7 +49,8 @@ fn init_writes_only_what_is_confirmed_and_keeps_what_is_there() {
     assert_has(&lab.ao(["init"]).exits(2).stderr, "nothing was written");
     let mut terminal = lab.ao(["init"]).terminal();
     terminal.expect("each new worktree?").press("y\r").expect("passes?").press("n\r");
-    terminal.expect("git ignores them?").press("y\r").finish().expect(0);
+    terminal.expect("git ignores them?").press("y\r").expect("wait for that?").press("n\r");
+    terminal.finish().expect(0);
     assert_eq!(
         app.read("ao.toml"),
         "setup = [\"cargo fetch --locked\"]\r\n# Mine\r\n[endings]\r\npr_merged = \"notify\"\r\n"

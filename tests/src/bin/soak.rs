@@ -2,6 +2,7 @@
 //!
 //! After each round it checks that nothing has leaked, no work is lost, no session has had two
 //! agents, each state has the cause that ordered it, and each head has landed once or not at all.
+//! Both projects keep a standby.
 //! `tests/soak` runs it.
 
 #![allow(clippy::unwrap_used, clippy::print_stdout)]
@@ -23,7 +24,14 @@ const SETTINGS: &str = "
     setup = ['sleep 0.02']
     teardown = ['sleep 0.02']
     breaker.limit = 1000
+land_method = 'squash'
     check = ['setsid sleep 1000 & sleep 0.02; test ! -e bad']";
+
+/// A task of a backlog. It needs the work of the task that its argument names.
+const TASK: &str = r#"
+exec 9> "$HOME/$AO_SESSION_ID.lock"
+flock -n 9 || echo "$AO_SESSION_ID" >> "$HOME/twins"
+ls "$2" && touch "$1" && git add . && git commit -qm "$AO_SESSION_ID""#;
 
 #[derive(Debug, Default)]
 struct Tally {
@@ -34,6 +42,8 @@ struct Tally {
     cut_off: usize,
     comparisons: usize,
     landed: usize,
+    tasks: usize,
+    standbys_taken: usize,
 }
 
 struct Fleet<'a> {
@@ -56,9 +66,9 @@ fn main() {
         Fleet::new(Lab::new(ao), &mut random, &mut tally).run(kills);
         println!("{} kills after {} s", tally.kills, began.elapsed().as_secs());
     }
-    let Tally { kills, after, orders, cut_off, comparisons, landed } = tally;
+    let Tally { kills, after, orders, cut_off, comparisons, landed, tasks, standbys_taken } = tally;
     println!(
-        "{kills} kills, {orders} orders ({cut_off} cut off), {comparisons} worktrees compared, {landed} heads landed"
+        "{kills} kills, {orders} orders ({cut_off} cut off), {comparisons} worktrees compared, {landed} heads landed, of which {tasks} were tasks, {standbys_taken} standbys taken"
     );
     println!("no leak, no loss, no second agent, no changed cause, no red base");
     after.iter().for_each(|(event, count)| println!("{count:6} kills after {event}"));
@@ -74,7 +84,8 @@ impl Drop for Fleet<'_> {
 
 impl<'a> Fleet<'a> {
     fn new(lab: Lab, random: &'a mut Rng, tally: &'a mut Tally) -> Self {
-        lab.settings(SETTINGS);
+        lab.settings(&format!("standby = 1{SETTINGS}"));
+        lab.program("task", TASK);
         lab.repo("lib").write("README.md", "an edit of the person's own\n");
         lab.witnesses("app", SESSIONS / 2);
         Self { lab, random, tally, sessions: Vec::new(), work: HashMap::new() }
@@ -96,14 +107,23 @@ impl<'a> Fleet<'a> {
         self.check();
         assert!(self.sessions.iter().all(|it| it["state"] == "running"), "{:?}", self.sessions);
         self.lab.ao(["kill", "--all", "--yes", "--reason", "wound up"]).ok();
+        self.lab.settings(SETTINGS);
+        eventually("the standbys had gone", || self.lab.status()["standbys"][0].is_null());
         self.check();
         self.lab.ao(["doctor"]).ok();
+        for repo in ["app", "lib"] {
+            assert_eq!(self.lab.repo_at(repo).git(["branch", "--list", "*/standby"]), "");
+        }
+        self.tally.standbys_taken += self.lab.events("standby_taken").len();
         assert_eq!(self.lab.app().fingerprint(), checkout);
         self.tally.landed += self.lab.events("merge_made").len();
     }
 
     fn round(&mut self) {
-        let is_merge = self.random.u8(..3) == 0;
+        if self.random.u8(..8) == 0 {
+            return self.backlog();
+        }
+        let is_merge = self.random.u8(..5) == 0;
         let mut orders = match is_merge {
             true => self.merge(),
             false => (0..self.random.usize(1..=3)).map(|_| self.order()).collect(),
@@ -120,6 +140,37 @@ impl<'a> Fleet<'a> {
             let mut start = self.lab.ao(["ls"]).start();
             self.kill_soon(3, || !start.is_running());
             start.finish();
+        }
+    }
+
+    /// Gives out three tasks, of which one waits for another, and kills daemons until all have landed.
+    fn backlog(&mut self) {
+        self.tally.orders += 1;
+        let [first, second, third] =
+            ["first", "second", "third"].map(|it| format!("{it}-{}", self.tally.orders));
+        let task = |name, needs, after: &str| {
+            format!("[[task]]\nname = '{name}'\ncommand = ['task', '{name}', '{needs}']\n{after}\n")
+        };
+        let tasks = [
+            task(&first, ".", ""),
+            task(&second, &first, &format!("after = ['{first}']")),
+            task(&third, ".", ""),
+        ];
+        self.lab.write("tasks.toml", tasks.concat());
+        let spawn =
+            self.lab.ao(["spawn", "--tasks", "../tasks.toml", "--land", "--no-wait"]).dir("lib");
+        for _ in 0..self.random.usize(4..16) {
+            // Given again, it spawns only what the last daemon had not stored.
+            let (mut order, began) = (spawn.clone().start(), Instant::now());
+            self.kill_soon(8, || {
+                !order.is_running() && began.elapsed() > Duration::from_millis(300)
+            });
+            order.finish();
+        }
+        spawn.ok();
+        for name in [first, second, third] {
+            assert_eq!(self.lab.await_status(&name, "terminated")["status"], "merged");
+            self.tally.tasks += 1;
         }
     }
 
@@ -214,7 +265,7 @@ impl<'a> Fleet<'a> {
         let before = std::mem::replace(&mut self.sessions, self.lab.audit());
         self.sessions.retain(|session| session["projectId"] == "app");
         let journal = self.lab.read("data/journal.jsonl");
-        let events: Vec<Value> = journal.lines().map(|line| line.parse().unwrap()).collect();
+        let events: Vec<Value> = journal.lines().filter_map(|line| line.parse().ok()).collect();
         for session in &self.sessions {
             let id = session["id"].as_str().unwrap();
             check_cause(session, &events);

@@ -8,10 +8,9 @@ use std::{
 use ao_core::{
     Environment, LONGEST_CHECK_LOG, ProjectId, Result, SessionId, Span,
     ports::{
-        Exit, Grants, Job, Lazy, Machine, Marker, Origin, Place, Placement, QueueSite, Repo, Seat,
-        Site,
+        Exit, Job, Lazy, Machine, Marker, Origin, Place, Placement, QueueSite, Repo, Seat, Site,
     },
-    rules::{landing::failures::FailedCommand, recipe::Variables},
+    rules::{grants::Grants, landing::failures::FailedCommand, recipe::Variables},
 };
 use serde::{Deserialize, Serialize};
 

@@ -11,9 +11,9 @@ use ao_core::{
     ports::{Extent, Input, Screen, Typed},
     rules::{
         activity::Doing,
-        blocker::Blocker,
         messages::{self, TypingStep},
         prompt_text::{self, PromptEnd},
+        typing_blockers::Blocker,
     },
 };
 

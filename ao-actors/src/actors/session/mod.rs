@@ -10,6 +10,7 @@
 //! | [`state`] | holds the parts below, and passes each message to the right one |
 //! | [`orders`], [`restore`] | store what the guard and the lifecycle decide |
 //! | [`startup`], [`startup_steps`] | make the worktree, start the agent, and wait for its exit |
+//! | [`commands`], [`standby`] | run `setup` and `teardown`; prepare a standby, and take it |
 //! | [`signals`], [`status_tracker`] | learn what the agent is doing |
 //! | [`remote`] | stay in touch with its sandbox or its host |
 //! | [`queueing`], [`delivery`], [`typing`] | store messages, and type them |
@@ -25,6 +26,7 @@
 //! | [`stored_session`] | the record and the folder, which all parts read and add to |
 
 mod actor;
+mod commands;
 mod delivery;
 mod done;
 mod endings;
@@ -33,14 +35,15 @@ mod follow_up;
 mod meter;
 mod news;
 mod orders;
-mod others;
 mod queueing;
+mod related_sessions;
 mod remote;
 mod restore;
 mod retries;
 mod review;
 mod signals;
 mod sleep;
+mod standby;
 mod startup;
 mod startup_steps;
 mod state;

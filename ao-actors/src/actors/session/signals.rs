@@ -78,7 +78,8 @@ async fn note_refusal(session: &mut StoredSession, address: NetworkRule) -> Resu
     let project = context.records().project_record(session.id().project());
     let is_new = project.is_some_and(|it| !it.refused_addresses.contains(&address));
     let record = session.record();
-    if is_new && record.site.sandboxed && record.refused_addresses.len() < confinement::MOST_REFUSED {
+    if is_new && record.site.sandboxed && record.refused_addresses.len() < confinement::MOST_REFUSED
+    {
         let (id, message) = (session.id().clone(), confinement::refused(&address).join("; "));
         session.store_by(&session.own_signal(), [Change::NetworkRefused { address }]).await?;
         session.context().announce(NoticeKind::NetworkRefused, id.project(), Some(&id), &message);

@@ -19,7 +19,7 @@ use super::{
     done,
     endings::note_restart_policy,
     news::News,
-    queueing,
+    queueing, standby,
     startup_steps::{LaunchState, Outcome, StepRunner},
     status_tracker::StatusTracker,
     stored_session::StoredSession,
@@ -55,7 +55,7 @@ impl Startup {
     pub(super) async fn run_next_step(&mut self, session: &StoredSession) -> Step {
         let step = match steps::next(session.record(), now()) {
             _ if session.paused_until().is_some() => Step::Nothing,
-            Step::MakeWorktree | Step::SetUp | Step::Launch | Step::Verify
+            Step::TakeStandby | Step::MakeWorktree | Step::SetUp | Step::Launch | Step::Verify
                 if matches!(self.launch, LaunchState::MustClear) =>
             {
                 Step::Clear
@@ -67,7 +67,7 @@ impl Startup {
             return step;
         }
         // The git or the set-up command of a cancelled step may go on running.
-        if matches!(previous, Some(Step::MakeWorktree | Step::SetUp)) {
+        if matches!(previous, Some(Step::TakeStandby | Step::MakeWorktree | Step::SetUp)) {
             self.launch = LaunchState::MustClear;
         }
         self.task.cancel().await;
@@ -136,6 +136,9 @@ impl Startup {
             Outcome::Failed { error, is_worktree_missing } => {
                 self.launch = LaunchState::Unknown;
                 let (record, error) = (session.record(), session.folder().redact(error));
+                if record.is_standby {
+                    standby::report_failure(session, &error);
+                }
                 let news = steps::is_unattended(record).then(|| News {
                     kind: NoticeKind::Died,
                     cause: record.cause.clone(),

@@ -3,17 +3,17 @@
 use ao_core::{
     Change, Error, ErrorCode, Result, Span,
     agent::{COMMAND, Conversation},
-    ports::{BranchRequest, Exit, Job, Launch, LaunchPlan, Presence, Probe, Runtime},
+    ports::{BranchRequest, Exit, Launch, LaunchPlan, Presence, Probe, Runtime, Worktree},
     rules::{
         backlog::state::owner_of_branch,
         recipe::Prepared,
         record::Phase,
         steps::{self, Step},
     },
-    text::{last_lines, one_line},
+    text::last_lines,
 };
 
-use super::stored_session::StoredSession;
+use super::{commands, standby, stored_session::StoredSession};
 
 /// What the actor knows of a launch, beside the record.
 #[derive(Debug, Default)]
@@ -61,10 +61,10 @@ pub(super) struct StepRunner {
 }
 
 impl StepRunner {
-    pub(super) async fn run(self, step: Step, launch: LaunchState) -> Outcome {
+    pub(super) async fn run(mut self, step: Step, launch: LaunchState) -> Outcome {
         let is_starting = matches!(self.session.record().phase, Phase::Starting(_));
         let is_work = matches!(step, Step::MakeWorktree | Step::SetUp | Step::Launch);
-        let woken = if is_work { self.wake().await } else { Ok(()) };
+        let woken = if is_work { self.wake(step).await } else { Ok(()) };
         let has_begun = is_work && woken.is_ok();
         match async {
             woken?;
@@ -86,7 +86,10 @@ impl StepRunner {
         }
     }
 
-    async fn wake(&self) -> Result<()> {
+    async fn wake(&mut self, step: Step) -> Result<()> {
+        if step == Step::MakeWorktree && self.session.record().is_standby {
+            standby::prepare(&mut self.session).await?;
+        }
         let woken = self.session.machine()?.wake().await;
         let error = woken.clone().err().filter(|error| error.code == ErrorCode::HostUnreachable);
         self.session.update_facts(|facts| facts.unreachable = error);
@@ -99,8 +102,11 @@ impl StepRunner {
         match (step, launch) {
             (Step::Clear, _) => self.clear().await,
             (Step::ChooseBase, _) => self.choose_base().await,
+            (Step::TakeStandby, _) => {
+                standby::take(&self.session, &self.worktree()).await.map(Outcome::Done)
+            }
             (Step::MakeWorktree, _) => self.make_worktree().await,
-            (Step::SetUp, _) => self.set_up(runtime).await,
+            (Step::SetUp, _) => self.set_up().await,
             (Step::Launch, _) => self.prepare().await,
             (Step::FinishUndo, _) => Ok(Outcome::Done(Change::TerminationUndone)),
             (Step::Verify, LaunchState::Pending(launch)) => {
@@ -156,14 +162,20 @@ impl StepRunner {
         }))
     }
 
-    async fn make_worktree(&self) -> Result<Outcome> {
-        let (recipe, record) = (self.session.recipe()?, self.session.record());
-        let (id, mut worktree) = (record.id(), self.session.context().worktree(record));
+    fn worktree(&self) -> Worktree {
+        let (recipe, record) = (self.session.recipe().unwrap_or_default(), self.session.record());
+        let mut worktree = self.session.context().worktree(record);
         // An agent reads its files in the folder that it starts in, and in those above.
         let folders = record.site.cwd.as_deref().unwrap_or("".as_ref()).ancestors();
         worktree.local_files.extend(
             folders.flat_map(|it| recipe.profile.local_files.iter().map(|name| it.join(name))),
         );
+        worktree
+    }
+
+    async fn make_worktree(&self) -> Result<Outcome> {
+        let (recipe, record) = (self.session.recipe()?, self.session.record());
+        let (id, worktree) = (record.id(), self.worktree());
         let limit = steps::checkout_limit(&self.session.settings_or_default());
         let machine = self.session.machine()?;
         let making = machine.make(&worktree, record.saved.as_ref());
@@ -203,36 +215,11 @@ impl StepRunner {
         }
     }
 
-    async fn set_up(&self, runtime: &dyn Runtime) -> Result<Outcome> {
+    async fn set_up(&self) -> Result<Outcome> {
         if self.is_missing().await? {
             return Ok(Outcome::Done(Change::WorktreeMissing));
         }
-        let mut job = Job::default();
-        (job.directory, job.env) = (
-            self.session.record().site.path.clone(),
-            self.session.environment(self.session.folder().variables()?).await?.0,
-        );
-        let limit = self.session.settings_or_default().setup_timeout;
-        job.time_limit = Some(limit.0);
-        for command in &self.session.recipe()?.setup {
-            job.script.clone_from(command);
-            let result = runtime.run(&self.session.record().seat(), &job).await?;
-            let (failure, hint) = match result.exit {
-                Some(Exit::Code(0)) => continue,
-                Some(exit) => (exit.to_string(), "mend the command, or `setup` in the settings"),
-                None => (
-                    format!("did not finish within setup_timeout ({limit})"),
-                    "mend the command, or raise `setup_timeout`",
-                ),
-            };
-            // The output may hold secrets, so it goes where the scrollback does, and expires with it.
-            self.session.folder().save_screen(&result.output);
-            let (command, id) = (one_line(command, 200), self.session.record().id());
-            let message = format!("the set-up command `{command}` of {id} {failure}");
-            return Err(
-                Error::new(ErrorCode::SetupFailed, message).hint(format!("{hint}, and try again"))
-            );
-        }
+        commands::set_up(&self.session).await?;
         Ok(Outcome::Done(Change::SetupFinished))
     }
 

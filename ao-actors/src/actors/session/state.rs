@@ -7,9 +7,9 @@ use ao_core::{
 
 use super::{
     delivery::MessageDelivery, done, endings::Endings, feedback, follow_up::FollowUp, meter::Meter,
-    news, orders, others, remote::RemoteWatch, restore, retries::Retries, review, signals::Signals,
-    sleep::Sleep, startup::Startup, status_tracker::StatusTracker, stored_session::StoredSession,
-    switching, teardown,
+    news, orders, related_sessions, remote::RemoteWatch, restore, retries::Retries, review,
+    signals::Signals, sleep::Sleep, startup::Startup, status_tracker::StatusTracker,
+    stored_session::StoredSession, switching, teardown,
 };
 use crate::{
     actors::background_task::{Alarm, Spawner},
@@ -102,7 +102,7 @@ impl SessionState {
             }
             SessionRequest::Review(text) => review::send(session, text, cause).await?,
             SessionRequest::FollowOthers => {
-                others::follow(session, cause).await?;
+                related_sessions::follow(session, cause).await?;
                 self.endings.reconsider();
             }
             SessionRequest::ReadNews => {}
@@ -205,7 +205,7 @@ impl SessionState {
         if is_unreachable && session.record().messages.pending() > 0 {
             session.update_facts(|facts| facts.message_waits_for = Some("its machine to answer"));
         }
-        if !session.is_paused() && !is_unreachable {
+        if !session.is_paused() && !is_unreachable && !session.record().is_standby {
             startup.finish_if_up(session, status).await;
             alarms.extend(meter.reconcile(session, status).await);
             alarms.extend(endings.reconcile(session, status).await);
@@ -219,7 +219,7 @@ impl SessionState {
                 } else {
                     Ok(())
                 },
-                others::pass_answered_dialog(session, activity).await,
+                related_sessions::pass_answered_dialog(session, activity).await,
                 feedback::pass_on_landing_failure(session, activity).await,
             ];
             results.into_iter().for_each(|result| session.pause_on(result));

@@ -128,6 +128,7 @@ impl StoredSession {
     /// Ends all of its processes, and removes its terminal.
     pub(super) async fn end_processes(&self) -> Result<Ended> {
         let grace = self.settings_or_default().grace.0;
+        self.context.standbys.update(self.id(), |it| it.is_spoiled = true);
         self.machine()?.runtime().end(&self.record.seat(), grace).await
     }
 
@@ -137,13 +138,20 @@ impl StoredSession {
 
     pub(super) fn refresh(&mut self) {
         if let Ok(record) = self.context.records().record(self.id()) {
-            self.record = record;
+            self.follow(record);
+        }
+    }
+
+    /// A standby gets its recipe as it is prepared, and another from the spawn that takes it.
+    fn follow(&mut self, record: Arc<Record>) {
+        if std::mem::replace(&mut self.record, record).is_standby {
+            self.recipe = self.folder.recipe().map(Arc::new);
         }
     }
 
     pub(super) async fn store(&mut self, events: Vec<NewEvent>) -> Result<()> {
         self.context.store.commit(events).await?;
-        self.record = self.context.records().record(self.id())?;
+        self.follow(self.context.records().record(self.id())?);
         Ok(())
     }
 

@@ -10,8 +10,8 @@
 use std::time::Duration;
 
 use ao_core::{
-    Cause, Change, CommandResult, Error, ErrorCode, NoticeKind, Permit, Result, Span, TeardownStep,
-    ports::{BranchFate, Ended, Exit, Job, Presence, PullState, Worktree},
+    Cause, Change, Error, ErrorCode, NoticeKind, Permit, Result, Span, TeardownStep,
+    ports::{BranchFate, Ended, Presence, PullState, Worktree},
     rules::{
         NewEvent,
         record::{Checkout, Phase},
@@ -19,10 +19,9 @@ use ao_core::{
         who::Who,
     },
     settings::Settings,
-    text::{last_lines, one_line},
 };
 
-use super::{news::News, stored_session::StoredSession};
+use super::{commands, news::News, standby, stored_session::StoredSession};
 use crate::{
     clock::now,
     files::{blocking, disk},
@@ -69,6 +68,7 @@ pub(super) async fn carry_out_intent(session: &mut StoredSession) {
     let id = record.id();
     if context.records().active_record(id).is_none() {
         context.records().observe(|seen| drop((seen.facts.remove(id), seen.branches.remove(id))));
+        context.standbys.forget(id);
     }
 }
 
@@ -112,7 +112,7 @@ impl Teardown<'_> {
         match result {
             Ok(())
                 if Who::of(&cause) == Who::Automatic
-                    && !matches!(cause, Cause::StartFailed { .. }) =>
+                    && !matches!(cause, Cause::StartFailed { .. } | Cause::Standby) =>
             {
                 News { kind: NoticeKind::Ending, message: format!("ended because {cause}"), cause }
                     .announce(self.session);
@@ -143,6 +143,11 @@ impl Teardown<'_> {
         let stuck = |error| Unfinished::Stuck(TeardownStep::EndProcesses, error);
 
         let ended = self.end_processes().await.map_err(stuck)?;
+        if self.session.record().checkout == Checkout::Stale {
+            let discarding = standby::discard(self.session, "the session is ending".to_owned());
+            let discarded = self.interruptible(TeardownStep::RunCommands, discarding).await?;
+            self.session.store_results([discarded]).await?;
+        }
         // Events are gathered, so that a teardown with no commands costs one sync before the removal.
         let mut changes =
             Vec::from_iter((ended != Ended::default()).then_some(Change::ProcessesEnded { ended }));
@@ -154,7 +159,7 @@ impl Teardown<'_> {
             self.save_work(&worktree, settings, &mut changes).await?;
             if progress.commands.is_none() && self.has_teardown_commands() {
                 self.session.store_results(std::mem::take(&mut changes)).await?;
-                let running = self.run_teardown_commands(settings);
+                let running = commands::tear_down(self.session);
                 commands = self.interruptible(TeardownStep::RunCommands, running).await?;
                 self.session.end_processes().await.map_err(stuck)?;
                 let repair = self.repair_worktree(&worktree);
@@ -307,39 +312,6 @@ impl Teardown<'_> {
         fail::fail_point!("after:end_processes");
         self.session.read_last_usage().await;
         ended
-    }
-
-    /// A failure is reported, and does not block.
-    async fn run_teardown_commands(&self, settings: &Settings) -> Result<Vec<CommandResult>> {
-        let (is_there, machine) = (self.has_worktree().await?, self.session.machine()?);
-        let mut job = Job::default();
-        job.directory = self.session.record().site.path.clone();
-        let variables = self.session.folder().variables().unwrap_or_default();
-        job.env = self.session.environment(variables.clone()).await?.0;
-        let last_line =
-            |output: &str| one_line(&variables.merged().redact(last_lines(output, 1)), 200);
-        job.time_limit = Some(settings.teardown_timeout.0);
-        let mut results = Vec::new();
-        for command in &self.session.recipe().unwrap_or_default().teardown {
-            job.script.clone_from(command);
-            let mut result = CommandResult::default();
-            result.command = one_line(command, 200);
-            result.failure = if is_there {
-                match machine.runtime().run(&self.session.record().seat(), &job).await {
-                    Err(error) => Some(format!("could not be run: {error}")),
-                    Ok(ran) => match (ran.exit, last_line(&ran.output)) {
-                        (Some(Exit::Code(0)), _) => None,
-                        (None, _) => Some(format!("was ended after {}", settings.teardown_timeout)),
-                        (Some(exit), last) if last.is_empty() => Some(exit.to_string()),
-                        (Some(exit), last) => Some(format!("{exit}: {last}")),
-                    },
-                }
-            } else {
-                Some("was not run, as the worktree had gone".to_owned())
-            };
-            results.push(result);
-        }
-        Ok(results)
     }
 
     async fn purge(&self) -> Result<()> {

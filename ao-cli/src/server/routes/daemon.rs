@@ -5,7 +5,8 @@ use ao_core::{Environment, ErrorCode, State};
 use axum::Json;
 
 use crate::api::{
-    Acknowledged, Agents, AgentsQuery, Disk, Identity, Overview, ReasonOnly, ShuttingDown,
+    Acknowledged, Agents, AgentsQuery, Disk, DiskQuery, Identity, Overview, ReasonOnly,
+    ShuttingDown,
 };
 use crate::server::app::{App, shutting_down};
 use crate::server::caller::Attributed;
@@ -34,11 +35,14 @@ pub(crate) async fn overview(app: App) -> Json<Overview> {
         settings_problem: app.ao.settings().err(),
         url: app.port.url(),
         port_problem: app.port.problem(),
+        standbys: app.ao.standbys(),
     })
 }
 
-pub(crate) async fn disk(app: App) -> Json<Disk> {
-    Json(Disk { disk: app.ao.disk_use().await })
+pub(crate) async fn disk(app: App, Params(query): Params<DiskQuery>) -> Json<Disk> {
+    let (disk, other_saved_bytes) =
+        app.ao.largest_disk_use(query.largest.unwrap_or(usize::MAX)).await;
+    Json(Disk { disk, other_saved_bytes })
 }
 
 pub(crate) async fn doctor(app: App) -> Json<Diagnosis> {

@@ -115,5 +115,9 @@ pub(crate) async fn init(
     Attributed(cause): Attributed,
     Body(init): Body<Init>,
 ) -> Reply<OneProject> {
-    get(app.ao.init(absolute(&init.path)?, &init.proposal, cause).await?).await
+    let project = app.ao.init(absolute(&init.path)?, &init.proposal, cause).await?;
+    if let Some(environment) = init.environment {
+        project.set_environment(environment);
+    }
+    get(project).await
 }

@@ -3,7 +3,7 @@
 use ao_actors::{Session, SessionFilter};
 use ao_core::rules::waiting;
 use ao_core::text::last_lines;
-use ao_core::{SessionInfo, Transcript};
+use ao_core::{Error, ErrorCode, SessionId, SessionInfo, Timestamp, Transcript};
 use axum::Json;
 
 use crate::api::{
@@ -19,10 +19,18 @@ pub(crate) async fn list(app: App, Params(query): Params<SessionsQuery>) -> Repl
     filter.project = app.project_id(query.project.as_deref())?;
     filter.include_terminated = query.include_terminated;
     filter.latest = query.latest;
+    filter.before = query.before.as_deref().map(place_in_history).transpose()?;
 
     let mut projects = app.ao.records().projects();
     projects.retain(|project| filter.project.as_ref().is_none_or(|only| *only == project.id));
     let mut sessions = app.ao.records().sessions(&filter)?;
+    let ended = sessions
+        .iter()
+        .filter(|it| it.is_terminated)
+        .map(|it| (it.changed_at.as_millis(), it.id.as_str()));
+    let is_full =
+        query.latest.is_some_and(|most| ended.clone().count() >= most) && app.confined.is_none();
+    let next = ended.min().filter(|_| is_full).map(|(time, id)| format!("{time}.{id}"));
     sessions.retain(|session| {
         query.kind.is_none_or(|only| only == session.kind) && app.may_see(&session.id)
     });
@@ -33,7 +41,17 @@ pub(crate) async fn list(app: App, Params(query): Params<SessionsQuery>) -> Repl
     sessions.sort_by_key(urgency);
     let terminated = projects.iter().map(|project| project.terminated).sum();
     let health = if app.confined.is_none() { app.ao.health() } else { Default::default() };
-    Ok(Json(Sessions { sessions, projects, terminated, health }))
+    Ok(Json(Sessions { sessions, projects, terminated, next, health }))
+}
+
+fn place_in_history(text: &str) -> Result<(Timestamp, SessionId), Error> {
+    let parts = text.split_once('.').and_then(|(time, id)| {
+        Some((Timestamp::from_millis(time.parse().ok()?), id.parse().ok()?))
+    });
+    parts.ok_or_else(|| {
+        Error::new(ErrorCode::InvalidInput, "`before` is no place in a list")
+            .hint("give the `next` of an earlier answer")
+    })
 }
 
 pub(crate) async fn get(app: App, session: Session) -> Reply<OneSession> {

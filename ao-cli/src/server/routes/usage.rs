@@ -14,6 +14,7 @@ pub(crate) async fn usage(app: App, Params(query): Params<UsageQuery>) -> Reply<
     let (records, mut filter) = (app.ao.records(), UsageFilter::default());
     filter.project = query.project.map(|id| history::project_id(records, &id)).transpose()?;
     (filter.since, filter.by, filter.time_zone) = (query.since, query.by, query.time_zone);
+    (filter.latest, filter.before) = (query.latest, query.before);
     Ok(Json(records.usage(&filter)?))
 }
 

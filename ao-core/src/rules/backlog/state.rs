@@ -49,6 +49,7 @@ impl Work {
             Change::DependencyMet { dependency } => self.unmet.retain(|id| id != dependency),
             Change::WaitWaived => (self.unmet, self.is_waived) = (Vec::new(), true),
             Change::BaseChosen { .. } | Change::WorktreeMade { .. } => self.needs_base = false,
+            Change::StandbyOutdated { .. } => self.needs_base = true,
             Change::Restacked { stacked_on, .. } => self.stacked_on.clone_from(stacked_on),
             Change::AgentLaunching { opening, .. } => {
                 self.started_at.get_or_insert(event.at);

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Instant};
 use parking_lot::Mutex;
 
 /// The latest answer to each question that somebody is still waiting on.
-pub(crate) struct SharedWork<T>(Mutex<HashMap<String, Slot<T>>>);
+pub(crate) struct SingleFlight<T>(Mutex<HashMap<String, Slot<T>>>);
 
 type Slot<T> = Arc<Mutex<Option<Answer<T>>>>;
 
@@ -15,7 +15,7 @@ struct Answer<T> {
     ended: Instant,
 }
 
-impl<T: Clone> SharedWork<T> {
+impl<T: Clone> SingleFlight<T> {
     pub(crate) fn new() -> Self {
         Self(Mutex::default())
     }

@@ -1,0 +1,46 @@
+//! Writes a long history with the real supervisor and store, over ports in memory. The benchmarks use it too.
+
+use std::{fs, path::Path};
+
+use ao_actors::{Cause, Sessions, Task, testkit::Fakes};
+use ao_tests::Lab;
+use futures_util::{StreamExt, stream};
+
+/// Enough to share each sync, and to wait out the settling times together.
+const AT_ONCE: usize = 200;
+
+/// An agent that logs one request, whose ledger every session is then given.
+const LOGGER: &str = r#"
+notify.desktop = false
+[agents.logger]
+command = ["sh", "-c", 'echo "{\"input\": 1000}" > "$0"; exec cat', "{state}/log.jsonl"]
+usage.logs = ["log.jsonl"]
+usage.rules = [{ input = ["/input"] }]
+"#;
+
+/// Gives a new lab that many terminated sessions, each of which has used 1,000 tokens.
+pub(crate) fn give(lab: &Lab, size: usize) {
+    write(&lab.home(), &lab.app().path, size - 1);
+    lab.settings(LOGGER);
+    let id = lab.ao(["spawn", "--agent", "logger"]).ok();
+    lab.ao(["kill", &id]).ok();
+    let ledger = |id: &str| lab.home().join(format!("usage/{id}.jsonl"));
+    let content = fs::read(ledger(&id)).unwrap();
+    (1..size).for_each(|number| fs::write(ledger(&format!("app-{number}")), &content).unwrap());
+    assert_eq!(lab.ao(["ls"]).json()["terminated"], size);
+}
+
+fn write(home: &Path, repo: &Path, sessions: usize) {
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let (fakes, me) = (Fakes::new(), Cause::embedder("benchmark"));
+        let ao = fakes.supervisor(home).start(me.clone()).await.unwrap();
+        let app = ao.add_project(fakes.repo(repo).path(), me.clone()).await.unwrap();
+        let one_life = async |_| {
+            let session = app.spawn(Task::command(["sleep", "1"]), me.clone()).await.unwrap();
+            fakes.agent(session.id()).write("notes.txt", "half done");
+            session.terminate(me.clone()).await.unwrap();
+        };
+        stream::iter(0..sessions).for_each_concurrent(AT_ONCE, one_life).await;
+        ao.shutdown(Sessions::LeaveRunning, me).await.unwrap();
+    });
+}
