@@ -8,6 +8,8 @@ use futures_util::{StreamExt, stream};
 
 /// Enough to share each sync, and to wait out the settling times together.
 const AT_ONCE: usize = 200;
+/// The ports in memory slow down as they fill.
+const PER_SUPERVISOR: usize = 2000;
 
 /// An agent that logs one request, whose ledger every session is then given.
 const LOGGER: &str = r#"
@@ -20,7 +22,9 @@ usage.rules = [{ input = ["/input"] }]
 
 /// Gives a new lab that many terminated sessions, each of which has used 1,000 tokens.
 pub(crate) fn give(lab: &Lab, size: usize) {
-    write(&lab.home(), &lab.app().path, size - 1);
+    for written in (1..size).step_by(PER_SUPERVISOR) {
+        write(&lab.home(), &lab.app().path, PER_SUPERVISOR.min(size - written));
+    }
     lab.settings(LOGGER);
     let id = lab.ao(["spawn", "--agent", "logger"]).ok();
     lab.ao(["kill", &id]).ok();

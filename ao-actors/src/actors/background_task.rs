@@ -81,6 +81,8 @@ impl<T: Send + 'static> BackgroundTask<T> {
         let has_ended = Arc::<AtomicBool>::default();
         let (spawner, cause) = (self.spawner.clone(), cause.clone());
         let notify = NotifyOnDrop { spawner, cause, has_ended: has_ended.clone() };
+        // Unboxed, it would take its room twice: where it is captured, and where it is awaited.
+        let work = Box::pin(work);
         let task = tokio::spawn(async move {
             let _notify = notify;
             work.await

@@ -5,6 +5,7 @@
 //! | `m` | the summary: the journal position, the projects |
 //! | `l<id>`, `t<id>` | an active session's record, a terminated one's |
 //! | `w<time><id>`, `x<time><id>`, `n<name>\0<id>` | a terminated session, by its end, its expiry and its name |
+//! | `p<id>` | nothing: the session was purged |
 //! | `e<id>\0<seq>` | the offset of one of a session's events |
 //! | `s<seq>` | the offset of every 256th event |
 
@@ -17,6 +18,7 @@ use super::index::Bytes;
 pub(super) const SUMMARY: &[u8] = b"m";
 pub(super) const ACTIVE: u8 = b'l';
 pub(super) const TERMINATED: u8 = b't';
+pub(super) const PURGED: u8 = b'p';
 pub(super) const ENDED_AT: u8 = b'w';
 pub(super) const EXPIRES_AT: u8 = b'x';
 pub(super) const CHECKPOINT_EVERY: u64 = 256;

@@ -25,7 +25,7 @@ use super::{
 };
 
 /// Records are not a promise, so an index that another release wrote is built again.
-const INDEX_VERSION: &str = concat!("4/", env!("CARGO_PKG_VERSION"));
+const INDEX_VERSION: &str = concat!("5/", env!("CARGO_PKG_VERSION"));
 /// How many of the latest events are served from memory.
 const RECENT: usize = 1024;
 
@@ -134,10 +134,16 @@ impl Projection {
     /// failure either changes nothing or leaves only the index behind.
     pub(super) fn apply(&mut self, entries: Vec<Entry>, end: Position) -> Result<(), IndexError> {
         let mut before = BTreeMap::new();
-        for id in entries.iter().filter_map(|entry| entry.event.session_id.as_ref()) {
-            if !before.contains_key(id) {
-                before.insert(id.clone(), self.record(id)?);
-            }
+        for Entry { event, .. } in &entries {
+            let Some(id) = event.session_id.as_ref().filter(|id| !before.contains_key(*id)) else {
+                continue;
+            };
+            // Spawns that run side by side are stored in any order, so no number says that one is lost.
+            let is_new = matches!(
+                event.change,
+                Change::SessionSpawned { .. } | Change::StandbySpawned { .. }
+            );
+            before.insert(id.clone(), if is_new { self.find(id)? } else { self.record(id)? });
         }
         let mut after = before.clone();
         let mut batch = Batch::new();
@@ -162,7 +168,10 @@ impl Projection {
                     (Change::StandbySpawned { session }, _) => {
                         *slot = Some(Arc::new(standby::new_record(session, &event.cause, event.at)))
                     }
-                    (Change::SessionPurged, _) => *slot = None,
+                    (Change::SessionPurged, _) => {
+                        batch.insert(keys::record(keys::PURGED, id), Some(Vec::new()));
+                        *slot = None;
+                    }
                     (_, Some(record)) => Arc::make_mut(record).apply(&event),
                     (_, None) => {}
                 }
@@ -271,22 +280,23 @@ impl Projection {
     }
 
     pub(super) fn record(&self, id: &SessionId) -> Result<Option<Arc<Record>>, IndexError> {
+        let (found, project) = (self.find(id)?, self.summary.projects.get(id.project()));
+        if found.is_none()
+            && project.is_some_and(|project| id.number() <= project.last_number)
+            && self.index.get(&keys::record(keys::PURGED, id))?.is_none()
+        {
+            // Another data folder has that number, or sled has lost it in silence.
+            self.check_count(self.index.scan(keys::all(keys::TERMINATED), |_, _| ())?.len())?;
+        }
+        Ok(found)
+    }
+
+    fn find(&self, id: &SessionId) -> Result<Option<Arc<Record>>, IndexError> {
         if let Some(record) = self.active.get(id) {
             return Ok(Some(record.clone()));
         }
-        if let Some(value) = self.index.get(&keys::record(keys::TERMINATED, id))? {
-            return Ok(Some(serde_json::from_slice(&value)?));
-        }
-        if self
-            .summary
-            .projects
-            .get(id.project())
-            .is_some_and(|project| id.number() <= project.last_number)
-        {
-            // It was purged, or another data folder has that number, or sled has lost it in silence.
-            self.check_count(self.index.scan(keys::all(keys::TERMINATED), |_, _| ())?.len())?;
-        }
-        Ok(None)
+        let value = self.index.get(&keys::record(keys::TERMINATED, id))?;
+        Ok(value.map(|value| serde_json::from_slice(&value)).transpose()?)
     }
 
     /// The terminated sessions that a range of [`keys::pointers`] leads to.

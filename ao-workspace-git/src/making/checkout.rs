@@ -77,8 +77,11 @@ fn check_out(
     };
     let from_index = ["checkout-index", "--all", "--force", "--index"];
     let from_head = ["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"];
+    // By default git writes one file at a time. With 0, it has a worker for each core.
+    let workers = folder.repo.setting("checkout.workers")?.unwrap_or("0");
+    let git = folder.git(&entry, &["-c", &format!("checkout.workers={workers}")]);
     let git =
-        folder.git(&entry, if entry.join("index").exists() { &from_index } else { &from_head });
+        git.args(if entry.join("index").exists() { from_index.as_slice() } else { &from_head });
     let hooks_path = hook::find_during(folder.repo, || git.run())?;
     let checked_out = folder.now()?;
     let mut warnings = submodules::check_out(folder.repo, folder.path, |_| true)?;

@@ -65,8 +65,13 @@ impl<'a> Checkout<'a> {
             });
         }
         // git takes ignored files for expendable, but a `.env` is not.
+        let mut added = self.changed("A", from, to)?;
+        added.retain(|path| !matches!(self.obstacle(path.path(), &BTreeSet::new()), Ok(None)));
+        if added.is_empty() {
+            return Ok(());
+        }
         let (deleted, staged) = (self.changed("D", from, to)?, self.staged(from)?);
-        for path in self.changed("A", from, to)?.difference(&staged) {
+        for path in added.difference(&staged) {
             if let Some(file) = self.obstacle(path.path(), &deleted)? {
                 return Err(self
                     .in_the_way("uncommitted work")

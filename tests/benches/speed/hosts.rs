@@ -40,7 +40,8 @@ fn spawn(ao: &str) {
         "ssh -o ControlMaster=auto -o ControlPersist=yes -o ControlPath={}",
         bench.path("control").display()
     );
-    bench.sh(&format!("{shared} one 'git init -q --bare bare; tmux new-session -d sleep 86400' >/dev/null 2>&1")).ok();
+    // Without an address, git looks up the name of the host, where no name server answers.
+    bench.sh(&format!("{shared} one 'git init -q --bare bare; git config --global user.email me@example.com; tmux new-session -d sleep 86400' >/dev/null 2>&1")).ok();
     run(bench.ao(["spawn", "--host", "one", "--"]).args(IDLE));
 
     let [remote, bare] = medians(9, |round| {

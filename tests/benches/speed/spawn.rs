@@ -111,6 +111,8 @@ pub(crate) fn measure_next_task(ao: &str) {
         let commit = format!("touch work{round}; git add .; git commit -qm Work");
         let first = bench.ao(["spawn", "--land"]).ok();
         let second = bench.spawning(&["--after", &first], &agent).ok();
+        // git reads every file again if a commit comes in the second of the checkout, as no agent's does.
+        std::thread::sleep(Duration::from_secs(1));
         bench.worktree(&first).sh(&commit);
         bench
             .repo_at("bare")

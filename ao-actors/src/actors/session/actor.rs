@@ -37,6 +37,7 @@ impl Child for SessionActor {
     }
 }
 
+// The work of each callback is boxed, or an idle actor would hold the memory of the largest.
 // The state is `None` until the actor has the session's lock, and if the session does not exist.
 #[ractor::actor(message = Envelope<(SessionRequest, Reply<Accepted>)>, state = Option<SessionState>)]
 impl SessionActor {
@@ -53,7 +54,8 @@ impl SessionActor {
         self.context.store.flush().await;
         if let Ok(record) = self.context.records().record(&self.id) {
             let session = StoredSession::new(self.context.clone(), record);
-            state.insert(SessionState::new(session, Spawner::new(myself, lock))).catch_up().await;
+            let state = state.insert(SessionState::new(session, Spawner::new(myself, lock)));
+            Box::pin(state.catch_up()).await;
         }
         Ok(())
     }
@@ -71,13 +73,13 @@ impl SessionActor {
         state.iter_mut().for_each(SessionState::refresh);
         match (state, request) {
             (Some(state), Some((request, reply))) => {
-                let answer = state.handle(request, &cause).await;
-                state.reconcile().await;
+                let answer = Box::pin(state.handle(request, &cause)).await;
+                Box::pin(state.reconcile()).await;
                 reply.send(answer);
             }
             (Some(state), None) => {
-                state.conclude_finished_task().await;
-                state.reconcile().await;
+                Box::pin(state.conclude_finished_task()).await;
+                Box::pin(state.reconcile()).await;
             }
             (None, request) => {
                 let missing = self.context.records().record(&self.id).err();
@@ -98,7 +100,7 @@ impl SessionActor {
         // ractor passes the final state to the parent. Take it out first, so that the session's
         // lock is released here.
         if let Some(state) = state.take() {
-            state.stop().await;
+            Box::pin(state.stop()).await;
         }
         Ok(())
     }

@@ -16,7 +16,7 @@
 //! | [`queueing`], [`delivery`], [`typing`] | store messages, and type them |
 //! | [`feedback`], [`news`] | tell the agent, a person or an orchestrator what has happened |
 //! | [`done`], [`follow_up`] | verify that the work is finished, and order its landing |
-//! | [`others`] | act on what has happened to the sessions that this one depends on |
+//! | [`related_sessions`] | act on what has happened to the sessions that this one depends on |
 //! | [`review`] | keep review comments, and send them |
 //! | [`meter`] | read the agent's usage, and hold it to its budget |
 //! | [`retries`] | have the agent go on after a limit or an overload |

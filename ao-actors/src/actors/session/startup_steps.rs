@@ -61,7 +61,22 @@ pub(super) struct StepRunner {
 }
 
 impl StepRunner {
-    pub(super) async fn run(mut self, step: Step, launch: LaunchState) -> Outcome {
+    pub(super) async fn run(self, step: Step, launch: LaunchState) -> Outcome {
+        if step != Step::Watch {
+            // Boxed, so that the watch, which lasts as long as the agent, holds little memory.
+            return Box::pin(self.work(step, launch)).await;
+        }
+        let record = self.session.record();
+        match self.session.machine() {
+            Ok(machine) => {
+                let exit = machine.runtime().wait(&record.seat(), record.launch).await;
+                Outcome::Died(exit, Conversation::CannotTell)
+            }
+            Err(error) => Outcome::Trouble(error),
+        }
+    }
+
+    async fn work(mut self, step: Step, launch: LaunchState) -> Outcome {
         let is_starting = matches!(self.session.record().phase, Phase::Starting(_));
         let is_work = matches!(step, Step::MakeWorktree | Step::SetUp | Step::Launch);
         let woken = if is_work { self.wake(step).await } else { Ok(()) };
@@ -113,11 +128,7 @@ impl StepRunner {
                 runtime.launch(&seat, &launch).await.map(|()| Outcome::Launched)
             }
             (Step::Verify, LaunchState::Launched) => Ok(self.wait_settling_time(runtime).await),
-            (Step::Verify, _) => Ok(self.probe(runtime, Outcome::Launched).await),
-            _ => Ok(Outcome::Died(
-                runtime.wait(&seat, record.launch).await,
-                Conversation::CannotTell,
-            )),
+            _ => Ok(self.probe(runtime, Outcome::Launched).await),
         }
     }
 
