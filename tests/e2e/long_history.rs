@@ -38,7 +38,11 @@ fn write(home: &Path, repo: &Path, sessions: usize) {
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let (fakes, me) = (Fakes::new(), Cause::embedder("benchmark"));
         let ao = fakes.supervisor(home).start(me.clone()).await.unwrap();
-        let app = ao.add_project(fakes.repo(repo).path(), me.clone()).await.unwrap();
+        let repo = fakes.repo(repo);
+        let app = match ao.project_at(repo.path()).await.unwrap() {
+            Some(app) => app,
+            None => ao.add_project(repo.path(), me.clone()).await.unwrap(),
+        };
         let one_life = async |_| {
             let session = app.spawn(Task::command(["sleep", "1"]), me.clone()).await.unwrap();
             fakes.agent(session.id()).write("notes.txt", "half done");

@@ -4,6 +4,7 @@ use std::{
     ffi::OsString,
     io::{self, Write},
     net::Ipv4Addr,
+    os::fd::AsRawFd,
     path::Path,
     sync::Arc,
 };
@@ -63,16 +64,17 @@ struct Launcher {
 }
 
 async fn launch(spec: &Path, argv: Vec<OsString>) -> io::Result<i32> {
+    // Beside the spec, so that what a killed launcher leaves goes with its session.
+    let folder = tempfile::tempdir_in(spec.parent().unwrap_or(spec))?;
     let spec: Spec = serde_json::from_slice(&std::fs::read(spec)?)?;
     let caught = IGNORED
         .into_iter()
         .chain([Signal::WINCH])
         .map(|it| Ok((it, signal(SignalKind::from_raw(it.as_raw()))?)));
     let caught = caught.collect::<io::Result<Vec<_>>>()?;
-    // Not in the data folder, whose path may be too long for a socket.
-    let folder = tempfile::Builder::new().prefix("ao-sandbox-").tempdir_in("/tmp")?;
-    let socket = folder.path().join("socket");
-    let listener = UnixListener::bind(&socket)?;
+    // The data folder's own path may be too long for a socket.
+    let (socket, opened) = (folder.path().join("socket"), std::fs::File::open(folder.path())?);
+    let listener = UnixListener::bind(format!("/proc/self/fd/{}/socket", opened.as_raw_fd()))?;
 
     // bubblewrap would die of these signals, and take the program with it.
     let mut command = Command::new("/bin/sh");
@@ -83,6 +85,7 @@ async fn launch(spec: &Path, argv: Vec<OsString>) -> io::Result<i32> {
     // Only the agent has a terminal of its own. Any other program could type into the person's.
     command
         .args(ISOLATION)
+        .arg("--die-with-parent")
         .args(spec.agent.is_none().then_some("--new-session"))
         .args(&spec.mounts);
     command.arg("--ro-bind").arg(&socket).args([

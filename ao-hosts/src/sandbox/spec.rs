@@ -12,8 +12,8 @@ pub(super) const PROGRAM: &str = "/run/ao/bin/ao";
 pub(super) const LAUNCHER: &str = "/run/ao/launcher";
 
 /// The options of bubblewrap that every sandbox has. Without the last, root could undo the mounts.
-pub(super) const ISOLATION: [&str; 8] =
-    ["--unshare-all", "--die-with-parent", "--proc", "/proc", "--dev", "/dev", "--cap-drop", "ALL"];
+pub(super) const ISOLATION: [&str; 7] =
+    ["--unshare-all", "--proc", "/proc", "--dev", "/dev", "--cap-drop", "ALL"];
 
 /// It is in a file that only the user can read, since its variables hold secrets and must not act outside.
 #[derive(Clone, Debug, Serialize, Deserialize)]

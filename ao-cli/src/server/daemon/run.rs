@@ -32,6 +32,9 @@ use crate::system::{environment, fail_point, port_handover};
 
 /// How long the last replies get to reach their callers, once the supervisor has shut down.
 const LAST_REPLIES: Duration = Duration::from_secs(1);
+/// Spare threads take work in turn, and glibc keeps each one's peak of memory, such as a long list.
+/// So those that a burst of spawns has left must end before the lists that follow keep them busy.
+const SPARE_THREAD_LIFE: Duration = Duration::from_millis(100);
 
 pub(crate) fn run_in_foreground(paths: &Paths, subreaper: Subreaper) -> Result<()> {
     run(paths, subreaper, Stderr::AlsoLog, None, || {})
@@ -63,8 +66,11 @@ fn run(
     log::start(paths, stderr)?;
     process::raise_open_file_limit();
     let result = fail_point::arm().and_then(|()| {
-        let runtime =
-            tokio::runtime::Runtime::new().context("cannot start the daemon's threads")?;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            .thread_keep_alive(SPARE_THREAD_LIFE)
+            .build()
+            .context("cannot start the daemon's threads")?;
         let result = runtime.block_on(serve(paths, subreaper, &lock, port, ready));
         // Dropping it would wait for a deletion in the trash, which the next daemon finishes anyway.
         runtime.shutdown_background();

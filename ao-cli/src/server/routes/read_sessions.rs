@@ -38,7 +38,7 @@ pub(crate) async fn list(app: App, Params(query): Params<SessionsQuery>) -> Repl
         notice_lost_worktree(&app, session).await;
     }
     app.ao.add_links(&mut sessions).await;
-    sessions.sort_by_key(urgency);
+    sessions.sort_by_cached_key(urgency);
     let terminated = projects.iter().map(|project| project.terminated).sum();
     let health = if app.confined.is_none() { app.ao.health() } else { Default::default() };
     Ok(Json(Sessions { sessions, projects, terminated, next, health }))
