@@ -29,9 +29,8 @@ pub(super) async fn watch(context: Arc<Context>, project: ProjectId) {
         let mut seen = 0;
         loop {
             let after = context.records().last_seq();
-            let events = context
-                .records()
-                .follow(EventFilter::default().project(project.clone()).after(after));
+            let filter = EventFilter::default().project(project.clone()).after(after);
+            let events = || context.records().follow(filter.clone());
             let has_looked = seen != 0;
             if has_looked {
                 look(&context, &project).await;
@@ -40,10 +39,12 @@ pub(super) async fn watch(context: Arc<Context>, project: ProjectId) {
             }
             tokio::select! {
                 moves = context.workspace.branches_moved(&repo, seen) => seen = moves,
-                () = record_changes(events) => {}
+                () = until(events(), changes_branch) => {}
             }
             if has_looked {
-                tokio::time::sleep(SETTLE).await;
+                // Finished work lands only after a look has seen its last commit.
+                let is_finish = |change: &Change| matches!(change, Change::WorkFinished { .. });
+                let _ = tokio::time::timeout(SETTLE, until(events(), is_finish)).await;
             }
         }
     };
@@ -54,16 +55,17 @@ pub(super) async fn watch(context: Arc<Context>, project: ProjectId) {
 }
 
 /// These change what is known of a branch, and may move none.
-async fn record_changes(mut events: Events) {
+fn changes_branch(change: &Change) -> bool {
+    change.is_restore()
+        || matches!(
+            change,
+            Change::SessionTerminated { .. } | Change::Restacked { .. } | Change::MergeMade { .. }
+        )
+}
+
+async fn until(mut events: Events, is_awaited: impl Fn(&Change) -> bool) {
     while let Some(Ok(event)) = events.next().await {
-        if event.change.is_restore()
-            || matches!(
-                event.change,
-                Change::SessionTerminated { .. }
-                    | Change::Restacked { .. }
-                    | Change::MergeMade { .. }
-            )
-        {
+        if is_awaited(&event.change) {
             return;
         }
     }
