@@ -45,7 +45,8 @@ pub(crate) fn remarks(session: &SessionInfo) -> String {
     let problem = session
         .problem
         .as_ref()
-        .filter(|problem| session.exit.is_none() || problem.code == ErrorCode::WorkspaceFailed);
+        .filter(|problem| session.exit.is_none() || problem.code == ErrorCode::WorkspaceFailed)
+        .filter(|problem| session.note.as_ref() != Some(&problem.message));
     let note_says_pinned = session.note.as_ref().is_some_and(|note| note.contains(", pinned"));
     let goes_on = match (session.resets_at, session.retries_at) {
         (Some(at), _) => Some(format!("resets at {}", units::soon(at))),

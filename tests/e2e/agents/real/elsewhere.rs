@@ -78,7 +78,8 @@ fn far_stage(address: Ipv4Addr) -> Stage {
     ];
     for (agent, file, config) in configs {
         let config = config.replace(lab.path("app").to_str().unwrap(), repo);
-        let has_config = format!("grep -qs -e mock -e hasTrustDialog ~/{file}");
+        // In a pod, ao has answered Claude Code's first questions itself.
+        let has_config = format!("grep -qs -e mock -e hasCompletedOnboarding ~/{file}");
         let set_up =
             format!("mkdir -p ~/.codex; {has_config} || cat >~/{file} <<END\n{config}\nEND");
         lab.far_program(
