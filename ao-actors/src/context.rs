@@ -226,7 +226,7 @@ impl Context {
         let files = self.settings_files.clone();
         let place = match record.site.host.clone() {
             Some(name) => Place::Host(
-                self.records().host(&name)?,
+                Box::new(self.records().host(&name)?),
                 Lazy(Arc::new(move || {
                     Ok(files.fleet()?.hosts.get(&name).cloned().unwrap_or_default())
                 })),

@@ -303,11 +303,17 @@ impl Machines for Hosts {
                     Layout::of_sandbox(sandbox.writable()),
                     self.peer(Kind::Sandbox, format!("the sandbox of {id}"), None, Some(id)),
                 );
-                (Way::Sandbox(SandboxRoute { sandbox, peer }), layout, self.link(id.to_string()))
+                (
+                    Way::Sandbox(Box::new(SandboxRoute { sandbox, peer })),
+                    layout,
+                    self.link(id.to_string()),
+                )
             }
-            Place::Host(host @ Host { address: HostAddress::Ssh(destination), .. }, _) => {
-                (Way::Ssh(self.ssh(host, destination)), layout_of(host), self.link_to(&host.name))
-            }
+            Place::Host(host, _) if let HostAddress::Ssh(destination) = &host.address => (
+                Way::Ssh(Box::new(self.ssh(host, destination))),
+                layout_of(host),
+                self.link_to(&host.name),
+            ),
             Place::Host(host, settings) => {
                 let peer = self.peer(
                     Kind::Pod,
@@ -321,7 +327,7 @@ impl Machines for Hosts {
                     settings: settings.clone(),
                     peer,
                 };
-                (Way::Pod(pod), layout_of(host), self.link(id.to_string()))
+                (Way::Pod(Box::new(pod)), layout_of(host), self.link(id.to_string()))
             }
         };
         let (git, syncing) = (self.git.clone(), self.syncing(id));

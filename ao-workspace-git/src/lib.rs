@@ -1,6 +1,7 @@
 //! Gives ao's sessions git worktrees, and saves and restores their work.
 //!
-//! [`Git`] is the [`Workspace`] that a supervisor is built with. It needs git 2.38 or later.
+//! [`Git`] is the [`Workspace`](ao_core::ports::Workspace) that a supervisor is built with.
+//! It needs git 2.38 or later.
 //!
 //! ```no_run
 //! # async fn example() -> ao_core::Result<()> {

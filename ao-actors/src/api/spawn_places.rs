@@ -51,8 +51,8 @@ pub(super) async fn settle(
     let answers =
         join_all(hosts.iter().map(async |host| context.machines()?.reach(host).await)).await;
     let is_none_up = answers.iter().all(Result::is_err);
-    let needed = hosts.iter().zip(answers).filter(|(host, _)| is_none_up || is_named(host));
-    needed.map(|(_, answer)| answer).collect()
+    let mut needed = hosts.iter().zip(answers).filter(|(host, _)| is_none_up || is_named(host));
+    needed.try_for_each(|(_, answer)| answer)
 }
 
 fn choose(

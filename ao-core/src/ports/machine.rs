@@ -91,7 +91,7 @@ pub struct Placement {
 #[derive(Clone, Debug)]
 pub enum Place {
     Sandbox(Lazy<Grants>),
-    Host(Host, Lazy<HostSettings>),
+    Host(Box<Host>, Lazy<HostSettings>),
 }
 
 /// A value that is read from the settings each time that it is needed.

@@ -13,8 +13,8 @@ pub struct HostSettings {
     pub max_running: Option<usize>,
     /// The image, in place of the one that the host was added with.
     pub image: Option<String>,
-    /// The container's `requests` and `limits`.
-    pub resources: BTreeMap<String, BTreeMap<String, String>>,
+    /// The container's `requests` and `limits`. Each amount is a text or a number, which the cluster checks.
+    pub resources: BTreeMap<String, BTreeMap<String, serde_json::Value>>,
     /// The size of each claim.
     pub storage: Option<String>,
     /// Its storage class, in place of the cluster's default.

@@ -319,7 +319,7 @@ impl TakesCalls for Answering {
         self.state.machine.follow_base(&self.state.worktree(&target)).await
     }
 
-    async fn is_dirty(&mut self, target: Target) -> Result<bool> {
+    async fn has_uncommitted_work(&mut self, target: Target) -> Result<bool> {
         self.state.machine.is_dirty(&self.state.worktree(&target)).await
     }
 

@@ -41,7 +41,7 @@ pub(crate) struct Link {
 #[derive(Debug, Default)]
 struct State {
     connection: Option<Arc<Connection>>,
-    failure: Option<Failure>,
+    failure: Option<Box<Failure>>,
 }
 
 #[derive(Clone, Debug)]
@@ -82,7 +82,7 @@ impl Link {
         connected
     }
 
-    fn current(&self) -> Result<Option<Arc<Connection>>, Failure> {
+    fn current(&self) -> Result<Option<Arc<Connection>>, Box<Failure>> {
         let closed = self.state.lock().connection.take_if(|it| it.is_closed());
         if let Some(error) = closed.and_then(|it| it.take_silence()) {
             self.note(Some(&error));
@@ -97,7 +97,8 @@ impl Link {
         let (mut state, now) = (self.state.lock(), Instant::now());
         let since = state.failure.as_ref().map_or(now, |it| it.since);
         let retry_at = now + ((now - since) / 4).clamp(PAUSES[0], PAUSES[1]);
-        state.failure = error.map(|error| Failure { error: error.clone(), since, retry_at });
+        state.failure =
+            error.map(|error| Box::new(Failure { error: error.clone(), since, retry_at }));
     }
 
     pub(crate) fn is_in_use(&self) -> bool {

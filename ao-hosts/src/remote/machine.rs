@@ -130,7 +130,7 @@ impl Machine for RemoteMachine {
             return Ok(false);
         }
         let connection = self.remote.connect().await?;
-        let is_dirty = connection.slow().is_dirty(self.remote.target()).await?;
+        let is_dirty = connection.slow().has_uncommitted_work(self.remote.target()).await?;
         self.remote.sync(&connection).await.and(Ok(is_dirty))
     }
 

@@ -17,9 +17,9 @@ use crate::{
 
 #[derive(Debug)]
 pub(crate) enum Way {
-    Sandbox(SandboxRoute),
-    Ssh(Ssh),
-    Pod(Pod),
+    Sandbox(Box<SandboxRoute>),
+    Ssh(Box<Ssh>),
+    Pod(Box<Pod>),
 }
 
 #[derive(Debug)]
@@ -45,9 +45,9 @@ impl Remote {
 
     async fn open(&self, need: Need) -> Result<Option<Arc<Connection>>> {
         let route: &dyn Route = match &self.way {
-            Way::Sandbox(route) => route,
-            Way::Ssh(route) => route,
-            Way::Pod(route) => route,
+            Way::Sandbox(route) => &**route,
+            Way::Ssh(route) => &**route,
+            Way::Pod(route) => &**route,
         };
         self.link.open(route, need).await
     }

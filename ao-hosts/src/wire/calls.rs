@@ -146,7 +146,7 @@ calls! {
     fn forget(target: Target) -> Removal;
     fn diff(target: Target, since: Option<String>) -> String;
     fn follow_base(target: Target) -> Option<String>;
-    fn is_dirty(target: Target) -> bool;
+    fn has_uncommitted_work(target: Target) -> bool;
     /// Checks the commit out in a landing queue's worktree.
     fn check_out(target: Target, commit: String) -> Candidate;
     fn note_setup(target: Target, setup: Option<String>) -> ();

@@ -30,7 +30,7 @@ fn a_pod_is_restricted_and_has_what_the_settings_give(scene: &mut Scene) {
         "home/pod.json",
         "\u{feff}metadata:\r\n  labels:\r\n    team: blue\r\n    ao/owner: other\r\n",
     );
-    scene.settings("hosts.one.secrets = ['keys']\nhosts.one.storage = '2Gi'\nhosts.one.resources.limits.memory = '300Mi'");
+    scene.settings("hosts.one.secrets = ['keys']\nhosts.one.storage = '2Gi'\nhosts.one.resources.limits = { memory = '300Mi', cpu = 0.5 }");
     let id = scene.spawning(&["--", "cat"]).ok();
     assert_eq!(
         scene.exec(&id, "id -u; echo $MODEL_KEY; ! ls /var/run/secrets /run/secrets").ok(),
@@ -38,7 +38,10 @@ fn a_pod_is_restricted_and_has_what_the_settings_give(scene: &mut Scene) {
     );
 
     let [pod, claim] = &namespace.objects(scene, "pods,pvc")[..] else { panic!() };
-    assert_eq!(pod["spec"]["containers"][0]["resources"]["limits"], json!({"memory": "300Mi"}));
+    assert_eq!(
+        pod["spec"]["containers"][0]["resources"]["limits"],
+        json!({"memory": "300Mi", "cpu": "500m"})
+    );
     assert_eq!(pod["metadata"]["labels"]["team"], "blue");
     assert_eq!(claim["spec"]["resources"]["requests"]["storage"], "2Gi");
 
@@ -55,7 +58,7 @@ fn a_pod_is_restricted_and_has_what_the_settings_give(scene: &mut Scene) {
 
 fn a_pod_that_cannot_start_says_why_in_ls(scene: &mut Scene) {
     for (setting, why) in [
-        ("resources.requests.cpu = '500'", "Insufficient cpu"),
+        ("resources.requests.cpu = 500", "Insufficient cpu"),
         ("image = 'localhost:9/absent:1'", "pull"),
     ] {
         scene.settings(&format!("hosts.one.{setting}"));

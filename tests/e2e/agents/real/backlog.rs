@@ -59,7 +59,7 @@ pub(super) struct Places<'a> {
 }
 
 pub(super) fn give_out_the_backlog(stage: &Stage, Places { settings, keys }: Places<'_>) {
-    let Stage { lab, model, .. } = &*stage;
+    let Stage { lab, model, .. } = stage;
     // `ao done` is not among the commands that the user allows.
     lab.settings(&format!(
         "check = [{CHECK:?}]\nagents.claude-code.args = ['--allowedTools', 'Bash(work *)']\n{settings}"
