@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap, ffi::OsString, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Error, text::is_listed};
 
 /// Shorter values, such as `1` or `true`, turn up in any text by chance.
 const SHORTEST_SECRET: usize = 8;
@@ -155,10 +155,6 @@ impl Environment {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
-}
-
-fn is_listed(name: &str, list: &[&str]) -> bool {
-    list.iter().any(|it| it.strip_suffix('*').map_or(*it == name, |start| name.starts_with(start)))
 }
 
 impl<N: Into<String>, V: Into<String>> Extend<(N, V)> for Environment {

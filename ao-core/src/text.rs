@@ -5,11 +5,11 @@ use std::borrow::Cow;
 /// `text` with every control character but newline and tab shown as a symbol (`␛`), so that a
 /// terminal prints it and obeys none of it. CRLF becomes a newline.
 pub fn inert(text: &str) -> Cow<'_, str> {
-    let has_agent = |c: char| {
+    let is_obeyed = |c: char| {
         (c.is_control() && c != '\n' && c != '\t')
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
-    if !text.contains(has_agent) {
+    if !text.contains(is_obeyed) {
         return text.into();
     }
     let symbol = |c: char| match c {
@@ -18,7 +18,17 @@ pub fn inert(text: &str) -> Cow<'_, str> {
         }
         _ => char::REPLACEMENT_CHARACTER,
     };
-    text.replace("\r\n", "\n").chars().map(|c| if has_agent(c) { symbol(c) } else { c }).collect()
+    text.replace("\r\n", "\n").chars().map(|c| if is_obeyed(c) { symbol(c) } else { c }).collect()
+}
+
+/// `text` as one word of a shell command.
+pub fn shell_word(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// Whether `list` has `name`. An entry that ends in `*` matches any ending.
+pub fn is_listed(name: &str, list: &[&str]) -> bool {
+    list.iter().any(|it| it.strip_suffix('*').map_or(*it == name, |start| name.starts_with(start)))
 }
 
 /// `text` as one [`inert`] line of at most `longest` characters.

@@ -2,7 +2,7 @@
 
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path, process::Command};
 
-use ao_core::ports::TmuxAddress;
+use ao_core::{ports::TmuxAddress, text::shell_word};
 use tmux_interface::{AttachSession, NewWindow};
 
 use crate::{
@@ -40,7 +40,7 @@ impl Tmux {
             }
             (None, Some(pane)) => {
                 // With nobody attached here, tmux would move someone who is watching another agent.
-                let switch = format!("switch-client -E -t '{}'", target.replace('\'', r"'\''"));
+                let switch = format!("switch-client -E -t {}", shell_word(&target));
                 let nobody = "display-message -p 'nobody is attached to this terminal'";
                 let script = terminal::only_if(&pane, "#{session_attached}", &switch, nobody);
                 command.env("TMUX_PANE", &pane).args(ours).args(Commands::of(script).args())

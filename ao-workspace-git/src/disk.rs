@@ -8,7 +8,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use ao_core::{Error, Result};
+use ao_core::{Error, Result, text::shell_word};
 use rustix::fs::{Access, access};
 
 pub(crate) trait IoContext<T>: Sized {
@@ -186,7 +186,7 @@ pub(crate) fn normalised(path: &Path) -> PathBuf {
 
 /// `path` as one word of a shell command.
 pub(crate) fn quoted(path: &Path) -> String {
-    format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
+    shell_word(&path.to_string_lossy())
 }
 
 /// `path` made absolute, with links resolved in all but its last name. It need not exist.

@@ -1,17 +1,13 @@
-//! Writes a long history with the real supervisor and store, over ports in memory. The benchmarks use it too.
+//! Makes a long history out of copies of one real session's. The benchmarks use it too.
 
-use std::{fs, path::Path};
+use std::{
+    fs::{self, File},
+    io::{BufWriter, Write},
+};
 
-use ao_actors::{Cause, Sessions, Task, testkit::Fakes};
 use ao_tests::Lab;
-use futures_util::{StreamExt, stream};
 
-/// Enough to share each sync, and to wait out the settling times together.
-const AT_ONCE: usize = 200;
-/// The ports in memory slow down as they fill.
-const PER_SUPERVISOR: usize = 2000;
-
-/// An agent that logs one request, whose ledger every session is then given.
+/// An agent that logs one request.
 const LOGGER: &str = r#"
 notify.desktop = false
 [agents.logger]
@@ -22,33 +18,30 @@ usage.rules = [{ input = ["/input"] }]
 
 /// Gives a new lab that many terminated sessions, each of which has used 1,000 tokens.
 pub(crate) fn give(lab: &Lab, size: usize) {
-    for written in (1..size).step_by(PER_SUPERVISOR) {
-        write(&lab.home(), &lab.app().path, PER_SUPERVISOR.min(size - written));
-    }
     lab.settings(LOGGER);
-    let id = lab.ao(["spawn", "--agent", "logger"]).ok();
-    lab.ao(["kill", &id]).ok();
-    let ledger = |id: &str| lab.home().join(format!("usage/{id}.jsonl"));
-    let content = fs::read(ledger(&id)).unwrap();
-    (1..size).for_each(|number| fs::write(ledger(&format!("app-{number}")), &content).unwrap());
-    assert_eq!(lab.ao(["ls"]).json()["terminated"], size);
-}
+    lab.sh("ao spawn --agent logger && ao kill app-1 && ao stop").ok();
+    let (home, text) = (lab.home(), lab.read("data/journal.jsonl"));
+    // Each line without its number and its checksum.
+    let life = text.lines().filter(|line| line.contains(r#""sessionId":"app-1""#));
+    let life: Vec<_> =
+        life.map(|line| &line[line.find(',').unwrap()..line.rfind(',').unwrap()]).collect();
+    let (ledger, mut seq) = (lab.read("data/usage/app-1.jsonl"), text.lines().count());
 
-fn write(home: &Path, repo: &Path, sessions: usize) {
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let (fakes, me) = (Fakes::new(), Cause::embedder("benchmark"));
-        let ao = fakes.supervisor(home).start(me.clone()).await.unwrap();
-        let repo = fakes.repo(repo);
-        let app = match ao.project_at(repo.path()).await.unwrap() {
-            Some(app) => app,
-            None => ao.add_project(repo.path(), me.clone()).await.unwrap(),
-        };
-        let one_life = async |_| {
-            let session = app.spawn(Task::command(["sleep", "1"]), me.clone()).await.unwrap();
-            fakes.agent(session.id()).write("notes.txt", "half done");
-            session.terminate(me.clone()).await.unwrap();
-        };
-        stream::iter(0..sessions).for_each_concurrent(AT_ONCE, one_life).await;
-        ao.shutdown(Sessions::LeaveRunning, me).await.unwrap();
-    });
+    let journal = File::options().append(true).open(home.join("journal.jsonl")).unwrap();
+    let mut journal = BufWriter::new(journal);
+    for id in (2..=size).map(|number| format!("app-{number}")) {
+        for event in &life {
+            seq += 1;
+            let body = format!(r#"{{"seq":{seq}{}"#, event.replace("app-1", &id));
+            let checksum = crc32fast::hash(body.as_bytes());
+            writeln!(journal, r#"{body},"crc":"{checksum:08x}"}}"#).unwrap();
+        }
+        fs::write(home.join(format!("usage/{id}.jsonl")), &ledger).unwrap();
+        fs::create_dir(home.join("sessions").join(id)).unwrap();
+    }
+    journal.flush().unwrap();
+
+    // The daemon may take longer to read all that than a command waits for it.
+    assert!((0..10).any(|_| lab.ao(["ls"]).to_command().output().unwrap().status.success()));
+    assert_eq!(lab.ao(["ls"]).json()["terminated"], size);
 }

@@ -9,7 +9,7 @@ use ao_core::{
         NewEvent, breaker,
         record::{Checkout, Phase, Record},
     },
-    text::{counted, one_line},
+    text::{counted, one_line, shell_word},
 };
 use serde::{Deserialize, Serialize};
 
@@ -230,7 +230,8 @@ impl Supervisor {
         let anyone = id.or_else(|| "any-1".parse().ok())?;
         let socket =
             self.context.runtime.address(&anyone).map(|address| address.socket).unwrap_or_default();
-        let (socket, target) = (quoted(&socket.to_string_lossy()), quoted(&format!("={name}:")));
+        let (socket, target) =
+            (shell_word(&socket.to_string_lossy()), shell_word(&format!("={name}:")));
         let error = Error::new(
             ErrorCode::RuntimeFailed,
             format!(
@@ -256,7 +257,7 @@ impl Supervisor {
                 ErrorCode::WorkspaceFailed,
                 format!("{} belongs to no session that the store knows", path.display()),
             );
-            let word = quoted(&path.to_string_lossy());
+            let word = shell_word(&path.to_string_lossy());
             let command = match path.join(".git").is_file() {
                 true => format!("git -C {word} worktree remove --force {word}"),
                 false => format!("rm -r {word}"),
@@ -281,11 +282,6 @@ pub(super) async fn report_damage(context: &Context) -> Result<()> {
             .await?;
     }
     Ok(())
-}
-
-/// `text` as one word for a shell.
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 impl Session {

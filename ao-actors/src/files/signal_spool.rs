@@ -13,6 +13,7 @@ use ao_core::{
     SessionId,
     ports::SignalBatch,
     rules::{activity::Signal, confinement::REFUSED},
+    text::shell_word,
 };
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::watch;
@@ -30,8 +31,8 @@ const LARGEST_PAYLOAD: u64 = 4 << 20;
 
 /// The script that `$AO_SIGNAL` names for one launch.
 pub(crate) fn script(home: &DataFolder, session: &SessionId, launch: u32) -> String {
-    let spool = home.signals().to_string_lossy().replace('\'', r"'\''");
-    format!("#!/bin/sh\nspool='{spool}'\nlaunch={session}.{launch}\n{}", include_str!("signal.sh"))
+    let spool = shell_word(&home.signals().to_string_lossy());
+    format!("#!/bin/sh\nspool={spool}\nlaunch={session}.{launch}\n{}", include_str!("signal.sh"))
 }
 
 /// Deletes the files of a batch. Call it once they are applied, so that a crash loses none.

@@ -307,16 +307,6 @@ impl Projection {
         self.ids_at(pointers)?.iter().map(|id| self.existing_record(id)).collect()
     }
 
-    /// Reads every terminated record, and keeps none.
-    pub(super) fn verify_terminated(&self) -> Result<(), IndexError> {
-        let mut count = 0;
-        let faults = self.index.collect(keys::all(keys::TERMINATED), false, 1, |_, value| {
-            count += 1;
-            serde_json::from_slice::<Record>(value).err()
-        })?;
-        faults.into_iter().next().map_or_else(|| self.check_count(count), |fault| Err(fault.into()))
-    }
-
     /// Fails if the index has lost an ending in silence.
     pub(super) fn verify_endings(&self) -> Result<(), IndexError> {
         self.check_count(self.index.scan(keys::all(keys::ENDED_AT), |_, _| ())?.len())

@@ -165,13 +165,14 @@ impl Records {
         Ok(())
     }
 
-    /// Reads the whole journal and every terminated record, to find damage that nothing has met yet.
+    /// Reads the whole journal, to find damage that nothing has met yet. Of the index it only counts
+    /// the endings: a bad record is mended when it is read, and sled would keep most of them in memory.
     pub(crate) fn verify(&self) -> Result<()> {
         let (journal, end) = (self.home().journal(), self.projection().summary.end.offset);
         let damaged = recovery::damaged_lines(&journal, end)
             .map_err(|error| Error::io("read", &journal, &error))?;
         self.projection_mut().damaged.extend(damaged);
-        self.query(Projection::verify_terminated)
+        self.query(Projection::verify_endings)
     }
 
     /// The damaged lines that the journal itself does not tell of yet.

@@ -88,8 +88,8 @@ pub fn for_orchestrator(orchestrator: &Record, worker: &Record, notice: &Notice)
         }
         _ => return None,
     };
-    let may_steer = confinement::may_steer(worker, orchestrator);
-    let message = if may_steer { &notice.message } else { &notice.kind.to_string() };
+    let is_quoted = confinement::may_be_quoted_to(worker, orchestrator);
+    let message = if is_quoted { &notice.message } else { &notice.kind.to_string() };
     Some(format!("[ao] Your worker {id}: {message} ({next})"))
 }
 

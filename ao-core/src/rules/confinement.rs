@@ -51,7 +51,7 @@ pub fn outline(record: &Record) -> SessionInfo {
 }
 
 /// Whether the words of `speaker` may be typed into `listener` with nobody's order.
-pub fn may_steer(speaker: &Record, listener: &Record) -> bool {
+pub fn may_be_quoted_to(speaker: &Record, listener: &Record) -> bool {
     !speaker.site.is_remote() || is_peer(speaker, listener)
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::SettingsFile;
-use crate::toml_file;
+use crate::{text::shell_word, toml_file};
 
 /// Each lock file, with the tool that it is for. In one folder, the first of a language wins.
 const LOCK_FILES: [(&str, Tool); 5] = [
@@ -71,9 +71,9 @@ impl Proposal {
         for (folder, tool) in found {
             let own = tool.inputs(|name| text(&folder.join(name)));
             inputs = inputs.zip(own).map(|(all, own)| [&all, own].concat());
-            let within = |command: String| match folder.to_string_lossy().replace('\'', r"'\''") {
+            let within = |command: String| match folder.to_string_lossy() {
                 top if top.is_empty() => command,
-                folder => format!("cd './{folder}' && {command}"),
+                folder => format!("cd {} && {command}", shell_word(&format!("./{folder}"))),
             };
             let (setup, checks) = tool.commands(|name| text(&folder.join(name)));
             proposal.setup.push(within(setup.to_owned()));

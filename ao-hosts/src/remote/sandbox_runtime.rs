@@ -2,7 +2,7 @@
 
 use std::{net::Ipv4Addr, sync::Arc, time::Duration};
 
-use ao_core::{Result, SessionId, ports::*};
+use ao_core::{Result, SessionId, ports::*, text::shell_word};
 use ao_runtime_tmux::process::ports_beside;
 
 use super::session::Remote;
@@ -58,9 +58,8 @@ impl Runtime for SandboxRuntime {
         let (entry, mut outer) = (self.1.for_job(&job.directory, &job.env).await?, job.clone());
         let words =
             entry.argv.iter().map(String::as_str).chain(["/bin/sh", "-c", "--", &job.script]);
-        outer.script = words.fold("exec".to_owned(), |line, word| {
-            format!("{line} '{}'", word.replace('\'', r"'\''"))
-        });
+        outer.script =
+            words.fold("exec".to_owned(), |line, word| format!("{line} {}", shell_word(word)));
         (outer.directory, outer.env) = (self.1.outside(), entry.env);
         self.own().run(seat, &outer).await
     }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use ao_core::rules::grants::Grants;
+use ao_core::{rules::grants::Grants, text::is_listed};
 
 use super::{
     mounts::Mounts,
@@ -102,10 +102,7 @@ impl View {
 }
 
 fn system() -> impl Iterator<Item = PathBuf> {
-    let is_needed = |name: &str| {
-        ETC.iter()
-            .any(|it| it.strip_suffix('*').map_or(*it == name, |start| name.starts_with(start)))
-    };
+    let is_needed = |name: &str| is_listed(name, ETC);
     let etc = fs::read_dir("/etc").into_iter().flatten().flatten();
     let etc =
         etc.filter(move |it| it.file_name().to_str().is_some_and(is_needed)).map(|it| it.path());
