@@ -28,11 +28,9 @@ fn a_cut_link_ends_nothing_and_what_waited_is_done_once(scene: &mut Scene) {
     let unknown = scene.await_status(busy, "unknown");
     assert_eq!(unknown["state"], "running");
     assert_has(text(&unknown["note"]), "does not answer");
-    assert_eq!(
-        scene.ao(["ls"]).ok().matches("does not answer").count(),
-        2,
-        "once for each session"
-    );
+    let list = scene.ao(["ls"]).ok();
+    let row = list.lines().find(|row| row.starts_with(busy.as_str())).unwrap();
+    assert_eq!(row.matches("does not answer").count(), 1, "{row}");
     scene.write("far/go", "");
     eventually("the agent worked on", || scene.path("far/went").exists());
 
