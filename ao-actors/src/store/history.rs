@@ -11,6 +11,7 @@ use super::{
     journal::{self, Position},
     keys,
     records::Observed,
+    session_events,
 };
 
 /// How many events a stream reads at a time.
@@ -105,7 +106,7 @@ impl Records {
         let mut events = Vec::new();
         if let Some(id) = &filter.session {
             for offset in self.query(|projection| {
-                projection.offsets(keys::event(id, filter.after + 1)..keys::event(id, seq + 1))
+                session_events::offsets(&projection.index, id, filter.after, seq)
             })? {
                 events.extend(
                     journal::line_at(&path, offset)

@@ -6,7 +6,7 @@
 //! | `l<id>`, `t<id>` | an active session's record, a terminated one's |
 //! | `w<time><id>`, `x<time><id>`, `n<name>\0<id>` | a terminated session, by its end, its expiry and its name |
 //! | `p<id>` | nothing: the session was purged |
-//! | `e<id>\0<seq>` | the offset of one of a session's events |
+//! | `e<id>\0<seq>` | the numbers and offsets of a run of a session's events, as far as that one |
 //! | `s<seq>` | the offset of every 256th event |
 
 use std::ops::Range;
@@ -62,8 +62,17 @@ pub(super) fn named(name: &str) -> Range<Bytes> {
     key(b'n', &[name.as_bytes(), b"\0"])..key(b'n', &[name.as_bytes(), b"\x01"])
 }
 
-pub(super) fn event(id: &SessionId, seq: u64) -> Bytes {
-    key(b'e', &[id.as_str().as_bytes(), b"\0", &seq.to_be_bytes()])
+pub(super) fn full_run(id: &SessionId, last: u64) -> Bytes {
+    key(b'e', &[id.as_str().as_bytes(), b"\0", &last.to_be_bytes()])
+}
+
+pub(super) fn last_run(id: &SessionId) -> Bytes {
+    full_run(id, u64::MAX)
+}
+
+/// The runs that may have an event with a higher number than `seq`.
+pub(super) fn runs_after(id: &SessionId, seq: u64) -> Range<Bytes> {
+    full_run(id, seq)..key(b'e', &[id.as_str().as_bytes(), b"\x01"])
 }
 
 pub(super) fn checkpoint(seq: u64) -> Bytes {

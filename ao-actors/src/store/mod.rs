@@ -9,6 +9,7 @@ mod lookup;
 mod projection;
 mod records;
 mod recovery;
+mod session_events;
 mod usage;
 mod writer;
 

@@ -22,10 +22,11 @@ use super::{
     index::{Batch, Bytes, Index, IndexError},
     journal::{self, FileStamp, Position},
     keys,
+    session_events::LastRun,
 };
 
 /// Records are not a promise, so an index that another release wrote is built again.
-const INDEX_VERSION: &str = concat!("5/", env!("CARGO_PKG_VERSION"));
+const INDEX_VERSION: &str = concat!("6/", env!("CARGO_PKG_VERSION"));
 /// How many of the latest events are served from memory.
 const RECENT: usize = 1024;
 
@@ -133,7 +134,7 @@ impl Projection {
     /// Adds events that the journal has. It reads all that it needs from the index first, so a
     /// failure either changes nothing or leaves only the index behind.
     pub(super) fn apply(&mut self, entries: Vec<Entry>, end: Position) -> Result<(), IndexError> {
-        let mut before = BTreeMap::new();
+        let (mut before, mut runs) = (BTreeMap::new(), BTreeMap::new());
         for Entry { event, .. } in &entries {
             let Some(id) = event.session_id.as_ref().filter(|id| !before.contains_key(*id)) else {
                 continue;
@@ -144,23 +145,20 @@ impl Projection {
                 Change::SessionSpawned { .. } | Change::StandbySpawned { .. }
             );
             before.insert(id.clone(), if is_new { self.find(id)? } else { self.record(id)? });
+            runs.insert(id.clone(), LastRun::read(&self.index, id)?);
         }
         let mut after = before.clone();
         let mut batch = Batch::new();
         for Entry { event, offset, checksum } in entries {
             self.apply_to_summary(&event);
             self.summary.last_line = Some((offset, checksum));
-            let place = || Some(offset.to_be_bytes().to_vec());
-            batch.extend(
-                event
-                    .seq
-                    .is_multiple_of(keys::CHECKPOINT_EVERY)
-                    .then(|| (keys::checkpoint(event.seq), place())),
-            );
-            if let Some((id, slot)) =
-                event.session_id.as_ref().and_then(|id| Some((id, after.get_mut(id)?)))
+            if event.seq.is_multiple_of(keys::CHECKPOINT_EVERY) {
+                batch.insert(keys::checkpoint(event.seq), Some(offset.to_be_bytes().to_vec()));
+            }
+            if let Some(id) = &event.session_id
+                && let Some((slot, run)) = after.get_mut(id).zip(runs.get_mut(id))
             {
-                batch.insert(keys::event(id, event.seq), place());
+                run.push(event.seq, offset);
                 match (&event.change, slot.as_mut()) {
                     (Change::SessionSpawned { session }, _) => {
                         *slot = Some(Arc::new(Record::new(session, &event.cause, event.at)))
@@ -184,6 +182,7 @@ impl Projection {
         for ((id, old), new) in before.into_iter().zip(after.into_values()) {
             self.reindex(&id, old.as_deref(), new, &mut batch)?;
         }
+        runs.into_iter().for_each(|(id, run)| run.write(&id, &mut batch));
         (self.summary.end, self.summary.stamp) = (end, None);
         self.save(batch)
     }

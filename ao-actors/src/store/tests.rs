@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use ao_core::{Cause, Change, ports::Repo, rules::NewEvent};
+use ao_core::{Cause, Change, SessionId, ports::Repo, rules::NewEvent};
 use tempfile::TempDir;
 
 use super::{EventFilter, Records, Store};
@@ -135,4 +135,25 @@ async fn a_stream_resumes_anywhere_in_a_long_history_and_ends_with_the_store() {
     let filter =
         EventFilter { project: "p3".parse().ok(), last: Some(1), ..EventFilter::default() };
     assert_eq!(Records::read(folder.path()).unwrap().events(&filter).unwrap()[0].seq, 4);
+}
+
+#[tokio::test]
+async fn a_session_has_each_of_its_events_once_from_any_point_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let ids: [SessionId; 2] = ["app-1", "app-10"].map(|id| id.parse().unwrap());
+    let pinned = |id| NewEvent::session(id, Change::SessionPinned, &Cause::embedder("test"));
+    let store = open(folder.path());
+    // These writes end short of a run of the index, exactly at its end, and several runs later.
+    for count in [1, 62, 1, 1, 200] {
+        store.commit(ids.iter().cycle().take(2 * count).map(pinned)).await.unwrap();
+    }
+    store.close().await;
+
+    let store = open(folder.path());
+    for after in [0, 1, 126, 127, 128, 300, 529] {
+        let filter = EventFilter::default().session(ids[0].clone()).after(after);
+        let found = store.records().events(&filter).unwrap();
+        let odd = (after + 1..=530).filter(|seq| seq % 2 == 1);
+        assert_eq!(Vec::from_iter(found.iter().map(|event| event.seq)), Vec::from_iter(odd));
+    }
 }
