@@ -83,6 +83,7 @@ mod actors;
 mod merging;
 
 mod watchers;
+mod worktree_reads;
 
 mod context;
 

@@ -107,7 +107,7 @@ fn backlog_lands_tasks_in_their_order_and_names_the_one_that_failed() {
     fs::write(scratch.path("tasks.toml"), tasks.concat()).unwrap();
     let said = scratch.run(env!("CARGO_BIN_EXE_backlog"), &["../data", ".", "../tasks.toml"]);
     let kinds: Vec<_> = said.lines().filter_map(|line| line.split(':').next()).collect();
-    assert_eq!(kinds, ["broken failed", "copy landed", "write landed"]);
+    assert_eq!(kinds, ["broken failed", "copy landed", "write landed"], "{said}");
     assert_eq!(scratch.run("git", &["show", "HEAD:b"]), "1\n");
 }
 

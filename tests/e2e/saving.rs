@@ -200,3 +200,19 @@ fn a_folder_that_only_root_can_read_stops_a_kill_with_a_way_out() {
     user.sh("ao kill app-1 && ao restore app-1").ok();
     assert_whole();
 }
+
+#[test]
+fn a_read_of_the_worktree_outlasts_the_clearing_after_an_exit() {
+    for command in ["diff", "merge"] {
+        let lab = lab();
+        let id = lab.spawn("until [ -e ~/reading ]; do sleep 0.05; done");
+        let worktree = lab.worktree(&id);
+        worktree.sh("echo new > file; git add file; git commit -qm File; touch -t 202001010000 file");
+        // The first git that reads the file hangs, until it is ended with the agent's processes.
+        let filter = "[ -e ~/reading ] || { touch ~/reading; sleep 777; }; cat";
+        lab.app().git(["config", "filter.slow.clean", filter]);
+        lab.app().write(".git/info/attributes", "file filter=slow\n");
+        lab.ao([command, &id]).ok();
+        assert!(lab.path("home/reading").exists(), "{command} did not read the file");
+    }
+}

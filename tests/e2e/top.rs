@@ -107,7 +107,7 @@ fn those_who_need_a_person_rise_and_the_selection_stays_where_it_was() {
         lab.ao(["spawn", task]).dir("blog").ok();
     }
     lab.ao(["send", "blog-2", "needs_input May I go online?"]).ok();
-    pane.expect("May I go online?").expect("task:fix").expect("2 working").expect_no("queued");
+    pane.expect("May I go online?").expect("task:fix").expect("1 needs you").expect_no("queued");
     let without_ages_and_gaps = vec![
         (r"\d+[sm]:", "AGE:"),
         (r" +\d+[sm]\n", "\n"),

@@ -350,10 +350,7 @@ impl Session {
         if record.checkout == Checkout::Unmade && record.saved.is_none() {
             return Ok(String::new());
         }
-        self.context
-            .machine(&record)?
-            .diff(&self.context.worktree(&record), record.saved.as_ref(), None)
-            .await
+        self.context.diff(&record, None).await
     }
 
     /// Passes on the guard's verdict on an order that goes through no actor, and stores a refusal.

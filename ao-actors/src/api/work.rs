@@ -113,13 +113,7 @@ impl Session {
     pub async fn diff_since_review(&self) -> Result<String> {
         let record = self.context.records().record(&self.id)?;
         match record.review.reviewed.as_ref().filter(|_| record.launch > 0) {
-            Some(head) => {
-                let worktree = self.context.worktree(&record);
-                self.context
-                    .machine(&record)?
-                    .diff(&worktree, record.saved.as_ref(), Some(head))
-                    .await
-            }
+            Some(head) => self.context.diff(&record, Some(head)).await,
             None => self.diff().await,
         }
     }

@@ -65,7 +65,7 @@ pub(crate) async fn push_and_open(
         );
     }
     let worktree = context.worktree(&record);
-    let has_uncommitted_work = context.machine(&record)?.is_dirty(&worktree).await?;
+    let has_uncommitted_work = context.is_dirty(&record).await?;
     let tip = context.workspace.branch(&record.site).await?.tip.unwrap_or_default();
     source::require_on_branch(context, &record, &tip).await?;
 

@@ -182,7 +182,7 @@ async fn require_committed(context: &Context, record: &Record) -> Result<()> {
         ),
         None if record.checkout == Checkout::Unmade => return Ok(()),
         None => (
-            context.machine(record)?.is_dirty(&context.worktree(record)).await?,
+            context.is_dirty(record).await?,
             format!("ask its agent to commit, or do it with `ao exec {id}`"),
         ),
     };
