@@ -125,7 +125,7 @@ pub struct HostInfo {
     pub running: usize,
     /// Its `max_running` setting.
     pub max_running: Option<usize>,
-    /// Why it cannot be reached, if it cannot.
+    /// Why it cannot be reached, if it cannot. For one that has been removed, why its folder stays there.
     pub problem: Option<Error>,
 }
 

@@ -208,6 +208,8 @@ words! {
         OverBudget = "over_budget",
         /// The agent has been stopped, and waits for a restore.
         Stopped = "stopped",
+        /// Its host or its terminal does not answer. Nothing has been ended for that.
+        Unknown = "unknown",
         /// A sandbox has refused an address.
         NetworkRefused = "network_refused",
         /// The work is finished, and waits for a person to land it.

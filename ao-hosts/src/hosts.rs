@@ -273,15 +273,17 @@ impl Machines for Hosts {
         Ok(names.iter().map(finding).collect())
     }
 
-    async fn leave(&self, host: &Host) {
+    async fn leave(&self, host: &Host) -> Result<()> {
         let link = self.link_to(&host.name);
-        if let (HostAddress::Ssh(destination), None) = (&host.address, link.problem())
-            && let Err(error) =
+        let left = match (&host.address, link.problem()) {
+            (HostAddress::Ssh(_), Some((error, _))) => Err(error),
+            (HostAddress::Ssh(destination), None) => {
                 async { self.connect(host, destination, &link).await?.slow().leave().await }.await
-        {
-            tracing::warn!("{} stays on {}: {error}", host.folder.display(), host.name);
-        }
+            }
+            _ => Ok(()),
+        };
         drop(link.close().await);
+        left.map_err(|error| Error::new(error.code, one_line(&error.message, 500)))
     }
 
     fn worktree(&self, host: Option<&Host>, session: &SessionId, local: &Path) -> PathBuf {

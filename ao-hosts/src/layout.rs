@@ -35,8 +35,9 @@ pub(crate) const CACHES: [&str; 9] =
 
 /// The names in the parcel of what a session leaves beside its snapshot, and in its folder at home.
 pub(crate) const KEPT: [&str; 2] = ["kept", "kept-aside"];
-/// The same for its agent's state folder and its `HOME`.
-pub(crate) const AGENT: [&str; 2] = ["remote-agent", "remote-home"];
+/// The same for its agent's state folder, its `HOME`, and what it has put beside its worktree.
+pub(crate) const AGENT: [&str; 3] = ["remote-agent", "remote-home", BESIDE];
+pub(crate) const BESIDE: &str = "remote-beside";
 
 /// What a bridge runs in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,6 +105,10 @@ impl Layout {
         }
     }
 
+    pub(crate) fn mirrors(&self) -> PathBuf {
+        self.folder.join("repos")
+    }
+
     /// A site of the project's repo as the far end has it: an ordinary worktree of the mirror.
     pub(crate) fn site(&self, site: &Site) -> Site {
         let (id, mut there) = (&site.session, site.clone());
@@ -111,9 +116,7 @@ impl Layout {
         (there.repo.checkout, there.repo.is_linked) = (self.session(id).join("checkout"), false);
         there.repo.common_dir = match self.kind {
             Kind::Sandbox => SANDBOX_MIRROR.into(),
-            Kind::Ssh | Kind::Pod => {
-                self.folder.join("repos").join(id.project().as_str()).join(".git")
-            }
+            Kind::Ssh | Kind::Pod => self.mirrors().join(id.project().as_str()).join(".git"),
         };
         there
     }

@@ -99,7 +99,7 @@ fn git(repo: &Repository, args: &[&str]) -> Command {
 }
 
 /// The ignored files that match `.worktreeinclude`.
-pub(crate) fn asked_for(repo: &Repository) -> Result<BTreeSet<RepoPath>> {
+fn asked_for(repo: &Repository) -> Result<BTreeSet<RepoPath>> {
     let patterns = repo.checkout.join(".worktreeinclude");
     if !patterns.is_file() {
         return Ok(BTreeSet::new());

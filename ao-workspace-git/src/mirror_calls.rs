@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use crate::{
     Git,
     git::{self, Repository},
-    mirror::{Loan, Parcel, SideRefs, Template, Tips, borrowing, lending, objects, template},
+    mirror::*,
     session::Session,
 };
 
@@ -90,6 +90,17 @@ impl Git {
         self.for_session(site, None, move |session| lending::lend(session, saved.as_ref())).await
     }
 
+    /// The tags of the history of `commit`, unless the repo has none at all. Their pack is written in `folder`.
+    pub async fn lend_tags(
+        &self,
+        repo: &Repo,
+        commit: String,
+        folder: &Path,
+    ) -> Result<Option<(Tags, Parcel)>> {
+        let folder = folder.to_owned();
+        self.in_repo(repo, None, move |repo| tags::lend(repo, &commit, &folder)).await
+    }
+
     /// Deletes the branches of a standby whose worktree is elsewhere.
     pub async fn delete_branches(&self, repo: &Repo, names: Vec<String>) -> Result<()> {
         let repo = repo.clone();
@@ -154,7 +165,7 @@ impl Git {
         template: Template,
         folder: &Path,
         borrowed: Option<PathBuf>,
-    ) -> Result<()> {
+    ) -> Result<Vec<String>> {
         let (repo, folder) = (repo.clone(), folder.to_owned());
         self.run(None, move |it| {
             template::apply(&Repository::new(it, repo), &template, &folder, borrowed.as_deref())
@@ -172,7 +183,7 @@ impl Git {
 
     pub async fn set_base(&self, site: &Site, env: &Environment, commit: String) -> Result<()> {
         self.for_session(site, Some(env), move |it| {
-            borrowing::set_base(&it.repo, &it.site.base, &commit)
+            branches::set_base(&it.repo, &it.site.base, &commit)
         })
         .await
     }
@@ -182,7 +193,27 @@ impl Git {
     }
 
     pub async fn side_refs(&self, site: &Site, is_shared: bool) -> Result<SideRefs> {
-        self.for_session(site, None, move |session| borrowing::side_refs(session, is_shared)).await
+        self.for_session(site, None, move |session| side_refs::of_session(session, is_shared)).await
+    }
+
+    pub async fn note_side_refs_taken(&self, site: &Site) -> Result<()> {
+        self.for_session(site, None, side_refs::note_taken).await
+    }
+
+    /// The names of the refs and worktrees that would be lost with a mirror that has no session left.
+    pub async fn only_in_mirror(&self, repo: &Repo) -> Result<Vec<String>> {
+        self.in_repo(repo, None, side_refs::only_here).await
+    }
+
+    pub async fn take_tags(
+        &self,
+        repo: &Repo,
+        env: &Environment,
+        tags: Tags,
+        folder: &Path,
+    ) -> Result<()> {
+        let folder = folder.to_owned();
+        self.in_repo(repo, Some(env), move |repo| tags::take(repo, &tags, &folder)).await
     }
 
     pub async fn forget(&self, site: &Site, env: &Environment) -> Result<()> {

@@ -125,7 +125,7 @@ fn it_is_set_up_again_whenever_its_result_could_differ() {
 fn with_no_inputs_named_it_follows_every_change_of_the_base() {
     let lab = standby_lab("standby = 1");
     let id = &await_standbys(&lab, &["ready"]).remove(0);
-    lab.app().sh("echo more >> README.md; git commit -qam More");
+    lab.app().sh("git commit -q --allow-empty -m More");
     eventually("it was renewed", || set_ups(&lab, id) == 2);
     await_standbys(&lab, &["ready"]);
     assert_eq!(lab.processes_of(id).iter().filter(|it| it.command == "sleep 777").count(), 1);
@@ -232,4 +232,33 @@ fn a_sandboxed_spawn_takes_one_that_was_set_up_in_its_sandbox() {
         lab.ao(["kill", "--all", "--yes"]).ok();
         assert_none_is_left(&lab);
     }
+}
+
+#[test]
+fn it_has_the_hooks_and_the_sparse_patterns_that_the_checkout_has_now() {
+    let lab = standby_lab("standby = 1");
+    lab.app().sh("mkdir src docs hooks; touch src/a docs/a; echo hooks >> .gitignore; git add .; git commit -qm Folders
+        echo old > hooks/note; git config core.hooksPath hooks; git sparse-checkout set src");
+    for (change, look, expected) in [
+        ("true", "ls docs 2>/dev/null | wc -l", "0"),
+        ("git sparse-checkout disable", "ls docs", "a"),
+        ("mkdir -p hooks; echo new > hooks/note", "cat hooks/note", "new"),
+        ("echo newer > hooks/note", "cat hooks/note", "newer"),
+    ] {
+        await_standbys(&lab, &["ready"]);
+        lab.app().sh(change);
+        let id = &lab.spawn("cat");
+        assert_eq!(lab.ao(["exec", id, "--", "sh", "-c", look]).ok(), expected, "after {change}");
+    }
+}
+
+#[test]
+fn a_stop_waits_for_a_slow_teardown() {
+    let lab = lab();
+    lab.settings("standby = 1\nteardown = ['sleep 11; touch ~/torn-down']");
+    lab.ao(["project", "add"]).ok();
+    await_standbys(&lab, &["ready"]);
+    lab.ao(["stop"]).ok();
+    assert!(lab.path("home/torn-down").exists());
+    assert_eq!(lab.app().git(["branch", "--list", "*/standby"]), "");
 }

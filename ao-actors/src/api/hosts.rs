@@ -67,7 +67,7 @@ impl Supervisor {
     /// end with what this machine has of their work, and their processes and uncommitted work stay there.
     pub async fn remove_host(&self, name: &str, force: bool, cause: Cause) -> Result<HostInfo> {
         self.forbid_agents(&cause, "remove a host").await?;
-        let last = self.host_info(name)?;
+        let mut last = self.host_info(name)?;
         if force {
             let ending = self
                 .sessions_on(name)
@@ -90,7 +90,7 @@ impl Supervisor {
         let removed = Change::HostRemoved { name: name.to_owned() };
         self.context.store.commit([NewEvent::global(removed, &cause)]).await?;
         drop(naming);
-        self.context.machines()?.leave(&last.host).await;
+        last.problem = self.context.machines()?.leave(&last.host).await.err();
         Ok(last)
     }
 

@@ -189,7 +189,7 @@ impl<'a> Outcome<'a> {
                 message,
                 delivery,
                 Some(if delivery == Delivery::Queued {
-                    "earlier messages"
+                    "earlier messages, or for its terminal to answer"
                 } else {
                     "the agent to confirm it"
                 }),

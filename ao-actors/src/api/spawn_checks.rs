@@ -199,8 +199,8 @@ struct Checker<'a> {
     origins: HashMap<OriginKey, Origin>,
 }
 
-/// The branch and the base, and the spawner's folder and the agent's.
-type OriginKey = ([Option<String>; 2], [Option<PathBuf>; 2]);
+/// The branch, the base and the one that the task names, and the spawner's folder and the agent's.
+type OriginKey = ([Option<String>; 3], [Option<PathBuf>; 2]);
 
 impl Checker<'_> {
     fn after(&self, task: &Task) -> Result<Vec<Link>> {
@@ -388,8 +388,10 @@ impl Checker<'_> {
         env: &Environment,
     ) -> Result<Origin> {
         let request = self.request(task, base, env);
-        let key =
-            ([request.branch.clone(), request.base.clone()], [task.from.clone(), task.cwd.clone()]);
+        let key = (
+            [request.branch.clone(), request.base.clone(), task.base.clone()],
+            [task.from.clone(), task.cwd.clone()],
+        );
         if let Some(origin) = self.origins.get(&key) {
             return Ok(origin.clone());
         }
@@ -421,6 +423,7 @@ impl Checker<'_> {
             (task.branch.clone(), base.or_else(|| self.settings.base.clone()));
         (request.from, request.cwd, request.env) =
             (task.from.clone(), task.cwd.clone(), env.clone());
+        request.seeks_makers = task.branch.is_some() || task.base.is_some();
         request
     }
 }

@@ -2,7 +2,12 @@
 
 use ao_core::{
     ANY_HOST, Cause, Error, ErrorCode, Host, Result, Task,
-    rules::{NewEvent, confinement, record::Record},
+    rules::{
+        NewEvent,
+        backlog::{dependencies::has_landed, state::owner_of_branch},
+        confinement,
+        record::Record,
+    },
     settings::Settings,
 };
 use futures_util::future::join_all;
@@ -82,9 +87,9 @@ fn choose(
     }
     let fleet = context.settings_files.fleet()?;
     for place in 0..backlog.new.len() {
-        // What is stacked on a sandbox's work would run that work's files.
+        // What starts from a sandbox's work would run that work's files.
         let by_default = spawner.is_none()
-            && (settings.sandbox.enabled || has_sandboxed_parent(context, &backlog.new, place));
+            && (settings.sandbox.enabled || starts_from_sandbox(context, &backlog.new, place));
         let it = &mut backlog.new[place];
         it.is_sandboxed = confinement::is_sandboxed(&it.task, by_default, cause)?;
         let limit =
@@ -94,15 +99,22 @@ fn choose(
     Ok(())
 }
 
-fn has_sandboxed_parent(context: &Context, tasks: &[CheckedTask], place: usize) -> bool {
-    match &tasks[place].parent {
-        Some(Link::Session(id)) => context.records().record(id).is_ok_and(|it| it.site.sandboxed),
+/// Whether the task is stacked on sandboxed work, or names a branch or commit of some that has not landed.
+fn starts_from_sandbox(context: &Context, tasks: &[CheckedTask], place: usize) -> bool {
+    let (CheckedTask { task, origin, parent, .. }, records) = (&tasks[place], context.records());
+    let owner = task.branch.as_deref().filter(|_| origin.branch_exists).and_then(owner_of_branch);
+    let mut makers = origin.makers.iter().chain(&owner).filter_map(|id| records.record(id).ok());
+    if makers.any(|it| it.site.sandboxed && !has_landed(&it, records.facts(it.id()).is_merged)) {
+        return true;
+    }
+    match parent {
+        Some(Link::Session(id)) => records.record(id).is_ok_and(|it| it.site.sandboxed),
         Some(Link::Task(parent)) => {
             tasks.iter().position(|it| it.place == *parent).is_some_and(|parent| {
                 tasks[parent]
                     .task
                     .sandbox
-                    .unwrap_or_else(|| has_sandboxed_parent(context, tasks, parent))
+                    .unwrap_or_else(|| starts_from_sandbox(context, tasks, parent))
             })
         }
         None => false,

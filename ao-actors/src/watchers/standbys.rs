@@ -33,7 +33,7 @@ const INCLUDED_ROUND: Duration = Duration::from_secs(60);
 const DELAY: Duration = Duration::from_millis(50);
 /// How long a session that is starting keeps standbys from being prepared.
 const RIGHT_OF_WAY: Duration = Duration::from_secs(5);
-/// How long a shutdown waits for the standbys to go. The next supervisor ends the rest.
+/// How long a shutdown waits for the standbys to go, beside `teardown_timeout`. The next supervisor ends the rest.
 const TIME_TO_END: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
@@ -80,9 +80,13 @@ pub(crate) async fn end_standbys(context: &Context) {
         for record in all() {
             end(context, &record).await;
         }
-        while !all().is_empty() && changes.changed().await {}
+        let is_going = |it: &Arc<Record>| it.phase.teardown().stuck.is_none();
+        while all().iter().any(is_going) && changes.changed().await {}
     };
-    let _ = tokio::time::timeout(TIME_TO_END, ending).await;
+    let limit_of =
+        |it: &Arc<Record>| context.settings_or_default(it.id().project()).teardown_timeout.0;
+    let for_commands = all().iter().map(limit_of).max().unwrap_or_default();
+    let _ = tokio::time::timeout(TIME_TO_END + for_commands, ending).await;
 }
 
 /// Says whether it has given the order. It does not while a spawn is taking the standby.

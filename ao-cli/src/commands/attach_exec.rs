@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::{env, io};
 
@@ -114,7 +113,7 @@ pub(crate) struct Path {
 
 impl Path {
     pub(crate) fn run(self, context: &Context) -> Result<Outcome> {
-        let path = local_worktree(context, &self.session)?;
+        let path = local_session(context, &self.session)?.worktree;
         if context.console.is_json() || io::stdout().is_terminal() {
             let json = serde_json::json!({ "path": path });
             context.console.print(&json, |_| path.display().to_string());
@@ -133,16 +132,22 @@ pub(crate) fn open(context: &Context, name: &str) -> Result<Outcome> {
             .hint("set one, or use `ao path`")
     })?;
     script.push(r#" "$1""#);
-    let path = local_worktree(context, name)?;
+    let SessionInfo { id, sandboxed, worktree: path, .. } = local_session(context, name)?;
+    if sandboxed {
+        let message =
+            format!("{id} is sandboxed, and an editor could run its agent's files outside");
+        return Err(Error::new(ErrorCode::NotPermitted, message)
+            .hint(format!("use `ao diff {id}`, or `ao exec {id}` for a shell inside")));
+    }
     context.console.print(&serde_json::json!({ "path": path }), |_| Text::default());
     let mut shell = Command::new("/bin/sh");
     shell.arg("-c").arg(script).arg("editor").arg(&path).env("PWD", &path).current_dir(&path);
     Err(not_run("/bin/sh".as_ref(), &shell.exec()))
 }
 
-fn local_worktree(context: &Context, name: &str) -> Result<PathBuf> {
-    let SessionInfo { id, host, worktree, .. } = with_a_worktree(context, name)?;
-    let Some(host) = host else { return Ok(worktree) };
+fn local_session(context: &Context, name: &str) -> Result<SessionInfo> {
+    let session = with_a_worktree(context, name)?;
+    let SessionInfo { id, host: Some(host), worktree, .. } = &session else { return Ok(session) };
     Err(Error::new(
         ErrorCode::WrongState,
         format!("the worktree of {id} is on {host}, at {}", worktree.display()),

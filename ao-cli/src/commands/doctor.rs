@@ -42,9 +42,11 @@ fn words(diagnosis: &Diagnosis, room: Option<usize>) -> Text {
     }
     let mut disk = Table::new(["SESSION", "WORKTREE", "SAVED"].map(Column::Fixed));
     for used in &diagnosis.disk {
+        // One that is on a host is not measured.
+        let worktree = Some(used.worktree_bytes).filter(|it| *it > 0).map(units::bytes);
         disk.row([
             (BOLD, used.session_id.as_str()),
-            (PLAIN, &units::bytes(used.worktree_bytes)),
+            (PLAIN, &worktree.unwrap_or_default()),
             (PLAIN, &units::bytes(used.saved_bytes)),
         ]);
     }

@@ -21,15 +21,17 @@ pub(crate) fn added(HostInfo { host, .. }: &HostInfo) -> Text {
     text
 }
 
-pub(crate) fn removed(HostInfo { host, sessions, .. }: &HostInfo) -> String {
-    match sessions {
+pub(crate) fn removed(HostInfo { host, sessions, problem, .. }: &HostInfo) -> String {
+    let removed = match sessions {
         0 => format!("Removed {}.", host.name),
         _ => format!(
             "Removed {}, and terminated {}; `ao why` says what was saved of each.",
             host.name,
             counted(*sessions, "session")
         ),
-    }
+    };
+    let Some(problem) = problem else { return removed };
+    format!("{removed} The folder {} stays there: {}", host.folder.display(), problem.message)
 }
 
 pub(crate) fn table(hosts: &[HostInfo], room: Option<usize>) -> Text {

@@ -54,9 +54,9 @@ pub trait Machines: fmt::Debug + Send + Sync + 'static {
     #[doc(hidden)]
     async fn strays(&self, host: &Host, sessions: &[SessionId]) -> Result<Vec<Error>>;
 
-    /// Lets go of a host that has no session left.
+    /// Lets go of a host that has no session left. An error says why its folder stays there.
     #[doc(hidden)]
-    async fn leave(&self, host: &Host);
+    async fn leave(&self, host: &Host) -> Result<()>;
 
     /// The folder of a session's worktree on a host, or else in a sandbox whose folder is `local`.
     #[doc(hidden)]

@@ -164,7 +164,7 @@ pub trait Workspace: fmt::Debug + Send + Sync + 'static {
     }
 
     /// Names what a set-up may read in a worktree at its `base_commit`: the tracked files that match
-    /// `patterns`, or with none given all of them, and the included ones.
+    /// `patterns`, or with none given the commit itself, and what it takes from the project's checkout.
     async fn setup_files(
         &self,
         _worktree: &Worktree,
@@ -296,6 +296,8 @@ pub struct BranchRequest {
     pub base: Option<String>,
     /// Whether a fetch that is under way already is too old to share.
     pub must_fetch: bool,
+    /// Whether to look for [`Origin::makers`].
+    pub seeks_makers: bool,
     /// Where the spawner is. See [`Task::from`](crate::Task::from).
     pub from: Option<PathBuf>,
     /// See [`Task::cwd`](crate::Task::cwd).
@@ -324,6 +326,8 @@ pub struct Origin {
     pub cwd: Option<PathBuf>,
     /// See [`Site::spawned_in`].
     pub spawned_in: Option<PathBuf>,
+    /// The sessions that have made that commit in a sandbox or on a host, if they were sought.
+    pub makers: Vec<SessionId>,
     /// The worktree to take over, from [`Workspace::examine`].
     pub existing: Option<ExistingWorktree>,
 }

@@ -137,6 +137,8 @@ pub fn order_waits(id: &SessionId, mut error: Error) -> Error {
 pub fn refused(address: &NetworkRule) -> [String; 2] {
     [
         format!("the sandbox has refused {address}"),
-        format!("to allow it, put this in your config.toml: sandbox.network = [\"{address}\"]"),
+        format!(
+            "to allow it, add it to this list in your config.toml: sandbox.network = [\"{address}\"]"
+        ),
     ]
 }

@@ -90,8 +90,9 @@ fn landed(info: &SessionInfo) -> Words {
 fn of_active(record: &Record, facts: &Facts, info: &SessionInfo) -> Option<Words> {
     let (id, note) = (&info.id, info.note.clone().unwrap_or_default());
     let problem = |error: &crate::Error| {
+        let is_away = info.status == Status::Unknown || error.code == ErrorCode::HostUnreachable;
         (
-            InboxKind::Failed,
+            if is_away { InboxKind::Unknown } else { InboxKind::Failed },
             error.message.clone(),
             error.hint.clone().unwrap_or(format!("ao why {id}")),
         )

@@ -38,9 +38,9 @@ impl Inputs {
             (self.commands != earlier.commands).then(|| "setup or teardown has changed".to_owned()),
             variable.map(|name| format!("the variable {name} differs")),
             (self.files.included != earlier.files.included)
-                .then(|| "a file of .worktreeinclude has changed".to_owned()),
+                .then(|| "what a worktree takes from your checkout has changed".to_owned()),
             (self.files.tracked != earlier.files.tracked)
-                .then(|| "files that setup may read have changed".to_owned()),
+                .then(|| "what setup may read of the base has changed".to_owned()),
         ];
         changes.into_iter().flatten().next()
     }

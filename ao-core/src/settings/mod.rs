@@ -58,7 +58,7 @@ pub struct Settings {
     pub setup: Vec<String>,
     /// How long each of those may take.
     pub setup_timeout: Span,
-    /// Patterns for all the tracked files that those depend on. With none given, they depend on every file.
+    /// Patterns for all the tracked files that those depend on. With none given, they depend on the commit.
     pub setup_inputs: Option<Vec<String>>,
     /// How many worktrees are kept set up, for spawns to take.
     #[serde(deserialize_with = "few_standbys")]

@@ -9,11 +9,12 @@ use std::{
 };
 
 use ao_core::{
-    Environment, Error, Result, SessionId, Timestamp,
+    Environment, Error, ErrorCode, Result, SessionId, Timestamp,
     ports::*,
     rules::{backlog::finishing::DoneNote, ledger::Ledger, recipe::SessionPaths},
+    text::some_of,
 };
-use ao_workspace_git::mirror::{Loan, Parcel, SideRefs, Template, Tips};
+use ao_workspace_git::mirror::{Loan, Parcel, SideRefs, Tags, Template, Tips};
 use tempfile::TempDir;
 
 use super::state::State;
@@ -53,6 +54,11 @@ impl Answering {
             .chain(home)
             .map(|(name, path)| (name.into(), path))
             .collect())
+    }
+
+    /// The folder that holds the worktree, if that goes with the session. An agent may add a worktree there.
+    fn folder_above<'a>(&self, site: &'a Site) -> Option<&'a Path> {
+        site.path.parent().filter(|_| self.state.layout.kind.is_private())
     }
 
     /// Deletes what there is of a worktree that holds no work, with its branch.
@@ -97,13 +103,22 @@ impl TakesCalls for Answering {
     }
 
     async fn leave(&mut self) -> Result<()> {
-        if self.sessions().await?.is_empty() {
-            self.runtime().release().await?;
-            self.state.git.empty_trash().await?;
-            let folder = &self.state.layout.folder;
-            fs::remove_dir_all(folder).map_err(|error| Error::io("remove", folder, &error))?;
+        let (mut own, State { git, layout, .. }) = (self.sessions().await?, &*self.state);
+        for project in names_in(&layout.mirrors()) {
+            let mut mirror = Repo::default();
+            mirror.common_dir = layout.mirrors().join(&project).join(".git");
+            mirror.checkout.clone_from(&mirror.common_dir);
+            let names = git.only_in_mirror(&mirror).await?;
+            own.extend(names.iter().map(|name| format!("{name} of {project}")));
         }
-        Ok(())
+        if !own.is_empty() {
+            let message = format!("it holds the only copy of {}", some_of(own.iter()));
+            return Err(Error::new(ErrorCode::WrongState, message));
+        }
+        self.runtime().release().await?;
+        git.empty_trash().await?;
+        fs::remove_dir_all(&layout.folder)
+            .map_err(|error| Error::io("remove", &layout.folder, &error))
     }
 
     async fn launch(&mut self, seat: Seat, launch: Launch) -> Result<()> {
@@ -148,13 +163,19 @@ impl TakesCalls for Answering {
         Ok(self.runtime().listeners(&[seat]).await)
     }
 
-    async fn open_mirror(&mut self, target: Target, template: Template) -> Result<()> {
+    async fn open_mirror(&mut self, target: Target, template: Template) -> Result<Vec<String>> {
         let borrowed = (self.state.layout.kind == Kind::Sandbox)
             .then(|| Path::new(SANDBOX_BORROWED).join("objects"));
         let folder = self.folder()?;
-        self.state.git.open_mirror(&target.site.repo, template, &folder, borrowed).await?;
+        let cut_off =
+            self.state.git.open_mirror(&target.site.repo, template, &folder, borrowed).await?;
         fail::fail_point!("bridge:after:open_mirror");
-        Ok(())
+        Ok(cut_off)
+    }
+
+    async fn take_tags(&mut self, target: Target, tags: Tags) -> Result<()> {
+        let folder = self.folder()?;
+        self.state.git.take_tags(&target.site.repo, &self.state.env, tags, &folder).await
     }
 
     async fn lacks(&mut self, target: Target, commits: Vec<String>) -> Result<Option<Vec<String>>> {
@@ -229,7 +250,8 @@ impl TakesCalls for Answering {
     ) -> Result<Vec<String>> {
         if let Some(parcel) = self.folder.as_ref().map(|it| it.path().to_owned()) {
             self.discard_worktree(&target).await?;
-            let places = self.places(&target.site).await?;
+            let mut places = self.places(&target.site).await?;
+            places.extend(self.folder_above(&target.site).map(|it| (BESIDE.into(), it.into())));
             blocking(move || {
                 places
                     .iter()
@@ -285,6 +307,9 @@ impl TakesCalls for Answering {
     async fn remove(&mut self, target: Target, saved: Option<Saved>) -> Result<Removal> {
         let State { machine, git, permits, layout, .. } = &*self.state;
         let permit = permits.relayed(target.site.session.clone());
+        if !layout.kind.is_private() && saved.as_ref().is_some_and(Saved::is_committed) {
+            git.note_side_refs_taken(&target.site).await?;
+        }
         let removal =
             machine.remove(&permit, &self.state.worktree(&target), saved.as_ref()).await?;
         fail::fail_point!("bridge:after:remove");
@@ -293,6 +318,13 @@ impl TakesCalls for Answering {
         }
         let mut parcel = self.places(&target.site).await?;
         parcel.retain(|(_, path)| files::is_folder(path));
+        if let Some(above) = self.folder_above(&target.site) {
+            let entries = fs::read_dir(above).into_iter().flatten().flatten();
+            let beside = entries.map(|it| (Path::new(BESIDE).join(it.file_name()), it.path()));
+            parcel.extend(
+                beside.filter(|(_, path)| *path != layout.folder && *path != target.site.path),
+            );
+        }
         self.parcel = Some(parcel);
         Ok(removal)
     }

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use ao_core::{
-    Environment, Result,
+    Environment, ErrorCode, Result,
     ports::{Input, Workspace},
 };
 use ao_workspace_git::mirror::Tips;
@@ -17,14 +17,52 @@ const PAUSE: Duration = Duration::from_millis(50);
 const AFTERTHOUGHT_LIMIT: Duration = Duration::from_secs(10);
 
 impl Remote {
-    /// Makes the mirror if need be, and gives it the project's settings and included files as they are now.
-    pub(super) async fn open_mirror(
+    /// Makes the mirror if need be, and gives it `commits`, and all that a checkout of `commit` needs as it
+    /// is now: the project's settings, included files and tags. Returns a warning if it could not take those last.
+    pub(super) async fn furnish(
+        &self,
+        connection: &Connection,
+        env: &Environment,
+        commit: &str,
+        commits: Vec<String>,
+        local_files: &[PathBuf],
+    ) -> Result<Option<String>> {
+        let (open, repo) =
+            (|| self.open_mirror(connection, env, commit, local_files), &self.site().repo);
+        // It is still as shallow as the project's repo once was.
+        let cut_off = open().await?;
+        if !cut_off.is_empty() && self.git.has_commits(repo, cut_off.clone()).await? {
+            self.send_pack(connection, env, [cut_off, Vec::new()]).await?;
+            open().await?;
+        }
+        self.send(connection, env, commits).await?;
+
+        let scratch = self.git.scratch()?;
+        let Some((tags, parcel)) =
+            self.git.lend_tags(repo, commit.to_owned(), scratch.path()).await?
+        else {
+            return Ok(None);
+        };
+        match connection
+            .slow()
+            .sending(Some(parcel), scratch.path())
+            .take_tags(self.target(), tags)
+            .await
+        {
+            Err(error) if error.code == ErrorCode::WorkspaceFailed => {
+                Ok(Some(format!("its repo lacks some of your tags: {}", error.message)))
+            }
+            taken => taken.and(Ok(None)),
+        }
+    }
+
+    async fn open_mirror(
         &self,
         connection: &Connection,
         env: &Environment,
         commit: &str,
         local_files: &[PathBuf],
-    ) -> Result<()> {
+    ) -> Result<Vec<String>> {
         let scratch = self.git.scratch()?;
         let (template, parcel) = self
             .git
@@ -38,7 +76,7 @@ impl Remote {
     }
 
     /// Sends the mirror what it lacks of these commits. A sandbox lacks none, and needs them kept instead.
-    pub(super) async fn send(
+    async fn send(
         &self,
         connection: &Connection,
         env: &Environment,
@@ -53,9 +91,18 @@ impl Remote {
         }
         let _sending = self.link.sending.lock().await;
         let Some(known) = lacks().await? else { return Ok(()) };
+        self.send_pack(connection, env, [commits.clone(), known]).await
+    }
+
+    /// `range` is the commits to send, and those that the mirror has.
+    async fn send_pack(
+        &self,
+        connection: &Connection,
+        env: &Environment,
+        range: [Vec<String>; 2],
+    ) -> Result<()> {
         let scratch = self.git.scratch()?;
-        let parcel =
-            self.git.pack(&self.site().repo, env, [commits.clone(), known], scratch.path()).await?;
+        let parcel = self.git.pack(&self.site().repo, env, range, scratch.path()).await?;
         connection.slow().sending(Some(parcel), scratch.path()).unpack(self.target()).await
     }
 

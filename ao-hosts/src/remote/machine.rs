@@ -174,7 +174,15 @@ impl Machine for RemoteMachine {
         if number > 1 {
             let _ = self.remote.lend_base(&connection).await;
         }
-        let mut launch = connection.quick().prepare(Box::new(plan)).await?;
+        let mut launch =
+            connection.quick().prepare(Box::new(plan)).await.map_err(|mut error| {
+                if error.code == ErrorCode::ProgramNotFound {
+                    let host = self.remote.site().host.as_ref();
+                    error.message +=
+                        &host.map_or(" in its sandbox".to_owned(), |it| format!(" on {it}"));
+                }
+                error
+            })?;
         launch.number = number;
         Ok(launch)
     }

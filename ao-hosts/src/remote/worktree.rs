@@ -30,8 +30,9 @@ impl Remote {
             Err(error) => return Err(error),
         };
         let connection = self.connect().await?;
-        self.open_mirror(&connection, env, loan.commit_to_check_out(), local_files).await?;
-        self.send(&connection, env, loan.commits()).await?;
+        let lack = self
+            .furnish(&connection, env, loan.commit_to_check_out(), loan.commits(), local_files)
+            .await?;
         // The copy here stays until the next one replaces it, so a restore that is cut off loses nothing.
         let left =
             KEPT.iter().chain(&AGENT).map(|name| (name.into(), self.placement.folder.join(name)));
@@ -42,7 +43,12 @@ impl Remote {
         let warnings =
             making.make(self.target(), loan, saved.cloned(), local_files.clone()).await?;
         self.lend_base(&connection).await?;
-        Ok(warnings.iter().take(MOST_WARNINGS).map(|it| one_line(it, 500)).collect())
+        let missing = match &self.way {
+            Way::Sandbox(route) => route.sandbox.missing_paths().await?,
+            _ => Vec::new(),
+        };
+        let all = missing.iter().chain(&lack).chain(&warnings);
+        Ok(all.take(MOST_WARNINGS).map(|it| one_line(it, 500)).collect())
     }
 
     pub(super) async fn take_standby(
@@ -53,8 +59,8 @@ impl Remote {
         let Worktree { site, env, local_files, .. } = worktree;
         self.git.delete_branches(&site.repo, vec![from.branch.clone()]).await?;
         let (loan, connection) = (self.git.lend(site, None).await?, self.connect().await?);
-        self.open_mirror(&connection, env, loan.commit_to_check_out(), local_files).await?;
-        self.send(&connection, env, loan.commits()).await?;
+        self.furnish(&connection, env, loan.commit_to_check_out(), loan.commits(), local_files)
+            .await?;
         connection.slow().take_standby(self.target(), from.clone(), local_files.clone()).await?;
         self.lend_base(&connection).await.map(drop)
     }
@@ -160,10 +166,15 @@ impl Remote {
     ) -> Result<Candidate> {
         let (mut candidate, connection) =
             (self.git.build_candidate(repo, queue, start, heads).await?, self.connect().await?);
-        self.open_mirror(&connection, &queue.env, &candidate.commit, &[]).await?;
+        let lack =
+            self.furnish(&connection, &queue.env, &candidate.commit, Vec::new(), &[]).await?;
         let there = connection.slow().check_out(self.target(), candidate.commit.clone()).await?;
-        candidate.lacks =
-            there.lacks.iter().take(MOST_WARNINGS).map(|it| one_line(it, 500)).collect();
+        candidate.lacks = lack
+            .iter()
+            .chain(&there.lacks)
+            .take(MOST_WARNINGS)
+            .map(|it| one_line(it, 500))
+            .collect();
         candidate.setup = there.setup;
         Ok(candidate)
     }

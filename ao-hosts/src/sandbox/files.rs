@@ -76,18 +76,24 @@ struct UsersFile {
 impl View {
     /// What the user has granted. `private` are folders of which no part is seen unless the user names it.
     pub(super) fn of(grants: &Grants, private: &[&Path], cache: &Path) -> Self {
-        let home = Path::new(
-            grants.env.get("HOME").filter(|it| it.starts_with('/')).unwrap_or("/nonexistent"),
-        );
-        let users = users_files(grants, home);
+        let home = home_of(grants);
+        let (logins, mut users): (Vec<_>, Vec<_>) =
+            users_files(grants, home).into_iter().partition(|it| it.kind == HomeFileKind::Login);
         let mut mounts =
             Mounts::new(users.iter().filter(|it| it.is_writable).map(|it| it.path.clone()));
         private.iter().chain([&home]).for_each(|folder| mounts.hide(folder));
         for path in system().chain(tools(grants, private, home, &mounts)) {
             mounts.show(&path, false);
         }
-        let shown = users.into_iter().filter(|it| mounts.show(&it.path, it.is_writable));
-        let named = shown
+        users.retain(|it| mounts.show(&it.path, it.is_writable));
+        for login in logins.into_iter().filter(|it| mounts.can_show(&it.path)) {
+            let Ok(path) = login.path.canonicalize() else { continue };
+            // The launcher must not open a path at which the agent could put a link.
+            let kind = if mounts.is_agents(&path) { HomeFileKind::Link } else { login.kind };
+            users.push(UsersFile { path, kind, ..login });
+        }
+        let named = users
+            .into_iter()
             .filter_map(|it| Some(HomeFile { name: it.name?, source: it.path, kind: it.kind }));
         let cached = CACHES.map(|name| HomeFile {
             name: name.into(),
@@ -95,10 +101,28 @@ impl View {
             kind: HomeFileKind::Cache,
         });
         let mut home_files: Vec<_> = named.chain(cached).collect();
-        // A folder comes before what is in it, and of two with one name the user's comes first.
+        // A folder comes before what is in it, and of two with one name the user's is taken.
         home_files.sort_by(|one, other| one.name.cmp(&other.name));
+        home_files.dedup_by(|one, other| one.name == other.name);
         Self { mounts, home_files }
     }
+}
+
+fn home_of(grants: &Grants) -> &Path {
+    Path::new(grants.env.get("HOME").filter(|it| it.starts_with('/')).unwrap_or("/nonexistent"))
+}
+
+fn expanded(path: &str, home: &Path) -> PathBuf {
+    Path::new(path).strip_prefix("~").map_or(path.into(), |rest| home.join(rest))
+}
+
+/// A warning for each path of the settings that does not exist.
+pub(super) fn missing(grants: &Grants) -> Vec<String> {
+    let named = grants.settings.read.iter().chain(&grants.settings.write);
+    let missing = named.filter(|path| !expanded(path, home_of(grants)).exists());
+    missing
+        .map(|path| format!("its sandbox does not have {path}, as that does not exist"))
+        .collect()
 }
 
 fn system() -> impl Iterator<Item = PathBuf> {
@@ -142,10 +166,11 @@ fn users_files(grants: &Grants, home: &Path) -> Vec<UsersFile> {
     for (names, kind, is_writable) in [
         (&needs.read, link, false),
         (&needs.copy, HomeFileKind::Copy, false),
-        (&needs.login, link, true),
+        (&needs.login, HomeFileKind::Login, true),
     ] {
         for name in names.iter().map(PathBuf::from) {
             let path = moved(grants, &name).unwrap_or(home.join(&name));
+            let kind = if kind == HomeFileKind::Login && path.is_dir() { link } else { kind };
             files.push(UsersFile { path, name: Some(name), kind, is_writable });
         }
     }
@@ -153,8 +178,7 @@ fn users_files(grants: &Grants, home: &Path) -> Vec<UsersFile> {
     for (paths, is_writable) in
         [(&settings.read, false), (&settings.write, true), (&toolchains, false)]
     {
-        for path in paths.iter().map(Path::new) {
-            let path = path.strip_prefix("~").map_or(path.to_owned(), |rest| home.join(rest));
+        for path in paths.iter().map(|it| expanded(it, home)) {
             let name =
                 path.strip_prefix(home).ok().filter(|it| *it != Path::new("")).map(Path::to_owned);
             files.push(UsersFile { path, name, kind: link, is_writable });

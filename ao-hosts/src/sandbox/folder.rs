@@ -15,7 +15,7 @@ use ao_core::{
 use tokio::process::Command;
 
 use super::{
-    files::{PATH_VARIABLES, View},
+    files::{PATH_VARIABLES, View, missing},
     spec::*,
 };
 use crate::{
@@ -117,6 +117,12 @@ impl Sandbox {
     pub(crate) async fn renew_network(&self) -> Result<()> {
         let this = self.clone();
         blocking(move || this.write_network(&this.grants.read()?).map(drop)).await
+    }
+
+    /// A warning for each path of the settings that does not exist.
+    pub(crate) async fn missing_paths(&self) -> Result<Vec<String>> {
+        let grants = self.grants.clone();
+        blocking(move || Ok(missing(&grants.read()?))).await
     }
 
     fn write_network(&self, grants: &Grants) -> Result<PathBuf> {

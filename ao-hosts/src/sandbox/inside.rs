@@ -17,7 +17,7 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
-use super::spec::*;
+use super::{login, spec::*};
 use crate::wire::{Mux, Stream, read_frame, write_frame};
 
 /// The signals that a terminal or a supervisor sends to every process of a session. Only the program is to act on them.
@@ -35,6 +35,7 @@ pub(super) async fn run(argv: Vec<OsString>) -> io::Result<i32> {
     };
     let (mux, start) = (Arc::new(mux), Arc::<Start>::from(start));
     make_home(&start)?;
+    compare_logins(&start, &mux).await;
 
     let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let url = format!("http://{}", proxy.local_addr()?);
@@ -68,10 +69,19 @@ pub(super) async fn run(argv: Vec<OsString>) -> io::Result<i32> {
             tokio::spawn(pass_in(stream, start.clone()));
         }
     };
+    let renew_logins = async {
+        while start.logins().next().is_some() {
+            tokio::time::sleep(login::ROUND).await;
+            compare_logins(&start, &mux).await;
+        }
+        std::future::pending().await
+    };
     let status = tokio::select! {
         status = child.wait() => status?,
+        never = renew_logins => never,
         () = serve => return Err(io::Error::other("its launcher has gone")),
     };
+    compare_logins(&start, &mux).await;
     // Its exit ends the sandbox. In a teardown, the other processes get their time to stop first.
     if tokio::time::timeout(Duration::ZERO, terminate?.recv()).await.is_ok() {
         while has_other_processes() {
@@ -87,7 +97,7 @@ fn has_other_processes() -> bool {
     names.filter(|it| it.file_name().to_string_lossy().parse::<u32>().is_ok()).count() > 2
 }
 
-/// What the agent has put in the way of a file stays.
+/// What the agent has put in the way of a file stays. A link follows the settings.
 fn make_home(start: &Start) -> io::Result<()> {
     fs::create_dir_all(&start.home)?;
     for HomeFile { name, source, kind } in &start.home_files {
@@ -95,16 +105,33 @@ fn make_home(start: &Start) -> io::Result<()> {
         if *kind == HomeFileKind::Cache {
             let _ = fs::create_dir_all(source);
         }
+        // Through a link above it, it may be a file of the user's.
+        let is_direct = name.ancestors().skip(1).all(|it| !start.home.join(it).is_symlink());
+        if is_direct && fs::read_link(&path).is_ok_and(|target| target != *source) {
+            let _ = fs::remove_file(&path);
+        }
         if path.symlink_metadata().is_err() {
             let _ = path.parent().map(fs::create_dir_all);
-            let _ = if *kind == HomeFileKind::Copy {
-                fs::copy(source, &path).map(drop)
-            } else {
-                symlink(source, &path)
+            let _ = match kind {
+                HomeFileKind::Copy => fs::copy(source, &path).map(drop),
+                HomeFileKind::Link | HomeFileKind::Cache => symlink(source, &path),
+                HomeFileKind::Login => Ok(()),
             };
         }
     }
     Ok(())
+}
+
+/// What fails is tried again at the next round.
+async fn compare_logins(start: &Start, mux: &Mux) {
+    for HomeFile { name, .. } in start.logins() {
+        let compare = async {
+            let mut stream = mux.open().await?;
+            write_frame(&mut stream, &Outward::Login(name.clone())).await?;
+            login::offer(stream, &start.home.join(name)).await
+        };
+        let _ = compare.await;
+    }
 }
 
 async fn pass_out(listener: TcpListener, purpose: Outward, mux: Arc<Mux>) {

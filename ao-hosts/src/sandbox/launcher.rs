@@ -25,6 +25,7 @@ use tokio::{
 
 use super::{
     inside::{self, IGNORED},
+    login,
     proxy::Proxy,
     spec::*,
 };
@@ -160,6 +161,10 @@ impl Launcher {
                 Proxy(&self.spec).serve(stream, async |address| self.report(address).await).await
             }
             Outward::Loopback(rule) => Proxy(&self.spec).serve_loopback(stream, &rule).await,
+            Outward::Login(name) => {
+                let named = self.spec.start.logins().find(|it| it.name == name);
+                login::answer(stream, &named.ok_or(io::ErrorKind::PermissionDenied)?.source).await
+            }
         }
     }
 

@@ -13,6 +13,7 @@ mod files;
 mod folder;
 mod inside;
 mod launcher;
+mod login;
 mod mounts;
 mod proxy;
 mod spec;

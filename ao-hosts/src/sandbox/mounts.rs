@@ -52,8 +52,12 @@ impl Mounts {
 
     /// Whether `path` exists, and goes through no link that the agent could have made.
     pub(super) fn can_show(&self, path: &Path) -> bool {
-        let is_agents = |step: &Path| self.writable.iter().any(|folder| step.starts_with(folder));
-        path.exists() && !way_to(path, MOST_LINKS).iter().any(|(step, _)| is_agents(step))
+        path.exists() && !way_to(path, MOST_LINKS).iter().any(|(step, _)| self.is_agents(step))
+    }
+
+    /// Whether the agent can write at `place`, which goes through no link.
+    pub(super) fn is_agents(&self, place: &Path) -> bool {
+        self.writable.iter().any(|folder| place.starts_with(folder))
     }
 
     /// Shows what `path` leads to, with the links on the way, and says whether it could.

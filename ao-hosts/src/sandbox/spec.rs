@@ -44,7 +44,13 @@ pub(super) struct Start {
     pub(super) loopback: Vec<NetworkRule>,
 }
 
-/// What is put into the sandbox's home folder, from inside, unless something has that name.
+impl Start {
+    pub(super) fn logins(&self) -> impl Iterator<Item = &HomeFile> {
+        self.home_files.iter().filter(|it| it.kind == HomeFileKind::Login)
+    }
+}
+
+/// What is put into the sandbox's home folder, from inside, unless the agent has a file of that name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct HomeFile {
     pub(super) name: PathBuf,
@@ -58,6 +64,8 @@ pub(super) enum HomeFileKind {
     Copy,
     /// A link to a folder that is made first.
     Cache,
+    /// A copy that is kept the same as its source, which cannot be seen from inside.
+    Login,
 }
 
 /// What a stream from the launcher is for.
@@ -75,4 +83,6 @@ pub(super) enum Inward {
 pub(super) enum Outward {
     Proxy,
     Loopback(NetworkRule),
+    /// To compare the login with this name in the home folder.
+    Login(PathBuf),
 }

@@ -10,7 +10,7 @@ use ao_core::{
     ports::*,
     rules::{backlog::finishing::DoneNote, ledger::Ledger, recipe::SessionPaths},
 };
-use ao_workspace_git::mirror::{Loan, SideRefs, Template, Tips};
+use ao_workspace_git::mirror::{Loan, SideRefs, Tags, Template, Tips};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -108,7 +108,7 @@ calls! {
     fn inventory(agents: BTreeMap<String, String>) -> Inventory;
     /// The sessions that have a terminal or a folder there.
     fn sessions() -> Vec<String>;
-    /// Deletes the bridge's folder if no session has anything in it.
+    /// Deletes the bridge's folder unless it holds something that the supervisor lacks.
     fn leave() -> ();
 
     fn launch(seat: Seat, launch: Launch) -> ();
@@ -120,8 +120,10 @@ calls! {
     fn end(seat: Seat, grace: Duration) -> Ended;
     fn listeners(seat: Seat) -> Vec<Listener>;
 
-    /// It takes the template's parcel.
-    fn open_mirror(target: Target, template: Template) -> ();
+    /// It takes the template's parcel, and gives the commits whose history it lacks.
+    fn open_mirror(target: Target, template: Template) -> Vec<String>;
+    /// It takes a pack.
+    fn take_tags(target: Target, tags: Tags) -> ();
     /// `None` if the mirror has these commits, and else some that it has.
     fn lacks(target: Target, commits: Vec<String>) -> Option<Vec<String>>;
     /// It takes a pack.

@@ -64,6 +64,17 @@ impl Repository {
         self.refs.target(&branch.to_ref())
     }
 
+    /// The branches whose names keep git from making `branch`, as `fix` does for `fix/login`.
+    pub(crate) fn clashes_with(&self, branch: &BranchName) -> Result<Vec<BranchName>> {
+        let mut clashes = Vec::new();
+        for above in branch.match_indices('/').map(|(slash, _)| BranchName::new(&branch[..slash])) {
+            clashes.extend(self.tip(&above)?.and(Some(above)));
+        }
+        let below = self.refs.list(&format!("{}/**", branch.to_ref()))?;
+        clashes.extend(below.iter().filter_map(|name| BranchName::from_ref(name)));
+        Ok(clashes)
+    }
+
     /// A path in `ao`'s own folder of the common directory.
     pub(crate) fn own_path(&self, name: &str) -> PathBuf {
         self.common_dir.join("ao").join(name)

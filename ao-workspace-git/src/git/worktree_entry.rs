@@ -21,6 +21,8 @@ const CRYPT: &str = "git-crypt";
 /// What an entry holds beside the worktree's state.
 pub(crate) const NOT_STATE: [&str; 6] =
     ["gitdir", "commondir", "locked", "FETCH_HEAD", MODULES, CRYPT];
+/// What a new entry takes over from the checkout in which it was asked for.
+pub(crate) const TAKEN_OVER: [&str; 2] = ["info/sparse-checkout", "config.worktree"];
 /// What the file `HEAD` holds if refs are in a reftable.
 const REFTABLE_HEAD: &str = "ref: refs/heads/.invalid\n";
 
@@ -140,7 +142,7 @@ fn initialise(repo: &Repository, site: &Site, draft: &Path) -> Result<()> {
         .as_deref()
         .and_then(disk::git_dir_of)
         .unwrap_or_else(|| repo.checkout_git_dir());
-    for name in ["info/sparse-checkout", "config.worktree"] {
+    for name in TAKEN_OVER {
         if let Some(bytes) = disk::read(&like.join(name))? {
             disk::write(&draft.join(name), bytes)?;
         }

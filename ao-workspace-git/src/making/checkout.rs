@@ -21,7 +21,7 @@ pub(crate) fn make(
     local: &[PathBuf],
 ) -> Result<Vec<String>> {
     let (repo, state) = (folder.repo.require()?, kept_files::cancel_removal(folder)?);
-    let (checked_out, warnings) = match (&state, saved) {
+    let (checked_out, mut warnings) = match (&state, saved) {
         (State::Whole { .. }, _) => return relink(folder).and(Ok(Vec::new())),
         (State::Foreign(what), _) => {
             return Err(failed(what).hint("move it out of the way, then try again"));
@@ -44,7 +44,7 @@ pub(crate) fn make(
         }
         _ => check_out(folder, &state, local)?,
     };
-    kept_files::clear(folder)?;
+    warnings.extend(kept_files::clear(folder)?);
     folder.set_state(State::Whole { checked_out }).and(Ok(warnings))
 }
 

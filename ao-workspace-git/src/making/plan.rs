@@ -8,7 +8,7 @@ use ao_core::{
 };
 
 use super::start::{self, invalid};
-use crate::{disk, git::*, session::*};
+use crate::{disk, git::*, mirror::home_refs, session::*};
 
 pub(crate) fn plan(repo: &Repository, request: &BranchRequest) -> Result<Origin> {
     let hint = "use letters, digits, `-`, `_` and `/`, as in `fix/login`";
@@ -25,8 +25,14 @@ pub(crate) fn plan(repo: &Repository, request: &BranchRequest) -> Result<Origin>
     }
     let mut origin = start::of_base(repo, request)?;
     branch.map_or(Ok(()), |branch| start::of_branch(repo, &branch, &mut origin))?;
+    let (commit, own) =
+        (CommitId::new(&origin.commit), Refs::open(&repo.operation, &repo.checkout_git_dir()));
+    // What the user has checked out is theirs by now.
+    if request.seeks_makers && own.target("HEAD")?.as_ref() != Some(&commit) {
+        origin.makers = home_refs::makers_of(repo, &commit)?;
+    }
     let top = request.from.as_ref().and_then(|from| checkout_at(repo, from));
-    origin.cwd = folder(repo, request, top.as_deref(), &CommitId::new(&origin.commit))?;
+    origin.cwd = folder(repo, request, top.as_deref(), &commit)?;
     (origin.branch_folder, origin.spawned_in) =
         (branch_folder, top.filter(|top| *top != repo.checkout));
     Ok(origin)
@@ -146,12 +152,7 @@ pub(crate) fn examine(repo: &Repository, path: &Path, request: &BranchRequest) -
 
 /// Fails if git cannot make `branch` because of another's name, as with `fix` and `fix/login`.
 pub(super) fn require_no_clash(repo: &Repository, branch: &BranchName) -> Result<()> {
-    let below = repo.refs.list(&format!("{}/**", branch.to_ref()))?;
-    let mut clash = below.first().and_then(|name| BranchName::from_ref(name));
-    for above in branch.match_indices('/').map(|(slash, _)| BranchName::new(&branch[..slash])) {
-        clash = repo.tip(&above)?.and(Some(above)).or(clash);
-    }
-    let Some(other) = clash else { return Ok(()) };
+    let Some(other) = repo.clashes_with(branch)?.into_iter().next() else { return Ok(()) };
     let hint = format!("choose another branch name, or run `git branch -m {other} NEW-NAME`");
     Err(invalid(format!("git cannot have a branch {branch} beside the branch {other}"), hint))
 }

@@ -9,6 +9,7 @@ use crate::{
     disk::{self, ChangeTime},
     git::*,
     included_files,
+    mirror::home_refs,
     ownership::{Folder, State},
     saving::{extract, kept_files, remove, snapshot, snapshot::Manifest},
     session::Session,
@@ -58,6 +59,7 @@ pub(super) fn restore(
         manifest.kept.iter().any(|(kept, _)| kept == it) && !it.under(path).join(".git").exists()
     };
     warnings.extend(submodules::check_out(repo, path, has_expired)?);
+    warnings.extend(home_refs::note_on_side_refs(session)?);
     included_files::copy(repo, path, local, hooks_path.as_deref())?;
     extract::set_modes(path, extract::modes(&manifest, &files))?;
     // Otherwise every `git status` that may not write the index would read every file again.

@@ -23,7 +23,7 @@ pub(crate) fn setup_files(session: &Session, patterns: Option<&[String]>) -> Res
     let (repo, commit, mut files) =
         (session.repo.require()?, &session.base_commit, SetupFiles::default());
     files.tracked = match patterns {
-        None => repo.refs.tree(commit)?.map(|tree| tree.to_string()).unwrap_or_default(),
+        None => commit.to_string(),
         Some(patterns) => {
             // These decide how every file is checked out, and which are ignored.
             let all = patterns.iter().map(String::as_str).chain([".gitattributes", ".gitignore"]);
@@ -33,7 +33,14 @@ pub(crate) fn setup_files(session: &Session, patterns: Option<&[String]>) -> Res
         }
     };
     let mut hasher = Sha256::new();
-    for path in included_files::asked_for(repo)? {
+    let git_dir = repo.checkout_git_dir();
+    for name in worktree_entry::TAKEN_OVER {
+        hasher.update(format!("{:?}\0", disk::read(&git_dir.join(name))?));
+    }
+    hasher.update(format!("{:?}\0", repo.flag("core.sparsecheckout")?));
+    // No worktree has this path, so no hook is left out for being there already.
+    let (nowhere, hooks_path) = (repo.own_path("nowhere"), repo.setting("core.hookspath")?);
+    for path in included_files::find(repo, &nowhere, &[], hooks_path)?.iter().flatten() {
         let file = disk::metadata(&path.under(&repo.checkout))?;
         hasher.update(format!(
             "{path} {:?}\0",

@@ -2,11 +2,11 @@
 //!
 //! A mirror can change only the session's branch, and the refs under `refs/ao/<session>/`.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use ao_core::{Error, ErrorCode, Result, ports::Saved};
 
-use super::{objects, types::*};
+use super::{home_refs::*, objects, types::*};
 use crate::{
     git::*,
     making::{plan::create_branch, restore::branch_moved},
@@ -14,8 +14,6 @@ use crate::{
     session::*,
 };
 
-/// The folder of a session's refs that holds its [`SideRefs`].
-const SIDE: &str = "side";
 /// The folder of those that keep what a mirror borrows from garbage collection.
 const LENT: &str = "lent";
 /// Of more new commits than this, only the first and the last ones are noted as the session's own.
@@ -50,24 +48,13 @@ pub(crate) fn lend(session: &Session, saved: Option<&Saved>) -> Result<Loan> {
     Ok(loan)
 }
 
-/// The refs in a folder of the session's, by their names in it.
-fn refs_in(session: &Session, folder: &str) -> Result<Vec<(String, String)>> {
-    let (refs, start) =
-        (&session.repo.refs, session_ref(&session.site.session, format!("{folder}/")));
-    let mut found = Vec::new();
-    for name in BTreeSet::from_iter(refs.list(&format!("{start}**"))?) {
-        found.extend(
-            refs.target(&name)?.map(|commit| (name.replacen(&start, "", 1), commit.to_string())),
-        );
-    }
-    Ok(found)
-}
-
 /// Keeps these commits in the repo for as long as a mirror reads its objects.
 pub(crate) fn hold(session: &Session, commits: &[String]) -> Result<()> {
     let (repo, id) = (&session.repo, &session.site.session);
     let name = |commit: &str| session_ref(id, format!("{LENT}/{commit}"));
-    for commit in commits.iter().map(CommitId::new) {
+    for id in commits {
+        // An annotated tag is one of the side refs, which keep it.
+        let Some(commit) = objects::find(repo, id)? else { continue };
         let held: Vec<_> =
             refs_in(session, LENT)?.into_iter().map(|it| CommitId::new(it.1)).collect();
         if !held.iter().any(|it| repo.refs.contains(it, &commit).unwrap_or(false)) {
@@ -99,7 +86,9 @@ fn replace_refs(session: &Session, folder: &str, new: &[(String, String)]) -> Re
         repo.update_ref(&name(gone), &[], &["-d"])?;
     }
     let mut changed = new.iter().filter(|it| !old.contains(it));
-    changed.try_for_each(|(it, commit)| repo.set_ref(&name(it), &objects::require(repo, commit)?))
+    changed.try_for_each(|(it, commit)| {
+        repo.set_ref(&name(it), &objects::require_commit_or_tag(repo, commit)?)
+    })
 }
 
 /// Commits that the repo has and the session's mirror may have too.
@@ -145,10 +134,7 @@ fn note_commits(session: &Session, tips: &[&CommitId]) -> Result<HashSet<CommitI
     let mut new = repo.refs.range(tips, &Vec::from_iter(&hidden))?;
     new.retain(|commit| !seen.contains(commit));
     new.drain(new.len().min(1)..new.len().saturating_sub(MOST_NOTED).max(new.len().min(1)));
-    let notes = new
-        .iter()
-        .map(|it| (it, "commit: in its own repo"))
-        .chain(tips.iter().map(|it| (*it, "ao: fetched")));
+    let notes = new.iter().map(|it| (it, MADE)).chain(tips.iter().map(|it| (*it, "ao: fetched")));
     for (commit, why) in notes {
         if repo.refs.target(&name)?.as_ref() != Some(commit) {
             repo.update_ref(&name, &[], &[commit, "--create-reflog", "-m", why])?;
@@ -167,7 +153,7 @@ pub(crate) fn accept(
     let (repo, refused) =
         (session.repo.require()?, |what: &str| failed(format!("the saved work has {what}")));
     let is_name = |name: &String| {
-        ["heads/", "tags/", "stash/"].iter().any(|it| name.starts_with(it))
+        NAMED_SIDE_REFS.iter().chain(&["stash/"]).any(|it| name.starts_with(it))
             && BranchName::parse(name).is_some()
     };
     if side_refs.len() > MOST_SIDE_REFS || !side_refs.iter().all(|(name, _)| is_name(name)) {

@@ -5,8 +5,13 @@
 //! Nothing that comes from a mirror is trusted.
 
 pub(crate) mod borrowing;
+pub(crate) mod branches;
+pub(crate) mod home_refs;
 pub(crate) mod lending;
 pub(crate) mod objects;
+mod shallow;
+pub(crate) mod side_refs;
+pub(crate) mod tags;
 pub(crate) mod template;
 mod types;
 

@@ -2,7 +2,7 @@
 
 use std::{fs::File, io, path::Path};
 
-use ao_core::Result;
+use ao_core::{Error, Result};
 use sha2::{Digest, Sha256};
 
 use super::types::Parcel;
@@ -12,6 +12,10 @@ use crate::{
 };
 
 const PACK: &str = "pack";
+/// What a `.gitmodules` says is not checked. A test's fixture may hold a bad one, and its session must
+/// still be saved. git checks it again before it uses it, and so does `ao`.
+const STRICT: &str = "--strict=gitmodulesName=ignore,gitmodulesPath=ignore,gitmodulesUrl=ignore,\
+                      gitmodulesUpdate=ignore,gitmodulesLarge=ignore";
 /// Where Git LFS keeps contents, in a git directory and in a parcel.
 pub(crate) const LARGE_FILES: &str = "lfs/objects";
 
@@ -25,11 +29,25 @@ pub(super) fn find(repo: &Repository, id: &str) -> Result<Option<CommitId>> {
 }
 
 pub(super) fn require(repo: &Repository, id: &str) -> Result<CommitId> {
-    find(repo, id)?.ok_or_else(|| failed(format!("the commit {id:.12} has not arrived")))
+    find(repo, id)?.ok_or_else(|| missing(id))
 }
 
+/// The same for an id that may also be an annotated tag's.
+pub(super) fn require_commit_or_tag(repo: &Repository, id: &str) -> Result<CommitId> {
+    has(repo, id)?.then(|| CommitId::new(id)).ok_or_else(|| missing(id))
+}
+
+fn missing(id: &str) -> Error {
+    failed(format!("the commit {id:.12} has not arrived"))
+}
+
+fn has(repo: &Repository, id: &str) -> Result<bool> {
+    Ok(is_id(id) && repo.refs.commit(id)?.is_some())
+}
+
+/// Each is a commit or an annotated tag.
 pub(crate) fn has_all(repo: &Repository, ids: &[String]) -> Result<bool> {
-    ids.iter().try_fold(true, |has_all, id| Ok(has_all && find(repo, id)?.is_some()))
+    ids.iter().try_fold(true, |has_all, id| Ok(has_all && has(repo, id)?))
 }
 
 /// Has a partial clone fetch the files of `commit` that `older` lacks, which it does once something reads them.
@@ -55,7 +73,7 @@ pub(crate) fn pack(
 ) -> Result<Parcel> {
     let mut range = String::new();
     for id in wanted {
-        range += &format!("{}\n", require(repo, id)?);
+        range += &format!("{}\n", require_commit_or_tag(repo, id)?);
     }
     for id in known {
         range.extend(find(repo, id)?.map(|id| format!("^{id}\n")));
@@ -108,7 +126,7 @@ pub(crate) fn unpack(repo: &Repository, folder: &Path, is_trusted: bool) -> Resu
             add_large_file(repo, entry.path())?;
         }
     }
-    let git = repo.git(&["index-pack", "--stdin"]).args((!is_trusted).then_some("--strict"));
+    let git = repo.git(&["index-pack", "--stdin"]).args((!is_trusted).then_some(STRICT));
     git.reading(File::open(&path).context("read", &path)?).run()
 }
 

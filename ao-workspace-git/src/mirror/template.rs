@@ -8,7 +8,11 @@ use std::{
 
 use ao_core::Result;
 
-use super::{objects, types::*};
+use super::{
+    objects,
+    shallow::{self, SHALLOW},
+    types::*,
+};
 use crate::{
     disk::{self, IoContext},
     git::*,
@@ -43,7 +47,7 @@ pub(crate) fn describe(
     template.settings.extend(in_checkout.clone().map(|path| ("core.hooksPath".to_owned(), path)));
 
     let (git, checkout) = (Path::new(GIT), Path::new(CHECKOUT));
-    let mut parcel: Parcel = ["shallow", "info/attributes", "git-crypt/keys"]
+    let mut parcel: Parcel = [SHALLOW, "info/attributes", "git-crypt/keys"]
         .map(|name| (git.join(name), repo.common_dir.join(name)))
         .into();
     if is_here && in_checkout.is_none() {
@@ -108,7 +112,7 @@ fn add_submodules(repo: &Repository, commit: &CommitId, folder: &Path) -> Result
         // Without the recorded commit it still gets a repo, so that its checkout fails and says so.
         let Some(commit) = recorded.or(source.refs.target("HEAD")?) else { continue };
         disk::make_folder(&git_dir.join("refs"))?;
-        ["HEAD", "shallow"]
+        ["HEAD", SHALLOW]
             .iter()
             .try_for_each(|name| disk::write(&git_dir.join(name), format!("{commit}\n")))?;
         let pack = git_dir.join("objects/pack/pack-submodule.pack");
@@ -123,13 +127,14 @@ fn add_submodules(repo: &Repository, commit: &CommitId, folder: &Path) -> Result
 }
 
 /// Makes the mirror, or brings it up to date, from the parcel that has arrived in `folder`. It reads
-/// the project's own objects at `borrowed`, if they can be seen from here.
+/// the project's own objects at `borrowed`, if they can be seen from here. Returns the commits
+/// whose history the project has and the mirror lacks.
 pub(crate) fn apply(
     repo: &Repository,
     template: &Template,
     folder: &Path,
     borrowed: Option<&Path>,
-) -> Result<()> {
+) -> Result<Vec<String>> {
     let _lock = repo.lock()?;
     let git_dir = &repo.common_dir;
     ["objects/pack", "refs/heads"]
@@ -158,6 +163,7 @@ pub(crate) fn apply(
         )?;
         disk::write(&git_dir.join("HEAD"), "ref: refs/heads/ao-mirror\n")?;
     }
+    let cut_off = shallow::follow(repo, &folder.join(GIT))?;
     // Other sessions' git may be reading these, so each is replaced in one step.
     for file in walkdir::WalkDir::new(folder.join(GIT))
         .into_iter()
@@ -172,7 +178,7 @@ pub(crate) fn apply(
             .and_then(|_| disk::rename(&draft, &place))?;
     }
     disk::delete_all(&repo.checkout).and_then(|()| disk::make_parent(&repo.checkout))?;
-    disk::rename(&folder.join(CHECKOUT), &repo.checkout)
+    disk::rename(&folder.join(CHECKOUT), &repo.checkout).and(Ok(cut_off))
 }
 
 /// The text of a file of git's settings.

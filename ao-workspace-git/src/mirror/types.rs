@@ -1,6 +1,9 @@
 //! What passes between a repo and its mirror.
 
-use std::path::PathBuf;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,9 +32,18 @@ pub struct Loan {
     pub(super) side_refs: SideRefs,
 }
 
-/// What an agent has put by in its mirror: `heads/NAME`, `tags/NAME` and `stash/NUMBER`,
-/// each with its commit.
+/// The project's tags, by their full names.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tags {
+    /// Those that a mirror gets, each with its object.
+    pub(super) lent: BTreeMap<String, String>,
+    pub(super) others: BTreeSet<String>,
+}
+
+/// What an agent has put by in its mirror: `heads/NAME`, `tags/NAME`, `notes/NAME` and `stash/NUMBER`,
+/// each with its commit or its annotated tag.
 pub type SideRefs = Vec<(String, String)>;
+pub(super) const NAMED_SIDE_REFS: [&str; 3] = ["heads/", "tags/", "notes/"];
 
 /// Where a session's branch and HEAD are in its mirror.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

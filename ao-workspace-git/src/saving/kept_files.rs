@@ -59,9 +59,11 @@ pub(crate) fn keep_submodules(folder: &Folder<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Moves kept files back, replacing whatever the checkout or its hook put in their places.
+/// Moves kept files back, replacing whatever the checkout or its hook put in their places. A repo that had
+/// taken the place of the worktree's own `.git` stays, for [`clear`] to set aside.
 pub(crate) fn bring_back(folder: &Folder<'_>, manifest: &Manifest, entry: &Path) -> Result<()> {
-    let files = manifest.kept.iter().map(|(path, _)| (path.clone(), path.under(folder.path)));
+    let files = manifest.kept.iter().filter(|(path, _)| path.path() != ".git");
+    let files = files.map(|(path, _)| (path.clone(), path.under(folder.path)));
     let submodules = (RepoPath::new(SUBMODULES), entry.join(worktree_entry::MODULES));
     for (path, to) in files.chain([submodules]) {
         folder.repo.operation.check_cancelled()?;
@@ -107,19 +109,23 @@ fn move_contents(from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Leaves nothing that a later removal could take for a file that is kept already.
-pub(crate) fn clear(folder: &Folder<'_>) -> Result<()> {
+/// Leaves nothing that a later removal could take for a file that is kept already. Returns a warning if
+/// there was any.
+pub(crate) fn clear(folder: &Folder<'_>) -> Result<Option<String>> {
     fn has_no_files(folder: &Path) -> bool {
         let is_empty =
             |item: &std::fs::DirEntry| disk::is_folder(&item.path()) && has_no_files(&item.path());
         disk::list(folder).is_ok_and(|items| items.iter().all(is_empty))
     }
     if has_no_files(folder.keep) {
-        return folder.trash.discard(folder.keep);
+        return folder.trash.discard(folder.keep).and(Ok(None));
     }
     let aside = disk::with_suffix(folder.keep, ASIDE).join(disk::unique_name());
-    tracing::warn!(folder = %aside.display(), "kept files that have no place were set aside");
-    disk::make_parent(&aside).and_then(|()| disk::rename(folder.keep, &aside))
+    let warning = format!("kept files that have no place were set aside in {}", aside.display());
+    tracing::warn!("{warning}");
+    disk::make_parent(&aside)
+        .and_then(|()| disk::rename(folder.keep, &aside))
+        .and(Ok(Some(warning)))
 }
 
 pub(crate) fn expire(folder: &Folder<'_>, saved: &Saved) -> Result<()> {

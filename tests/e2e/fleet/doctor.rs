@@ -119,6 +119,11 @@ fn a_worktree_that_has_gone_or_lost_its_repo_under_an_agent_is_found() {
     mend(&lab, "has lost its .git file");
     assert_eq!(worktree.fingerprint(), work);
 
+    worktree.sh("rm .git; git init -q");
+    mend(&lab, "has lost its .git file");
+    assert_eq!(worktree.fingerprint(), work);
+    assert_has(&lab.sh("find ../data/sessions/app-1/kept-aside -name HEAD").ok(), ".git/HEAD");
+
     fs::remove_dir_all(&worktree.path).unwrap();
     for args in [&["ls"][..], &["session", "get", &id], &["diff", &id]] {
         assert_has(&lab.ao(args).exits(0).all(), "the worktree of app-1 has gone");

@@ -4,6 +4,7 @@ mod commands;
 mod crashes;
 mod far;
 mod kubernetes;
+mod mirror;
 mod outages;
 #[cfg(target_os = "linux")]
 mod sandbox_inside;

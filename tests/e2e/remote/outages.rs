@@ -6,6 +6,7 @@ use super::{Far, Scene};
 use crate::{
     agents::{await_idle, text},
     assert_has,
+    backlog::await_item,
 };
 
 super::play!([on_hosts, in_pods]: [
@@ -13,6 +14,7 @@ super::play!([on_hosts, in_pods]: [
     the_loss_of_its_machine_stops_a_session_and_loses_no_work,
     killed_work_is_restored_here_after_its_host_has_gone,
     a_host_that_never_answers_again_can_be_given_up,
+    a_teardown_command_that_a_cut_link_ends_is_run_again,
     the_last_signals_of_an_agent_that_exits_meanwhile_are_read,
 ]);
 
@@ -31,6 +33,7 @@ fn a_cut_link_ends_nothing_and_what_waited_is_done_once(scene: &mut Scene) {
     let list = scene.ao(["ls"]).ok();
     let row = list.lines().find(|row| row.starts_with(busy.as_str())).unwrap();
     assert_eq!(row.matches("does not answer").count(), 1, "{row}");
+    await_item(scene, busy, "unknown");
     scene.write("far/go", "");
     eventually("the agent worked on", || scene.path("far/went").exists());
 
@@ -86,12 +89,14 @@ fn the_loss_of_its_machine_stops_a_session_and_loses_no_work(scene: &mut Scene) 
 
 fn killed_work_is_restored_here_after_its_host_has_gone(scene: &mut Scene) {
     let id = &scene.start(&["first words"]);
+    scene.exec(id, "echo by > README.md; git stash -q").ok();
     let work = scene.work(id);
     scene.ao(["kill", id]).ok();
     scene.far.set_cut(true);
     scene.ao(["host", "rm", "one"]).ok();
     assert_has(&scene.ao(["restore", id]).exits(1).stderr, "--here");
-    assert!(scene.ao(["restore", "--here", id]).json()["session"]["host"].is_null());
+    assert_has(&scene.ao(["restore", "--here", id]).exits(0).all(), "refs/ao/app-1/side/");
+    assert!(scene.session(id)["host"].is_null());
     assert_eq!(scene.fingerprint(id), work);
     scene.ao(["kill", id]).ok();
     scene.assert_holds_nothing(id);
@@ -121,4 +126,20 @@ fn the_last_signals_of_an_agent_that_exits_meanwhile_are_read(scene: &mut Scene)
     scene.await_status(id, "exited");
     let transcript = scene.ao(["transcript", id]).json().to_string();
     assert_eq!(transcript.matches(r#""Last words""#).count(), 1, "{transcript}");
+}
+
+fn a_teardown_command_that_a_cut_link_ends_is_run_again(scene: &mut Scene) {
+    scene.settings("teardown = ['touch /opt/lab/began; until [ -e /opt/lab/go ]; do sleep 0.05; done; touch /opt/lab/went']");
+    let id = &scene.start(&[]);
+    let kill = scene.ao(["kill", id]).start();
+    eventually("the command had begun", || scene.path("far/began").exists());
+    scene.far.set_cut(true);
+    assert_has(&kill.finish().all(), "is stored");
+    std::fs::remove_file(scene.path("far/began")).unwrap();
+    scene.far.set_cut(false);
+    eventually("it had begun again", || scene.path("far/began").exists());
+    scene.write("far/go", "");
+    scene.await_status(id, "terminated");
+    assert!(scene.path("far/went").exists());
+    assert!(!scene.ao(["why", id]).ok().contains("could not be run"));
 }

@@ -17,6 +17,8 @@ use crate::{agents::text, assert_has, backlog::await_item};
 
 super::play!([sandboxed_as_root, sandboxed]: [
     it_writes_its_own_files_and_reads_what_is_listed,
+    a_login_that_either_side_renews_reaches_the_other,
+    its_home_follows_the_settings,
     it_sees_no_other_file_process_or_socket,
     toolchains_work_with_no_settings,
     it_uses_git_and_cannot_change_the_users_repo,
@@ -74,6 +76,43 @@ fn it_writes_its_own_files_and_reads_what_is_listed(scene: &mut Scene) {
         ["its\n", "its\n", "users\n", "users\n", ""]
     );
     assert_eq!((scene.worktree(id).read("new"), scene.read(private)), ("its\n".into(), "".into()));
+}
+
+fn a_login_that_either_side_renews_reaches_the_other(scene: &mut Scene) {
+    scene.write("home/.puppet/login", "first\n");
+    scene.lab.settings(
+        &(scene.read("home/.config/ao/config.toml") + "sandbox.login = ['.puppet/login']"),
+    );
+    let id = &scene.start(&[]);
+    // As Claude Code does it.
+    let renew = |token: &str| format!("cd ~/.puppet; echo {token} > draft; mv draft login");
+
+    scene.agent_runs(id, &renew("agents"));
+    eventually("the user had it", || scene.read("home/.puppet/login") == "agents\n");
+    scene.sh(&renew("users")).ok();
+    scene.agent_runs(id, "until grep -q users ~/.puppet/login; do sleep 0.05; done");
+
+    scene.ao(["kill", id]).ok();
+    scene.sh(&format!("({}) && ao restore {id}", renew("later"))).ok();
+    assert_eq!(scene.exec(id, "cat ~/.puppet/login").ok(), "later");
+    scene.exec(id, &renew("last")).ok();
+    assert_eq!(scene.read("home/.puppet/login"), "last\n");
+
+    scene.sh("rm ~/.puppet/login").ok();
+    scene.agent_runs(id, &renew("unwanted"));
+    scene.finish();
+    assert!(!scene.path("home/.puppet/login").exists());
+}
+
+fn its_home_follows_the_settings(scene: &mut Scene) {
+    scene.write("home/.cargo/config.toml", "users\n");
+    scene.settings("sandbox.write = ['~/absent']");
+    let spawn = scene.spawning(&[]).exits(0);
+    assert_has(&spawn.stderr, "does not have ~/absent");
+    for (setting, files) in [("sandbox.read = ['~/.cargo']", "config.toml"), ("", "")] {
+        scene.settings(setting);
+        assert_eq!(scene.exec(spawn.stdout.trim(), "ls ~/.cargo/").ok(), files);
+    }
 }
 
 fn it_sees_no_other_file_process_or_socket(scene: &mut Scene) {

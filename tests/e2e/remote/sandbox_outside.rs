@@ -8,6 +8,7 @@ use crate::{
 
 super::play!([sandboxed_as_root, sandboxed]: [
     nothing_that_it_wrote_is_run_outside,
+    whatever_starts_from_its_work_is_sandboxed_until_that_lands,
     no_link_of_its_making_is_followed,
     only_the_users_own_settings_widen_it,
     a_worktree_has_its_submodules_and_included_files,
@@ -58,6 +59,30 @@ fn nothing_that_it_wrote_is_run_outside(scene: &mut Scene) {
     // The trap does work.
     app.sh("./tool </dev/null");
     assert_ne!(scene.read("home/ran-outside"), "");
+}
+
+fn whatever_starts_from_its_work_is_sandboxed_until_that_lands(scene: &mut Scene) {
+    let id = &scene.start(&["--branch", "feature"]);
+    scene.agent_runs(id, "touch a; git add a; git commit -qm Unseen");
+    scene.await_commit("Unseen");
+    assert_has(&scene.ao(["open", id]).env("VISUAL", "true").exits(3).stderr, "ao exec");
+    scene.ao(["kill", id]).ok();
+
+    let is_sandboxed = |flags: &[&str]| {
+        let id = scene.ao(["spawn"]).args(flags).ok();
+        if flags[0] == "--branch" {
+            scene.ao(["kill", &id]).ok();
+        }
+        scene.session(&id)["sandboxed"] == true
+    };
+    let commit = scene.app().git(["rev-parse", "feature"]);
+    for flags in [["--branch", "feature"], ["--base", &commit], ["--base", "refs/ao/app-1/1"]] {
+        assert!(is_sandboxed(&flags), "{flags:?}");
+    }
+    assert!(!is_sandboxed(&["--branch", "feature", "--no-sandbox"]));
+    assert!(!is_sandboxed(&["--base", "main"]));
+    scene.sh("ao merge app-1 && git commit -q --allow-empty -m Later").ok();
+    assert!(!is_sandboxed(&["--base", &commit]));
 }
 
 fn no_link_of_its_making_is_followed(scene: &mut Scene) {

@@ -17,6 +17,7 @@ super::play!([on_hosts]: [
     a_host_has_a_say_in_its_own_sessions_alone,
     doctor_reports_what_the_store_does_not_know_and_removal_leaves_nothing,
     an_embedder_runs_a_task_on_a_host,
+    removal_leaves_the_work_that_only_the_host_has,
 ]);
 
 fn a_host_is_checked_and_what_it_lacks_is_named(scene: &mut Scene) {
@@ -164,7 +165,12 @@ fn a_host_has_a_say_in_its_own_sessions_alone(scene: &mut Scene) {
 
 fn doctor_reports_what_the_store_does_not_know_and_removal_leaves_nothing(scene: &mut Scene) {
     let bridges = scene.host(0).home().join(".local/state/ao-bridges");
-    scene.start(&[]);
+    scene.app().git(["tag", "v1"]);
+    let id = &scene.start(&[]);
+    scene.agent_runs(
+        id,
+        "git switch -qc side; git commit -q --allow-empty -m Side; echo > README.md; git stash -q",
+    );
     let stray =
         fs::read_dir(&bridges).unwrap().next().unwrap().unwrap().path().join("sessions/app-9");
     fs::create_dir(&stray).unwrap();
@@ -204,4 +210,21 @@ fn an_embedder_runs_a_task_on_a_host(scene: &mut Scene) {
         ao.shutdown(Sessions::LeaveRunning, me).await.unwrap();
     });
     assert_eq!(scene.app().git(["show", "refs/ao/app-1/1:where"]), "two");
+}
+
+fn removal_leaves_the_work_that_only_the_host_has(scene: &mut Scene) {
+    let id = &scene.start(&[]);
+    scene.agent_runs(
+        id,
+        "git worktree add -q ~/second -b tried; git -C ~/second commit -q --allow-empty -m Tried",
+    );
+    let said = scene.ao(["host", "rm", "one", "--force"]).ok();
+    assert_has(&said, "stays there: it holds the only copy of heads/tried of app");
+    let second = scene.host(0).home().join("second");
+    let entry = fs::read_to_string(second.join(".git")).unwrap();
+    assert_has(&entry, "ao-bridges");
+    assert_has(
+        &scene.repo_at(scene.path("")).sh("find . -path '*ao-bridges*/refs/heads/tried'"),
+        "tried",
+    );
 }

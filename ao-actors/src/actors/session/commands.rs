@@ -40,8 +40,12 @@ pub(super) async fn set_up(session: &StoredSession) -> Result<()> {
         session.folder().save_screen(&result.output);
         let message =
             format!("the set-up command `{}` of {} {failure}", one_line(command, 200), record.id());
-        let hint =
-            if record.is_standby { hint.to_owned() } else { format!("{hint}, and try again") };
+        let again = if record.is_standby {
+            "; `ao restart` tries again with no change"
+        } else {
+            ", and try again"
+        };
+        let hint = format!("{hint}{again}");
         return Err(Error::new(ErrorCode::SetupFailed, message).hint(hint));
     }
     Ok(())
@@ -64,6 +68,8 @@ pub(super) async fn tear_down(session: &StoredSession) -> Result<Vec<CommandResu
         result.command = one_line(command, 200);
         result.failure = if is_there {
             match machine.runtime().run(&session.record().seat(), &job).await {
+                // They are all run again once the host answers.
+                Err(error) if error.code == ErrorCode::HostUnreachable => return Err(error),
                 Err(error) => Some(format!("could not be run: {error}")),
                 Ok(ran) => match (ran.exit, last_line(&ran.output)) {
                     (Some(Exit::Code(0)), _) => None,

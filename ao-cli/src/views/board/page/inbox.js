@@ -18,6 +18,7 @@ const KINDS = {
   merge_conflict: ["Conflict", "bad"],
   blocked: ["Blocked", "ask"],
   over_budget: ["Over budget", "ask"],
+  unknown: ["No answer", "ask"],
   network_refused: ["Address refused", "ask"],
   stopped: ["Stopped", "ask"],
   ready: ["Ready", "good"],
