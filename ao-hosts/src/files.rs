@@ -1,9 +1,9 @@
 //! File work that several modules share.
 
 use std::{
-    fs::{self, DirBuilder, File},
+    fs::{self, DirBuilder, File, Permissions},
     io::{self, Write},
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::Path,
 };
 
@@ -52,16 +52,22 @@ pub(crate) fn sync_all(path: &Path) {
 
 /// Moves what `from` holds into `to`, over the files that are there. Links in `to` stay as they are.
 pub(crate) fn merge_into(from: &Path, to: &Path) -> Result<()> {
-    if is_folder(from) && is_folder(to) {
+    let (Ok(found), false) = (from.symlink_metadata(), to.is_symlink()) else { return Ok(()) };
+    let (mode, failed) = (found.permissions().mode(), |error| Error::io("move", from, &error));
+    // Neither a folder nor what is in it can be moved without the right to write it.
+    let is_read_only = found.is_dir() && mode & 0o200 == 0;
+    if is_read_only {
+        fs::set_permissions(from, Permissions::from_mode(mode | 0o200)).map_err(failed)?;
+    }
+    if found.is_dir() && is_folder(to) {
         let entries = fs::read_dir(from).map_err(|error| Error::io("list", from, &error))?;
         return entries
             .flatten()
             .try_for_each(|it| merge_into(&it.path(), &to.join(it.file_name())));
-    } else if from.symlink_metadata().is_err() || to.is_symlink() {
-        return Ok(());
     }
     to.parent().map_or(Ok(()), make_folder)?;
-    fs::rename(from, to).map_err(|error| Error::io("move", from, &error))
+    fs::rename(from, to).map_err(failed)?;
+    if is_read_only { fs::set_permissions(to, found.permissions()).map_err(failed) } else { Ok(()) }
 }
 
 pub(crate) fn text(path: impl AsRef<Path>) -> String {

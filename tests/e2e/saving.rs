@@ -207,7 +207,8 @@ fn a_read_of_the_worktree_outlasts_the_clearing_after_an_exit() {
         let lab = lab();
         let id = lab.spawn("until [ -e ~/reading ]; do sleep 0.05; done");
         let worktree = lab.worktree(&id);
-        worktree.sh("echo new > file; git add file; git commit -qm File; touch -t 202001010000 file");
+        worktree
+            .sh("echo new > file; git add file; git commit -qm File; touch -t 202001010000 file");
         // The first git that reads the file hangs, until it is ended with the agent's processes.
         let filter = "[ -e ~/reading ] || { touch ~/reading; sleep 777; }; cat";
         lab.app().git(["config", "filter.slow.clean", filter]);

@@ -181,7 +181,8 @@ fn a_crash_at_any_step_leaks_none() {
         .chain(["before:worktree_made", "before:setup_finished"])
         .chain(of_a_spawn)
     {
-        lab.ao(["restart"]).env("AO_FAIL_AT", point).ok();
+        // The daemon may reach that point before the command has seen it up.
+        lab.ao(["restart"]).env("AO_FAIL_AT", point).run();
         if point.ends_with("_taken") || of_a_spawn.contains(&point) {
             // The standby then takes after this environment.
             lab.sh("ao project rm app --yes; ao project add").run();

@@ -345,7 +345,8 @@ fn keep(
             tokio::time::sleep(PING_EVERY).await;
             let Some(connection) = weak.upgrade() else { return };
             drop(ping.take());
-            if Arc::strong_count(&connection.in_use) > 1 {
+            // Beside this task and the link, a caller may hold it while it prepares its next call.
+            if Arc::strong_count(&connection.in_use) > 1 || Arc::strong_count(&connection) > 2 {
                 connection.note_use();
             } else if connection.used_at.lock().elapsed() >= idle_limit {
                 return;

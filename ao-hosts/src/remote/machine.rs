@@ -254,7 +254,7 @@ impl Machine for RemoteMachine {
             Way::Ssh(ssh) => ssh.entrance(),
             Way::Pod(pod) => pod.entrance(),
             Way::Sandbox(route) => {
-                let argv = route.sandbox.for_bridge().await?.argv;
+                let argv = route.sandbox.for_visit().await?.argv;
                 Entrance { plain: argv.clone(), with_terminal: argv }
             }
         }))

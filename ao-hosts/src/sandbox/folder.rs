@@ -35,6 +35,8 @@ const FOR_LAUNCHER: [&str; 3] = ["HOME", "AO_SESSION_UMASK", "AO_SESSION_OPEN_FI
 const PROXIES: [&str; 6] =
     ["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY"];
 
+const BRIDGE: &str = "bridge";
+
 /// How deep git follows the repos that a repo borrows objects from.
 const MOST_ALTERNATES: usize = 5;
 
@@ -138,8 +140,17 @@ impl Sandbox {
 
     /// For `ao bridge`, which has only the variables that every program inside inherits.
     pub(crate) async fn for_bridge(&self) -> Result<Entry> {
+        self.bridge(BRIDGE).await
+    }
+
+    /// The same for a person's command.
+    pub(crate) async fn for_visit(&self) -> Result<Entry> {
+        self.bridge("visit").await
+    }
+
+    async fn bridge(&self, role: &'static str) -> Result<Entry> {
         let folder = text(Layout::of_sandbox(self.writable()).folder);
-        let mut entry = self.entry("bridge", None).await?;
+        let mut entry = self.entry(role, None).await?;
         entry.argv.extend([PROGRAM, "bridge", Kind::Sandbox.as_str(), &folder].map(str::to_owned));
         Ok(entry)
     }
@@ -165,6 +176,8 @@ impl Sandbox {
             if let Some(start) = start {
                 (spec.start.directory, spec.start.env) = start;
             }
+            // A restore has the bridge put back a home folder, whose logins must not be compared meanwhile.
+            spec.start.home_files.retain(|it| role != BRIDGE || it.kind != HomeFileKind::Login);
             spec.start.env.set(Marker::VARIABLE, seat.marker.as_str());
             spec.agent = (role == "agent")
                 .then(|| (*port_base..port_base + 10, this.outside().join("agent.pid")));

@@ -128,7 +128,7 @@ async fn compare_logins(start: &Start, mux: &Mux) {
         let compare = async {
             let mut stream = mux.open().await?;
             write_frame(&mut stream, &Outward::Login(name.clone())).await?;
-            login::offer(stream, &start.home.join(name)).await
+            login::offer(stream, &start.home, name).await
         };
         let _ = compare.await;
     }

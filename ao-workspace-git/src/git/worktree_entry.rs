@@ -29,7 +29,7 @@ const REFTABLE_HEAD: &str = "ref: refs/heads/.invalid\n";
 /// An entry's files, by their paths in it.
 pub(crate) type Contents = std::collections::BTreeMap<RepoPath, Vec<u8>>;
 
-fn all(common_dir: &Path) -> Result<impl Iterator<Item = PathBuf>> {
+pub(crate) fn all(common_dir: &Path) -> Result<impl Iterator<Item = PathBuf>> {
     Ok(disk::list(&common_dir.join("worktrees"))?.into_iter().map(|it| it.path()))
 }
 

@@ -50,6 +50,7 @@ pub(crate) fn forget(session: &Session) -> Result<()> {
         {
             repo.update_ref(&name, &[], &["-d"])?;
         }
+        branches::disown(repo, &session.branch)?;
     }
     Ok(())
 }

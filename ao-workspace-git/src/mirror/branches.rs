@@ -1,13 +1,14 @@
 //! A mirror's branches: the bases that it has been lent, its sessions' own, and those that agents have made.
 //!
-//! Only their reflogs tell them apart. `ao` never drops a commit that an agent has put on one.
+//! `ao` never drops a commit that an agent has put on one.
 
 use ao_core::Result;
 
+use super::lent::{self, BRANCHES};
 use crate::git::*;
 
-const AS_BASE: &str = "ao: lent as a base";
-const AS_OWN: &str = "ao: lent to its session";
+/// What is noted of a session's own branch. Of a base, it is the commit at which that was lent.
+const OWN: &str = "own";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
@@ -22,10 +23,9 @@ pub(super) enum Role {
 /// `None` if there is no such branch.
 pub(super) fn role(repo: &Repository, branch: &BranchName) -> Result<Option<Role>> {
     let Some(tip) = repo.tip(branch)? else { return Ok(None) };
-    let moves = repo.refs.reflog(&branch.to_ref())?;
-    Ok(Some(match moves.iter().find(|(_, why)| [AS_BASE, AS_OWN].contains(&why.as_str())) {
-        Some((_, why)) if why == AS_OWN => Role::Own,
-        Some((lent, _)) if *lent == tip => Role::Base,
+    Ok(Some(match lent::read(repo, BRANCHES)?.get(&branch.to_ref()) {
+        Some(noted) if noted == OWN => Role::Own,
+        Some(noted) if **noted == *tip => Role::Base,
         _ => Role::Agents,
     }))
 }
@@ -35,7 +35,12 @@ pub(super) fn set_own(repo: &Repository, branch: &BranchName, commit: &str) -> R
     if role(repo, branch)?.is_some_and(|it| it != Role::Own) {
         make_way(repo, branch)?;
     }
-    set(repo, branch, commit, AS_OWN)
+    set(repo, branch, commit, OWN)
+}
+
+/// Notes that a branch is no longer a session's. The caller holds [`Repository::lock`].
+pub(super) fn disown(repo: &Repository, branch: &BranchName) -> Result<()> {
+    lent::edit(repo, BRANCHES, |noted| drop(noted.remove(&branch.to_ref())))
 }
 
 /// Moves the mirror's copy of the base, unless that is the branch of a session here, which is ahead of any copy.
@@ -49,22 +54,22 @@ pub(crate) fn set_base(repo: &Repository, base: &str, commit: &str) -> Result<()
     let is_in_use = !worktree_entry::users(repo, &base)?.is_empty();
     match role(repo, &base)? {
         _ if is_there()? => Ok(()),
-        Some(Role::Own) if is_in_use => Ok(()),
-        Some(Role::Own) => set(repo, &base, commit, AS_OWN),
-        Some(Role::Base) if !is_in_use => set(repo, &base, commit, AS_BASE),
+        Some(Role::Own) => Ok(()),
+        Some(Role::Base) if !is_in_use => set(repo, &base, commit, commit),
         // git renames no branch that is being rebased. The base then moves at the next try.
         Some(_) if make_way(repo, &base).is_err() => Ok(()),
-        _ => set(repo, &base, commit, AS_BASE),
+        _ => set(repo, &base, commit, commit),
     }
 }
 
-fn set(repo: &Repository, branch: &BranchName, commit: &str, why: &str) -> Result<()> {
+fn set(repo: &Repository, branch: &BranchName, commit: &str, note: &str) -> Result<()> {
     for other in repo.clashes_with(branch)? {
         if role(repo, &other)? != Some(Role::Own) {
             make_way(repo, &other)?;
         }
     }
-    repo.update_ref(&branch.to_ref(), &[], &[commit, "--create-reflog", "-m", why])
+    lent::edit(repo, BRANCHES, |noted| drop(noted.insert(branch.to_ref(), note.to_owned())))?;
+    repo.update_ref(&branch.to_ref(), &[], &[commit, "--create-reflog", "-m", "ao: lent"])
 }
 
 /// Frees a branch's name. One that an agent is on, or has moved, stays under a name such as `main-1a2b3c4`.
@@ -73,6 +78,10 @@ fn make_way(repo: &Repository, branch: &BranchName) -> Result<()> {
         return repo.update_ref(&branch.to_ref(), &[], &["-d"]);
     }
     let Some(tip) = repo.tip(branch)? else { return Ok(()) };
-    let other = format!("{}-{tip:.7}", branch.replace('/', "-"));
-    repo.git(&["-c", NO_HOOKS, "branch", "-M", "--", branch, &other]).run()
+    repo.git(&["-c", NO_HOOKS, "branch", "-M", "--", branch, &spare_name(branch, &tip)]).run()
+}
+
+/// The name for a branch or a tag whose own is taken.
+pub(super) fn spare_name(name: &str, id: &str) -> String {
+    format!("{}-{id:.7}", name.replace('/', "-"))
 }

@@ -18,7 +18,6 @@ use crate::{
 const LENT: &str = "lent";
 /// Of more new commits than this, only the first and the last ones are noted as the session's own.
 const MOST_NOTED: usize = 50;
-const MOST_SIDE_REFS: usize = 1000;
 /// The most bytes that the description of saved work may add to the journal.
 const LARGEST_SUMMARY: usize = 4 << 20;
 

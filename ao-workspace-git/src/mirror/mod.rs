@@ -8,6 +8,7 @@ pub(crate) mod borrowing;
 pub(crate) mod branches;
 pub(crate) mod home_refs;
 pub(crate) mod lending;
+mod lent;
 pub(crate) mod objects;
 mod shallow;
 pub(crate) mod side_refs;

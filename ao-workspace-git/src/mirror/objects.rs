@@ -73,7 +73,7 @@ pub(crate) fn pack(
 ) -> Result<Parcel> {
     let mut range = String::new();
     for id in wanted {
-        range += &format!("{}\n", require_commit_or_tag(repo, id)?);
+        range += &format!("{}\n", is_id(id).then_some(id).ok_or_else(|| missing(id))?);
     }
     for id in known {
         range.extend(find(repo, id)?.map(|id| format!("^{id}\n")));

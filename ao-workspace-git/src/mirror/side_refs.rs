@@ -5,8 +5,8 @@ use std::{collections::HashSet, fs::File, io::Write};
 use ao_core::Result;
 
 use super::{
-    branches::{self, Role},
-    tags,
+    branches::{self, Role, spare_name},
+    lent::{self, TAGS},
     types::*,
 };
 use crate::{
@@ -21,17 +21,15 @@ const TAKEN: &str = "taken";
 
 /// All but the stashes, whichever agent has made them.
 fn named(repo: &Repository) -> Result<SideRefs> {
-    let (refs, lent_tags, mut found) = (&repo.refs, tags::lent(repo)?, SideRefs::new());
-    for kind in NAMED_SIDE_REFS {
-        for name in refs.list(&format!("refs/{kind}**"))? {
-            let Some(id) = refs.target(&name)?.map(|it| it.to_string()) else { continue };
-            let is_agents = match BranchName::from_ref(&name) {
-                Some(branch) => branches::role(repo, &branch)? == Some(Role::Agents),
-                None => lent_tags.get(&name) != Some(&id),
-            };
-            if is_agents && refs.commit(&id)?.is_some() {
-                found.push((name.replacen("refs/", "", 1), id));
-            }
+    let (lent_tags, mut found) = (lent::read(repo, TAGS)?, SideRefs::new());
+    let folders = NAMED_SIDE_REFS.map(|kind| format!("refs/{kind}"));
+    for (name, id) in lent::present(repo, &folders.each_ref().map(String::as_str))? {
+        let is_agents = match BranchName::from_ref(&name) {
+            Some(branch) => branches::role(repo, &branch)? == Some(Role::Agents),
+            None => lent_tags.get(&name) != Some(&id),
+        };
+        if is_agents && repo.refs.commit(&id)?.is_some() {
+            found.push((name.replacen("refs/", "", 1), id));
         }
     }
     Ok(found)
@@ -57,6 +55,9 @@ pub(crate) fn of_session(session: &Session, is_shared: bool) -> Result<SideRefs>
             found.push((name, id));
         }
     }
+    if !is_shared {
+        found.extend(detached_heads(session)?);
+    }
     // git writes "WIP on BRANCH: …" or "On BRANCH: …".
     let mut stashes = refs.reflog(STASH)?;
     stashes.retain(|(_, why)| is_its(why.split(':').next().and_then(|it| it.rsplit(' ').next())));
@@ -64,19 +65,44 @@ pub(crate) fn of_session(session: &Session, is_shared: bool) -> Result<SideRefs>
     found.extend(
         numbered.map(|(number, (commit, _))| (format!("stash/{number:04}"), commit.to_string())),
     );
+    // So many tags have been fetched from somewhere, and must not keep the rest from being saved.
+    found.sort_by_key(|(name, _)| name.starts_with("tags/"));
+    let others = found.partition_point(|(name, _)| !name.starts_with("tags/"));
+    found.truncate(others.max(MOST_SIDE_REFS));
     Ok(found)
 }
 
-/// Sets those that are missing. The caller holds [`Repository::lock`].
+/// A branch for each worktree that the agent has added, and that is on none.
+fn detached_heads(session: &Session) -> Result<SideRefs> {
+    let (own, mut found) = (session.entry()?, SideRefs::new());
+    for entry in
+        worktree_entry::all(&session.repo.common_dir)?.filter(|it| Some(it) != own.as_ref())
+    {
+        let refs = Refs::open(&session.repo.operation, &entry);
+        if let (None, Some(head)) = (refs.current_branch()?, refs.target("HEAD")?) {
+            found.push((format!("heads/{}", spare_name("detached", &head)), head.to_string()));
+        }
+    }
+    Ok(found)
+}
+
+/// One whose name has been taken since comes back under a spare one. The caller holds [`Repository::lock`].
 pub(super) fn bring_back(repo: &Repository, side_refs: &SideRefs) -> Result<()> {
     let stashes = repo.refs.reflog(STASH)?;
     let set = |name: &str, id: &str, why: &str| {
         repo.update_ref(name, &[], &[id, "--create-reflog", "-m", why])
     };
     for (name, id) in side_refs {
-        if !name.starts_with("stash/") {
-            let name = format!("refs/{name}");
-            repo.refs.target(&name)?.map_or_else(|| set(&name, id, "ao: restored"), |_| Ok(()))?;
+        if let Some((kind, short)) = name.split_once('/').filter(|(kind, _)| *kind != "stash") {
+            let (name, restore) =
+                (format!("refs/{name}"), |name: &str| set(name, id, "ao: restored"));
+            let is_back = match repo.refs.target(&name)? {
+                Some(present) => *present == **id,
+                None => restore(&name).is_ok(),
+            };
+            if !is_back {
+                restore(&format!("refs/{kind}/{}", spare_name(short, id)))?;
+            }
         } else if stashes.iter().all(|(stashed, _)| **stashed != **id) {
             let subject = ["log", "-1", "--no-show-signature", "--format=%s", id];
             set(STASH, id, &repo.git(&subject).text()?)?;

@@ -43,6 +43,7 @@ pub struct Tags {
 /// What an agent has put by in its mirror: `heads/NAME`, `tags/NAME`, `notes/NAME` and `stash/NUMBER`,
 /// each with its commit or its annotated tag.
 pub type SideRefs = Vec<(String, String)>;
+pub(super) const MOST_SIDE_REFS: usize = 1000;
 pub(super) const NAMED_SIDE_REFS: [&str; 3] = ["heads/", "tags/", "notes/"];
 
 /// Where a session's branch and HEAD are in its mirror.

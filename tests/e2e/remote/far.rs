@@ -40,6 +40,11 @@ impl Far {
         format!("hosts.one.storage_class = '{name}'\nhosts.one.pod_template = '~/pod.json'\n")
     }
 
+    /// Whether its sessions share one repo.
+    pub(crate) fn is_shared(&self) -> bool {
+        matches!(self, Self::Hosts(_))
+    }
+
     pub(crate) fn set_cut(&self, is_cut: bool) {
         match self {
             Self::Sandbox => panic!("a sandbox has no link to cut"),

@@ -8,6 +8,7 @@ use crate::assert_has;
 super::play!([sandboxed, on_hosts, in_pods]: [
     it_has_the_tags_of_its_history_as_they_are_at_its_start,
     its_own_branches_tags_and_notes_come_home_and_back,
+    one_whose_name_has_been_taken_comes_back_under_another,
     a_commit_on_the_base_is_kept_and_the_base_moves_on,
     a_submodule_file_that_git_would_refuse_is_saved_like_any_other,
     a_branch_may_be_in_a_folder_that_has_an_earlier_bases_name,
@@ -15,16 +16,20 @@ super::play!([sandboxed, on_hosts, in_pods]: [
 ]);
 
 mod private {
-    use super::Scene;
+    use super::{Scene, assert_has};
 
     crate::remote::play!([sandboxed, in_pods]: [what_is_beside_its_worktree_outlasts_a_kill]);
 
     fn what_is_beside_its_worktree_outlasts_a_kill(scene: &mut Scene) {
         let id = &scene.start(&[]);
-        let work = "git worktree add -q ../second -b second; echo wip > ../second/wip; echo note > ../notes";
+        let work = "git worktree add -q ../second -b second; echo wip > ../second/wip; echo note > ../notes
+            git worktree add -q --detach ../third; git -C ../third commit -q --allow-empty -m Detached
+            mkdir ../fixed ~/fixed; touch ../fixed/a ~/fixed/a; chmod 555 ../fixed ~/fixed";
         scene.agent_runs(id, work);
         scene.sh("ao kill app-1 && ao restore app-1").ok();
         assert_eq!(scene.exec(id, "cat ../second/wip ../notes").ok(), "wip\nnote");
+        assert_eq!(scene.exec(id, "stat -c %a ../fixed ~/fixed").ok(), "555\n555");
+        assert_has(&scene.exec(id, "git log --branches --format=%s").ok(), "Detached");
         scene.finish();
     }
 }
@@ -54,6 +59,22 @@ fn its_own_branches_tags_and_notes_come_home_and_back(scene: &mut Scene) {
     assert_eq!(app.git(["log", "-1", "--format=%s", "refs/ao/app-1/side/heads/backup"]), "Tried");
     assert_eq!(app.git(["cat-file", "-t", "refs/ao/app-1/side/tags/keep"]), "tag");
     assert_eq!(app.git(["tag"]), "");
+    scene.finish();
+}
+
+fn one_whose_name_has_been_taken_comes_back_under_another(scene: &mut Scene) {
+    scene.app().git(["tag", "v1"]);
+    let id = &scene.start(&[]);
+    let work = "git commit -q --allow-empty -m Tried; git tag -f v1 >/dev/null; git tag v2/rc; git rev-parse HEAD";
+    let commit = scene.agent_runs(id, work);
+    scene.sh("ao kill app-1").ok();
+    if scene.far.is_shared() {
+        // There they are still in the repo.
+        scene.exec(&scene.start(&[]), "git tag -f v1; git tag -d v2/rc").ok();
+    }
+    scene.sh("git tag v2 && ao restore app-1").ok();
+    let spare = format!("v1-{0}\nv2-rc-{0}", &commit[..7]);
+    assert_eq!(scene.exec(id, "git tag --points-at").ok(), spare);
     scene.finish();
 }
 

@@ -91,6 +91,8 @@ fn a_login_that_either_side_renews_reaches_the_other(scene: &mut Scene) {
     eventually("the user had it", || scene.read("home/.puppet/login") == "agents\n");
     scene.sh(&renew("users")).ok();
     scene.agent_runs(id, "until grep -q users ~/.puppet/login; do sleep 0.05; done");
+    scene.sh("cd ~/.puppet; echo older > other; touch -t 202001010000 other; mv other login").ok();
+    scene.agent_runs(id, "until grep -q older ~/.puppet/login; do sleep 0.05; done");
 
     scene.ao(["kill", id]).ok();
     scene.sh(&format!("({}) && ao restore {id}", renew("later"))).ok();

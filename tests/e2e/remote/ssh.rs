@@ -17,6 +17,7 @@ super::play!([on_hosts]: [
     a_host_has_a_say_in_its_own_sessions_alone,
     doctor_reports_what_the_store_does_not_know_and_removal_leaves_nothing,
     an_embedder_runs_a_task_on_a_host,
+    a_stacked_session_never_moves_its_parents_branch,
     removal_leaves_the_work_that_only_the_host_has,
 ]);
 
@@ -227,4 +228,17 @@ fn removal_leaves_the_work_that_only_the_host_has(scene: &mut Scene) {
         &scene.repo_at(scene.path("")).sh("find . -path '*ao-bridges*/refs/heads/tried'"),
         "tried",
     );
+}
+
+fn a_stacked_session_never_moves_its_parents_branch(scene: &mut Scene) {
+    let parent = &scene.start(&["--branch", "first"]);
+    let child = &scene.start(&["--base", parent]);
+    let turn = "run until [ -e /opt/lab/go ]; do sleep 0.05; done; git commit -q --allow-empty -m Meanwhile; \
+                git switch -qc other main; git reflog expire --expire=now --all; touch /opt/lab/went";
+    scene.ao(["send", parent, turn]).ok();
+    scene.ao(["stop", "--keep-running"]).ok();
+    scene.write("far/go", "");
+    eventually("the agent worked on", || scene.path("far/went").exists());
+    assert_eq!(scene.agent_runs(child, "git log -1 --format=%s first"), "Meanwhile");
+    scene.await_commit("Meanwhile");
 }
