@@ -13,7 +13,7 @@ fn attach_shows_the_agent_takes_keys_and_says_how_to_leave() {
     let id = lab.spawn(ECHO);
     let mut terminal = lab.ao(["attach", &id]).terminal();
     terminal.expect("ready").expect("Ctrl-q").press("hello\r").expect("heard:hello");
-    terminal.press("\x11").finish().expect(0);
+    terminal.leave().finish().expect(0);
     assert_eq!(lab.session(&id)["state"], "running");
 }
 
@@ -21,7 +21,7 @@ fn attach_shows_the_agent_takes_keys_and_says_how_to_leave() {
 fn spawn_can_attach_at_once() {
     let lab = lab();
     let mut terminal = lab.spawning(&["--attach"], ECHO).terminal();
-    terminal.expect("Ctrl-q").press("hi\r").expect("heard:hi").press("\x11").finish().expect(0);
+    terminal.expect("Ctrl-q").press("hi\r").expect("heard:hi").leave().finish().expect(0);
 
     assert_has(&lab.spawning(&["--attach"], ECHO).exits(1).stderr, "needs a terminal");
     assert_eq!(lab.sessions().len(), 1);

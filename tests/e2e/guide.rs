@@ -79,7 +79,7 @@ fn follow(terminal: &mut Terminal, number: usize, step: &Step) -> (String, i32) 
         }
     }
     if attaches {
-        terminal.press("\x11");
+        terminal.leave();
     }
     eventually(&format!("`{}` ended", step.command), || match progress(&terminal.text(), number) {
         (printed, Some(status)) => Ok((printed, status)),

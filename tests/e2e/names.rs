@@ -80,7 +80,7 @@ fn the_users_tmux_config_cannot_end_or_hide_an_agent() {
     lab.write("home/.tmux.conf", hostile);
     lab.settings("tmux_config = '~/.tmux.conf'");
     let id = lab.spawn("exec cat");
-    lab.ao(["attach", &id]).terminal().expect("MINE").press("\x11").finish().expect(0);
+    lab.ao(["attach", &id]).terminal().expect("MINE").leave().finish().expect(0);
     lab.ao(["send", &id, "hello"]).ok();
     lab.await_output(&id, "hello");
     assert_eq!(lab.session(&id)["state"], "running");

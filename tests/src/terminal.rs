@@ -7,6 +7,7 @@ use std::{
     process::{Child, Command},
     sync::{Arc, Condvar, Mutex},
     thread::{self, JoinHandle},
+    time::Duration,
 };
 
 use rustix::{
@@ -61,10 +62,18 @@ impl Terminal {
         Self { line, child, keyboard, shown, reader }
     }
 
-    /// Types keys. Enter is `\r`, and Ctrl-q is `\x11`.
+    /// Types keys. Enter is `\r`.
     pub fn press(&mut self, keys: &str) -> &mut Self {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
         self
+    }
+
+    /// Presses Ctrl-q, once the answer to any earlier keys has been shown.
+    pub fn leave(&mut self) -> &mut Self {
+        // tmux takes a key that follows others within its `assume-paste-time`, 1 ms, for pasted
+        // text, which triggers no binding. An answer can be shown sooner than that.
+        thread::sleep(Duration::from_millis(2));
+        self.press("\x11")
     }
 
     /// Types a key, and returns the moment that it is shown.

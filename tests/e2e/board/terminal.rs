@@ -57,7 +57,7 @@ fn it_sizes_a_session_only_if_no_person_is_attached_to_that() {
         assert!(socket.shows("Ctrl-q") && socket.press("echo $((6 * 7))nd\r").shows("42nd"));
     }
     assert_eq!([size(&lab, &attached), size(&lab, &other)], ["120x40", "100x29"]);
-    person.press("\x11").finish();
+    person.leave().finish();
     eventually("it fitted the page", || size(&lab, &attached) == "100x29");
 }
 

@@ -40,7 +40,7 @@ fn it_is_listed_read_and_typed_into(scene: &mut Scene) {
 
     let mut terminal = scene.ao(["attach", id]).terminal();
     terminal.expect("`a`").press("run echo $((6 * 7))nd\r").expect("42nd");
-    terminal.press("\x11").finish().expect(0);
+    terminal.leave().finish().expect(0);
     assert!(scene.page_socket(id).press("run echo $((6 * 8))th\r").shows("48th"));
 
     scene.exec(id, "echo changed > README.md").ok();
