@@ -65,8 +65,10 @@ fn assert_none_is_left(lab: &Lab) {
     await_standbys(lab, &[]);
     lab.audit();
     assert_eq!(lab.app().git(["branch", "--list", "*/standby"]), "");
-    let sorted = |file| BTreeSet::from_iter(lab.read(file).lines().map(str::to_owned));
-    assert_eq!(sorted("home/set-ups"), sorted("home/teardowns"));
+    // A set-up that was cut off before its first word is torn down too.
+    let ids = |file| BTreeSet::from_iter(lab.read(file).lines().map(str::to_owned));
+    let (set_up, torn_down) = (ids("home/set-ups"), ids("home/teardowns"));
+    assert!(set_up.is_subset(&torn_down), "set up: {set_up:?}; torn down: {torn_down:?}");
 }
 
 #[test]
@@ -185,7 +187,7 @@ fn a_crash_at_any_step_leaks_none() {
         lab.ao(["restart"]).env("AO_FAIL_AT", point).run();
         if point.ends_with("_taken") || of_a_spawn.contains(&point) {
             // The standby then takes after this environment.
-            lab.sh("ao project rm app --yes; ao project add").run();
+            lab.sh("ao project rm app --yes && ao project add").ok();
             await_standbys(&lab, &["ready"]);
             lab.spawning(&[], WITNESS).run();
         }
@@ -213,6 +215,21 @@ fn a_stop_or_the_removal_of_its_project_ends_it() {
     lab.ao(["start"]).ok();
     await_standbys(&lab, &["ready"]);
     lab.ao(["project", "rm", "app", "--yes"]).ok();
+    assert_eq!(lab.status()["standbys"], Value::Array(vec![]));
+    assert_none_is_left(&lab);
+}
+
+#[test]
+fn the_removal_of_a_project_tells_of_a_standby_that_it_could_not_end() {
+    let lab = standby_lab("standby = 1");
+    await_standbys(&lab, &["ready"]);
+    // A file is in the place of the folder that worktrees are moved to.
+    lab.sh("rm -rf $AO_HOME/trash; touch $AO_HOME/trash").ok();
+    let removal = lab.ao(["project", "rm", "app", "--yes"]).exits(1);
+    assert_has(&removal.stderr, "app is removed, but its standby app-1 is not yet: ");
+    assert_has(&removal.stderr, "trash");
+
+    lab.sh("rm $AO_HOME/trash").ok();
     assert_none_is_left(&lab);
 }
 

@@ -10,6 +10,7 @@ use crate::{
     context::Context,
     files::{Durability, disk},
     mailbox::{LandingRequest, ProjectRequest},
+    watchers,
 };
 
 /// What was approved last, kept only to show what has changed. The journal has its digest.
@@ -112,17 +113,24 @@ impl Project {
     }
 
     /// Stops supervising the project, all of whose sessions must be terminated. Their saved work
-    /// stays, and they can be restored once the repo is added again. The landing queue's worktree goes.
+    /// stays, and they can be restored once the repo is added again. Its standbys and the landing
+    /// queue's worktree have gone when this succeeds.
     pub async fn remove(&self, cause: Cause) -> Result<()> {
         self.context.ask_project(&self.id, cause.clone(), ProjectRequest::Remove).await?;
         let cleaned = self.context.ask_landing(&self.id, cause, LandingRequest::CleanUp).await;
         self.context.environments.forget(&self.id);
-        cleaned.map_err(|mut error| {
-            error.message = format!(
-                "{} is removed, but its landing queue's worktree is not yet: {error}",
-                self.id
-            );
+        let standbys = watchers::end_standbys(&self.context, |project| *project == self.id).await;
+
+        let remains = |what: &str, mut error: Error| {
+            error.message = format!("{} is removed, but its {what} is not yet: {error}", self.id);
             error
-        })
+        };
+        cleaned.map_err(|error| remains("landing queue's worktree", error))?;
+        let Some(standby) = standbys.into_iter().next() else { return Ok(()) };
+        let error = standby.problem.unwrap_or_else(|| {
+            Error::new(ErrorCode::TimedOut, "its teardown is still running")
+                .hint(format!("it goes on by itself, and `ao log` shows when {} ends", standby.id))
+        });
+        Err(remains(&format!("standby {}", standby.id), error))
     }
 }

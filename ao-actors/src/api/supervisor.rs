@@ -211,7 +211,7 @@ impl Supervisor {
                     this.records().active().iter().map(|record| record.id().clone()).collect();
                 done = this.carry_out(sweep, all, cause.clone()).await?;
             }
-            crate::watchers::end_standbys(&this.context).await;
+            crate::watchers::end_all_standbys(&this.context).await;
             // A full disk must not keep the supervisor from stopping.
             let _ = this
                 .context

@@ -13,7 +13,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 pub(crate) use admission::{admit, host_loads};
 pub(crate) use forge::{locate, locate_known, poll_interval, pulls_now};
 use futures_util::FutureExt;
-pub(crate) use standbys::end_standbys;
+pub(crate) use standbys::{end_all_standbys, end_standbys};
 use tokio::task::JoinSet;
 
 use crate::context::Context;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use ao_core::{
-    Cause, Change, Environment, ProjectId, Result, SessionId, StandbyState,
+    Cause, Change, Environment, ProjectId, Result, SessionId, StandbyInfo, StandbyState,
     ports::{BranchRequest, Marker},
     rules::{
         guard::Terms,
@@ -33,7 +33,7 @@ const INCLUDED_ROUND: Duration = Duration::from_secs(60);
 const DELAY: Duration = Duration::from_millis(50);
 /// How long a session that is starting keeps standbys from being prepared.
 const RIGHT_OF_WAY: Duration = Duration::from_secs(5);
-/// How long a shutdown waits for the standbys to go, beside `teardown_timeout`. The next supervisor ends the rest.
+/// How long a shutdown or a project's removal waits for the standbys to go, beside `teardown_timeout`.
 const TIME_TO_END: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
@@ -72,21 +72,34 @@ pub(super) async fn watch(context: Arc<Context>) {
 }
 
 /// Ends the standbys of a supervisor that is shutting down, since no other would use them.
-pub(crate) async fn end_standbys(context: &Context) {
-    let all = || context.records().with_standbys(|it| it.is_standby);
+/// The next supervisor ends any that are left.
+pub(crate) async fn end_all_standbys(context: &Context) {
+    let making_no_more = async { *context.has_standbys.lock().await = false };
+    let _ = tokio::time::timeout(TIME_TO_END, making_no_more).await;
+    end_standbys(context, |_| true).await;
+}
+
+/// Ends the standbys of these projects, and waits for that. Returns those that are stuck or too slow.
+pub(crate) async fn end_standbys(
+    context: &Context,
+    is_meant: impl Fn(&ProjectId) -> bool,
+) -> Vec<StandbyInfo> {
+    let records = context.records();
+    let all = records.with_standbys(|it| it.is_standby && is_meant(it.id().project()));
+    let left =
+        || all.iter().filter_map(|it| records.active_record(it.id()).filter(|it| it.is_standby));
     let ending = async {
-        *context.has_standbys.lock().await = false;
-        let mut changes = context.records().changes();
-        for record in all() {
-            end(context, &record).await;
+        let mut changes = records.changes();
+        for record in &all {
+            end(context, record).await;
         }
-        let is_going = |it: &Arc<Record>| it.phase.teardown().stuck.is_none();
-        while all().iter().any(is_going) && changes.changed().await {}
+        while left().any(|it| it.phase.teardown().stuck.is_none()) && changes.changed().await {}
     };
     let limit_of =
         |it: &Arc<Record>| context.settings_or_default(it.id().project()).teardown_timeout.0;
-    let for_commands = all().iter().map(limit_of).max().unwrap_or_default();
+    let for_commands = all.iter().map(limit_of).max().unwrap_or_default();
     let _ = tokio::time::timeout(TIME_TO_END + for_commands, ending).await;
+    left().map(|it| standby::describe(&it, None)).collect()
 }
 
 /// Says whether it has given the order. It does not while a spawn is taking the standby.

@@ -27,6 +27,8 @@ pub struct Inputs {
 impl Inputs {
     pub fn new(recipe: &Recipe, mut env: Environment, files: SetupFiles) -> Self {
         env.login_and(OF_A_TERMINAL).iter().for_each(|(name, _)| env.remove(name));
+        // Every command gets the supervisor's own.
+        env.remove("AO_HOME");
         Self { commands: [recipe.setup.clone(), recipe.teardown.clone()], env, files }
     }
 
@@ -94,6 +96,7 @@ mod tests {
         };
         let first = with(&[("PATH", "/bin"), ("GPG_TTY", "/dev/pts/1"), ("SSH_AUTH_SOCK", "a")]);
         assert_eq!(with(&[("PATH", "/bin"), ("GPG_TTY", "/dev/pts/2")]).change_since(&first), None);
+        assert_eq!(with(&[("PATH", "/bin"), ("AO_HOME", "data")]).change_since(&first), None);
         assert_eq!(with(&[]).change_since(&first).unwrap(), "the variable PATH differs");
         assert_eq!(
             with(&[("PATH", "/bin"), ("CI", "")]).change_since(&first).unwrap(),
