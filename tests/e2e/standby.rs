@@ -113,11 +113,12 @@ fn it_is_set_up_again_whenever_its_result_could_differ() {
     }
 
     let standby = await_standbys(&lab, &["ready"]).remove(0);
+    let runs = set_ups(&lab, &standby);
     let spawn = lab.spawning(&[], "cat").env("FLAVOUR", "mint").exits(0);
     assert_has(&spawn.stderr, "takes no standby, as the variable FLAVOUR differs");
     assert_is_as_new(&lab, spawn.stdout.trim(), "mint");
     // The standby takes after the last spawn.
-    eventually("it was renewed", || set_ups(&lab, &standby) == 2);
+    eventually("it was renewed", || set_ups(&lab, &standby) == runs + 1);
     await_standbys(&lab, &["ready"]);
     assert_eq!(lab.spawning(&[], "cat").env("FLAVOUR", "mint").ok(), standby);
     assert_is_as_new(&lab, &standby, "mint");
@@ -140,12 +141,12 @@ fn with_no_inputs_named_it_follows_every_change_of_the_base() {
 
 #[test]
 fn a_set_up_that_fails_is_reported_once_and_waits_for_a_change() {
-    let lab = standby_lab("standby = 2");
+    let lab = standby_lab("");
     lab.app().write(
         "ao.toml",
         "setup = ['echo $AO_SESSION_ID >> ~/set-ups; echo no such package; grep -q mended lock']",
     );
-    await_standbys(&lab, &[]);
+    lab.settings(&format!("standby = 2{SETTINGS}"));
     lab.ao(["project", "trust", "app"]).ok();
     let id = &await_standbys(&lab, &["failed"]).remove(0);
     assert_has(&lab.ao(["status"]).ok(), "no such package");
@@ -156,6 +157,20 @@ fn a_set_up_that_fails_is_reported_once_and_waits_for_a_change() {
     lab.app().sh("echo mended > lock; git commit -qam Mend");
     await_standbys(&lab, &["ready", "ready"]);
     assert_eq!((set_ups(&lab, id), lab.read("home/notices").lines().count()), (3, 1));
+}
+
+#[test]
+fn none_is_made_while_commands_await_approval() {
+    let lab = standby_lab("");
+    lab.app().write("ao.toml", "setup = ['true']");
+    lab.repo("other");
+    lab.ao(["project", "add", "../other"]).ok();
+    lab.settings("standby = 1");
+    // The projects get theirs in turn, so `app` has been passed over.
+    assert_eq!(await_standbys(&lab, &["ready"]), ["other-1"]);
+
+    lab.ao(["project", "trust", "app"]).ok();
+    await_standbys(&lab, &["ready", "ready"]);
 }
 
 #[test]
