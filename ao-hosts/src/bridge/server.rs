@@ -19,7 +19,7 @@ use rustix::{
     process::{Flock, FlockType, Signal, fcntl_getlk, kill_process},
 };
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional},
+    io::{AsyncReadExt, AsyncWriteExt, Stdout, copy_bidirectional},
     net::{UnixListener, UnixStream},
 };
 
@@ -55,6 +55,13 @@ impl Bridge {
     /// Returns when the supervisor has gone. The agents keep running.
     pub async fn serve(self) -> Result<()> {
         let Self { kind, folder, socket, machine, git, env } = self;
+        let (mut stdin, mut stdout) = (tokio::io::stdin(), tokio::io::stdout());
+        let not_written = |error| Error::io("write to", "standard output".as_ref(), &error);
+        greet(&mut stdout, &folder).await.map_err(not_written)?;
+        let Ok(Ok(_accepted)) = tokio::time::timeout(SILENCE_LIMIT, stdin.read_u8()).await else {
+            return Ok(());
+        };
+
         let _lock = take_over(&folder.join(BRIDGE_LOCK), kind).await?;
         let permits = PermitIssuer::take().ok_or_else(|| {
             Error::new(ErrorCode::Internal, "a supervisor cannot be a bridge too")
@@ -64,16 +71,9 @@ impl Bridge {
         let agents =
             UnixListener::bind(&socket).map_err(|error| Error::io("listen on", &socket, &error))?;
 
-        let hello = Hello {
-            version: VERSION.to_owned(),
-            folder: folder.clone(),
-            time: SystemTime::now().into(),
-        };
-        let (mut stdout, line) =
-            (tokio::io::stdout(), format!("{GREETING}{}\n", serde_json::json!(hello)));
-        let greeted = async { stdout.write_all(line.as_bytes()).await.and(stdout.flush().await) };
-        greeted.await.map_err(|error| Error::io("write to", "standard output".as_ref(), &error))?;
-        let (mux, mut requests) = Mux::new(tokio::io::stdin(), stdout, false);
+        let ready = async { stdout.write_u8(0).await.and(stdout.flush().await) };
+        ready.await.map_err(not_written)?;
+        let (mux, mut requests) = Mux::new(stdin, stdout, false);
         let state = State {
             layout: Layout { kind, folder },
             machine,
@@ -98,6 +98,13 @@ impl Bridge {
         }
         if kind == Kind::Sandbox { Ok(()) } else { state.machine.runtime().release().await }
     }
+}
+
+async fn greet(stdout: &mut Stdout, folder: &Path) -> io::Result<()> {
+    let (version, folder) = (VERSION.to_owned(), folder.to_owned());
+    let hello = Hello { version, folder, time: SystemTime::now().into() };
+    stdout.write_all(format!("{GREETING}{}\n", serde_json::json!(hello)).as_bytes()).await?;
+    stdout.flush().await
 }
 
 /// Ends an earlier bridge of this folder. Its link is dead, but a call that was held up on the way could

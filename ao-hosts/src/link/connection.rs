@@ -16,7 +16,7 @@ use ao_workspace_git::mirror::Parcel;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     process::{Child, ChildStderr, Command},
     sync::mpsc,
 };
@@ -110,32 +110,36 @@ impl Connection {
     ) -> Result<Arc<Self>> {
         let mut child = start(&mut command)?;
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
-        let ((stdin, stdout), stderr) = pipes.ok_or_else(|| peer.unreachable("it has no pipes"))?;
+        let ((mut stdin, stdout), stderr) =
+            pipes.ok_or_else(|| peer.unreachable("it has no pipes"))?;
         let (mut stdout, errors) =
             (BufReader::new(stdout), tokio::spawn(read_errors(stderr, peer.name.clone())));
         let greeted = async {
-            let Some(hello) = read_hello(&mut stdout).await else {
-                let status = child.wait().await.ok().and_then(|it| it.code());
-                return Err(explain(&peer, status, &errors.await.unwrap_or_default()));
-            };
-            Ok(hello)
+            if let Some(hello) = read_hello(&mut stdout).await {
+                if hello.version != VERSION {
+                    return Err(peer.mismatch(&format!("ao {}", one_line(&hello.version, 40))));
+                }
+                let lag = now().as_millis().saturating_sub(hello.time.as_millis());
+                if stdin.write_u8(0).await.is_ok() && stdout.read_u8().await.is_ok() {
+                    return Ok((hello, lag));
+                }
+            }
+            let status = child.wait().await.ok().and_then(|it| it.code());
+            Err(explain(&peer, status, &errors.await.unwrap_or_default()))
         };
         let timed_out =
             |_| peer.unreachable(&format!("nothing came within {} seconds", START_LIMIT.as_secs()));
-        let hello = tokio::time::timeout(START_LIMIT, greeted).await.map_err(timed_out)??;
-        if hello.version != VERSION {
-            return Err(peer.mismatch(&format!("ao {}", one_line(&hello.version, 40))));
-        }
+        let (hello, lag) =
+            tokio::time::timeout(START_LIMIT, greeted).await.map_err(timed_out)??;
         let (mux, inbound) = Mux::new(stdout, stdin, true);
         // A smaller difference may only be the time that the greeting took.
-        let lag = Some(now().as_millis().saturating_sub(hello.time.as_millis()))
-            .filter(|it| it.unsigned_abs() > 500);
+        let lag = if lag.unsigned_abs() > 500 { lag } else { 0 };
         let (in_use, silence, exited) = Default::default();
         let connection = Arc::new(Self {
             peer,
             mux,
             hello,
-            lag: lag.unwrap_or(0),
+            lag,
             in_use,
             used_at: Instant::now().into(),
             silence,
@@ -294,7 +298,7 @@ async fn read_errors(stderr: ChildStderr, name: String) -> Vec<u8> {
     start
 }
 
-/// Why a program has exited without a greeting.
+/// Why a program has exited before it was ready.
 fn explain(peer: &Peer, status: Option<i32>, stderr: &[u8]) -> Error {
     let text = String::from_utf8_lossy(stderr);
     let is_missing =

@@ -15,6 +15,9 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 /// A bridge's first line starts with this, and a [`Hello`] follows. A login may print other lines before it.
+///
+/// The supervisor accepts it with one byte. Only then does the bridge take over its folder, and answer with one byte.
+/// So a bridge whose supervisor has gone while it was on its way does not end that of the next.
 pub(crate) const GREETING: &str = "ao-bridge ";
 /// Both ends must be of one release, since the calls carry types that change between releases.
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");

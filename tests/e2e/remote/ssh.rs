@@ -11,6 +11,7 @@ super::play!([on_hosts]: [
     a_host_is_checked_and_what_it_lacks_is_named,
     the_users_jump_host_is_used_and_no_host_key_is_taken_on_trust,
     sessions_share_one_connection_and_no_commit_is_sent_twice,
+    a_bridge_that_starts_after_its_daemon_has_gone_leaves_the_present_one_alone,
     any_host_is_the_least_loaded_that_has_room,
     a_branch_that_was_once_a_base_there_starts_at_its_present_commit,
     an_agent_gets_its_hosts_login_and_nothing_of_the_spawners,
@@ -91,6 +92,25 @@ fn sessions_share_one_connection_and_no_commit_is_sent_twice(scene: &mut Scene) 
     assert_eq!(hosts[0].logins(scene), 1);
     let sizes = scene.repo_at(hosts[0].home()).sh("find . -name '*.pack' -printf '%s\\n'");
     assert!(sizes.lines().map(|it| it.parse::<u64>().unwrap()).sum::<u64>() < 1_100_000, "{sizes}");
+}
+
+/// An `ssh` that a daemon has left behind during an outage may still get through afterwards.
+fn a_bridge_that_starts_after_its_daemon_has_gone_leaves_the_present_one_alone(scene: &mut Scene) {
+    let id = &scene.start(&[]);
+    let Far::Hosts(hosts) = &scene.far else { unreachable!() };
+    let bridges = || -> Vec<u32> {
+        let all = hosts[0].processes().into_iter();
+        all.filter(|it| it.command.ends_with("--logged-in")).map(|it| it.pid).collect()
+    };
+    let present = bridges();
+    assert_eq!(present.len(), 1);
+
+    let late = "~/.local/bin/ao bridge ssh ~/.local/state/ao-bridges/* </dev/null";
+    assert_has(&hosts[0].sh(scene, late).ok(), "ao-bridge {");
+    assert_eq!(bridges(), present);
+    // Its agents still reach the daemon through it.
+    scene.ao(["send", id, "run ao ls >/opt/lab/listed"]).ok();
+    scene.await_file("far/listed", id);
 }
 
 fn any_host_is_the_least_loaded_that_has_room(scene: &mut Scene) {
