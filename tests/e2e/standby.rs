@@ -100,16 +100,17 @@ fn a_standby_is_in_no_list_until_a_spawn_takes_it_and_is_then_replaced() {
 fn it_is_set_up_again_whenever_its_result_could_differ() {
     let lab = standby_lab("standby = 1\nsetup_inputs = ['lock']");
     // Each spawn follows its change at once, whether or not the standby has been renewed by then.
-    for (change, runs) in [
-        ("mkdir src; echo new > src/file; git rm -q README.md; git add .; git commit -qm Other", 1),
-        ("echo v2 > lock; git commit -qam Lock", 2),
-        ("echo KEY=2 > .env", 2),
+    for (change, more) in [
+        ("mkdir src; echo new > src/file; git rm -q README.md; git add .; git commit -qm Other", 0),
+        ("echo v2 > lock; git commit -qam Lock", 1),
+        ("echo KEY=2 > .env", 1),
     ] {
         let standby = await_standbys(&lab, &["ready"]).remove(0);
+        let runs = set_ups(&lab, &standby) + more;
         lab.app().sh(change);
         let id = &lab.spawn("cat");
         assert_is_as_new(&lab, id, "");
-        assert!(*id != standby && runs > 1 || set_ups(&lab, id) == runs, "after {change}");
+        assert!(*id != standby && more > 0 || set_ups(&lab, id) == runs, "after {change}");
     }
 
     let standby = await_standbys(&lab, &["ready"]).remove(0);
