@@ -9,13 +9,13 @@ use ao_core::{
 use pty_process::{OwnedReadPty, OwnedWritePty, Size};
 use tmux_interface::{ListClients, ResizeWindow, SetOption};
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     process::Child,
     sync::Mutex,
 };
 
 use super::{
-    client::{self, Commands, SHORT_TIMEOUT},
+    client::{self, Commands, LONG_TIMEOUT, SHORT_TIMEOUT},
     server::Server,
     terminal::{VIEW_FLAG, target},
 };
@@ -27,7 +27,7 @@ const LARGEST: u16 = 1000;
 pub(crate) struct View {
     server: Arc<Server>,
     target: String,
-    output: Mutex<OwnedReadPty>,
+    output: Mutex<BufReader<OwnedReadPty>>,
     input: Mutex<OwnedWritePty>,
     _client: Child,
 }
@@ -52,9 +52,13 @@ impl View {
             .spawn(theirs)
             .map_err(failed)?;
         let (output, input) = ours.into_split();
-        let view =
-            Self { server, target, output: output.into(), input: input.into(), _client: client };
-        view.resize(size).await.and(Ok(view))
+        let output = BufReader::with_capacity(CHUNK, output).into();
+        let mut view = Self { server, target, output, input: input.into(), _client: client };
+        view.resize(size).await?;
+        // Until tmux draws, the pseudo-terminal itself would echo keys that no agent has been given.
+        let drawn = tokio::time::timeout(LONG_TIMEOUT, view.output.get_mut().fill_buf()).await;
+        drawn.map_err(|_| failed("tmux draws nothing"))?.map_err(failed)?;
+        Ok(view)
     }
 }
 

@@ -47,6 +47,19 @@ fn it_needs_the_pages_token_and_origin_and_closes_with_the_port() {
 }
 
 #[test]
+fn keys_that_are_typed_while_tmux_starts_are_shown_only_once_they_have_arrived() {
+    let lab = lab();
+    let tmux = lab.sh("command -v tmux").ok();
+    let slow = format!(r#"case "$*" in *attach-session*) sleep 0.5 ;; esac; exec {tmux} "$@""#);
+    lab.program("tmux", &slow);
+    lab.ao(["restart"]).ok();
+    let id = lab.spawn(SHELL);
+    assert!(lab.page_socket(&id).press("echo $((6 * 8))th\r").shows("8))th"));
+    // The page has gone by now.
+    lab.await_output(&id, "48th");
+}
+
+#[test]
 fn it_sizes_a_session_only_if_no_person_is_attached_to_that() {
     let lab = lab();
     let [attached, other] = [(); 2].map(|()| lab.spawn(SHELL));

@@ -61,7 +61,7 @@ fn its_status_usage_and_questions_come_home(scene: &mut Scene) {
 
     scene.ao(["send", id, "run ask 'May I?'"]).ok();
     assert_has(text(&await_item(scene, id, "needs_input")["message"]), "May I?");
-    scene.page_socket(id).press("yes\r").shows("yes");
+    assert!(scene.page_socket(id).press("yes\r").shows("yes"));
     await_idle(scene, id);
 
     scene.agent_runs(id, "echo a > a; git add a; git commit -qm 'Add a'; ao done 'It has an a.'");
