@@ -8,24 +8,31 @@ use std::{
 use ao_actors::Timestamp;
 use ao_tests::{Lab, eventually, json};
 
-use super::{await_idle, await_notices, heard, puppet_lab, text};
+use super::{PUPPET, await_idle, await_notices, heard, puppet_lab, text};
 use crate::assert_has;
 
 fn retries(lab: &Lab, id: &str) -> usize {
     heard(lab, id).iter().filter(|line| line.starts_with("[ao] Your last turn")).count()
 }
 
+/// Has the session's log say that the limit is reset at this second.
+fn log_reset(lab: &Lab, id: &str, reset: u64) {
+    let log = format!("data/sessions/{id}/agent/usage.jsonl");
+    lab.write(log, format!("{}\n", json!({"reset": reset})));
+}
+
+fn seconds_from_now(seconds: u64) -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() + seconds
+}
+
 #[test]
 fn after_a_limit_each_agent_goes_on_once_and_in_turn_across_a_crash() {
     let lab = puppet_lab();
     let ids = [(); 3].map(|()| lab.ao(["spawn"]).ok());
-    let reset = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() + 15;
+    let reset = seconds_from_now(15);
     lab.write("home/error", "You have hit your usage limit");
     for id in &ids {
-        lab.write(
-            format!("data/sessions/{id}/agent/usage.jsonl"),
-            format!("{}\n", json!({"reset": reset})),
-        );
+        log_reset(&lab, id, reset);
         lab.ao(["send", id, "work"]).ok();
     }
     let reset = Timestamp::from_millis(reset as i64 * 1000);
@@ -53,6 +60,28 @@ fn after_a_limit_each_agent_goes_on_once_and_in_turn_across_a_crash() {
     assert!(times[0] > reset && times[2].since(times[0]).as_secs() >= 2, "{times:?}");
     assert!(text(&lab.session(&held)["startedAt"]).parse::<Timestamp>().unwrap() > reset);
     assert_eq!(await_notices(&lab, 6).iter().filter(|it| *it == "rate_limited").count(), 1);
+}
+
+#[test]
+fn an_agent_that_goes_on_by_itself_is_not_told_to_while_its_hook_is_late() {
+    let lab = puppet_lab();
+    let plain = lab.ao(["spawn"]).ok();
+    lab.settings(&PUPPET.replace("errors = {", "errors = { continuing = 'Continuing shortly',"));
+    let [late, halted] = [(); 2].map(|()| lab.ao(["spawn"]).ok());
+    let reset = seconds_from_now(15);
+    let fail = r#"run "$AO_SIGNAL" failed "usage limit""#;
+    let go_on = r#"hold hook; "$AO_SIGNAL" prompted "The limit has reset""#;
+    for (id, after, then) in [(&late, 0, go_on), (&plain, 2, "return"), (&halted, 4, "return")] {
+        log_reset(&lab, id, reset + after);
+        lab.ao(["send", id, &format!("{fail}; {then}")]).ok();
+    }
+
+    // By then the first one's screen has been looked at, and it does not have the words.
+    eventually("the plain agent was told", || retries(&lab, &plain) == 1);
+    lab.write("home/hook", "");
+    eventually("the halted agent was told", || retries(&lab, &halted) == 1);
+    assert_eq!(await_idle(&lab, &late)["lastTurn"], "finished");
+    assert_eq!(retries(&lab, &late), 0);
 }
 
 #[test]

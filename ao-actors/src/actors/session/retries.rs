@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use ao_core::{
     Cause, Change, NoticeKind, Result, Timestamp,
+    agent::Fault,
     ports::Extent,
     rules::{
         briefing,
@@ -18,8 +19,10 @@ use crate::{actors::background_task::BackgroundTask, clock::now};
 
 /// An agent may log the time of the reset this long after its error.
 const LOG_LAG: Duration = Duration::from_secs(1);
-/// How soon an agent that is going to continue by itself is looked at again.
+/// How soon an agent that says that it will continue by itself is looked at again.
 const LOOK_AGAIN: Duration = Duration::from_secs(5);
+/// An agent takes those words off its screen as it continues, and its hook may report that this much later.
+const HOOK_LAG: Duration = Duration::from_secs(20);
 
 pub(super) struct Retries {
     /// A look at the screen. Its result is whether the agent is going to continue by itself.
@@ -47,7 +50,11 @@ impl Retries {
     ) -> Result<Option<Timestamp>> {
         let is_continuing = self.look.take_result().await;
         let turn = self.turn.take();
-        match retries::next(session.record(), status.activity()) {
+        let next = retries::next(session.record(), status.activity());
+        if !matches!(next, Next::GoOn(..)) {
+            self.look.cancel().await;
+        }
+        match next {
             Next::Nothing => {}
             Next::GiveUp => status.update(session, |activity| activity.conclude_turn()),
             Next::NoteLifted => {
@@ -70,7 +77,7 @@ impl Retries {
                         self.turn = Some(now() + LOOK_AGAIN)
                     }
                     Some(_) => go_on(session, status, &cause).await?,
-                    None => self.look_in_turn(session, turn, &cause),
+                    None => self.look_in_turn(session, status, turn, &cause),
                 }
                 return Ok(self.turn);
             }
@@ -78,7 +85,13 @@ impl Retries {
         Ok(None)
     }
 
-    fn look_in_turn(&mut self, session: &StoredSession, turn: Option<Timestamp>, cause: &Cause) {
+    fn look_in_turn(
+        &mut self,
+        session: &StoredSession,
+        status: &StatusTracker,
+        turn: Option<Timestamp>,
+        cause: &Cause,
+    ) {
         if self.look.is_running() {
             return;
         }
@@ -93,11 +106,17 @@ impl Retries {
             return;
         }
         let session = session.clone();
+        let is_limit = status.activity().retry.is_some_and(|it| it.fault == Fault::Limit);
         self.look.start(cause, async move {
             let pattern = session.recipe().ok().and_then(|it| it.profile.errors.continuing.clone());
             let Some(pattern) = pattern.filter(|_| session.is_running()) else { return false };
             let screen = session.context().screen(session.record(), Extent::Visible).await;
-            screen.is_ok_and(|it| it.is_some_and(|screen| pattern.matches(screen.text.trim_end())))
+            let says_so = screen
+                .is_ok_and(|it| it.is_some_and(|screen| pattern.matches(screen.text.trim_end())));
+            if is_limit && !says_so {
+                tokio::time::sleep(HOOK_LAG).await;
+            }
+            says_so
         });
     }
 
