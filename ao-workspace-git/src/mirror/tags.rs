@@ -11,13 +11,17 @@ use super::{
 };
 use crate::git::*;
 
+pub(super) fn names(repo: &Repository) -> Result<Vec<String>> {
+    repo.refs.list("refs/tags/**")
+}
+
 /// `None` if the project has no tags. The pack of the annotated ones is written in `folder`.
 pub(crate) fn lend(
     repo: &Repository,
     commit: &str,
     folder: &Path,
 ) -> Result<Option<(Tags, Parcel)>> {
-    let mut others = repo.refs.list("refs/tags/**")?;
+    let mut others = names(repo)?;
     if others.is_empty() {
         return Ok(None);
     }
@@ -32,6 +36,15 @@ pub(crate) fn lend(
 pub(crate) fn take(repo: &Repository, tags: &Tags, folder: &Path) -> Result<()> {
     objects::unpack(repo, folder, true)?;
     let _lock = repo.lock()?;
+    follow(repo, tags)
+}
+
+/// The same for a project that has no tags. The caller holds [`Repository::lock`].
+pub(super) fn withdraw(repo: &Repository) -> Result<()> {
+    if lent::read(repo, TAGS)?.is_empty() { Ok(()) } else { follow(repo, &Tags::default()) }
+}
+
+fn follow(repo: &Repository, tags: &Tags) -> Result<()> {
     let (present, lent) = (lent::present(repo, &["refs/tags"])?, lent::read(repo, TAGS)?);
     let is_agents = |name: &str| present.get(name).is_some_and(|id| lent.get(name) != Some(id));
     let has_gone = |name: &String| !tags.lent.contains_key(name) && !tags.others.contains(name);

@@ -11,6 +11,7 @@ use ao_core::Result;
 use super::{
     objects,
     shallow::{self, SHALLOW},
+    tags,
     types::*,
 };
 use crate::{
@@ -38,7 +39,8 @@ pub(crate) fn describe(
     let config = repo.config()?;
     let settings = config.iter().filter(|(key, _)| SETTINGS.iter().any(|it| key.starts_with(it)));
     let object_format = repo.setting("extensions.objectformat")?.map(str::to_owned);
-    let mut template = Template { settings: settings.cloned().collect(), object_format };
+    let has_tags = !tags::names(repo)?.is_empty();
+    let mut template = Template { settings: settings.cloned().collect(), object_format, has_tags };
     let hooks_path = repo.setting("core.hookspath")?.map(|it| with_home(repo, it));
     let in_checkout = hooks_path
         .as_ref()
@@ -162,6 +164,9 @@ pub(crate) fn apply(
             as_config(&own.into_iter().chain(format).collect::<Vec<_>>()),
         )?;
         disk::write(&git_dir.join("HEAD"), "ref: refs/heads/ao-mirror\n")?;
+    }
+    if !template.has_tags {
+        tags::withdraw(repo)?;
     }
     let cut_off = shallow::follow(repo, &folder.join(GIT))?;
     // Other sessions' git may be reading these, so each is replaced in one step.

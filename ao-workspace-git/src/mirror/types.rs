@@ -20,6 +20,8 @@ pub(super) const CHECKOUT: &str = "checkout";
 pub struct Template {
     pub(super) settings: Vec<(String, String)>,
     pub(super) object_format: Option<String>,
+    /// If it has none, no tags follow.
+    pub(super) has_tags: bool,
 }
 
 /// The refs that a mirror needs to make a session's worktree.

@@ -44,6 +44,10 @@ fn it_has_the_tags_of_its_history_as_they_are_at_its_start(scene: &mut Scene) {
     let later = &scene.start(&[]);
     let tags = scene.exec(later, "git describe; git tag --points-at; git tag | wc -l");
     assert_eq!(tags.ok(), "v1/final\nlight\nv1/final\n2");
+
+    app.sh("git tag -d $(git tag)");
+    let last = &scene.start(&[]);
+    assert_eq!(scene.exec(last, "git tag").ok(), "");
     scene.finish();
     assert_eq!(app.git(["for-each-ref", "refs/ao/*/side/**"]), "");
 }
