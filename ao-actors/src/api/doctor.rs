@@ -158,9 +158,10 @@ impl Supervisor {
             .filter(|session| session.state != State::Exited && session.problem != runtime_problem);
         let of_sessions = sessions.filter_map(|session| {
             let (id, mut problem) = (session.id, session.problem?);
+            let note = session.note.filter(|note| !note.contains(&problem.message));
             problem.message = format!(
                 "{id}: {}{}",
-                session.note.map(|note| note + ": ").unwrap_or_default(),
+                note.map(|note| note + ": ").unwrap_or_default(),
                 problem.message
             );
             if session.state == State::Terminating {

@@ -30,9 +30,11 @@ fn a_cut_link_ends_nothing_and_what_waited_is_done_once(scene: &mut Scene) {
     let unknown = scene.await_status(busy, "unknown");
     assert_eq!(unknown["state"], "running");
     assert_has(text(&unknown["note"]), "does not answer");
-    let list = scene.ao(["ls"]).ok();
-    let row = list.lines().find(|row| row.starts_with(busy.as_str())).unwrap();
-    assert_eq!(row.matches("does not answer").count(), 1, "{row}");
+    for report in [scene.ao(["ls"]).ok(), scene.ao(["doctor"]).exits(1).all()] {
+        let rows = report.lines().filter(|row| row.contains(busy.as_str()));
+        let counts = rows.map(|row| row.matches("does not answer").count());
+        assert_eq!(counts.max(), Some(1), "{report}");
+    }
     await_item(scene, busy, "unknown");
     scene.write("far/go", "");
     eventually("the agent worked on", || scene.path("far/went").exists());
