@@ -8,7 +8,7 @@ use std::{
 };
 
 use ao_core::{
-    Environment, Error, ErrorCode, Host, HostAddress, Result, SessionId,
+    Environment, Error, ErrorCode, Host, HostAddress, ProjectId, Result, SessionId,
     ports::{Lazy, Machine, Machines, Place, Placement, async_trait},
     text::one_line,
 };
@@ -166,6 +166,15 @@ impl Hosts {
             .ok_or_else(|| ssh.peer.unreachable("no bridge has started"))
     }
 
+    /// It does not wait for a host that is known not to answer.
+    async fn connect_unless_down(&self, host: &Host, destination: &str) -> Result<Arc<Connection>> {
+        let link = self.link_to(&host.name);
+        match link.problem() {
+            Some((error, _)) => Err(error),
+            None => self.connect(host, destination, &link).await,
+        }
+    }
+
     /// What tells this data folder's sessions from another's, on a host that both use.
     fn id(&self) -> Result<&str> {
         let path = self.shared.home.join("id");
@@ -250,39 +259,60 @@ impl Machines for Hosts {
         Some(error)
     }
 
-    async fn strays(&self, host: &Host, sessions: &[SessionId]) -> Result<Vec<Error>> {
+    async fn strays(
+        &self,
+        host: &Host,
+        sessions: &[SessionId],
+        projects: &[ProjectId],
+    ) -> Result<Vec<Error>> {
         let HostAddress::Ssh(destination) = &host.address else {
             return self.kubectl(host).strays(sessions).await;
         };
-        let mut names = self
-            .connect(host, destination, &self.link_to(&host.name))
-            .await?
-            .quick()
-            .sessions()
-            .await?;
-        names.retain(|name| sessions.iter().all(|id| id.as_str() != name));
-        let finding = |name: &String| {
-            let message = format!(
-                "{} has a terminal or files of {}, which the store does not have there",
-                host.name,
-                one_line(name, 80)
-            );
-            Error::new(ErrorCode::WorkspaceFailed, message)
-                .hint(format!("look in {} there", host.folder.display()))
+        let connection = self.connect(host, destination, &self.link_to(&host.name)).await?;
+        let (mut seated, mut mirrored) =
+            tokio::try_join!(connection.quick().sessions(), connection.quick().projects())?;
+        seated.retain(|name| sessions.iter().all(|id| id.as_str() != name));
+        mirrored.retain(|name| projects.iter().all(|id| id.as_str() != name));
+
+        let finding = |what: String, folder: &Path| {
+            Error::new(ErrorCode::WorkspaceFailed, format!("{} has {what}", host.name))
+                .hint(format!("look in {} there", folder.display()))
         };
-        Ok(names.iter().map(finding).collect())
+        let of_sessions = seated.iter().map(|name| {
+            let name = one_line(name, 80);
+            finding(
+                format!("a terminal or files of {name}, which the store does not have there"),
+                &host.folder,
+            )
+        });
+        let of_projects = mirrored.iter().map(|name| {
+            let name = one_line(name, 80);
+            finding(format!("a repo of {name}, which is not a project"), &layout_of(host).mirrors())
+        });
+        Ok(of_sessions.chain(of_projects).collect())
+    }
+
+    /// A pod's mirror has gone with its session.
+    async fn forget_project(&self, host: &Host, project: &ProjectId) -> Result<()> {
+        let HostAddress::Ssh(destination) = &host.address else { return Ok(()) };
+        let Ok(connection) = self.connect_unless_down(host, destination).await else {
+            return Ok(());
+        };
+        match connection.slow().forget_project(project.clone()).await {
+            Err(error) if error.code != ErrorCode::HostUnreachable => {
+                Err(error.hint(format!("look in {} there", layout_of(host).mirrors().display())))
+            }
+            _ => Ok(()),
+        }
     }
 
     async fn leave(&self, host: &Host) -> Result<()> {
-        let link = self.link_to(&host.name);
-        let left = match (&host.address, link.problem()) {
-            (HostAddress::Ssh(_), Some((error, _))) => Err(error),
-            (HostAddress::Ssh(destination), None) => {
-                async { self.connect(host, destination, &link).await?.slow().leave().await }.await
-            }
-            _ => Ok(()),
+        let left = async {
+            let HostAddress::Ssh(destination) = &host.address else { return Ok(()) };
+            self.connect_unless_down(host, destination).await?.slow().leave().await
         };
-        drop(link.close().await);
+        let left = left.await;
+        drop(self.link_to(&host.name).close().await);
         left.map_err(|error| Error::new(error.code, one_line(&error.message, 500)))
     }
 

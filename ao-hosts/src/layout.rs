@@ -99,10 +99,12 @@ impl Layout {
     pub(crate) fn worktree(&self, id: &SessionId) -> PathBuf {
         match self.kind {
             Kind::Sandbox => self.folder.with_file_name(id.project().as_str()),
-            Kind::Ssh | Kind::Pod => {
-                self.folder.join("worktrees").join(id.project().as_str()).join(id.as_str())
-            }
+            Kind::Ssh | Kind::Pod => self.worktrees().join(id.project().as_str()).join(id.as_str()),
         }
+    }
+
+    pub(crate) fn worktrees(&self) -> PathBuf {
+        self.folder.join("worktrees")
     }
 
     pub(crate) fn mirrors(&self) -> PathBuf {

@@ -132,8 +132,9 @@ impl Supervisor {
     pub(super) async fn examine_machines(&self, diagnosis: &mut Diagnosis) {
         let Some(machines) = &self.context.machines else { return };
         let projects = self.records().project_records().into_iter().filter(|it| !it.removed);
+        let projects: Vec<_> = projects.map(|it| it.id.clone()).collect();
         let is_used =
-            projects.into_iter().any(|it| self.context.settings_or_default(&it.id).sandbox.enabled)
+            projects.iter().any(|id| self.context.settings_or_default(id).sandbox.enabled)
                 || self.settings().is_ok_and(|it| it.sandbox.enabled)
                 || !self.records().active_where(|it| it.site.sandboxed).is_empty();
         match machines.check_sandbox().await {
@@ -142,9 +143,9 @@ impl Supervisor {
             Err(error) => diagnosis.tools.push(format!("no sandbox: {error}")),
         }
         let hosts = self.records().hosts();
-        let asking = hosts
-            .iter()
-            .map(async |host| machines.strays(host, &self.sessions_on(&host.name)).await);
+        let asking = hosts.iter().map(async |host| {
+            machines.strays(host, &self.sessions_on(&host.name), &projects).await
+        });
         for found in join_all(asking).await {
             diagnosis.findings.extend(found.unwrap_or_else(|error| vec![error]));
         }

@@ -3,6 +3,7 @@
 use ao_core::{
     Cause, Environment, Error, ErrorCode, ProjectId, ProjectInfo, Result, settings::Approval,
 };
+use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::{Session, handle::ContextHandle};
@@ -114,23 +115,37 @@ impl Project {
 
     /// Stops supervising the project, all of whose sessions must be terminated. Their saved work
     /// stays, and they can be restored once the repo is added again. Its standbys and the landing
-    /// queue's worktree have gone when this succeeds.
+    /// queue's worktree have gone when this succeeds, and so has its repo on each host that answers.
     pub async fn remove(&self, cause: Cause) -> Result<()> {
         self.context.ask_project(&self.id, cause.clone(), ProjectRequest::Remove).await?;
         let cleaned = self.context.ask_landing(&self.id, cause, LandingRequest::CleanUp).await;
         self.context.environments.forget(&self.id);
         let standbys = watchers::end_standbys(&self.context, |project| *project == self.id).await;
+        let on_hosts = self.leave_hosts().await;
 
         let remains = |what: &str, mut error: Error| {
             error.message = format!("{} is removed, but its {what} is not yet: {error}", self.id);
             error
         };
         cleaned.map_err(|error| remains("landing queue's worktree", error))?;
+        on_hosts.map_err(|(host, error)| remains(&format!("repo on {host}"), error))?;
         let Some(standby) = standbys.into_iter().next() else { return Ok(()) };
         let error = standby.problem.unwrap_or_else(|| {
             Error::new(ErrorCode::TimedOut, "its teardown is still running")
                 .hint(format!("it goes on by itself, and `ao log` shows when {} ends", standby.id))
         });
         Err(remains(&format!("standby {}", standby.id), error))
+    }
+
+    /// An error comes with its host's name.
+    async fn leave_hosts(&self) -> Result<(), (String, Error)> {
+        let Some(machines) = &self.context.machines else { return Ok(()) };
+        let leaving = self.context.records().hosts().into_iter().map(async |host| {
+            machines
+                .forget_project(&host, &self.id)
+                .await
+                .map_err(|error| (host.name.clone(), error))
+        });
+        join_all(leaving).await.into_iter().collect()
     }
 }

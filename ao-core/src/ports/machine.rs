@@ -15,7 +15,8 @@ use super::{
     StandbyPlace, Worktree,
 };
 use crate::{
-    Environment, Error, Host, HostAddress, NetworkRule, Permit, Result, SessionId, Timestamp,
+    Environment, Error, Host, HostAddress, NetworkRule, Permit, ProjectId, Result, SessionId,
+    Timestamp,
     agent::{Profile, UsageSource},
     rules::{
         activity::Signal, backlog::finishing::DoneNote, grants::Grants, ledger::Ledger,
@@ -50,9 +51,19 @@ pub trait Machines: fmt::Debug + Send + Sync + 'static {
     #[doc(hidden)]
     fn problem(&self, host: &Host) -> Option<Error>;
 
-    /// What the host holds for this data folder beside `sessions`. Nothing is removed.
+    /// What the host holds for this data folder beside `sessions` and `projects`. Nothing is removed.
     #[doc(hidden)]
-    async fn strays(&self, host: &Host, sessions: &[SessionId]) -> Result<Vec<Error>>;
+    async fn strays(
+        &self,
+        host: &Host,
+        sessions: &[SessionId],
+        projects: &[ProjectId],
+    ) -> Result<Vec<Error>>;
+
+    /// Deletes what the host keeps of a project that has no session left. An error says why that stays.
+    /// A host that cannot be asked is no error, as it may never have had the project.
+    #[doc(hidden)]
+    async fn forget_project(&self, host: &Host, project: &ProjectId) -> Result<()>;
 
     /// Lets go of a host that has no session left. An error says why its folder stays there.
     #[doc(hidden)]

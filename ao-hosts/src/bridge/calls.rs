@@ -9,7 +9,7 @@ use std::{
 };
 
 use ao_core::{
-    Environment, Error, ErrorCode, Result, SessionId, Timestamp,
+    Environment, Error, ErrorCode, ProjectId, Result, SessionId, Timestamp,
     ports::*,
     rules::{backlog::finishing::DoneNote, ledger::Ledger, recipe::SessionPaths},
     text::some_of,
@@ -70,6 +70,27 @@ impl Answering {
         git.forget(&target.site, &worktree.env).await?;
         git.discard(worktree.keep).await.and(Ok(removal))
     }
+
+    /// Fails if there are any `sessions`, or if the mirror of one of the `projects` has work of its own.
+    async fn check_nothing_is_lost(
+        &self,
+        sessions: Vec<String>,
+        projects: Vec<String>,
+    ) -> Result<()> {
+        let (mut own, State { git, layout, .. }) = (sessions, &*self.state);
+        for project in projects {
+            let mut mirror = Repo::default();
+            mirror.common_dir = layout.mirrors().join(&project).join(".git");
+            mirror.checkout.clone_from(&mirror.common_dir);
+            let names = git.only_in_mirror(&mirror).await?;
+            own.extend(names.iter().map(|name| format!("{name} of {project}")));
+        }
+        if own.is_empty() {
+            return Ok(());
+        }
+        let message = format!("it holds the only copy of {}", some_of(own.iter()));
+        Err(Error::new(ErrorCode::WrongState, message))
+    }
 }
 
 fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
@@ -92,29 +113,39 @@ impl TakesCalls for Answering {
     }
 
     async fn sessions(&mut self) -> Result<Vec<String>> {
-        let (folder, mut all) =
-            (&self.state.layout.folder, BTreeSet::from_iter(self.runtime().terminals().await?));
-        all.extend(names_in(&folder.join("sessions")));
+        let layout = &self.state.layout;
+        let mut all = BTreeSet::from_iter(self.runtime().terminals().await?);
+        all.extend(names_in(&layout.folder.join("sessions")));
         all.extend(
-            names_in(&folder.join("worktrees"))
-                .flat_map(|it| names_in(&folder.join("worktrees").join(it))),
+            names_in(&layout.worktrees()).flat_map(|it| names_in(&layout.worktrees().join(it))),
         );
         Ok(all.into_iter().collect())
     }
 
+    async fn projects(&mut self) -> Result<Vec<String>> {
+        Ok(names_in(&self.state.layout.mirrors()).collect())
+    }
+
+    async fn forget_project(&mut self, project: ProjectId) -> Result<()> {
+        let mut projects = self.projects().await?;
+        projects.retain(|name| name == project.as_str());
+        if projects.is_empty() {
+            return Ok(());
+        }
+        let mut sessions = self.sessions().await?;
+        sessions.retain(|name| name.parse().is_ok_and(|id: SessionId| *id.project() == project));
+        self.check_nothing_is_lost(sessions, projects).await?;
+        let State { git, layout, .. } = &*self.state;
+        for folder in [layout.worktrees(), layout.mirrors()] {
+            git.discard(folder.join(project.as_str())).await?;
+        }
+        git.empty_trash().await
+    }
+
     async fn leave(&mut self) -> Result<()> {
-        let (mut own, State { git, layout, .. }) = (self.sessions().await?, &*self.state);
-        for project in names_in(&layout.mirrors()) {
-            let mut mirror = Repo::default();
-            mirror.common_dir = layout.mirrors().join(&project).join(".git");
-            mirror.checkout.clone_from(&mirror.common_dir);
-            let names = git.only_in_mirror(&mirror).await?;
-            own.extend(names.iter().map(|name| format!("{name} of {project}")));
-        }
-        if !own.is_empty() {
-            let message = format!("it holds the only copy of {}", some_of(own.iter()));
-            return Err(Error::new(ErrorCode::WrongState, message));
-        }
+        let (sessions, projects) = (self.sessions().await?, self.projects().await?);
+        self.check_nothing_is_lost(sessions, projects).await?;
+        let State { git, layout, .. } = &*self.state;
         self.runtime().release().await?;
         git.empty_trash().await?;
         fs::remove_dir_all(&layout.folder)

@@ -6,7 +6,7 @@
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use ao_core::{
-    Environment, Error, ErrorCode, Result, SessionId, Timestamp,
+    Environment, Error, ErrorCode, ProjectId, Result, SessionId, Timestamp,
     ports::*,
     rules::{backlog::finishing::DoneNote, ledger::Ledger, recipe::SessionPaths},
 };
@@ -111,6 +111,10 @@ calls! {
     fn inventory(agents: BTreeMap<String, String>) -> Inventory;
     /// The sessions that have a terminal or a folder there.
     fn sessions() -> Vec<String>;
+    /// The projects that have a mirror there.
+    fn projects() -> Vec<String>;
+    /// Deletes a project's mirror unless it holds something that the supervisor lacks.
+    fn forget_project(project: ProjectId) -> ();
     /// Deletes the bridge's folder unless it holds something that the supervisor lacks.
     fn leave() -> ();
 

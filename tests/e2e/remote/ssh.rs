@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ao_tests::{Value, eventually};
+use ao_tests::{Value, eventually, json};
 
 use super::{Far, Scene};
 use crate::{agents::text, assert_has};
@@ -20,6 +20,8 @@ super::play!([on_hosts]: [
     an_embedder_runs_a_task_on_a_host,
     a_stacked_session_never_moves_its_parents_branch,
     removal_leaves_the_work_that_only_the_host_has,
+    a_removed_projects_repo_goes_unless_it_has_the_only_copy_of_some_work,
+    a_cut_link_does_not_keep_a_project_from_being_removed,
 ]);
 
 fn a_host_is_checked_and_what_it_lacks_is_named(scene: &mut Scene) {
@@ -248,6 +250,39 @@ fn removal_leaves_the_work_that_only_the_host_has(scene: &mut Scene) {
         &scene.repo_at(scene.path("")).sh("find . -path '*ao-bridges*/refs/heads/tried'"),
         "tried",
     );
+}
+
+fn a_removed_projects_repo_goes_unless_it_has_the_only_copy_of_some_work(scene: &mut Scene) {
+    let bridges = scene.host(0).home().join(".local/state/ao-bridges");
+    let id = &scene.start(&[]);
+    let mirror = fs::read_dir(&bridges).unwrap().next().unwrap().unwrap().path().join("repos/app");
+    assert!(mirror.exists());
+    scene.agent_runs(id, "git commit -q --allow-empty -m Kept; echo wip > wip");
+    scene.ao(["project", "rm", "app", "--yes"]).ok();
+    assert!(!mirror.exists());
+    scene.ao(["doctor"]).ok();
+
+    scene.sh("ao project add . && ao restore app-1").ok();
+    assert_eq!(scene.exec(id, "git log -1 --format=%s; cat wip").ok(), "Kept\nwip");
+    scene.agent_runs(
+        id,
+        "git worktree add -q ~/second -b tried; git -C ~/second commit -q --allow-empty -m Tried",
+    );
+    let said = scene.ao(["project", "rm", "app", "--yes"]).exits(1).all();
+    assert_has(&said, "its repo on one is not yet: it holds the only copy of heads/tried");
+    assert!(mirror.join(".git/refs/heads/tried").exists());
+    assert_has(
+        &scene.ao(["doctor"]).exits(1).all(),
+        "one has a repo of app, which is not a project",
+    );
+}
+
+fn a_cut_link_does_not_keep_a_project_from_being_removed(scene: &mut Scene) {
+    let id = &scene.start(&[]);
+    scene.ao(["kill", id]).ok();
+    scene.far.set_cut(true);
+    scene.ao(["project", "rm", "app", "--yes"]).ok();
+    assert_eq!(scene.ao(["project", "ls"]).json()["projects"], json!([]));
 }
 
 fn a_stacked_session_never_moves_its_parents_branch(scene: &mut Scene) {
