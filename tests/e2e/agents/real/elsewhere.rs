@@ -113,10 +113,44 @@ mod on_hosts {
 }
 
 mod in_pods {
-    use ao_tests::{Namespace, json};
+    use ao_tests::{Namespace, json, model::REPORT};
 
     use super::*;
     use crate::remote::Far;
+
+    #[test]
+    fn a_key_in_a_secret_is_all_that_an_agent_needs_to_begin() {
+        if Namespace::can_be_made() {
+            let (mut lab, model) =
+                (puppet_lab(), Model::start_at(Namespace::TEST_ADDRESS).unwrap());
+            let (far, url) = (Far::cluster(&mut lab), model.url());
+            let Far::Cluster(namespace) = &far else { unreachable!() };
+            let keys = format!(
+                "ANTHROPIC_API_KEY=made-up-and-of-over-twenty-letters\nANTHROPIC_BASE_URL={url}\n\
+                 OPENAI_API_KEY=made-up\nOPENAI_BASE_URL={url}/v1\n"
+            );
+            let create = "create secret generic keys --from-env-file /dev/stdin";
+            namespace.admin(&lab, create).stdin(keys).ok();
+            lab.settings(&format!("{}hosts.one.secrets = ['keys']", far.settings()));
+            let programs = "exec /opt/agents/node_modules/.bin";
+            lab.far_program("claude", &format!(r#"{programs}/claude "$@""#));
+            lab.far_program(
+                "codex",
+                &format!(r#"{programs}/codex -c analytics.enabled=false "$@""#),
+            );
+
+            for agent in ["claude-code", "codex"] {
+                let spawn = ["spawn", "--host", "one", "--model", "mock-model", "--agent", agent];
+                let id = lab.ao(spawn).args(["first words"]).ok();
+                assert_eq!(await_idle(&lab, &id)["lastTurn"], "finished");
+                lab.sh(&format!(
+                    "ao kill {id} && ao restore {id} && ao send {id} --wait 'second words'"
+                ))
+                .ok();
+                assert_eq!(lab.ao(["transcript", &id]).ok().matches(REPORT).count(), 2);
+            }
+        }
+    }
 
     #[test]
     fn a_backlog_is_spread_over_pods_and_this_machine() {
