@@ -84,8 +84,9 @@ await play(async (page) => {
   await opened.close();
 
   // It comes back after a restart, and keeps the focus then and when the program exits.
+  const reopened = page.waitForEvent("websocket");
   ao("restart");
-  await page.locator("#pane:not(.live)").waitFor();
+  await reopened;
   await page.locator("#pane.live").waitFor();
   await keyboard.type("echo $((6 * 7))nd; exit\n");
   await shows(page.locator("#pane-caption"), "Its last output");
