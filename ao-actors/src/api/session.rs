@@ -399,11 +399,13 @@ impl Session {
     pub(super) async fn order_and_wait(&self, order: Order, cause: Cause) -> Result<()> {
         let Accepted { record, seq } = self.request(cause, SessionRequest::Order(order)).await?;
         match record.phase {
-            Phase::Suspending { .. } => self.outcome(seq).stopped().await,
-            Phase::Terminating(_) => self.outcome(seq).terminated().await.map(drop),
-            Phase::Purging(_) => self.outcome(seq).purged().await,
-            _ => Ok(()),
+            Phase::Suspending { .. } => self.outcome(seq).stopped().await?,
+            Phase::Terminating(_) => drop(self.outcome(seq).terminated().await?),
+            Phase::Purging(_) => self.outcome(seq).purged().await?,
+            _ => {}
         }
+        self.wait_for_queue_to_let_go().await;
+        Ok(())
     }
 
     pub(super) async fn change(

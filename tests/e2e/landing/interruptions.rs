@@ -24,6 +24,17 @@ fn a_kill_or_a_cancel_ends_the_check_and_the_rest_of_its_batch_lands() {
 }
 
 #[test]
+fn a_kill_of_all_sessions_returns_only_once_the_check_has_ended() {
+    let scene = checked_scene("");
+    let id = scene.start_work(&[]);
+    hold(&scene);
+    scene.ao(["merge", &id, "--no-wait"]).ok();
+    await_held(&scene);
+    scene.ao(["kill", "--all", "--yes"]).ok();
+    assert_no_check_runs(&scene);
+}
+
+#[test]
 fn a_stop_ends_the_check_and_a_start_takes_the_order_up_again() {
     for stop in [&["stop"][..], &["stop", "--project", "app"], &["stop", "--keep-running"]] {
         let scene = checked_scene("");

@@ -17,10 +17,11 @@ use crate::{
 };
 
 /// The project's check. It notes each run, waits while `~/hold` is there, and fails if there is a
-/// file named `bad`, or both `left` and `right`.
+/// file named `bad`, or both `left` and `right`. While it waits it is slow to end.
 const CHECK: &str = r#"
     echo run >> "$HOME/runs"
     if [ -e "$HOME/hold" ]; then
+        trap 'sleep 1; exit 1' TERM
         setsid sleep 100000 &
         echo > "$HOME/held"
         while [ -e "$HOME/hold" ]; do sleep 0.05; done
