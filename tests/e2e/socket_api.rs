@@ -131,3 +131,15 @@ fn latest_lists_only_the_last_to_end_in_the_project() {
     assert_eq!(listed("latest=2&project=app"), ["app-1", "app-2", "app-4"]);
     assert_eq!(listed("latest=0"), ["app-4"]);
 }
+
+#[test]
+fn an_event_stream_ends_only_after_the_daemons_last_event() {
+    let lab = lab();
+    lab.spawn("exec cat");
+    let stream = lab.request("GET", "/api/v1/events?after=0", &[], b"");
+    let mut lines = BufReader::new(stream).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.starts_with("id:")));
+    lab.ao(["stop"]).ok();
+    let rest: String = lines.collect();
+    assert!(rest.contains("session_stopped") && rest.contains("supervisor_stopped"), "{rest}");
+}

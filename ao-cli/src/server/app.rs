@@ -21,6 +21,8 @@ pub(crate) struct App {
     pub shutdown: mpsc::Sender<Cause>,
     /// Cancelled when the listener closes, which ends streams and waits.
     pub closing: CancellationToken,
+    /// The same for the whole daemon. The port can close without it.
+    pub exiting: CancellationToken,
     /// The caller of this request, if that is the agent of a sandbox or a host.
     pub confined: Option<ConfinedAgent>,
 }
@@ -29,13 +31,15 @@ impl App {
     pub(crate) fn new(ao: Supervisor, port: Port, shutdown: mpsc::Sender<Cause>) -> Self {
         let (pid, started_at) = (std::process::id(), SystemTime::now().into());
         let identity = Identity { pid, version: api::version(), started_at };
+        let exiting = CancellationToken::new();
         Self {
             ao,
             identity,
             port,
             limits: Limits::new(),
             shutdown,
-            closing: Default::default(),
+            closing: exiting.child_token(),
+            exiting,
             confined: None,
         }
     }

@@ -104,7 +104,7 @@ async fn serve(
     let (asks, mut asked) = mpsc::channel(1);
     let port = Port::new(paths.clone(), paths.settings_or_default().port);
     let app = App::new(ao.clone(), port.clone(), asks);
-    let (closing, most) = (app.closing.clone(), app.limits.socket_connections);
+    let (closing, most) = (app.exiting.clone(), app.limits.socket_connections);
     let routes = router(app.clone());
     tokio::spawn(connections::serve(
         Bridged(agent_calls),

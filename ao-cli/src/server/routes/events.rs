@@ -73,6 +73,14 @@ pub(crate) async fn stream(
         let _held_by_the_stream = &permit;
         Ok(Event::default().event("changed").data("{}"))
     });
-    let both = stream::select(journal, ticks).take_until(app.closing.cancelled_owned());
+    let ticks = ticks.take_until(app.closing.clone().cancelled_owned());
+    // As the daemon exits, the journal's stream ends by itself, after the last event.
+    let is_shut_out = async move {
+        app.closing.cancelled().await;
+        if app.exiting.is_cancelled() {
+            future::pending::<()>().await;
+        }
+    };
+    let both = stream::select(journal.take_until(is_shut_out), ticks);
     Ok(EventStream(Sse::new(both).keep_alive(KeepAlive::default()).into_response()))
 }

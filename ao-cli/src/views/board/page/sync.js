@@ -19,6 +19,11 @@ let isReading = false;
 let journalVersion = 0;
 /** What `state.ended` was read for. */
 let endedFor = "";
+/**
+ * The stops that the stream has told of since the last read began. That read may not have them.
+ * @type {Parameters<typeof noteStop>[0][]}
+ */
+let lateStops = [];
 
 /** @param {number} ms */
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -30,15 +35,21 @@ export async function refresh() {
   isReading = true;
   while (isStale) {
     isStale = false;
-    await readFleet().catch(disconnect);
+    // The stream is left open, since it may still hold the daemon's last events.
+    await readFleet().catch(showLost);
     await pause(BETWEEN_READS_MS);
   }
   isReading = false;
 }
 
 /** @param {unknown} error */
-function disconnect(error) {
+function showLost(error) {
   if (problemOf(error).code !== "UNAUTHORIZED") update({ connection: "lost" });
+}
+
+/** @param {unknown} error */
+function disconnect(error) {
+  showLost(error);
   stream.abort();
 }
 
@@ -49,6 +60,7 @@ function endedWanted() {
 
 async function readFleet() {
   const [wanted, asOf, openId] = [endedWanted(), journalVersion, state.open?.id];
+  lateStops = [];
   /** @type {[Fleet, {items: InboxItem[]}, Queue]} */
   const [fleet, { items: inbox }, queue] = await Promise.all([read("/sessions"), read("/inbox"), read("/queue")]);
   const project = fleet.projects.some(({ id }) => id === state.project) ? state.project : "";
@@ -66,6 +78,7 @@ async function readFleet() {
     ...(fleet.projects.every(({ id }) => id !== state.project) && { project: "" }),
     ...(state.open?.id === openId && { open: open || null }),
   });
+  lateStops.forEach(noteStop);
 }
 
 /** @param {string} project */
@@ -114,7 +127,9 @@ async function listen() {
       silence = giveUp();
       text += next.value;
       if (/^id:/m.test(text)) journalVersion += 1;
-      for (const [, event] of text.matchAll(/^data: ?(.*"session_stopped".*)\n/gm)) noteStop(JSON.parse(`${event}`));
+      const stops = [...text.matchAll(/^data: ?(.*"session_stopped".*)\n/gm)].map(([, event]) => JSON.parse(`${event}`));
+      lateStops.push(...stops);
+      stops.forEach(noteStop);
       text = text.slice(text.lastIndexOf("\n") + 1);
       refresh();
     }
@@ -141,7 +156,7 @@ export async function follow() {
   });
   document.addEventListener("visibilitychange", reconnect);
   // Nothing announces that time has passed, a settings file has changed or a port has opened.
-  setInterval(() => (document.hidden || state.connection !== "connected" ? update({}) : refresh()), UNASKED_MS);
+  setInterval(() => (document.hidden || stream.signal.aborted ? update({}) : refresh()), UNASKED_MS);
   for (;;) {
     // A browser has six connections for all tabs of one site, so a hidden tab holds none.
     const wasHidden = document.hidden;
